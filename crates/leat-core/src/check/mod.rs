@@ -1,0 +1,34 @@
+//! The checks that need only the graph, and so serve every file format.
+
+mod conditions;
+mod references;
+mod secrets;
+mod templates;
+mod unused;
+
+use crate::diagnostic::Diagnostic;
+use crate::graph::Graph;
+use crate::source::Source;
+use crate::step::Step;
+
+/// Adds the graph's problems to those that its reader found, and puts all in the order of the file.
+pub fn check(graph: &Graph, source: &Source, found: &mut Vec<Diagnostic>) {
+    for id in graph.node_ids() {
+        let node = &graph[id];
+        node.refs().into_iter().for_each(|reference| found.extend(references::check(graph, id, reference)));
+        secrets::check(node, found);
+        match &node.step {
+            Step::Render(render) => templates::check(render, source, found),
+            Step::Branch(cases) => cases.iter().for_each(|case| conditions::check(graph, case, found)),
+            Step::Loop(repeat) => repeat.until.iter().for_each(|until| conditions::check(graph, until, found)),
+            Step::Iterate(iterate) => found.extend(references::check_is_list(graph, iterate)),
+            _ => {}
+        }
+    }
+    // A use may be missing only because the place that has it is broken.
+    if !found.iter().any(Diagnostic::is_error) {
+        unused::check(graph, found);
+    }
+    found.sort_by_key(|diagnostic| diagnostic.span.start);
+    found.dedup();
+}

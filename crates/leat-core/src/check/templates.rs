@@ -1,0 +1,39 @@
+//! Does a Jinja template parse, and is each name that it reads bound?
+
+use crate::diagnostic::{Code, Diagnostic, nearest};
+use crate::source::{Locator, Source};
+use crate::step::Render;
+
+pub fn check(render: &Render, source: &Source, found: &mut Vec<Diagnostic>) {
+    let Render { template, variables } = render;
+    if let Some(error) = template.syntax_error() {
+        let span = source.embedded_line(template.span, &template.text, error.line.unwrap_or(1));
+        let message = format!("the template does not parse: {}", error.message);
+        found.push(Diagnostic::warning(Code::JinjaSyntax, span, message).hint("the step will fail when it runs"));
+    }
+    let bound = || variables.iter().map(|(name, _)| &**name);
+    for name in template.free_names().iter().filter(|name| !bound().any(|it| it == *name)) {
+        let locate = |piece: &str| Locator::new(&source.text, template.span).next(piece);
+        let message = format!("nothing binds `{name}` in this template");
+        let slip = nearest(name, bound()).map(|nearest| format!("did you mean `{nearest}`?"));
+        found.push(match step_reference(&template.text, name) {
+            Some((whole, field)) => {
+                Diagnostic::error(Code::JinjaUnbound, locate(whole), message).hint(slip.unwrap_or(format!(
+                    "bind it in `variables`, as `{field}: \"{{{{ {name}.{field} }}}}\"`, and write `{{{{ {field} }}}}`"
+                )))
+            }
+            None => Diagnostic::warning(Code::JinjaUnbound, locate(name), message)
+                .hint(slip.unwrap_or_else(|| "it will print as nothing; bind it in `variables`".to_owned())),
+        });
+    }
+}
+
+/// The first `{{ name.field }}` in the text, and its field: someone took the template for a prompt.
+fn step_reference<'a>(text: &'a str, name: &str) -> Option<(&'a str, &'a str)> {
+    text.match_indices("{{").find_map(|(start, _)| {
+        let rest = text[start + 2..].trim_start().strip_prefix(name)?.strip_prefix('.')?;
+        let field = rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().filter(|it| !it.is_empty())?;
+        let after = rest[field.len()..].trim_start().strip_prefix("}}")?;
+        Some((&text[start..text.len() - after.len()], field))
+    })
+}

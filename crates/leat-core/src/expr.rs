@@ -1,0 +1,294 @@
+//! References, and the texts, values and conditions that are built from them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::effect::Failure;
+use crate::graph::NodeId;
+use crate::source::Span;
+use crate::value::{Name, Value};
+
+/// Where a reference starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Root {
+    Step(NodeId),
+    Inputs,
+    Sys,
+    Env,
+    Secrets,
+    /// A name that stands for nothing. The reader has reported it, and it reads as null.
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Key {
+    Name(Name),
+    Index(usize),
+}
+
+/// `root.field.path[0]`
+#[derive(Clone, Debug)]
+pub struct Ref {
+    pub root: Root,
+    pub field: Name,
+    pub path: Vec<Key>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Part {
+    Text(Arc<str>),
+    Ref(Ref),
+}
+
+/// Text with references in it.
+#[derive(Clone, Debug, Default)]
+pub struct Template {
+    pub parts: Vec<Part>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Expr {
+    Value(Value),
+    /// Keeps the value's type.
+    Ref(Ref),
+    /// Always gives text.
+    Text(Template),
+    Array(Vec<Expr>),
+    Object(Vec<(Template, Expr)>),
+}
+
+/// Named expressions, in order.
+pub type Bindings = Vec<(Name, Expr)>;
+
+#[derive(Clone, Debug)]
+pub enum Condition {
+    Compare(Comparison),
+    All(Vec<Condition>),
+    Any(Vec<Condition>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    pub left: Expr,
+    pub op: Op,
+    pub right: Expr,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Op {
+    #[default]
+    Is,
+    IsNot,
+    Same,
+    Differs,
+    Contains,
+    NotContains,
+    StartsWith,
+    EndsWith,
+    In,
+    NotIn,
+    Empty,
+    NotEmpty,
+    Eq,
+    Ne,
+    Gt,
+    Lt,
+    Ge,
+    Le,
+}
+
+impl Op {
+    pub const SPELLINGS: &[(&str, Op)] = &[
+        ("is", Op::Is),
+        ("is not", Op::IsNot),
+        ("==", Op::Same),
+        ("!=", Op::Differs),
+        ("contains", Op::Contains),
+        ("not contains", Op::NotContains),
+        ("starts with", Op::StartsWith),
+        ("ends with", Op::EndsWith),
+        ("in", Op::In),
+        ("not in", Op::NotIn),
+        ("empty", Op::Empty),
+        ("not empty", Op::NotEmpty),
+        ("=", Op::Eq),
+        ("≠", Op::Ne),
+        (">", Op::Gt),
+        ("<", Op::Lt),
+        (">=", Op::Ge),
+        ("<=", Op::Le),
+        ("≥", Op::Ge),
+        ("≤", Op::Le),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Op::SPELLINGS.iter().find(|(_, op)| *op == self).map_or("", |(name, _)| name)
+    }
+
+    pub fn is_unary(self) -> bool {
+        matches!(self, Op::Empty | Op::NotEmpty)
+    }
+
+    pub fn is_numeric(self) -> bool {
+        matches!(self, Op::Eq | Op::Ne | Op::Gt | Op::Lt | Op::Ge | Op::Le)
+    }
+}
+
+impl Ref {
+    pub fn new(root: Root, field: impl Into<Name>, span: Span) -> Ref {
+        Ref { root, field: field.into(), path: Vec::new(), span }
+    }
+
+    /// The failure to find a secret or a setting.
+    pub fn unset(&self) -> Failure {
+        let name = &self.field;
+        match self.root {
+            Root::Secrets => Failure::fatal(format!("secret `{name}` is not set"))
+                .hint(format!("set LEAT_SECRET_{name} in the environment or in `.env`")),
+            _ => Failure::fatal(format!("`env.{name}` is not set"))
+                .hint(format!("set LEAT_ENV_{name}, or add `{name}` under [env] in leat.toml")),
+        }
+    }
+
+    /// Follows the path into the field's value.
+    pub fn follow<'a>(&self, field: &'a Value) -> Option<&'a Value> {
+        self.path.iter().try_fold(field, |value, key| match key {
+            Key::Name(name) => value.get(name),
+            Key::Index(index) => value.as_array()?.get(*index),
+        })
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Key::Name(name) => write!(f, ".{name}"),
+            Key::Index(index) => write!(f, "[{index}]"),
+        }
+    }
+}
+
+impl Template {
+    pub fn literal(text: &str) -> Template {
+        Template { parts: vec![Part::Text(text.into())], span: Span::default() }
+    }
+
+    pub fn refs(&self) -> impl Iterator<Item = &Ref> {
+        self.parts.iter().filter_map(|part| if let Part::Ref(reference) = part { Some(reference) } else { None })
+    }
+
+    /// The text, if it has no references.
+    pub fn as_literal(&self) -> Option<&str> {
+        match self.parts.as_slice() {
+            [] => Some(""),
+            [Part::Text(text)] => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Reads this as JSON text. A reference inside quotes is part of that string, and one outside stands for a whole
+    /// value, so nothing that is filled in can change the document's shape.
+    pub fn parse_json(&self) -> Result<Expr, serde_json::Error> {
+        // Each reference becomes a marker of noncharacters, which survives the parser.
+        let mut json = String::new();
+        let (mut quoted, mut escaped) = (false, false);
+        for (index, part) in self.parts.iter().enumerate() {
+            match part {
+                Part::Text(text) => {
+                    for c in text.chars() {
+                        quoted ^= c == '"' && !escaped;
+                        escaped = c == '\\' && !escaped;
+                    }
+                    json.push_str(text);
+                }
+                Part::Ref(_) if quoted => json.push_str(&format!("{INSIDE}{index}{INSIDE}")),
+                Part::Ref(_) => json.push_str(&format!("\"{WHOLE}{INSIDE}{index}{INSIDE}\"")),
+            }
+        }
+        Ok(self.unmark_value(&Value::from_json(&json)?))
+    }
+
+    fn unmark_value(&self, value: &Value) -> Expr {
+        match value {
+            Value::String(text) if text.starts_with(WHOLE) => self.unmark(text).into(),
+            Value::String(text) if text.contains(INSIDE) => Expr::Text(self.unmark(text)),
+            Value::Array(items) => Expr::Array(items.iter().map(|item| self.unmark_value(item)).collect()),
+            Value::Object(map) => {
+                Expr::Object(map.iter().map(|(key, item)| (self.unmark(key), self.unmark_value(item))).collect())
+            }
+            other => Expr::Value(other.clone()),
+        }
+    }
+
+    fn unmark(&self, text: &str) -> Template {
+        let pieces = text.trim_start_matches(WHOLE).split(INSIDE).enumerate().filter(|(_, piece)| !piece.is_empty());
+        let parts = pieces.map(|(position, piece)| {
+            let marked =
+                piece.parse().ok().filter(|_| position % 2 == 1).and_then(|index: usize| self.parts.get(index));
+            marked.cloned().unwrap_or_else(|| Part::Text(piece.into()))
+        });
+        Template { parts: parts.collect(), span: self.span }
+    }
+}
+
+const INSIDE: char = '\u{FDD0}';
+const WHOLE: char = '\u{FDD1}';
+
+/// A string that is one reference keeps the value's type; any other is text.
+impl From<Template> for Expr {
+    fn from(template: Template) -> Expr {
+        match (template.parts.as_slice(), template.as_literal()) {
+            ([Part::Ref(reference)], _) => Expr::Ref(reference.clone()),
+            (_, Some(text)) => Expr::Value(text.into()),
+            _ => Expr::Text(template),
+        }
+    }
+}
+
+impl Default for Expr {
+    fn default() -> Expr {
+        Expr::Value(Value::Null)
+    }
+}
+
+impl Expr {
+    pub fn collect_refs<'a>(&'a self, refs: &mut Vec<&'a Ref>) {
+        match self {
+            Expr::Value(_) => {}
+            Expr::Ref(reference) => refs.push(reference),
+            Expr::Text(template) => refs.extend(template.refs()),
+            Expr::Array(items) => items.iter().for_each(|item| item.collect_refs(refs)),
+            Expr::Object(entries) => {
+                for (key, value) in entries {
+                    refs.extend(key.refs());
+                    value.collect_refs(refs);
+                }
+            }
+        }
+    }
+
+    pub fn refs(&self) -> Vec<&Ref> {
+        let mut refs = Vec::new();
+        self.collect_refs(&mut refs);
+        refs
+    }
+}
+
+impl Condition {
+    pub fn comparisons(&self) -> Vec<&Comparison> {
+        match self {
+            Condition::Compare(comparison) => vec![comparison],
+            Condition::All(parts) | Condition::Any(parts) => parts.iter().flat_map(Condition::comparisons).collect(),
+        }
+    }
+
+    pub fn collect_refs<'a>(&'a self, refs: &mut Vec<&'a Ref>) {
+        for comparison in self.comparisons() {
+            comparison.left.collect_refs(refs);
+            comparison.right.collect_refs(refs);
+        }
+    }
+}

@@ -1,0 +1,282 @@
+//! The one form that every file format lowers to.
+//!
+//! A node runs once, when each incoming edge is taken or skipped and one was taken; otherwise it is skipped too.
+//! A node with no such edges runs when its block starts.
+
+use std::ops::{Index, IndexMut};
+
+use crate::effect::FailureKind;
+use crate::expr::{Bindings, Expr, Key, Ref, Root};
+use crate::input::Input;
+use crate::source::Span;
+use crate::step::Step;
+use crate::types::{self, Fields, Type};
+use crate::value::{Map, Name};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(pub usize);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct BlockId(pub usize);
+
+/// The block that a run starts with.
+pub const MAIN: BlockId = BlockId(0);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    /// Ends in an answer.
+    #[default]
+    Chatflow,
+    /// Ends in named outputs.
+    Workflow,
+}
+
+#[derive(Debug)]
+pub struct Graph {
+    pub kind: Kind,
+    pub name: Name,
+    pub description: Option<Name>,
+    pub published_as_tool: bool,
+    pub inputs: Vec<Input>,
+    pub nodes: Vec<Node>,
+    pub blocks: Vec<Block>,
+}
+
+/// Nodes that run together: the top level, or one round of a container.
+#[derive(Debug, Default)]
+pub struct Block {
+    pub container: Option<NodeId>,
+    /// Each comes after the nodes that have an edge to it.
+    pub nodes: Vec<NodeId>,
+}
+
+#[derive(Debug, Default)]
+pub struct Node {
+    pub id: Name,
+    pub label: Option<Name>,
+    /// The type, as the file calls it.
+    pub type_name: &'static str,
+    pub span: Span,
+    pub step: Step,
+    /// What later nodes may read; `None` if that cannot be known.
+    pub fields: Option<Fields>,
+    pub retry: Retry,
+    pub on_error: OnError,
+    /// Added by the reader to carry the file's meaning; not a step that the author wrote.
+    pub implicit: bool,
+    pub block: BlockId,
+    /// The position in its block.
+    pub slot: usize,
+    pub edges: Vec<Edge>,
+    pub incoming: Vec<NodeId>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    pub port: Port,
+    pub to: NodeId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Port {
+    /// Taken when the node finishes.
+    Next,
+    /// Taken when a branch chooses this case. The one past the last is "else".
+    Case(usize),
+    /// Never taken: the target only waits until the node has finished or been skipped.
+    Wait,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Retry {
+    /// Attempts after the first.
+    pub max_retries: u32,
+    pub interval_ms: u64,
+    /// Doubles the interval after each attempt.
+    pub backoff: bool,
+    /// The gravest kind of failure that is still tried again.
+    pub up_to: FailureKind,
+}
+
+impl Retry {
+    /// For model calls, where the file says nothing.
+    pub const MODEL: Retry = Retry { max_retries: 3, interval_ms: 500, backoff: true, up_to: FailureKind::Transient };
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum OnError {
+    #[default]
+    Fail,
+    /// Goes on with these values for the fields, and the message in `error`.
+    Continue(Bindings),
+}
+
+/// The fields of `sys`.
+pub fn sys_fields() -> Fields {
+    types::fields([
+        ("query", Type::String),
+        ("files", Type::array(Type::object())),
+        ("user", Type::String),
+        ("conversation_id", Type::String),
+        ("run_id", Type::String),
+        ("idempotency_key", Type::String),
+    ])
+}
+
+impl Default for Graph {
+    fn default() -> Graph {
+        Graph {
+            kind: Kind::default(),
+            name: Name::default(),
+            description: None,
+            published_as_tool: false,
+            inputs: Vec::new(),
+            nodes: Vec::new(),
+            blocks: vec![Block::default()],
+        }
+    }
+}
+
+impl Graph {
+    pub fn add_block(&mut self, container: NodeId) -> BlockId {
+        self.blocks.push(Block { container: Some(container), nodes: Vec::new() });
+        BlockId(self.blocks.len() - 1)
+    }
+
+    pub fn add_node(&mut self, block: BlockId, node: Node) -> NodeId {
+        let id = NodeId(self.nodes.len());
+        let members = &mut self.blocks[block.0].nodes;
+        self.nodes.push(Node { block, slot: members.len(), ..node });
+        members.push(id);
+        id
+    }
+
+    /// Joins two nodes of one block. `from` must have been added before `to`.
+    pub fn connect(&mut self, from: NodeId, port: Port, to: NodeId) {
+        debug_assert!(self[from].block == self[to].block && self[from].slot < self[to].slot);
+        self[from].edges.push(Edge { port, to });
+        self[to].incoming.push(from);
+    }
+
+    pub fn node_ids(&self) -> impl Iterator<Item = NodeId> + use<> {
+        (0..self.nodes.len()).map(NodeId)
+    }
+
+    /// The node itself, then each container around it, from the inside out.
+    pub fn ancestry(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(node), |node| self[self[*node].block].container)
+    }
+
+    /// The nodes that every successful run reaches.
+    pub fn unavoidable(&self) -> impl Iterator<Item = &Node> {
+        let mut reached = vec![false; self.nodes.len()];
+        self[MAIN].nodes.iter().filter_map(move |id| {
+            let node = &self[*id];
+            let runs = reached[id.0] || node.incoming.is_empty();
+            for edge in node.edges.iter().filter(|edge| runs && node.always_takes(edge)) {
+                reached[edge.to.0] = true;
+            }
+            runs.then_some(node)
+        })
+    }
+
+    /// The type of a reference's field, before its path is followed.
+    pub fn field_type(&self, reference: &Ref) -> Option<Type> {
+        match reference.root {
+            Root::Step(node) => match &self[node].fields {
+                Some(fields) => fields.get(&reference.field).cloned(),
+                None => Some(Type::Any),
+            },
+            Root::Inputs => self.inputs.iter().find(|input| input.name == reference.field).map(|it| it.ty.clone()),
+            Root::Sys => sys_fields().get(&reference.field).cloned(),
+            Root::Secrets => Some(Type::String),
+            Root::Env | Root::Unknown => Some(Type::Any),
+        }
+    }
+
+    pub fn type_of(&self, expr: &Expr) -> Type {
+        match expr {
+            Expr::Value(value) => Type::of(value),
+            Expr::Ref(reference) => {
+                reference.path.iter().fold(self.field_type(reference).unwrap_or_default(), |ty, key| match (&ty, key) {
+                    (Type::Object(fields), Key::Name(name)) => fields.get(name).cloned().unwrap_or_default(),
+                    (_, Key::Index(_)) => ty.item(),
+                    _ => Type::Any,
+                })
+            }
+            Expr::Text(_) => Type::String,
+            Expr::Array(_) => Type::array(Type::Any),
+            Expr::Object(_) => Type::object(),
+        }
+    }
+
+    /// A reference as a person would write it: `fetch.data.items[0]`.
+    pub fn spell(&self, reference: &Ref) -> String {
+        let root = match reference.root {
+            Root::Step(node) => self[node].title(),
+            Root::Inputs => "inputs",
+            Root::Sys => "sys",
+            Root::Env => "env",
+            Root::Secrets => "secrets",
+            Root::Unknown => "?",
+        };
+        let path: String = reference.path.iter().map(Key::to_string).collect();
+        format!("{root}.{}{path}", reference.field)
+    }
+}
+
+impl Node {
+    /// What people call it.
+    pub fn title(&self) -> &str {
+        self.label.as_deref().unwrap_or(&self.id)
+    }
+
+    pub fn refs(&self) -> Vec<&Ref> {
+        let mut refs = Vec::new();
+        self.step.collect_refs(&mut refs);
+        if let OnError::Continue(fallback) = &self.on_error {
+            fallback.iter().for_each(|(_, expr)| expr.collect_refs(&mut refs));
+        }
+        refs
+    }
+
+    /// Whether the edge is taken whenever this node runs and the run goes on.
+    pub fn always_takes(&self, edge: &Edge) -> bool {
+        edge.port == Port::Next
+    }
+
+    /// Stand-ins for its fields, in a dry run.
+    pub fn placeholders(&self) -> Map {
+        let mut outputs = self.fields.as_ref().map(|it| types::placeholders(it, self.title())).unwrap_or_default();
+        // Flows branch on these, and a dry run should show the path on which all goes well.
+        if matches!(self.step, Step::Http(_)) {
+            outputs.insert("status_code".into(), 200u16.into());
+        }
+        if !matches!(self.on_error, OnError::Fail) {
+            outputs.shift_remove("error");
+        }
+        outputs
+    }
+}
+
+impl Index<NodeId> for Graph {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id.0]
+    }
+}
+
+impl IndexMut<NodeId> for Graph {
+    fn index_mut(&mut self, id: NodeId) -> &mut Node {
+        &mut self.nodes[id.0]
+    }
+}
+
+impl Index<BlockId> for Graph {
+    type Output = Block;
+
+    fn index(&self, id: BlockId) -> &Block {
+        &self.blocks[id.0]
+    }
+}

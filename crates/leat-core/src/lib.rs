@@ -1,0 +1,24 @@
+//! What every other crate shares: values, the graph and its checker, effects, events and diagnostics.
+
+pub mod check;
+pub mod diagnostic;
+pub mod effect;
+pub mod expr;
+pub mod graph;
+pub mod input;
+pub mod jinja;
+pub mod limits;
+pub mod machine;
+pub mod print;
+pub mod schema;
+pub mod source;
+pub mod step;
+pub mod types;
+pub mod value;
+
+pub use diagnostic::{Code, Diagnostic};
+pub use graph::{Graph, Node, NodeId};
+pub use limits::Limits;
+pub use source::{Source, Span};
+pub use types::Type;
+pub use value::{Map, Name, Value};

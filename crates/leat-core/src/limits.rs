@@ -1,0 +1,48 @@
+//! Bounds on what a file or a reply may cost. Each error names its setting.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+const MIB: usize = 1 << 20;
+
+/// Bounds on what a file or a reply may cost.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// The size of one flow file.
+    pub file_bytes: usize,
+    /// How deep YAML may nest. At most 1,000 takes effect.
+    pub nesting: usize,
+    /// How much YAML aliases may add to a file when they are expanded.
+    pub alias_bytes: usize,
+    /// The work of one template: about one unit for each operation, or for each 64 bytes handled.
+    pub template_fuel: u64,
+    /// The size of the text that one template or one string with references gives.
+    pub text_bytes: usize,
+    /// The size of one HTTP or model reply.
+    pub response_bytes: usize,
+    /// How long a model may stay silent.
+    pub model_timeout_seconds: u64,
+    /// The longest wait that a `Retry-After` header can ask for.
+    pub retry_after_seconds: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        Limits {
+            file_bytes: 16 * MIB,
+            nesting: 400,
+            alias_bytes: 16 * MIB,
+            template_fuel: 5_000_000,
+            text_bytes: 32 * MIB,
+            response_bytes: 32 * MIB,
+            model_timeout_seconds: 300,
+            retry_after_seconds: 60,
+        }
+    }
+}
+
+/// The cure for passing a limit.
+pub fn raise(setting: &str) -> String {
+    format!("to allow more, raise `{setting}` under [limits] in leat.toml")
+}

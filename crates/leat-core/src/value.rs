@@ -1,0 +1,212 @@
+//! JSON values that are cheap to clone, so that a large one is shared by every step that reads it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+pub use serde_json::Number;
+
+pub type Name = Arc<str>;
+pub type Map = IndexMap<Name, Value>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    Number(Number),
+    String(Arc<str>),
+    Array(Arc<Vec<Value>>),
+    Object(Arc<Map>),
+}
+
+/// Builds a [`Map`] from `name => value` pairs.
+#[macro_export]
+macro_rules! map {
+    ($($name:expr => $value:expr),* $(,)?) => {
+        <$crate::Map>::from_iter([$(($crate::Name::from($name), $crate::Value::from($value))),*])
+    };
+}
+
+impl Value {
+    pub fn from_json(text: &str) -> Result<Value, serde_json::Error> {
+        serde_json::from_str(text)
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::to_value(self).expect("every Value is JSON")
+    }
+
+    /// Reads a number as people type it: `41`, ` -2.5 `, `+3`, `1e3`.
+    pub fn parse_number(text: &str) -> Option<Number> {
+        let text = text.trim();
+        let whole = text.parse::<i64>().map(Number::from).or_else(|_| text.parse::<u64>().map(Number::from));
+        whole.ok().or_else(|| text.parse().ok().and_then(Number::from_f64))
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Value::Null)
+    }
+
+    /// Null, `false`, `0`, `""`, `[]` and `{}` are empty.
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Value::Null => true,
+            Value::Bool(flag) => !flag,
+            Value::Number(number) => number.as_f64() == Some(0.0),
+            Value::String(text) => text.is_empty(),
+            Value::Array(items) => items.is_empty(),
+            Value::Object(map) => map.is_empty(),
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Value::String(text) = self { Some(text) } else { None }
+    }
+
+    pub fn as_f64(&self) -> Option<f64> {
+        if let Value::Number(number) = self { number.as_f64() } else { None }
+    }
+
+    pub fn as_u64(&self) -> Option<u64> {
+        if let Value::Number(number) = self { number.as_u64() } else { None }
+    }
+
+    pub fn as_array(&self) -> Option<&[Value]> {
+        if let Value::Array(items) = self { Some(items) } else { None }
+    }
+
+    pub fn as_object(&self) -> Option<&Map> {
+        if let Value::Object(map) = self { Some(map) } else { None }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.as_object()?.get(key)
+    }
+
+    /// The kind of value, for messages: "a number".
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Value::Null => "null",
+            Value::Bool(_) => "a boolean",
+            Value::Number(_) => "a number",
+            Value::String(_) => "a string",
+            Value::Array(_) => "a list",
+            Value::Object(_) => "an object",
+        }
+    }
+
+    /// A copy with each string, keys included, replaced where `rewrite` returns something.
+    pub fn rewrite_strings(&self, rewrite: &impl Fn(&str) -> Option<String>) -> Value {
+        let text = |text: &Arc<str>| rewrite(text).map_or_else(|| text.clone(), Arc::from);
+        match self {
+            Value::String(string) => Value::String(text(string)),
+            Value::Array(items) => items.iter().map(|item| item.rewrite_strings(rewrite)).collect(),
+            Value::Object(map) => {
+                map.iter().map(|(key, value)| (text(key), value.rewrite_strings(rewrite))).collect::<Map>().into()
+            }
+            other => other.clone(),
+        }
+    }
+}
+
+macro_rules! value_from {
+    ($($source:ty => |$it:ident| $value:expr),* $(,)?) => {
+        $(impl From<$source> for Value {
+            fn from($it: $source) -> Value {
+                $value
+            }
+        })*
+    };
+}
+
+value_from! {
+    bool => |flag| Value::Bool(flag),
+    Number => |number| Value::Number(number),
+    i64 => |number| Value::Number(number.into()),
+    u64 => |number| Value::Number(number.into()),
+    u32 => |number| Value::Number(number.into()),
+    u16 => |number| Value::Number(number.into()),
+    usize => |number| Value::Number(number.into()),
+    f64 => |number| Number::from_f64(number).map_or(Value::Null, Value::Number),
+    &str => |text| Value::String(text.into()),
+    String => |text| Value::String(text.into()),
+    Arc<str> => |text| Value::String(text),
+    Vec<Value> => |items| Value::Array(Arc::new(items)),
+    Map => |map| Value::Object(Arc::new(map)),
+    serde_json::Value => |json| Value::deserialize(json).expect("every JSON value is a Value"),
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Value {
+        value.map_or(Value::Null, Into::into)
+    }
+}
+
+impl FromIterator<Value> for Value {
+    fn from_iter<I: IntoIterator<Item = Value>>(items: I) -> Value {
+        Vec::from_iter(items).into()
+    }
+}
+
+/// Compact JSON.
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
+    }
+}
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Value::Null => serializer.serialize_unit(),
+            Value::Bool(flag) => flag.serialize(serializer),
+            Value::Number(number) => number.serialize(serializer),
+            Value::String(text) => text.serialize(serializer),
+            Value::Array(items) => items.serialize(serializer),
+            Value::Object(map) => map.serialize(serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
+        deserializer.deserialize_any(ValueVisitor)
+    }
+}
+
+struct ValueVisitor;
+
+macro_rules! visit_scalars {
+    ($($method:ident: $scalar:ty),*) => {
+        $(fn $method<E>(self, scalar: $scalar) -> Result<Value, E> {
+            Ok(scalar.into())
+        })*
+    };
+}
+
+impl<'de> Visitor<'de> for ValueVisitor {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON value")
+    }
+
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        std::iter::from_fn(|| access.next_element::<Value>().transpose()).collect()
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        std::iter::from_fn(|| access.next_entry::<Name, Value>().transpose())
+            .collect::<Result<Map, _>>()
+            .map(Into::into)
+    }
+}

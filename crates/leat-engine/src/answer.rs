@@ -1,0 +1,167 @@
+//! Announces the answer in order, as early as is safe.
+//!
+//! An answer node runs only after the steps that it reads. To stream a model's text while it arrives, the node that is
+//! sure to speak next "takes the floor" ahead of its turn, and its parts are announced as each becomes known.
+
+use std::sync::Arc;
+
+use leat_core::effect::Failure;
+use leat_core::expr::{Part, Root, Template};
+use leat_core::machine::{Action, EffectId, Segment};
+use leat_core::step::Step;
+use leat_core::{Graph, NodeId, print};
+
+use crate::Run;
+use crate::frame::{FrameId, Place, Running, State, Work};
+use crate::scope::Seen;
+
+pub struct Answer {
+    /// By block: its answer nodes, and the containers that hold some.
+    speakers: Vec<Vec<NodeId>>,
+    text: String,
+    floor: Option<Floor>,
+    /// Answers that ran while another had the floor.
+    queued: Vec<Arc<str>>,
+}
+
+#[derive(Clone, Copy)]
+struct Floor {
+    place: Place,
+    /// How many of its parts have been said.
+    said: usize,
+    /// The effect that was last announced for the next part.
+    live: Option<EffectId>,
+}
+
+/// What can be said of one part now.
+enum Readiness {
+    Known,
+    Streaming(EffectId),
+    NotYet,
+}
+
+impl Answer {
+    pub fn new(graph: &Graph) -> Answer {
+        let mut speakers = vec![Vec::new(); graph.blocks.len()];
+        let answers = graph.node_ids().filter(|node| matches!(graph[*node].step, Step::Answer(_)));
+        answers.flat_map(|node| graph.ancestry(node)).for_each(|node| speakers[graph[node].block.0].push(node));
+        for nodes in &mut speakers {
+            nodes.sort_by_key(|node| graph[*node].slot);
+            nodes.dedup();
+        }
+        Answer { speakers, text: String::new(), floor: None, queued: Vec::new() }
+    }
+
+    pub fn take_text(&mut self) -> String {
+        self.text.extend(self.queued.drain(..).map(|text| text.to_string()));
+        std::mem::take(&mut self.text)
+    }
+
+    pub fn abandon(&mut self, frame: FrameId) {
+        self.floor = self.floor.filter(|floor| floor.place.frame != frame);
+    }
+}
+
+impl Run {
+    /// Runs an answer node, and gives its whole text.
+    pub(crate) fn speak(&mut self, place: Place, template: &Template) -> Result<Arc<str>, Failure> {
+        let whole = self.scope(place).join(&template.parts, print::answer)?;
+        match self.answer.floor {
+            Some(floor) if floor.place != place => self.answer.queued.push(whole.clone()),
+            Some(floor) => {
+                self.say_parts(place, &template.parts[floor.said..], floor.live.is_some())?;
+                self.answer.floor = None;
+                self.say_queued();
+            }
+            None => {
+                self.say_queued();
+                self.say(whole.clone());
+            }
+        }
+        Ok(whole)
+    }
+
+    /// With nothing else to do, says what is already sure.
+    pub(crate) fn speak_ahead(&mut self) {
+        let Some(floor) =
+            self.answer.floor.or_else(|| self.next_speaker(0).map(|place| Floor { place, said: 0, live: None }))
+        else {
+            return;
+        };
+        let graph = self.graph.clone();
+        let Step::Answer(template) = &graph[floor.place.node].step else { return };
+        let rest = &template.parts[floor.said..];
+        let known =
+            rest.iter().take_while(|part| matches!(self.readiness(floor.place, part), Readiness::Known)).count();
+        let live = match rest.get(known).map(|part| self.readiness(floor.place, part)) {
+            Some(Readiness::Streaming(effect)) => Some(effect),
+            _ => None,
+        };
+        // Fixed text waits until there is more to follow it, so that a run which fails early has said nothing.
+        let count = if live.is_some() { known } else { known.min(floor.live.is_some().into()) };
+        if count == 0 && (live.is_none() || live == floor.live) {
+            return;
+        }
+        if self.say_parts(floor.place, &rest[..count], floor.live.is_some()).is_ok() {
+            self.answer.floor = Some(Floor { said: floor.said + count, live, ..floor });
+            self.actions.extend(live.map(|effect| Action::Say(Segment::Live(effect))));
+        }
+    }
+
+    /// The answer node that is sure to be the next to run in this frame, if one is.
+    fn next_speaker(&self, frame: FrameId) -> Option<Place> {
+        let places =
+            self.answer.speakers[self.frames.get(frame)?.block.0].iter().map(|node| Place { frame, node: *node });
+        for place in places {
+            let slot = self.slot(place);
+            return match &slot.state {
+                State::Done(_) | State::Skipped => continue,
+                State::Running(Running { work: Work::Rounds(rounds), .. }) if rounds.open.len() == 1 => {
+                    self.next_speaker(*rounds.open.first()?)
+                }
+                State::Pending if slot.reached && matches!(self.graph[place.node].step, Step::Answer(_)) => Some(place),
+                _ => None,
+            };
+        }
+        None
+    }
+
+    fn readiness(&self, speaker: Place, part: &Part) -> Readiness {
+        let Part::Ref(reference) = part else { return Readiness::Known };
+        let Root::Step(node) = reference.root else { return Readiness::Known };
+        // A step inside a loop is out of sight until the loop has finished.
+        let unsettled = self.graph.ancestry(node).find_map(|node| match self.scope(speaker).see(node) {
+            Seen::Fields(_) => Some(None),
+            Seen::Nothing => None,
+            Seen::Unsettled(place) => Some(Some(place)),
+        });
+        let Some(place) = unsettled.flatten() else { return Readiness::Known };
+        match (&self.slot(place).state, &self.graph[place.node].step) {
+            // A reply with a schema may yet be repaired.
+            (State::Running(Running { work: Work::Call(call), .. }), Step::Llm(llm))
+                if llm.schema.is_none() && &*reference.field == "text" && reference.path.is_empty() =>
+            {
+                Readiness::Streaming(call.effect)
+            }
+            _ => Readiness::NotYet,
+        }
+    }
+
+    /// If the first part was live, its final text is a segment by itself.
+    fn say_parts(&mut self, place: Place, parts: &[Part], first_was_live: bool) -> Result<(), Failure> {
+        let (first, others) = parts.split_at(parts.len().min(first_was_live.into()));
+        let join =
+            |parts: &[Part]| (!parts.is_empty()).then(|| self.scope(place).join(parts, print::answer)).transpose();
+        [join(first)?, join(others)?].into_iter().flatten().for_each(|text| self.say(text));
+        Ok(())
+    }
+
+    fn say_queued(&mut self) {
+        std::mem::take(&mut self.answer.queued).into_iter().for_each(|text| self.say(text));
+    }
+
+    fn say(&mut self, text: Arc<str>) {
+        self.answer.text.push_str(&text);
+        self.actions.push_back(Action::Say(Segment::Text(text)));
+    }
+}

@@ -1,0 +1,56 @@
+//! Starting effects, and taking their outcomes.
+
+use leat_core::effect::{Outcome, Request};
+use leat_core::machine::{Action, Effect, EffectId};
+use leat_core::{Map, Value};
+
+use crate::Run;
+use crate::frame::{Call, Place, Work};
+use crate::steps::llm::Exchange;
+use crate::steps::{self, Progress};
+
+impl Run {
+    pub(crate) fn call(&mut self, place: Place, request: Request, exchange: Exchange) {
+        let effect = self.start_effect(place, request.clone());
+        self.running(place).work = Work::Call(Box::new(Call { effect, request, exchange }));
+    }
+
+    pub(crate) fn start_effect(&mut self, place: Place, request: Request) -> EffectId {
+        let id = EffectId(self.effects_started);
+        self.effects_started += 1;
+        self.waiting.insert(id, place);
+        let running = self.running(place);
+        running.effects += 1;
+        let (step, number) = (running.step, running.effects);
+        let key = format!("{}#{number}", self.path(place, true));
+        self.actions.push_back(Action::Start(Effect { id, step, node: place.node, key, request }));
+        id
+    }
+
+    pub(crate) fn receive(&mut self, place: Place, outcome: Outcome) {
+        let Work::Call(call) = std::mem::take(&mut self.running(place).work) else {
+            // The pause before a retry is over.
+            self.running(place).attempt += 1;
+            return self.attempt(place);
+        };
+        let graph = self.graph.clone();
+        let node = &graph[place.node];
+        let progress = match outcome {
+            Outcome::Failed(failure) => Err(failure),
+            Outcome::Placeholder => {
+                self.taint(place.node);
+                Ok(Progress::Done(node.placeholders()))
+            }
+            Outcome::Outputs(given) => {
+                let nulls = node.fields.iter().flatten().map(|(name, _)| (name.clone(), Value::Null));
+                Ok(Progress::Done(nulls.chain(given).collect::<Map>()))
+            }
+            outcome => steps::interpret(&node.step, *call, outcome),
+        };
+        match progress {
+            Ok(Progress::Done(fields)) => self.succeed(place, fields),
+            Ok(Progress::Again(request, exchange)) => self.call(place, request, exchange),
+            Err(failure) => self.fail_here(place, failure),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Whether a condition holds.
+
+use std::cmp::Ordering;
+
+use leat_core::effect::Failure;
+use leat_core::expr::{Condition, Op};
+use leat_core::value::Number;
+use leat_core::{Value, map, print};
+
+use crate::scope::Scope;
+
+impl Scope<'_> {
+    /// The index of the first case that holds, or one past the last. Each comparison made is added to `log`.
+    pub fn first_that_holds(&self, cases: &[Condition], log: &mut Vec<Value>) -> Result<usize, Failure> {
+        self.first_that_is(true, cases, log).map(|index| index.unwrap_or(cases.len()))
+    }
+
+    fn first_that_is(&self, wanted: bool, parts: &[Condition], log: &mut Vec<Value>) -> Result<Option<usize>, Failure> {
+        for (index, part) in parts.iter().enumerate() {
+            if self.holds(part, log)? == wanted {
+                return Ok(Some(index));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn holds(&self, condition: &Condition, log: &mut Vec<Value>) -> Result<bool, Failure> {
+        match condition {
+            Condition::All(parts) => Ok(self.first_that_is(false, parts, log)?.is_none()),
+            Condition::Any(parts) => Ok(self.first_that_is(true, parts, log)?.is_some()),
+            Condition::Compare(comparison) => {
+                let (left, op, right) = (self.eval(&comparison.left)?, comparison.op, self.eval(&comparison.right)?);
+                let holds = compare(&left, op, &right);
+                log.push(
+                    map! { "left" => left, "op" => op.name(), "right" => right, "holds" => holds.clone().ok() }.into(),
+                );
+                holds
+            }
+        }
+    }
+}
+
+pub fn compare(left: &Value, op: Op, right: &Value) -> Result<bool, Failure> {
+    let text = || print::text(right);
+    Ok(match (op, left) {
+        (Op::Empty, _) => left.is_empty(),
+        (Op::NotEmpty, _) => !left.is_empty(),
+        (Op::NotContains, _) => !compare(left, Op::Contains, right)?,
+        (Op::NotIn, _) => !compare(left, Op::In, right)?,
+        // Nothing is known of a missing value, not even that it differs.
+        (_, Value::Null) => false,
+        (Op::Same, _) | (Op::Is, Value::String(_) | Value::Bool(_)) | (Op::Eq, Value::Bool(_)) => same(left, right),
+        (Op::Differs, _) | (Op::IsNot, Value::String(_) | Value::Bool(_)) | (Op::Ne, Value::Bool(_)) => {
+            !same(left, right)
+        }
+        (Op::Contains | Op::StartsWith | Op::EndsWith, _) if left.is_empty() => false,
+        (Op::Contains, Value::String(left)) => left.contains(&*text()),
+        (Op::Contains, Value::Array(items)) => items.iter().any(|item| same(item, right)),
+        (Op::StartsWith, Value::String(left)) => left.starts_with(&*text()),
+        (Op::EndsWith, Value::String(left)) => left.ends_with(&*text()),
+        (Op::In, Value::String(left)) if left.is_empty() => false,
+        (Op::In, _) => match right {
+            Value::Array(items) => items.iter().any(|item| same(left, item)),
+            _ => text().contains(&*print::text(left)),
+        },
+        (_, Value::Number(left)) if op.is_numeric() => {
+            let Some(order) = as_number(right).and_then(|right| order(left, &right)) else {
+                let right = print::excerpt(&right.to_string(), 60);
+                return Err(Failure::fatal(format!("`{}` needs a number on its right, but got {right}", op.name())));
+            };
+            match op {
+                Op::Eq => order.is_eq(),
+                Op::Ne => order.is_ne(),
+                Op::Gt => order.is_gt(),
+                Op::Lt => order.is_lt(),
+                Op::Ge => order.is_ge(),
+                _ => order.is_le(),
+            }
+        }
+        _ => {
+            let shown = print::excerpt(&left.to_string(), 60);
+            let message = format!("`{}` cannot take {} on its left: {shown}", op.name(), left.kind());
+            return Err(Failure::fatal(message).hint("`is` compares text, `=` and `>` numbers, and `==` any type"));
+        }
+    })
+}
+
+/// Equality in the terms of the left side, since the right one is often written as text.
+fn same(left: &Value, right: &Value) -> bool {
+    match left {
+        Value::String(left) => *left == print::text(right),
+        Value::Number(left) => as_number(right).and_then(|right| order(left, &right)) == Some(Ordering::Equal),
+        Value::Bool(left) => match print::text(right).to_lowercase().as_str() {
+            "true" | "1" => *left,
+            "false" | "0" => !left,
+            _ => false,
+        },
+        _ => left == right,
+    }
+}
+
+fn as_number(value: &Value) -> Option<Number> {
+    match value {
+        Value::Number(number) => Some(number.clone()),
+        Value::String(text) => Value::parse_number(text),
+        _ => None,
+    }
+}
+
+/// Whole numbers compare exactly, however large.
+fn order(left: &Number, right: &Number) -> Option<Ordering> {
+    match (left.as_i128(), right.as_i128()) {
+        (Some(left), Some(right)) => Some(left.cmp(&right)),
+        _ => left.as_f64()?.partial_cmp(&right.as_f64()?),
+    }
+}

@@ -1,0 +1,126 @@
+//! What follows a failure: another attempt, a way round it, or the end of the round or the run.
+
+use std::sync::Arc;
+
+use leat_core::effect::{Failure, Request};
+use leat_core::expr::{Bindings, Ref, Root};
+use leat_core::graph::{OnError, Port};
+use leat_core::machine::{Action, End, Event, Fault};
+use leat_core::step::Step;
+use leat_core::{Map, NodeId, Value};
+
+use crate::Run;
+use crate::frame::{FrameId, Place, State, Work};
+
+impl Run {
+    pub(crate) fn fail_here(&mut self, place: Place, failure: Failure) {
+        if self.reads_stand_in(place.node) {
+            self.taint(place.node);
+            self.stop_work(place);
+            let port = if matches!(self.graph[place.node].step, Step::Branch(_)) { Port::Case(0) } else { Port::Next };
+            return self.end(place, End::Excused(failure), port);
+        }
+        let attempts = self.running(place).attempt;
+        self.fail(place, Fault { node: place.node, path: self.path(place, true), attempts, failure });
+    }
+
+    /// Fails the node at `place`, for a fault of its own or of a step inside it.
+    pub(crate) fn fail(&mut self, place: Place, fault: Fault) {
+        self.stop_work(place);
+        if self.retry(place, &fault.failure) {
+            return;
+        }
+        let graph = self.graph.clone();
+        if let OnError::Continue(fallback) = &graph[place.node].on_error
+            && let Ok(fields) = self.fallback(place, fallback, &fault.failure)
+        {
+            return self.end(place, End::Recovered(Arc::new(fields), fault.failure), Port::Next);
+        }
+        self.report_end(place, End::Failed(fault.failure.clone()));
+        self.slot_mut(place).state = State::Skipped;
+        let container = self.frames[place.frame].parent;
+        match container {
+            Some(container) => self.fail_round(container, place.frame, fault),
+            None => {
+                self.cancel_frame(place.frame);
+                self.actions.push_back(Action::Finish(Err(Box::new(fault))));
+            }
+        }
+    }
+
+    fn retry(&mut self, place: Place, failure: &Failure) -> bool {
+        let retry = self.graph[place.node].retry;
+        let (step, attempt) = (self.running(place).step, self.running(place).attempt);
+        if attempt > retry.max_retries || failure.kind > retry.up_to {
+            return false;
+        }
+        let planned = if retry.backoff {
+            retry.interval_ms.saturating_mul(1 << (attempt - 1).min(16))
+        } else {
+            retry.interval_ms
+        };
+        let asked = failure.retry_after_ms.unwrap_or(0).min(self.start.limits.retry_after_seconds.saturating_mul(1000));
+        let wait_ms = planned.max(asked);
+        self.emit(Event::Retrying { step, failure: failure.clone(), wait_ms });
+        let timer = self.start_effect(place, Request::Timer { ms: wait_ms });
+        self.running(place).work = Work::Pause(timer);
+        true
+    }
+
+    fn fallback(&self, place: Place, fallback: &Bindings, failure: &Failure) -> Result<Map, Failure> {
+        let declared = self.graph[place.node].fields.iter().flatten();
+        let mut fields: Map = declared.map(|(name, _)| (name.clone(), Value::Null)).collect();
+        fields.extend(self.scope(place).bindings(fallback)?);
+        fields.insert("error".into(), failure.message.as_str().into());
+        Ok(fields)
+    }
+
+    /// Cancels whatever a running node is waiting for.
+    fn stop_work(&mut self, place: Place) {
+        let effect = match std::mem::take(&mut self.running(place).work) {
+            Work::Nothing => return,
+            Work::Rounds(rounds) => return rounds.open.into_iter().for_each(|frame| self.cancel_frame(frame)),
+            Work::Call(call) => call.effect,
+            Work::Pause(timer) => timer,
+        };
+        self.waiting.remove(&effect);
+        self.actions.push_back(Action::Cancel(effect));
+    }
+
+    pub(crate) fn cancel_frame(&mut self, frame: FrameId) {
+        let graph = self.graph.clone();
+        for node in &graph[self.frames[frame].block].nodes {
+            let place = Place { frame, node: *node };
+            if matches!(self.slot(place).state, State::Running(_)) {
+                self.stop_work(place);
+                self.report_end(place, End::Cancelled);
+            }
+        }
+        self.ready.retain(|place| place.frame != frame);
+        self.answer.abandon(frame);
+        self.frames.remove(frame);
+    }
+
+    pub(crate) fn taint(&mut self, node: NodeId) {
+        self.tainted.resize(self.graph.nodes.len(), false);
+        self.tainted[node.0] = true;
+    }
+
+    pub(crate) fn inherit_taint(&mut self, node: NodeId) {
+        if self.reads_stand_in(node) {
+            self.taint(node);
+        }
+    }
+
+    pub(crate) fn reads_stand_in(&self, node: NodeId) -> bool {
+        let any_exist = !self.tainted.is_empty() || !self.start.stand_ins.is_empty();
+        any_exist && self.graph[node].refs().into_iter().any(|reference| self.is_stand_in(reference))
+    }
+
+    pub(crate) fn is_stand_in(&self, reference: &Ref) -> bool {
+        match reference.root {
+            Root::Step(node) => self.tainted.get(node.0) == Some(&true),
+            root => self.start.stand_ins.contains(&(root, reference.field.clone())),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Which node runs next: starting nodes, deciding edges, and ending blocks.
+
+use std::sync::Arc;
+
+use leat_core::effect::Failure;
+use leat_core::graph::{BlockId, Port};
+use leat_core::machine::{Action, End, Event, Finished, StepId};
+use leat_core::step::Step;
+use leat_core::{Map, NodeId, Value};
+
+use crate::Run;
+use crate::frame::{Frame, FrameId, Place, Running, Slot, State, Work};
+
+impl Run {
+    pub(crate) fn open_frame(&mut self, block: BlockId, parent: Option<Place>, round: usize, locals: Map) -> FrameId {
+        let graph = self.graph.clone();
+        let nodes = &graph[block].nodes;
+        let slot =
+            |node: &NodeId| Slot { undecided: graph[*node].incoming.len(), reached: false, state: State::Pending };
+        let (slots, unsettled) = (nodes.iter().map(slot).collect(), nodes.len());
+        let frame =
+            self.frames.insert(Frame { block, parent, round, locals, slots, unsettled, leftovers: Default::default() });
+        for node in nodes.iter().filter(|node| graph[**node].incoming.is_empty()) {
+            self.reach(Place { frame, node: *node });
+            self.ready.push_back(Place { frame, node: *node });
+        }
+        frame
+    }
+
+    /// Marks a node as sure to run, and with it all that surely follow. The answer needs to know that early.
+    fn reach(&mut self, place: Place) {
+        let mut next = Some(place.node);
+        let mut others = Vec::new();
+        while let Some(node) = next.take().or_else(|| others.pop()) {
+            if !std::mem::replace(&mut self.slot_mut(Place { node, ..place }).reached, true) {
+                let node = &self.graph[node];
+                let mut sure = node.edges.iter().filter(|edge| node.always_takes(edge)).map(|edge| edge.to);
+                next = sure.next();
+                others.extend(sure);
+            }
+        }
+    }
+
+    /// Runs or skips a node whose edges are all decided.
+    pub(crate) fn visit(&mut self, place: Place) {
+        let (node, within) = (place.node, self.within(place.frame));
+        if !self.slot(place).reached {
+            self.emit(Event::Skipped { node, within });
+            return self.settle(place, State::Skipped, None);
+        }
+        let step = StepId(self.steps_started);
+        self.steps_started += 1;
+        self.slot_mut(place).state =
+            State::Running(Running { step, attempt: 1, effects: 0, inputs: Value::Null, work: Work::Nothing });
+        self.emit(Event::Started { step, node, within });
+        self.attempt(place);
+    }
+
+    pub(crate) fn attempt(&mut self, place: Place) {
+        if let Err(failure) = self.perform(place) {
+            self.fail_here(place, failure);
+        }
+    }
+
+    fn perform(&mut self, place: Place) -> Result<(), Failure> {
+        let graph = self.graph.clone();
+        let scope = self.scope(place);
+        match &graph[place.node].step {
+            Step::Render(render) => {
+                let variables = Arc::new(scope.bindings(&render.variables)?);
+                self.running(place).inputs = Value::Object(variables.clone());
+                let output = render.template.render(&variables)?;
+                self.succeed(place, leat_core::map! { "output" => output });
+            }
+            Step::Branch(cases) => {
+                let mut compared = Vec::new();
+                let chosen = scope.first_that_holds(cases, &mut compared);
+                self.running(place).inputs = compared.into();
+                self.end(place, End::Succeeded(Arc::default()), Port::Case(chosen?));
+            }
+            Step::Values(bindings) => self.succeed(place, scope.bindings(bindings)?),
+            Step::Outputs(bindings) => {
+                let outputs = scope.bindings(bindings)?;
+                self.outputs.extend(outputs.clone());
+                self.succeed(place, outputs);
+            }
+            Step::Answer(template) => {
+                let text = self.speak(place, template)?;
+                self.succeed(place, leat_core::map! { "answer" => text });
+            }
+            Step::Iterate(iterate) => self.begin_iterating(place, iterate)?,
+            Step::Loop(repeat) => self.begin_looping(place, repeat),
+            step => self.call(place, crate::steps::request(step, &scope)?, Default::default()),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn succeed(&mut self, place: Place, fields: Map) {
+        self.end(place, End::Succeeded(Arc::new(fields)), Port::Next);
+    }
+
+    /// Ends a running node in a way that lets the run go on through `port`.
+    pub(crate) fn end(&mut self, place: Place, end: End, port: Port) {
+        let fields = match &end {
+            End::Succeeded(fields) | End::Recovered(fields, _) => fields.clone(),
+            _ => Arc::new(self.graph[place.node].placeholders()),
+        };
+        self.inherit_taint(place.node);
+        self.report_end(place, end);
+        self.settle(place, State::Done(fields), Some(port));
+    }
+
+    pub(crate) fn report_end(&mut self, place: Place, end: End) {
+        let Running { step, inputs, .. } = self.running(place);
+        let event = Event::Ended { step: *step, inputs: std::mem::take(inputs), end };
+        self.emit(event);
+    }
+
+    /// Decides the node's edges: those of `taken` are taken, and the rest are skipped.
+    fn settle(&mut self, place: Place, state: State, taken: Option<Port>) {
+        self.slot_mut(place).state = state;
+        for index in 0..self.graph[place.node].edges.len() {
+            let edge = self.graph[place.node].edges[index];
+            let target = Place { node: edge.to, ..place };
+            if Some(edge.port) == taken {
+                self.reach(target);
+            }
+            let slot = self.slot_mut(target);
+            slot.undecided -= 1;
+            if slot.undecided == 0 {
+                self.ready.push_back(target);
+            }
+        }
+        let frame = &mut self.frames[place.frame];
+        frame.unsettled -= 1;
+        match frame.parent {
+            _ if frame.unsettled > 0 => {}
+            Some(container) => self.end_round(container, place.frame),
+            None => {
+                let finished = Finished { answer: self.answer.take_text(), outputs: std::mem::take(&mut self.outputs) };
+                self.actions.push_back(Action::Finish(Ok(finished)));
+            }
+        }
+    }
+
+    pub(crate) fn emit(&mut self, event: Event) {
+        self.actions.push_back(Action::Event(event));
+    }
+}

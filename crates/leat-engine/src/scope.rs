@@ -1,0 +1,124 @@
+//! What references read, as seen from one place in a run.
+
+use std::sync::Arc;
+
+use leat_core::effect::Failure;
+use leat_core::expr::{Bindings, Expr, Part, Ref, Root, Template};
+use leat_core::{Map, NodeId, Value, limits, print};
+
+use crate::Run;
+use crate::frame::{Frame, Place, State};
+
+pub struct Scope<'a> {
+    pub run: &'a Run,
+    pub place: Place,
+}
+
+/// What can be seen of a node.
+pub enum Seen<'a> {
+    Fields(&'a Map),
+    /// It was skipped, or is out of sight.
+    Nothing,
+    /// It has yet to finish.
+    Unsettled(Place),
+}
+
+impl Run {
+    pub(crate) fn scope(&self, place: Place) -> Scope<'_> {
+        Scope { run: self, place }
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub fn see(&self, target: NodeId) -> Seen<'a> {
+        let run = self.run;
+        let mut next = Some(self.place.frame);
+        while let Some(id) = next {
+            let Frame { block, parent, locals, leftovers, .. } = &run.frames[id];
+            if parent.is_some_and(|container| container.node == target) {
+                return Seen::Fields(locals);
+            }
+            if *block == run.graph[target].block {
+                let place = Place { frame: id, node: target };
+                return match &run.slot(place).state {
+                    State::Done(fields) => Seen::Fields(fields),
+                    State::Skipped => Seen::Nothing,
+                    State::Pending | State::Running(_) => Seen::Unsettled(place),
+                };
+            }
+            if let Some(fields) = leftovers.get(&target) {
+                return Seen::Fields(fields);
+            }
+            next = parent.map(|container| container.frame);
+        }
+        Seen::Nothing
+    }
+
+    pub fn read(&self, reference: &Ref) -> Result<Value, Failure> {
+        let (run, name) = (self.run, &reference.field);
+        let field = match reference.root {
+            Root::Step(node) => match self.see(node) {
+                Seen::Fields(fields) => fields.get(name),
+                _ => return Ok(Value::Null),
+            },
+            Root::Inputs => run.start.inputs.get(name),
+            Root::Sys if &**name == "idempotency_key" => {
+                let run_id = run.start.sys.get("run_id").and_then(Value::as_str).unwrap_or_default();
+                return Ok(format!("{run_id}:{}", run.path(self.place, false)).into());
+            }
+            Root::Sys => run.start.sys.get(name),
+            Root::Env => Some(run.start.env.get(name).ok_or_else(|| reference.unset())?),
+            Root::Secrets => Some(run.start.secrets.get(name).ok_or_else(|| reference.unset())?),
+            Root::Unknown => None,
+        };
+        Ok(match field.and_then(|field| reference.follow(field)) {
+            Some(value) => value.clone(),
+            None if !reference.path.is_empty() && run.is_stand_in(reference) => {
+                format!("<{}>", run.graph.spell(reference)).into()
+            }
+            None => Value::Null,
+        })
+    }
+
+    pub fn eval(&self, expr: &Expr) -> Result<Value, Failure> {
+        Ok(match expr {
+            Expr::Value(value) => value.clone(),
+            Expr::Ref(reference) => self.read(reference)?,
+            Expr::Text(template) => self.text(template)?.into(),
+            Expr::Array(items) => items.iter().map(|item| self.eval(item)).collect::<Result<_, _>>()?,
+            Expr::Object(entries) => {
+                let entries = entries.iter().map(|(key, value)| Ok((self.text(key)?, self.eval(value)?)));
+                entries.collect::<Result<Map, Failure>>()?.into()
+            }
+        })
+    }
+
+    pub fn bindings(&self, bindings: &Bindings) -> Result<Map, Failure> {
+        bindings.iter().map(|(name, expr)| Ok((name.clone(), self.eval(expr)?))).collect()
+    }
+
+    pub fn text(&self, template: &Template) -> Result<Arc<str>, Failure> {
+        self.join(&template.parts, print::text)
+    }
+
+    /// Fills in the references, once: what they bring is never read as a reference itself.
+    pub fn join(&self, parts: &[Part], print: fn(&Value) -> Arc<str>) -> Result<Arc<str>, Failure> {
+        let piece = |part: &Part| match part {
+            Part::Text(text) => Ok(text.clone()),
+            Part::Ref(reference) => self.read(reference).map(|value| print(&value)),
+        };
+        if let [only] = parts {
+            return piece(only);
+        }
+        let (mut text, max) = (String::new(), self.run.start.limits.text_bytes);
+        for part in parts {
+            text.push_str(&piece(part)?);
+            if text.len() > max {
+                return Err(
+                    Failure::fatal(format!("a text is larger than {max} bytes")).hint(limits::raise("text_bytes"))
+                );
+            }
+        }
+        Ok(text.into())
+    }
+}

@@ -1,0 +1,49 @@
+//! Steps that need the outside world: the request that each makes, and what it makes of the outcome.
+
+mod code;
+mod http;
+pub mod llm;
+mod reply;
+
+use leat_core::effect::{Failure, Outcome, Request, SearchRequest};
+use leat_core::step::Step;
+use leat_core::{Map, map};
+
+use crate::frame::Call;
+use crate::scope::Scope;
+
+pub enum Progress {
+    Done(Map),
+    /// The same attempt needs one more call.
+    Again(Request, llm::Exchange),
+}
+
+pub fn request(step: &Step, scope: &Scope<'_>) -> Result<Request, Failure> {
+    Ok(match step {
+        Step::Http(http) => Request::Http(http::request(http, scope)?),
+        Step::Llm(llm) => Request::Model(llm::request(llm, scope)?),
+        Step::Code(code) => Request::Code(code::request(code, scope)?),
+        Step::Retrieve(retrieve) => Request::Search(SearchRequest {
+            query: scope.text(&retrieve.query)?,
+            bases: retrieve.bases.clone(),
+            top_k: retrieve.top_k,
+            score_threshold: retrieve.score_threshold,
+            rerank: retrieve.rerank,
+        }),
+        _ => unreachable!("the scheduler runs the steps that have no effect"),
+    })
+}
+
+pub fn interpret(step: &Step, call: Call, outcome: Outcome) -> Result<Progress, Failure> {
+    match (step, call.request, outcome) {
+        (Step::Http(http), Request::Http(request), Outcome::Http(response)) => {
+            http::fields(http, &request, response).map(Progress::Done)
+        }
+        (Step::Llm(llm), Request::Model(request), Outcome::Model(reply)) => {
+            llm::progress(llm, request, call.exchange, reply)
+        }
+        (Step::Code(code), _, Outcome::Value(result)) => code::fields(code, result).map(Progress::Done),
+        (Step::Retrieve(_), _, Outcome::Value(result)) => Ok(Progress::Done(map! { "result" => result })),
+        _ => Err(Failure::fatal("the step was given the outcome of another kind of step")),
+    }
+}

@@ -1,0 +1,45 @@
+//! The conditions of `branch` and `loop`.
+
+use leat_core::expr::{Comparison, Condition, Expr, Op};
+use leat_core::{Code, Diagnostic};
+use leat_yaml::{Data, Yaml};
+
+use crate::Lowering;
+
+impl Lowering<'_> {
+    pub(crate) fn condition(&mut self, yaml: &Yaml) -> Option<Condition> {
+        let read = self.read;
+        let mut keys = read.keys(yaml, "a condition")?;
+        if let Some(group) = ["all", "any"].into_iter().find(|key| yaml.get(key).is_some()) {
+            let parts = read.list(keys.required(group)?, 1).iter().filter_map(|it| self.condition(it)).collect();
+            return Some(if group == "all" { Condition::All(parts) } else { Condition::Any(parts) });
+        }
+        let left = keys.required("left").map(|it| self.left(it));
+        let op = keys.required("op").and_then(|it| read.choice(it, "operator", Op::SPELLINGS));
+        let right = if op.is_none_or(Op::is_unary) { keys.optional("right") } else { keys.required("right") };
+        let right = right.and_then(|it| self.right(it, op));
+        let op = op?;
+        let right = if op.is_unary() { Expr::default() } else { right? };
+        Some(Condition::Compare(Comparison { left: left?, op, right, span: yaml.span }))
+    }
+
+    fn left(&mut self, yaml: &Yaml) -> Expr {
+        let left = self.filled_template(yaml);
+        if let Some(text) = left.as_literal() {
+            let error =
+                Diagnostic::error(Code::BadReference, yaml.span, "`left` has no reference, so it never changes");
+            self.read.report(error.hint(format!("put what it reads in braces, as in \"{{{{ {text} }}}}\"")));
+        }
+        left.into()
+    }
+
+    fn right(&mut self, yaml: &Yaml, op: Option<Op>) -> Option<Expr> {
+        match yaml.data {
+            Data::List(_) if matches!(op, None | Some(Op::In | Op::NotIn)) => Some(self.expr(yaml)),
+            Data::List(_) | Data::Map(_) => {
+                self.read.wrong_type(yaml, "text, a number or a boolean", "only `in` and `not in` take a list")
+            }
+            _ => Some(self.expr(yaml)),
+        }
+    }
+}

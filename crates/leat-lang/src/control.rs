@@ -1,0 +1,220 @@
+//! `branch`, `parallel`, `iterate` and `loop`.
+
+use leat_core::expr::{Expr, Ref, Root};
+use leat_core::graph::{OnError, Port};
+use leat_core::step::{Iterate, Loop, OnItemError, Step};
+use leat_core::types::{Fields, fields};
+use leat_core::{Code, Diagnostic, Name, Node, NodeId, Type};
+use leat_yaml::{Keys, Yaml};
+
+use crate::Lowering;
+use crate::steps::Cursor;
+
+const DEFAULT_MAX_ROUNDS: u64 = 100;
+
+/// The fields that a join prefers, best first.
+const MAIN_FIELDS: [&str; 5] = ["body", "result", "output", "text", "data"];
+
+/// One arm of a branch, or one lane of a parallel step.
+#[derive(Clone, Copy, PartialEq)]
+struct Way {
+    fork: NodeId,
+    index: usize,
+}
+
+/// The arms and lanes that each node lies in, from the outside in.
+#[derive(Default)]
+pub struct Forks {
+    current: Vec<Way>,
+    of_node: Vec<Vec<Way>>,
+}
+
+impl Forks {
+    pub fn place(&mut self, node: NodeId) {
+        debug_assert_eq!(node.0, self.of_node.len());
+        self.of_node.push(self.current.clone());
+    }
+
+    /// The fork that sends two nodes different ways, if one does.
+    fn between(&self, a: NodeId, b: NodeId) -> Option<NodeId> {
+        let (a, b) = self.of_node[a.0].iter().zip(&self.of_node[b.0]).find(|(a, b)| a != b)?;
+        (a.fork == b.fork).then_some(a.fork)
+    }
+}
+
+impl Lowering<'_> {
+    /// Gives the step's own node, and the node that holds its result.
+    pub(crate) fn control(&mut self, yaml: &Yaml, mut node: Node, cursor: &mut Cursor) -> (NodeId, NodeId) {
+        let control = node.type_name;
+        let is_fork = matches!(control, "branch" | "parallel");
+        node.fields = is_fork.then(Fields::new);
+        let Some(mut keys) = self.read.keys(yaml, format!("`{control}`")) else {
+            let id = self.append(cursor, node);
+            self.publish(id);
+            return (id, id);
+        };
+        // A fork's steps lie beside it in the graph, so to catch their failures it gets a container of its own.
+        let guarded = is_fork && (node.retry.max_retries > 0 || !matches!(node.on_error, OnError::Fail));
+        if guarded {
+            let fork = Node { id: node.id.clone(), type_name: control, span: node.span, ..Node::default() };
+            let guard = self.append(cursor, Node { implicit: true, ..node });
+            self.publish(guard);
+            let body = self.graph.add_block(guard);
+            self.graph[guard].step = Step::Loop(Box::new(Loop { body, max: 1, ..Loop::default() }));
+            return (guard, self.lower_control(&mut keys, fork, &mut Cursor::at_start_of(body)).1);
+        }
+        self.lower_control(&mut keys, node, cursor)
+    }
+
+    fn lower_control(&mut self, keys: &mut Keys<'_, '_>, node: Node, cursor: &mut Cursor) -> (NodeId, NodeId) {
+        let control = node.type_name;
+        let id = self.append(cursor, node);
+        match control {
+            "branch" => self.branch(keys, id, cursor),
+            "parallel" => return (id, self.parallel(keys, id, cursor)),
+            "iterate" => self.iterate(keys, id),
+            _ => self.repeat(keys, id),
+        }
+        (id, id)
+    }
+
+    /// Lowers one arm or lane, and adds its end to `cursor`.
+    fn way(&mut self, way: Way, port: Port, steps: Option<&Yaml>, cursor: &mut Cursor) -> Option<NodeId> {
+        let mut inner = Cursor { block: cursor.block, tails: vec![(way.fork, port)] };
+        self.forks.current.push(way);
+        let last = steps.and_then(|steps| self.steps(steps, 1, &mut inner));
+        self.forks.current.pop();
+        cursor.tails.extend(inner.tails);
+        last
+    }
+
+    fn branch(&mut self, keys: &mut Keys<'_, '_>, fork: NodeId, cursor: &mut Cursor) {
+        let when = keys.required("when").and_then(|it| self.condition(it));
+        self.graph[fork].step = Step::Branch(when.into_iter().collect());
+        self.publish(fork);
+        cursor.tails.clear();
+        for (index, steps) in [keys.required("then"), keys.optional("else")].into_iter().enumerate() {
+            self.way(Way { fork, index }, Port::Case(index), steps, cursor);
+        }
+    }
+
+    fn parallel(&mut self, keys: &mut Keys<'_, '_>, fork: NodeId, cursor: &mut Cursor) -> NodeId {
+        self.publish(fork);
+        cursor.tails.clear();
+        let lanes = keys.required("branches").map_or(&[][..], |it| self.read.list(it, 2)).iter().enumerate();
+        let ends: Vec<_> =
+            lanes.filter_map(|(index, lane)| self.way(Way { fork, index }, Port::Next, Some(lane), cursor)).collect();
+        let Some((id, span)) = keys.optional("join").and_then(|it| Some((self.claim_id(it)?, it.span))) else {
+            return fork;
+        };
+        let result = |end: &NodeId| {
+            let field = self.graph[*end].fields.as_ref().and_then(main_field);
+            let value = field.map(|field| Expr::Ref(Ref::new(Root::Step(*end), field, span))).unwrap_or_default();
+            (self.graph[*end].id.clone(), value)
+        };
+        let values: Vec<_> = ends.iter().map(result).collect();
+        let fields = Some(values.iter().map(|(name, value)| (name.clone(), self.graph.type_of(value))).collect());
+        let join = self.append(
+            cursor,
+            Node { id, span, type_name: "join", step: Step::Values(values), fields, ..Node::default() },
+        );
+        self.publish(join);
+        join
+    }
+
+    fn iterate(&mut self, keys: &mut Keys<'_, '_>, id: NodeId) {
+        let read = self.read;
+        let over = keys.required("over").map(|it| self.filled_template(it)).unwrap_or_default();
+        let (over_span, over) = (over.span, if over.parts.is_empty() { Expr::default() } else { over.into() });
+        let concurrency =
+            keys.optional("concurrency").and_then(|it| read.integer(it, 1..=10_000)).unwrap_or(1) as usize;
+        let choices = [("fail", OnItemError::Fail), ("skip", OnItemError::Skip), ("null", OnItemError::Null)];
+        let on_item_error = keys
+            .optional("on_item_error")
+            .and_then(|it| read.choice(it, "`on_item_error`", &choices))
+            .unwrap_or_default();
+
+        let item = self.graph.type_of(&over).item();
+        let known = fields([("output", Type::array(Type::Any)), ("item", item), ("index", Type::Number)]);
+        let body = self.body(keys, id, known);
+        let output = keys.required("output").map(|it| self.round_output(it, id)).unwrap_or_default();
+        // Lists are joined, so a list of lists comes out as one.
+        let collected = match self.graph.type_of(&output) {
+            list @ Type::Array(_) => list,
+            item => Type::array(item),
+        };
+        let step = Step::Iterate(Box::new(Iterate { over, over_span, body, output, concurrency, on_item_error }));
+        self.finish_container(id, step, collected);
+    }
+
+    fn repeat(&mut self, keys: &mut Keys<'_, '_>, id: NodeId) {
+        let body =
+            self.body(keys, id, fields([("output", Type::Any), ("index", Type::Number), ("previous", Type::Any)]));
+        let until = keys.optional("until");
+        let max = if until.is_some() { keys.optional("max") } else { keys.required("max") };
+        let max = max.and_then(|it| self.read.integer(it, 1..=1_000_000)).unwrap_or(DEFAULT_MAX_ROUNDS) as usize;
+        let until = until.and_then(|it| self.condition(it));
+        let output = keys.optional("output").map(|it| self.round_output(it, id)).unwrap_or_default();
+        let last = self.graph.type_of(&output);
+        self.finish_container(id, Step::Loop(Box::new(Loop { body, until, max, output })), last);
+    }
+
+    fn body(&mut self, keys: &mut Keys<'_, '_>, container: NodeId, fields: Fields) -> leat_core::graph::BlockId {
+        self.graph[container].fields = Some(fields);
+        self.publish(container);
+        let body = self.graph.add_block(container);
+        if let Some(steps) = keys.required("steps") {
+            self.steps(steps, 1, &mut Cursor::at_start_of(body));
+        }
+        body
+    }
+
+    fn finish_container(&mut self, id: NodeId, step: Step, output: Type) {
+        let node = &mut self.graph[id];
+        node.step = step;
+        node.fields.get_or_insert_default().insert("output".into(), output);
+    }
+
+    fn round_output(&mut self, yaml: &Yaml, container: NodeId) -> Expr {
+        let output = self.filled_template(yaml);
+        // Nodes are numbered in the file's order, so those from the container on are its own.
+        let from_round =
+            |it: &Ref| it.root == Root::Unknown || matches!(it.root, Root::Step(node) if node >= container);
+        if !output.refs().any(from_round) {
+            let error = Diagnostic::error(Code::BadValue, yaml.span, "`output` reads nothing from the round");
+            self.read.report(error.hint("refer to a field of one of the inner `steps`"));
+        }
+        output.into()
+    }
+
+    /// Warns of a step that reads another arm or lane, and makes a lane wait for what it reads.
+    pub(crate) fn check_reads_across_forks(&mut self) {
+        for reader in self.graph.node_ids() {
+            let reads: Vec<_> = self.graph[reader].refs().into_iter().map(|it| (it.root, it.span)).collect();
+            for (root, span) in reads {
+                let Root::Step(target) = root else { continue };
+                let Some(fork) = self.forks.between(reader, target) else { continue };
+                let (name, fork_name) = (self.graph[target].title(), self.graph[fork].title());
+                if matches!(self.graph[fork].step, Step::Branch(_)) {
+                    let message = format!("`{name}` is in the other arm of `{fork_name}`, so it is always null here");
+                    self.read
+                        .report(Diagnostic::warning(Code::AlwaysNull, span, message).hint("move it above the branch"));
+                    continue;
+                }
+                let message = format!("`{name}` is in another lane of `{fork_name}`, so this step waits for it");
+                let hint = "put both steps in one lane, or move this one after the parallel step";
+                self.read.report(Diagnostic::warning(Code::CrossLane, span, message).hint(hint));
+                let beside_fork =
+                    |node| self.graph.ancestry(node).find(|it| self.graph[*it].block == self.graph[fork].block);
+                if let (Some(from), Some(to)) = (beside_fork(target), beside_fork(reader)) {
+                    self.graph.connect(from, Port::Wait, to);
+                }
+            }
+        }
+    }
+}
+
+fn main_field(fields: &Fields) -> Option<Name> {
+    let preferred = MAIN_FIELDS.into_iter().find(|name| fields.contains_key(*name)).map(Name::from);
+    preferred.or_else(|| fields.keys().min_by_key(|name| (&***name == "error", *name)).cloned())
+}

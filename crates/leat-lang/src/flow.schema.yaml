@@ -1,0 +1,270 @@
+# What `leat schema flow` prints. The reader is the authority; tests hold this to it.
+$schema: https://json-schema.org/draft/2020-12/schema
+title: leat flow
+type: object
+required: [kind, name]
+additionalProperties: false
+properties:
+  kind: {enum: [chatflow, workflow], description: A chatflow ends in `answer`; a workflow ends in `outputs`.}
+  name: &text {type: string, minLength: 1}
+  description: {type: string}
+  inputs: {$ref: "#/$defs/inputs"}
+  steps: {type: array, items: {$ref: "#/$defs/step"}}
+  nodes: {type: array, items: {$ref: "#/$defs/step"}, description: Another spelling of `steps`.}
+  answer: {<<: *text, description: "The reply, with references such as {{ step.text }}."}
+  outputs: {$ref: "#/$defs/bindings"}
+  publish:
+    type: object
+    required: [asTool]
+    additionalProperties: false
+    properties: {asTool: {type: boolean, description: Offers this flow as a tool.}}
+if: {properties: {kind: {const: workflow}}}
+then: {required: [outputs], not: {required: [answer]}}
+else: {required: [answer], not: {required: [outputs]}}
+
+$defs:
+  id: {type: string, pattern: "^[A-Za-z][A-Za-z0-9_]*$", maxLength: 50}
+  name: {pattern: "^[A-Za-z_][A-Za-z0-9_]*$", maxLength: 30}
+  bindings:
+    description: Names with values. A string that is one reference keeps the value's type.
+    type: object
+    propertyNames: {$ref: "#/$defs/name"}
+    additionalProperties: *text
+  pairs: {type: object, additionalProperties: {type: [string, number, boolean]}}
+  steps: {type: array, minItems: 1, items: {$ref: "#/$defs/step"}}
+  valueType:
+    enum: [string, number, boolean, object, "array[string]", "array[number]", "array[boolean]", "array[object]"]
+  inputs:
+    type: object
+    propertyNames: {$ref: "#/$defs/name"}
+    additionalProperties:
+      type: object
+      required: [type]
+      additionalProperties: false
+      properties:
+        type: {anyOf: [{$ref: "#/$defs/valueType"}, {enum: [select]}]}
+        required: {type: boolean, description: True unless there is a default.}
+        default: {}
+        description: {type: string}
+        options: {type: array, items: *text, description: The values of a `select`.}
+        max_length: &positive {type: integer, minimum: 1}
+
+  condition:
+    oneOf:
+      - type: object
+        required: [left, op]
+        additionalProperties: false
+        properties:
+          left: *text
+          op:
+            enum: [is, is not, "==", "!=", contains, not contains, starts with, ends with, in, not in, empty,
+                   not empty, "=", "≠", ">", "<", ">=", "<=", "≥", "≤"]
+          right: {type: [string, number, boolean, "null", array]}
+      - type: object
+        minProperties: 1
+        maxProperties: 1
+        additionalProperties: false
+        properties:
+          all: &conditions {type: array, minItems: 1, items: {$ref: "#/$defs/condition"}}
+          any: *conditions
+
+  step:
+    type: object
+    required: [id]
+    properties:
+      id: {$ref: "#/$defs/id"}
+      label: {<<: *text, description: A name for people; references may use it too.}
+      retry:
+        type: object
+        additionalProperties: false
+        properties:
+          enabled: {type: boolean}
+          max_retries: {type: integer, minimum: 0, maximum: 10, description: Attempts after the first. Default 3.}
+          interval: {type: integer, minimum: 0, description: Milliseconds between attempts. Default 100.}
+          retry_enabled: {type: boolean}
+          retry_interval: &count {type: integer, minimum: 0}
+      on_error: {enum: [fail, continue], description: "After `continue`, `error` holds the message."}
+      fallback: {type: object, description: The step's fields after a failure.}
+    oneOf:
+      - $ref: "#/$defs/http"
+      - $ref: "#/$defs/llm"
+      - $ref: "#/$defs/template"
+      - $ref: "#/$defs/code"
+      - $ref: "#/$defs/retrieval"
+      - $ref: "#/$defs/branch"
+      - $ref: "#/$defs/parallel"
+      - $ref: "#/$defs/iterate"
+      - $ref: "#/$defs/loop"
+
+  http:
+    description: Gives body, status_code, headers, data and files.
+    required: [type, method, url]
+    additionalProperties: false
+    properties:
+      <<: &common {id: true, label: true, retry: true, on_error: true, fallback: true}
+      type: {const: http}
+      method: {enum: [GET, POST, PUT, PATCH, DELETE, HEAD, get, post, put, patch, delete, head]}
+      url: {<<: *text, description: "The host is written out, or comes from {{ env.NAME }} at the start."}
+      query: {$ref: "#/$defs/pairs"}
+      headers: {$ref: "#/$defs/pairs"}
+      body:
+        type: object
+        required: [type]
+        additionalProperties: false
+        properties:
+          type: {enum: [none, json, raw-text, x-www-form-urlencoded]}
+          data: {type: [object, string]}
+      authorization:
+        type: object
+        required: [type]
+        additionalProperties: false
+        properties:
+          type: {enum: [no-auth, api-key]}
+          config:
+            type: object
+            required: [type, api_key]
+            additionalProperties: false
+            properties:
+              type: {enum: [bearer, basic, custom]}
+              api_key: {type: string, pattern: '^\{\{\s*secrets\.\w+\s*\}\}$'}
+              header: *text
+      timeout:
+        description: In seconds; 0 asks for a long wait.
+        type: object
+        additionalProperties: false
+        properties: {connect: *count, read: *count, write: *count}
+
+  llm:
+    description: Gives text, reasoning and usage; with `schema`, also data.
+    required: [type]
+    additionalProperties: false
+    oneOf: [{required: [prompt]}, {required: [prompt_template]}]
+    dependentRequired: {provider: [model], model: [provider]}
+    properties:
+      <<: *common
+      type: {const: llm}
+      provider: {<<: *text, description: Leave out with `model` for the default model.}
+      model: *text
+      mode: {enum: [chat, completion]}
+      completion_params: {type: object, description: "Sent with the request: temperature, max_tokens and so on."}
+      prompt: {<<: *text, description: One user message.}
+      prompt_template:
+        type: array
+        minItems: 1
+        items:
+          type: object
+          required: [role, text]
+          additionalProperties: false
+          properties: {role: {enum: [system, user, assistant]}, text: *text}
+      schema: {type: object, description: A JSON Schema that the reply must fit.}
+
+  template:
+    description: Renders a Jinja template, and gives output.
+    required: [type, template, variables]
+    additionalProperties: false
+    properties:
+      <<: *common
+      type: {const: template-transform}
+      template: *text
+      variables: {$ref: "#/$defs/bindings", minProperties: 1}
+
+  code:
+    description: With `language`, runs `main` and gives its outputs. Without, runs a JavaScript body and gives data.
+    required: [type, code]
+    additionalProperties: false
+    dependentRequired: {language: [outputs], outputs: [language], variables: [language]}
+    properties:
+      <<: *common
+      type: {const: code}
+      language: {enum: [python3, javascript]}
+      code: *text
+      input: {}
+      variables: {$ref: "#/$defs/bindings"}
+      outputs:
+        type: object
+        minProperties: 1
+        propertyNames: {$ref: "#/$defs/name"}
+        additionalProperties:
+          type: object
+          required: [type]
+          additionalProperties: false
+          properties: {type: {$ref: "#/$defs/valueType"}}
+      limits:
+        type: object
+        additionalProperties: false
+        properties: {timeout_ms: *positive, memory_bytes: *positive, max_output_bytes: *positive}
+
+  retrieval:
+    description: Searches knowledge bases, and gives result.
+    required: [type, query, dataset_ids]
+    additionalProperties: false
+    properties:
+      <<: *common
+      type: {const: knowledge-retrieval}
+      query: *text
+      dataset_ids: {type: array, minItems: 1, items: *text}
+      retrieval_mode: {const: multiple}
+      top_k: {type: integer, minimum: 1, maximum: 10}
+      score_threshold: {type: [number, "null"], minimum: 0, maximum: 1}
+      reranking_enable: {type: boolean}
+
+  branch:
+    required: [branch]
+    additionalProperties: false
+    properties:
+      <<: *common
+      branch:
+        type: object
+        required: [when, then]
+        additionalProperties: false
+        properties:
+          when: {$ref: "#/$defs/condition"}
+          then: {$ref: "#/$defs/steps"}
+          else: {$ref: "#/$defs/steps"}
+
+  parallel:
+    required: [parallel]
+    additionalProperties: false
+    properties:
+      <<: *common
+      parallel:
+        type: object
+        required: [branches]
+        additionalProperties: false
+        properties:
+          branches: {type: array, minItems: 2, items: {$ref: "#/$defs/steps"}}
+          join: {$ref: "#/$defs/id", description: "A step with one field per lane, named after the lane's last step."}
+
+  iterate:
+    description: Gives item and index inside, and output after.
+    required: [iterate]
+    additionalProperties: false
+    properties:
+      <<: *common
+      iterate:
+        type: object
+        required: [over, output, steps]
+        additionalProperties: false
+        properties:
+          over: *text
+          output: *text
+          steps: {$ref: "#/$defs/steps"}
+          concurrency: {type: integer, minimum: 1, maximum: 10000}
+          on_item_error: {enum: [fail, skip, "null", null]}
+
+  loop:
+    description: Gives index and previous inside, and output after.
+    required: [loop]
+    additionalProperties: false
+    properties:
+      <<: *common
+      loop:
+        type: object
+        required: [steps]
+        anyOf: [{required: [until]}, {required: [max]}]
+        additionalProperties: false
+        properties:
+          steps: {$ref: "#/$defs/steps"}
+          until: {$ref: "#/$defs/condition"}
+          max: {type: integer, minimum: 1, maximum: 1000000}
+          output: *text

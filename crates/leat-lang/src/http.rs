@@ -1,0 +1,184 @@
+//! The `http` step.
+
+use leat_core::effect::{FailureKind, Method, Timeouts};
+use leat_core::expr::{Expr, Part, Root, Template};
+use leat_core::graph::Retry;
+use leat_core::step::{Auth, AuthScheme, Body, Http, Step};
+use leat_core::{Code, Diagnostic, Name, Node, Span, Value, print};
+use leat_yaml::{Data, Entry, Keys, Yaml};
+
+use crate::Lowering;
+use crate::steps::WRITTEN_RETRY;
+
+const LINE_BREAKS: [char; 10] =
+    ['\r', '\n', '\u{b}', '\u{c}', '\u{1c}', '\u{1d}', '\u{1e}', '\u{85}', '\u{2028}', '\u{2029}'];
+
+pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Node) -> Step {
+    let method = keys.required("method").and_then(|it| lowering.method(it)).unwrap_or_default();
+    if keys.optional("retry").is_none() {
+        let up_to = if method.is_idempotent() { FailureKind::Transient } else { FailureKind::Unsent };
+        node.retry = Retry { up_to, ..WRITTEN_RETRY };
+    }
+    Step::Http(Box::new(Http {
+        method,
+        url: keys.required("url").map(|it| lowering.url(it)).unwrap_or_default(),
+        query: keys.optional("query").map(|it| lowering.pairs(it, Lowering::check_query)).unwrap_or_default(),
+        headers: keys.optional("headers").map(|it| lowering.pairs(it, Lowering::check_header)).unwrap_or_default(),
+        body: keys.optional("body").and_then(|it| lowering.request_body(it)).unwrap_or_default(),
+        auth: keys.optional("authorization").and_then(|it| lowering.authorization(it)),
+        timeouts: keys.optional("timeout").and_then(|it| lowering.timeouts(it)).unwrap_or_default(),
+        check_status: node.retry != Retry::default(),
+    }))
+}
+
+impl Lowering<'_> {
+    fn method(&self, yaml: &Yaml) -> Option<Method> {
+        let lower =
+            Method::ALL.into_iter().find(|it| yaml.spelling().is_some_and(|word| **word == it.name().to_lowercase()));
+        lower.or_else(|| self.read.choice(yaml, "method", &Method::ALL.map(|method| (method.name(), method))))
+    }
+
+    fn url(&mut self, yaml: &Yaml) -> Template {
+        let url = self.filled_template(yaml);
+        if let Err((span, message, hint)) = check_url(&url) {
+            self.read.report(Diagnostic::error(Code::BadUrl, span, message).hint(hint));
+        }
+        url
+    }
+
+    /// Names with scalar values, as in a query, headers or a form.
+    fn pairs(&mut self, yaml: &Yaml, check: fn(&Self, &Entry)) -> Vec<(Template, Template)> {
+        let entries = self.read.entries(yaml);
+        let pair = |entry: &Entry| {
+            check(self, entry);
+            let text = match entry.value.scalar() {
+                None | Some(Value::Null) => self.read.wrong_type(
+                    &entry.value,
+                    "text, a number or a boolean",
+                    "put it in quotes to send it as text",
+                ),
+                Some(value) => Some(print::text(&value)),
+            };
+            (Template::literal(&entry.key), self.parse_template(text.as_deref(), entry.value.span))
+        };
+        entries.iter().map(pair).collect()
+    }
+
+    fn check_query(&self, entry: &Entry) {
+        let key = &entry.key;
+        if key.is_empty() || key.trim() != &**key || key.contains(':') || key.contains(LINE_BREAKS) {
+            let message = format!("{key:?} cannot name a query parameter");
+            let hint = "a name has no `:`, line break or outer space; any other can be written in the URL, encoded";
+            self.read.report(Diagnostic::error(Code::BadName, entry.key_span, message).hint(hint));
+        }
+        self.check_one_line(&entry.value);
+    }
+
+    fn check_header(&self, entry: &Entry) {
+        self.check_header_name(&entry.key, entry.key_span);
+        self.check_one_line(&entry.value);
+    }
+
+    fn check_header_name(&self, name: &str, span: Span) {
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+.^_`|~-".contains(c)) {
+            let error = Diagnostic::error(Code::BadName, span, format!("{name:?} cannot name a header"));
+            self.read.report(error.hint("use letters, digits and `-`"));
+        }
+    }
+
+    fn check_one_line(&self, yaml: &Yaml) {
+        if yaml.spelling().is_some_and(|text| text.contains(LINE_BREAKS)) {
+            let error = Diagnostic::error(Code::BadValue, yaml.span, "this value has a line break");
+            self.read.report(error.hint("keep it to one line; YAML's `>-` joins lines and drops the last break"));
+        }
+    }
+
+    fn request_body(&mut self, yaml: &Yaml) -> Option<Body> {
+        let mut keys = self.read.keys(yaml, "`body`")?;
+        keys.optional("data");
+        let types = ["none", "json", "raw-text", "x-www-form-urlencoded"].map(|name| (name, name));
+        match self.read.choice(keys.required("type")?, "body type", &types)? {
+            "none" => {
+                keys.forbid("data", "a body of type `none` has no `data`", "remove `data`, or choose another type");
+                None
+            }
+            "json" => self.json_body(keys.required("data")?).map(Body::Json),
+            "raw-text" => Some(Body::Text(self.template(keys.required("data")?))),
+            _ => Some(Body::Form(self.pairs(keys.required("data")?, |_, _| {}))),
+        }
+    }
+
+    fn json_body(&mut self, yaml: &Yaml) -> Option<Expr> {
+        match (&yaml.data, yaml.scalar()) {
+            (Data::Map(_), _) => Some(self.expr(yaml)),
+            (_, Some(Value::String(_))) => match self.template(yaml).parse_json() {
+                Ok(json) => Some(json),
+                Err(error) => {
+                    let hint = "mend the JSON, or write `data` as a YAML map";
+                    self.read.refuse(Code::BadJson, yaml.span, format!("this body is not JSON: {error}"), hint)
+                }
+            },
+            _ => self.read.wrong_type(yaml, "a map or JSON text", "write any other JSON as text, such as '[1, 2]'"),
+        }
+    }
+
+    fn authorization(&mut self, yaml: &Yaml) -> Option<Auth> {
+        let read = self.read;
+        let mut keys = read.keys(yaml, "`authorization`")?;
+        keys.optional("config");
+        if !read.choice(keys.required("type")?, "authorization type", &[("no-auth", false), ("api-key", true)])? {
+            keys.forbid("config", "`no-auth` has no `config`", "remove `config`, or use `type: api-key`");
+            return None;
+        }
+        let mut config = read.keys(keys.required("config")?, "this `config`")?;
+        let schemes = [("bearer", AuthScheme::Bearer), ("basic", AuthScheme::Basic), ("custom", AuthScheme::Custom)];
+        let scheme = config.required("type").and_then(|it| read.choice(it, "key type", &schemes));
+        let header =
+            if scheme == Some(AuthScheme::Custom) { config.required("header") } else { config.optional("header") };
+        let header = header.and_then(|it| read.text(it).inspect(|name| self.check_header_name(name, it.span)));
+        let key = self.template(config.required("api_key")?);
+        if !matches!(&key.parts[..], [Part::Ref(it)] if matches!(it.root, Root::Secrets | Root::Unknown)) {
+            let hint = "write \"{{ secrets.NAME }}\", and set LEAT_SECRET_NAME in the environment or in `.env`";
+            return read.refuse(Code::SecretMisplaced, key.span, "`api_key` must be a reference to a secret", hint);
+        }
+        Some(Auth { scheme: scheme?, header: header.unwrap_or_else(|| Name::from("Authorization")), key })
+    }
+
+    fn timeouts(&self, yaml: &Yaml) -> Option<Timeouts> {
+        let mut keys = self.read.keys(yaml, "`timeout`")?;
+        let [connect, read, write] =
+            ["connect", "read", "write"].map(|key| self.read.integer(keys.optional(key)?, 0..=u64::MAX));
+        Some(Timeouts::from_seconds(connect, read, write))
+    }
+}
+
+fn check_url(url: &Template) -> Result<(), (Span, String, &'static str)> {
+    // The URL with a stand-in for each reference.
+    let mut sample = String::new();
+    for (index, part) in url.parts.iter().enumerate() {
+        let past_host = sample.split_once("://").is_some_and(|(_, rest)| rest.contains(['/', '?', '#']));
+        match part {
+            Part::Text(text) if text.contains(char::is_whitespace) => {
+                return Err((url.span, "this URL has whitespace".into(), "write a space as `%20`, or use `query`"));
+            }
+            Part::Text(text) => sample.push_str(text),
+            Part::Ref(reference) if reference.root == Root::Unknown => return Ok(()),
+            Part::Ref(reference) if reference.root == Root::Env && index == 0 => sample.push_str("http://host"),
+            Part::Ref(_) if past_host => sample.push('x'),
+            Part::Ref(reference) => {
+                let hint = "write the host out, or begin the URL with a setting, as in `{{ env.API }}/path`";
+                return Err((reference.span, "a URL's host and port cannot come from a reference".into(), hint));
+            }
+        }
+    }
+    let hint = "write it as `https://host/path`";
+    let authority =
+        ["http://", "https://"].iter().find_map(|it| sample.to_lowercase().strip_prefix(it).map(str::to_owned));
+    match (authority, url::Url::parse(&sample)) {
+        _ if url.parts.is_empty() => Ok(()),
+        (None, _) => Err((url.span, "this URL does not begin with `http://` or `https://`".into(), hint)),
+        (Some(authority), _) if authority.starts_with('/') => Err((url.span, "this URL has no host".into(), hint)),
+        (_, Err(error)) => Err((url.span, format!("this is not a URL: {error}"), hint)),
+        _ => Ok(()),
+    }
+}

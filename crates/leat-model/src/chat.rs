@@ -1,0 +1,138 @@
+//! One streamed call. Calls always stream, since the library trims the replies of those that do not.
+
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use genai::adapter::AdapterKind;
+use genai::chat::{
+    ChatMessage, ChatOptions, ChatRequest, ChatStreamEvent, JsonSpec, ReasoningEffort, StopReason, StreamEnd,
+};
+use genai::resolver::{AuthData, Endpoint};
+use genai::{Client, ModelIden, ServiceTarget};
+use leat_core::effect::{Failure, FailureKind, Message, ModelReply, ModelRequest, Role, Usage};
+use leat_core::{Value, limits};
+use serde_json::json;
+
+use crate::{Models, Target, errors};
+
+/// Sent where no key is needed, since the library always sends one.
+const NO_KEY: &str = "none";
+
+impl Models {
+    /// Gives each piece of text to `on_text` as it arrives, and then the whole reply.
+    pub async fn chat(&self, request: &ModelRequest, on_text: impl FnMut(&str)) -> Result<ModelReply, Failure> {
+        let target = self.routes.resolve(request.model.as_ref())?;
+        self.stream(&target, request, on_text).await.map_err(|failure| errors::name_the_model(&target, failure))
+    }
+
+    async fn stream(
+        &self,
+        target: &Target,
+        request: &ModelRequest,
+        mut on_text: impl FnMut(&str),
+    ) -> Result<ModelReply, Failure> {
+        let fail = |error: genai::Error| errors::failure(target, &error);
+        let (client, service) = self.connect(target).await?;
+        let (chat, options) = (chat_request(target, request), options(target, request));
+        let mut stream = client.exec_chat_stream(service, chat, Some(&options)).await.map_err(fail)?.stream;
+        let (mut text, mut reasoning) = (String::new(), String::new());
+        let patience = self.limits.model_timeout_seconds;
+        loop {
+            let event = tokio::time::timeout(Duration::from_secs(patience), stream.next()).await.map_err(|_| {
+                Failure::new(FailureKind::Transient, format!("timed out after {patience} s of silence"))
+                    .hint(limits::raise("model_timeout_seconds"))
+            })?;
+            match event.transpose().map_err(fail)? {
+                Some(ChatStreamEvent::Chunk(chunk)) => {
+                    on_text(&chunk.content);
+                    text.push_str(&chunk.content);
+                }
+                Some(ChatStreamEvent::ReasoningChunk(chunk)) => reasoning.push_str(&chunk.content),
+                Some(ChatStreamEvent::End(end)) => return Ok(reply(text, reasoning, end)),
+                Some(_) => {}
+                None => return Err(Failure::new(FailureKind::Transient, "the reply ended before it was complete")),
+            }
+            if text.len() + reasoning.len() > self.limits.response_bytes {
+                let message = format!("the reply is larger than {} bytes", self.limits.response_bytes);
+                return Err(Failure::fatal(message).hint(limits::raise("response_bytes")));
+            }
+        }
+    }
+
+    pub(crate) async fn connect(&self, target: &Target) -> Result<(Client, ServiceTarget), Failure> {
+        let fail = |error: genai::Error| errors::failure(target, &error);
+        let http = self.net.client_for(target.base_url.as_deref().unwrap_or_default())?;
+        let client = Client::builder().with_reqwest(http).build().map_err(fail)?;
+        let model = ModelIden::new(target.protocol, &*target.name.model);
+        let endpoint = match &target.base_url {
+            Some(url) => Endpoint::from_owned(url.as_str()),
+            None => client.resolve_service_target(model.clone()).await.map_err(fail)?.endpoint,
+        };
+        let auth = AuthData::from_single(target.key.as_deref().unwrap_or(NO_KEY));
+        Ok((client, ServiceTarget { endpoint, auth, model }))
+    }
+}
+
+fn chat_request(target: &Target, request: &ModelRequest) -> ChatRequest {
+    let message = |Message { role, text }: &Message| match role {
+        Role::System => ChatMessage::system(&**text),
+        Role::User => ChatMessage::user(&**text),
+        Role::Assistant => ChatMessage::assistant(&**text),
+    };
+    let chat = ChatRequest::new(request.messages.iter().map(message).collect());
+    match &request.schema {
+        Some(schema) if !target.json_schema => chat.with_system(format!(include_str!("schema.txt"), schema = schema)),
+        _ => chat,
+    }
+}
+
+fn options(target: &Target, request: &ModelRequest) -> ChatOptions {
+    let mut options = ChatOptions::default().with_capture_usage(true);
+    // The common settings are spelled differently by each protocol. The others are sent as they are written.
+    let mut extra = serde_json::Map::new();
+    for (name, value) in &request.params {
+        match (&**name, value) {
+            (_, Value::Null) => {}
+            ("temperature", Value::Number(number)) => options.temperature = number.as_f64(),
+            ("top_p", Value::Number(number)) => options.top_p = number.as_f64(),
+            ("max_tokens", _) if let Some(count) = value.as_u64() => options.max_tokens = count.try_into().ok(),
+            ("stop", Value::String(stop)) => options.stop_sequences.push(stop.to_string()),
+            ("stop", Value::Array(stops)) => {
+                options.stop_sequences.extend(stops.iter().filter_map(Value::as_str).map(Into::into))
+            }
+            ("response_format", Value::String(kind)) => drop(extra.insert(name.to_string(), json!({ "type": **kind }))),
+            ("stream" | "model" | "messages", _) => {}
+            _ => drop(extra.insert(name.to_string(), value.to_json())),
+        }
+    }
+    match request.schema.as_ref().filter(|_| target.json_schema) {
+        // The library would ask for strict mode, which refuses many schemas and changes the meaning of others.
+        Some(schema) if target.protocol == AdapterKind::OpenAI => {
+            let format = json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": schema } });
+            extra.insert("response_format".into(), format);
+        }
+        Some(schema) => options = options.with_response_format(JsonSpec::new("reply", schema.to_json())),
+        None => {}
+    }
+    // The library takes a name such as `qwen-max` for `qwen` at the highest effort, unless an effort is given.
+    // A budget is one that OpenAI's protocol does not send.
+    let own_rules = matches!(target.protocol, AdapterKind::Anthropic | AdapterKind::Gemini | AdapterKind::Ollama);
+    if !own_rules && ReasoningEffort::from_model_name(&target.name.model).0.is_some() {
+        options.reasoning_effort = Some(ReasoningEffort::Budget(0));
+    }
+    if extra.is_empty() { options } else { options.with_extra_body(extra.into()) }
+}
+
+fn reply(text: String, reasoning: String, end: StreamEnd) -> ModelReply {
+    let usage = end.captured_usage.unwrap_or_default();
+    let count = |tokens: Option<i32>| tokens.and_then(|tokens| u64::try_from(tokens).ok());
+    let [prompt_tokens, completion_tokens] =
+        [usage.prompt_tokens, usage.completion_tokens].map(|it| count(it).unwrap_or(0));
+    let total_tokens = count(usage.total_tokens).unwrap_or(prompt_tokens + completion_tokens);
+    ModelReply {
+        text: text.into(),
+        reasoning: reasoning.into(),
+        usage: Usage { prompt_tokens, completion_tokens, total_tokens },
+        cut_off: matches!(end.captured_stop_reason, Some(StopReason::MaxTokens(_))),
+    }
+}

@@ -1,0 +1,128 @@
+//! Keeps secrets out of everything that is shown.
+
+use std::borrow::Cow;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use leat_core::{Map, Name, Value, print};
+
+/// Anything shorter turns up in ordinary text by chance, and masking it would ruin that text.
+const SHORTEST: usize = 4;
+
+#[derive(Default)]
+pub struct Masker {
+    /// Each spelling of each secret, with the secret's name.
+    forms: Vec<(String, Name)>,
+    searcher: Option<AhoCorasick>,
+}
+
+/// The ways in which a secret is written on its way out, and so may come back.
+fn spellings(secret: &str) -> Vec<String> {
+    let encoded: String = print::url_encoded(secret).collect();
+    let form = encoded.replace("%20", "+").replace("%2A", "*").replace('~', "%7E");
+    let json = |ascii| {
+        let quoted = print::json(&secret.into(), print::JsonStyle { ascii, ..Default::default() });
+        quoted[1..quoted.len() - 1].to_owned()
+    };
+    let slashed = json(true).replace('/', "\\/");
+    vec![
+        secret.into(),
+        secret.trim().into(),
+        encoded,
+        form,
+        json(false),
+        json(true),
+        slashed,
+        BASE64_STANDARD_NO_PAD.encode(secret),
+    ]
+}
+
+impl Masker {
+    pub fn new(secrets: &Map) -> Masker {
+        let secrets = secrets.iter().filter_map(|(name, value)| Some((name, value.as_str()?)));
+        let mut forms: Vec<_> = secrets
+            .filter(|(_, secret)| secret.trim().len() >= SHORTEST)
+            .flat_map(|(name, secret)| spellings(secret).into_iter().map(move |form| (form, name.clone())))
+            .collect();
+        forms.dedup();
+        let build =
+            || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(forms.iter().map(|it| &it.0));
+        let searcher =
+            (!forms.is_empty()).then(|| build().expect("the environment is too small to overflow a searcher"));
+        Masker { forms, searcher }
+    }
+
+    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let Some(searcher) = self.searcher.as_ref().filter(|searcher| searcher.is_match(text)) else {
+            return text.into();
+        };
+        let mut masked = String::new();
+        searcher.replace_all_with(text, &mut masked, |found, _, out| {
+            out.extend(["[secret:", &self.forms[found.pattern()].1, "]"]);
+            true
+        });
+        masked.into()
+    }
+
+    /// Masks a message, which may quote a reply that was cut short in the middle of a secret.
+    pub fn message(&self, message: &str) -> String {
+        let without_stub = |piece: &str| match piece.strip_suffix('…') {
+            Some(cut) => format!("{}…", &cut[..self.start_of_partial(cut, SHORTEST)]),
+            None => piece.to_owned(),
+        };
+        self.text(message).split_inclusive('…').map(without_stub).collect()
+    }
+
+    pub fn value(&self, value: &Value) -> Value {
+        if self.searcher.is_none() {
+            return value.clone();
+        }
+        value.rewrite_strings(&|text| if let Cow::Owned(masked) = self.text(text) { Some(masked) } else { None })
+    }
+
+    /// Takes from `pending` the part that can be shown now. The rest may be the start of a secret.
+    pub fn release(&self, pending: &mut String) -> String {
+        let mut cut = self.start_of_partial(pending, 1);
+        let mut whole = self.searcher.iter().flat_map(|searcher| searcher.find_iter(pending.as_str()));
+        if let Some(across) = whole.find(|found| found.start() < cut && cut < found.end()) {
+            cut = across.start();
+        }
+        let shown = self.text(&pending[..cut]).into_owned();
+        pending.drain(..cut);
+        shown
+    }
+
+    /// Where the longest ending of `text` that is the start of a secret begins, if it has `least` bytes.
+    fn start_of_partial(&self, text: &str, least: usize) -> usize {
+        let longest = self.forms.iter().map(|(form, _)| form.len()).max().unwrap_or(0);
+        let mut starts = text.len().saturating_sub(longest)..(text.len() + 1).saturating_sub(least);
+        let begins_secret =
+            |rest: &str| self.forms.iter().any(|(form, _)| form.len() > rest.len() && form.starts_with(rest));
+        starts.find(|start| text.get(*start..).is_some_and(begins_secret)).unwrap_or(text.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_masked_wherever_a_stream_splits_it() {
+        let masker = Masker::new(&leat_core::map! { "KEY" => "abab é/cd" });
+        let text = "x ab abab é/cd abab%20%C3%A9%2Fcd aba";
+        for (split, _) in text.char_indices() {
+            let (mut pending, mut shown) = (String::new(), String::new());
+            for piece in [&text[..split], &text[split..]] {
+                pending.push_str(piece);
+                shown += &masker.release(&mut pending);
+            }
+            assert_eq!(shown + &masker.text(&pending), "x ab [secret:KEY] [secret:KEY] aba");
+        }
+    }
+
+    #[test]
+    fn a_message_cut_inside_a_secret_loses_the_stub() {
+        let masker = Masker::new(&leat_core::map! { "KEY" => "hunter2-hunter2" });
+        assert_eq!(masker.message("got hunter2-hun… again"), "got … again");
+    }
+}

@@ -1,0 +1,126 @@
+//! What is checked before a run starts, so that a mistake costs nothing.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use leat_core::diagnostic::suggest;
+use leat_core::effect::Failure;
+use leat_core::expr::Root;
+use leat_core::graph::OnError;
+use leat_core::step::Step;
+use leat_core::{Graph, Map, Name, Node, Span, Value, input, map};
+use leat_engine::Start;
+
+use crate::{Flow, Problem, Project};
+
+/// What a caller gives for one run.
+#[derive(Clone, Debug, Default)]
+pub struct RunRequest {
+    pub inputs: Map,
+    pub query: Option<String>,
+    pub user: Option<String>,
+    /// Makes no outside call; whatever is missing is a placeholder.
+    pub dry: bool,
+}
+
+/// What a flow needs from whoever runs it, worked out once.
+#[derive(Default)]
+pub(crate) struct Needs {
+    pub query: bool,
+    /// The secrets and settings that it may read.
+    values: BTreeSet<(Root, Name)>,
+}
+
+impl Needs {
+    pub fn of(graph: &Graph) -> Needs {
+        let mut needs = Needs::default();
+        for reference in graph.nodes.iter().flat_map(Node::refs) {
+            match reference.root {
+                Root::Sys => needs.query |= &*reference.field == "query",
+                Root::Env | Root::Secrets => drop(needs.values.insert((reference.root, reference.field.clone()))),
+                _ => {}
+            }
+        }
+        needs
+    }
+}
+
+impl Project {
+    /// Refuses a flow that is sure to fail for want of a secret, a setting or a key.
+    pub fn preflight(&self, flow: &Flow) -> Result<(), Problem> {
+        for node in flow.graph.unavoidable().filter(|node| matches!(node.on_error, OnError::Fail)) {
+            if let Err((span, failure)) = self.can_run(node) {
+                return Err(Problem { invalid: true, error: Box::new(flow.error_at(node, span, failure)) });
+            }
+        }
+        Ok(())
+    }
+
+    fn can_run(&self, node: &Node) -> Result<(), (Span, Failure)> {
+        for reference in node.refs() {
+            match reference.root {
+                Root::Secrets if !self.secrets.contains_key(&reference.field) => {}
+                Root::Env if !self.env.contains_key(&reference.field) => {}
+                _ => continue,
+            }
+            return Err((reference.span, reference.unset()));
+        }
+        match &node.step {
+            Step::Llm(llm) => self.models.routes.resolve(llm.model.as_ref()).map(drop).map_err(|it| (node.span, it)),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn start(&self, flow: &Flow, mut request: RunRequest, run_id: &str) -> Result<Start, Problem> {
+        let mut start = Start {
+            env: self.env.clone(),
+            secrets: self.secrets.clone(),
+            limits: self.settings.limits.clone(),
+            ..Start::default()
+        };
+        if request.dry {
+            stand_in_for_the_missing(flow, &mut request, &mut start);
+        }
+        start.inputs = input::bind(&flow.graph.inputs, &request.inputs, "input").map_err(|faults| {
+            let slip = unknown_inputs(&flow.graph, &request.inputs).next();
+            let hint = slip.unwrap_or_else(|| "give inputs with `-i name=value`, or as JSON with `--inputs`".into());
+            Problem::invalid(self.masker.message(&faults)).hint(hint)
+        })?;
+        if flow.needs.query && request.query.is_none() {
+            return Err(
+                Problem::invalid("the flow reads `sys.query`, and no query was given").hint("pass `--query TEXT`")
+            );
+        }
+        start.sys =
+            map! { "query" => request.query, "user" => request.user, "run_id" => run_id, "files" => Vec::new() };
+        Ok(start)
+    }
+}
+
+/// A warning for each given input that the flow does not declare.
+pub(crate) fn unknown_inputs(graph: &Graph, given: &Map) -> impl Iterator<Item = String> {
+    let declared = || graph.inputs.iter().map(|input| &*input.name);
+    let unknown = given.keys().filter(move |name| !declared().any(|it| it == &***name));
+    unknown.map(move |name| format!("the flow has no input `{name}`; {}", suggest(name, declared(), "its inputs")))
+}
+
+fn stand_in_for_the_missing(flow: &Flow, request: &mut RunRequest, start: &mut Start) {
+    for input in flow.graph.inputs.iter().filter(|input| input.required && input.default.is_null()) {
+        if request.inputs.get(&input.name).is_none_or(Value::is_null) {
+            request.inputs.insert(input.name.clone(), input.placeholder());
+            start.stand_ins.insert((Root::Inputs, input.name.clone()));
+        }
+    }
+    if request.query.is_none() {
+        request.query = Some("<sys.query>".into());
+        start.stand_ins.insert((Root::Sys, "query".into()));
+    }
+    for (root, name) in &flow.needs.values {
+        let (values, namespace) =
+            if *root == Root::Env { (&mut start.env, "env") } else { (&mut start.secrets, "secrets") };
+        if !values.contains_key(name) {
+            Arc::make_mut(values).insert(name.clone(), format!("<{namespace}.{name}>").into());
+            start.stand_ins.insert((*root, name.clone()));
+        }
+    }
+}

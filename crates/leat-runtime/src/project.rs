@@ -1,0 +1,104 @@
+//! A folder of flows with its settings, and the services that its runs share.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use leat_core::effect::ModelName;
+use leat_core::source::Locator;
+use leat_core::{Limits, Map, Value};
+use leat_model::{Models, Routes};
+use leat_net::Net;
+
+use crate::mask::Masker;
+use crate::settings::{self, Model, Settings};
+use crate::{Checked, Problem, files};
+
+pub struct Project {
+    /// The folder of `leat.toml`, or else the one that the search began in.
+    pub root: PathBuf,
+    pub settings: Settings,
+    pub(crate) env: Arc<Map>,
+    pub(crate) secrets: Arc<Map>,
+    pub(crate) masker: Arc<Masker>,
+    pub(crate) net: Arc<Net>,
+    pub(crate) models: Models,
+}
+
+impl Project {
+    /// Finds the project of a file or folder. `model` takes every model call.
+    pub fn find(path: &Path, model: Option<ModelName>) -> Result<Arc<Project>, Problem> {
+        let start = std::fs::canonicalize(path).or_else(|_| std::env::current_dir()).unwrap_or_default();
+        let start = if start.is_dir() { &start } else { start.parent().unwrap_or(&start) };
+        let found = start.ancestors().find(|folder| folder.join(settings::FILE_NAME).is_file());
+        let root = found.unwrap_or(start).to_owned();
+        let settings =
+            found.map(|root| read_settings(&root.join(settings::FILE_NAME))).transpose()?.unwrap_or_default();
+        let variables = Arc::new(read_variables(&root.join(".env"))?);
+
+        let prefixed = |prefix: &'static str| {
+            variables
+                .iter()
+                .filter_map(move |(name, value)| Some((name.strip_prefix(prefix)?.into(), value.as_str().into())))
+        };
+        let from_file = settings.env.iter().map(|(name, value)| (name.as_str().into(), Value::from(value.clone())));
+        let env = from_file.chain(prefixed("LEAT_ENV_")).collect();
+        // An empty secret is nearly always one that a CI system or a template failed to fill in.
+        let secrets: Map = prefixed("LEAT_SECRET_").filter(|(_, value): &(_, Value)| !value.is_empty()).collect();
+        let allow_hosts = match variables.get("LEAT_ALLOW_HOSTS") {
+            Some(hosts) => hosts.split(',').map(str::to_owned).collect(),
+            None => settings.allow_hosts.clone(),
+        };
+        let net = Arc::new(Net::new(allow_hosts, settings.limits.response_bytes));
+        let routes = Routes {
+            forced: model.map_or_else(|| model_variable(&variables), |model| Ok(Some(model)))?,
+            default: settings.model.clone().map(|model| model.0),
+            remap: settings.remap.iter().map(|(pattern, model)| (pattern.clone(), model.0.clone())).collect(),
+            providers: settings.providers.clone(),
+            variables: variables.clone(),
+        };
+        Ok(Arc::new(Project {
+            root,
+            env: Arc::new(env),
+            masker: Arc::new(Masker::new(&secrets)),
+            secrets: Arc::new(secrets),
+            models: Models::new(routes, net.clone(), settings.limits.clone()),
+            net,
+            settings,
+        }))
+    }
+}
+
+fn model_variable(variables: &BTreeMap<String, String>) -> Result<Option<ModelName>, Problem> {
+    let text = variables.get("LEAT_MODEL").filter(|text| !text.is_empty()).cloned();
+    let model =
+        text.map(Model::try_from).transpose().map_err(|fault| Problem::invalid(format!("LEAT_MODEL: {fault}")))?;
+    Ok(model.map(|model| model.0))
+}
+
+fn read_settings(path: &Path) -> Result<Settings, Checked> {
+    let source = files::read(path, Limits::default().file_bytes)?;
+    Settings::parse(&source).map_err(|error| Checked { source: source.into(), diagnostics: vec![*error] })
+}
+
+/// The environment, over the `.env` file if there is one.
+fn read_variables(path: &Path) -> Result<BTreeMap<String, String>, Problem> {
+    let mut variables = BTreeMap::new();
+    if path.is_file() {
+        let source = files::read(path, Limits::default().file_bytes)?;
+        for entry in dotenvy::from_read_iter(source.text.as_bytes()) {
+            let (name, value) = entry.map_err(|error| {
+                // The line may hold a secret, so it is numbered but not shown.
+                let piece = if let dotenvy::Error::LineParse(piece, _) = &error { piece.trim() } else { "" };
+                let at = Locator::new(&source.text, (0..source.text.len()).into()).next(piece).start;
+                Problem::invalid(format!("line {} of {} cannot be read", source.position(at).0, source.name))
+                    .hint("write NAME=value, with the value in single quotes if it has spaces, quotes, `$` or `\\`")
+            })?;
+            variables.insert(name, value);
+        }
+    }
+    let environment =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    variables.extend(environment);
+    Ok(variables)
+}

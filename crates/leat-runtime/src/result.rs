@@ -1,0 +1,112 @@
+//! How a run ended, and why a command could not do its work.
+
+use leat_core::diagnostic::Located;
+use leat_core::effect::{Failure, Usage};
+use leat_core::{Code, Diagnostic, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::{Checked, StepRecord};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Succeeded,
+    Failed,
+    /// The file or the inputs were refused, and nothing was run.
+    #[default]
+    Invalid,
+    Stopped,
+}
+
+/// Secrets are masked throughout.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct RunResult {
+    pub run_id: Option<String>,
+    pub status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outputs: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answer: Option<String>,
+    pub error: Option<RunError>,
+    pub pending: Vec<Value>,
+    pub usage: Usage,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// What is wrong with the file, if that is why the run is invalid.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub diagnostics: Vec<Located>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<Vec<StepRecord>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunError {
+    /// The id of the step at fault.
+    pub node: Option<String>,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+    /// The same with its source line, for people.
+    #[serde(skip)]
+    pub shown: Option<Checked>,
+}
+
+/// Why something could not be done.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    /// A file or an input is at fault, and nothing was run.
+    pub invalid: bool,
+    pub error: Box<RunError>,
+}
+
+impl Problem {
+    pub fn failed(message: impl Into<String>) -> Problem {
+        Problem { invalid: false, error: Box::new(RunError { message: message.into(), ..RunError::default() }) }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Problem {
+        Problem { invalid: true, ..Problem::failed(message) }
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Problem {
+        self.error.hint = Some(hint.into());
+        self
+    }
+}
+
+impl From<Failure> for Problem {
+    fn from(failure: Failure) -> Problem {
+        Problem {
+            invalid: false,
+            error: Box::new(RunError { message: failure.message, hint: failure.hint, ..RunError::default() }),
+        }
+    }
+}
+
+impl From<Checked> for RunError {
+    fn from(checked: Checked) -> RunError {
+        let first = checked.diagnostics.iter().find(|it| it.is_error()).map(|it| it.locate(&checked.source));
+        let (message, hint, line) = first.map_or_else(Default::default, |it| (it.message, it.hint, Some(it.line)));
+        RunError { node: None, message, hint, file: Some(checked.source.name.clone()), line, shown: Some(checked) }
+    }
+}
+
+impl From<Checked> for Problem {
+    fn from(checked: Checked) -> Problem {
+        Problem { invalid: true, error: Box::new(checked.into()) }
+    }
+}
+
+impl From<Problem> for RunResult {
+    fn from(Problem { invalid, error }: Problem) -> RunResult {
+        let is_about_file = |it: &&Checked| it.diagnostics.iter().all(|it: &Diagnostic| it.code != Code::StepFailed);
+        let diagnostics = error.shown.iter().filter(is_about_file).flat_map(Checked::located).collect();
+        let status = if invalid { Status::Invalid } else { Status::Failed };
+        RunResult { status, error: Some(*error), diagnostics, ..RunResult::default() }
+    }
+}

@@ -1,0 +1,56 @@
+//! `leat.toml`.
+
+use indexmap::IndexMap;
+use leat_core::effect::ModelName;
+use leat_core::{Code, Diagnostic, Limits, Source, Value};
+use leat_model::Provider;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub const FILE_NAME: &str = "leat.toml";
+
+/// The settings of a leat project. All are optional.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The model of steps that name none, as `provider/model`.
+    pub model: Option<Model>,
+    /// Private hosts that data may name, with or without a port.
+    pub allow_hosts: Vec<String>,
+    /// Model services of your own, and changes to the built-in ones.
+    pub providers: IndexMap<String, Provider>,
+    /// Sends the calls for `provider/model` or `provider/*` to another model.
+    pub remap: IndexMap<String, Model>,
+    /// The values of `env.NAME`.
+    pub env: IndexMap<String, serde_json::Value>,
+    pub limits: Limits,
+}
+
+/// `provider/model`
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct Model(pub ModelName);
+
+impl TryFrom<String> for Model {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Model, String> {
+        let name = ModelName::parse(&text).map(Model);
+        name.ok_or_else(|| format!("`{text}` is not of the form `provider/model`, such as `openai/gpt-4o-mini`"))
+    }
+}
+
+impl Settings {
+    pub fn parse(source: &Source) -> Result<Settings, Box<Diagnostic>> {
+        toml::from_str(&source.text).map_err(|error| {
+            let error =
+                Diagnostic::error(Code::BadSetting, error.span().unwrap_or_default().into(), error.message().trim());
+            error.hint("`leat schema config` describes every setting").into()
+        })
+    }
+
+    pub fn json_schema() -> Value {
+        schemars::schema_for!(Settings).to_value().into()
+    }
+}

@@ -1,0 +1,153 @@
+//! The record of what each step did.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use leat_core::effect::{Request, Usage};
+use leat_core::machine::{End, Event, StepId};
+use leat_core::{Graph, Name, NodeId, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::mask::Masker;
+use crate::{Observer, Update};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StepStatus {
+    #[default]
+    Running,
+    Succeeded,
+    /// It failed, and the run went on.
+    Recovered,
+    Failed,
+    Skipped,
+    Cancelled,
+}
+
+/// One execution of a step. Secrets are masked throughout.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StepRecord {
+    pub node: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<Name>,
+    #[serde(rename = "type")]
+    pub type_name: std::borrow::Cow<'static, str>,
+    pub status: StepStatus,
+    /// The position in the trace of the step that this one is inside.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round: Option<usize>,
+    /// What it read, or the request that it made.
+    pub inputs: Value,
+    pub outputs: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    pub attempts: u32,
+    /// Since the start of the run.
+    pub started_ms: f64,
+    pub elapsed_ms: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// It needs the outside world.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub outside: bool,
+}
+
+impl StepRecord {
+    pub fn title(&self) -> &str {
+        self.label.as_deref().unwrap_or(&self.node)
+    }
+}
+
+pub struct Trace {
+    graph: Arc<Graph>,
+    masker: Arc<Masker>,
+    began: Instant,
+    /// By [`StepId`], the position of its record.
+    positions: Vec<usize>,
+    pub records: Vec<StepRecord>,
+}
+
+impl Trace {
+    pub fn new(graph: Arc<Graph>, masker: Arc<Masker>) -> Trace {
+        Trace { graph, masker, began: Instant::now(), positions: Vec::new(), records: Vec::new() }
+    }
+
+    pub fn event(&mut self, event: Event, observer: &mut dyn Observer) {
+        let now = self.began.elapsed().as_micros() as f64 / 1000.0;
+        let position = match event {
+            Event::Started { node, within, .. } => {
+                self.positions.push(self.records.len());
+                self.open(node, within, StepRecord { attempts: 1, started_ms: now, ..StepRecord::default() })
+            }
+            Event::Skipped { node, within } => self.open(
+                node,
+                within,
+                StepRecord { status: StepStatus::Skipped, started_ms: now, ..StepRecord::default() },
+            ),
+            Event::Retrying { step, failure, .. } => {
+                let record = &mut self.records[self.positions[step.0]];
+                record.attempts += 1;
+                record.error = Some(self.masker.message(&failure.message));
+                self.positions[step.0]
+            }
+            Event::Ended { step, inputs, end } => self.close(step, inputs, end, now),
+        };
+        observer.observe(Update::Step(position, &self.records[position]));
+    }
+
+    fn open(&mut self, node: NodeId, within: Option<(StepId, usize)>, record: StepRecord) -> usize {
+        let node = &self.graph[node];
+        self.records.push(StepRecord {
+            node: node.id.clone(),
+            label: node.label.clone(),
+            type_name: node.type_name.into(),
+            parent: within.map(|(step, _)| self.positions[step.0]),
+            round: within.map(|(_, round)| round),
+            outside: node.step.has_effect(),
+            ..record
+        });
+        self.records.len() - 1
+    }
+
+    fn close(&mut self, step: StepId, inputs: Value, end: End, now: f64) -> usize {
+        let (status, fields, failure) = match end {
+            End::Succeeded(fields) => (StepStatus::Succeeded, Some(fields), None),
+            End::Recovered(fields, failure) => (StepStatus::Recovered, Some(fields), Some(failure)),
+            End::Excused(failure) => (StepStatus::Recovered, None, Some(failure)),
+            End::Failed(failure) => (StepStatus::Failed, None, Some(failure)),
+            End::Cancelled => (StepStatus::Cancelled, None, None),
+        };
+        let record = &mut self.records[self.positions[step.0]];
+        if !inputs.is_null() {
+            record.inputs = self.masker.value(&inputs);
+        }
+        record.status = status;
+        record.outputs = self.masker.value(&fields.map(Value::Object).unwrap_or_default());
+        record.error = failure.map(|failure| self.masker.message(&failure.message));
+        record.elapsed_ms = ((now - record.started_ms) * 1000.0).round() / 1000.0;
+        self.positions[step.0]
+    }
+
+    /// Notes a step's first request. Later ones are repeats or repairs of it.
+    pub fn request(&mut self, step: StepId, request: &Request) {
+        let record = &mut self.records[self.positions[step.0]];
+        if record.inputs.is_null() && !matches!(request, Request::Timer { .. }) {
+            record.inputs = self.masker.value(&request.shown());
+        }
+    }
+
+    pub fn usage(&mut self, step: StepId, usage: Usage) {
+        *self.records[self.positions[step.0]].usage.get_or_insert_default() += usage;
+    }
+
+    /// Ends the steps that were running when the run was stopped.
+    pub fn finish(mut self) -> Vec<StepRecord> {
+        for record in self.records.iter_mut().filter(|record| record.status == StepStatus::Running) {
+            record.status = StepStatus::Cancelled;
+        }
+        self.records
+    }
+}

@@ -1,0 +1,11 @@
+//! YAML as a tree that remembers its lines, and typed reading from it that reports every problem.
+//!
+//! Serde stops at the first error and loses spans inside tagged enums, so the readers walk this tree instead.
+
+mod parse;
+mod read;
+mod tree;
+
+pub use parse::parse;
+pub use read::{Keys, Reader};
+pub use tree::{Data, Entry, Yaml};

@@ -1,0 +1,67 @@
+//! `leat check`.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use leat_core::print::count;
+use leat_runtime::{Problem, Project, files};
+use serde_json::json;
+
+use crate::args::CheckArgs;
+use crate::output::{self, Exit, GREEN, Output, RED};
+
+pub fn check(args: &CheckArgs, output: Output) -> Result<Exit, Problem> {
+    let paths: Vec<_> = args.paths.iter().flat_map(|path| files_at(path, is_ours)).collect();
+    if paths.is_empty() {
+        return Err(
+            Problem::invalid("there is no flow here to check").hint("name a file, or start one with `leat init`")
+        );
+    }
+    let mut projects = HashMap::new();
+    let mut checked = Vec::new();
+    for path in &paths {
+        let project = projects.entry(path.parent()).or_insert_with(|| Project::find(path, None));
+        checked.push(project.clone()?.check(path));
+    }
+    let all = || checked.iter().flat_map(|file| &file.diagnostics);
+    let errors = all().filter(|diagnostic| diagnostic.is_error()).count();
+    let warnings = all().count() - errors;
+    let ok = errors == 0 && !(args.strict && warnings > 0);
+    let diagnostics: Vec<_> = checked.iter().flat_map(|file| file.located()).collect();
+    output.result(&json!({ "ok": ok, "diagnostics": diagnostics }), || {
+        checked.iter().for_each(output::diagnostics);
+        let summary =
+            format!("{} and {} in {}", count(errors, "error"), count(warnings, "warning"), count(paths.len(), "file"));
+        match ok {
+            true => output::line(format_args!("{GREEN}ok{GREEN:#}: {summary}")),
+            false => output::note(format_args!("{RED}error{RED:#}: {summary}")),
+        }
+    });
+    Ok(if ok { Exit::Done } else { Exit::Invalid })
+}
+
+/// The file itself, or the YAML files under a folder that are `wanted`. Hidden and git-ignored ones are left out.
+pub fn files_at(path: &Path, wanted: fn(&Path) -> bool) -> Vec<PathBuf> {
+    if !path.is_dir() {
+        return vec![path.to_owned()];
+    }
+    let found =
+        ignore::WalkBuilder::new(path).sort_by_file_name(Ord::cmp).build().flatten().map(|entry| entry.into_path());
+    found
+        .filter(|path| {
+            path.extension().is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"))
+        })
+        .filter(|path| path.is_file() && wanted(path))
+        .map(|path| path.strip_prefix(".").map_or_else(|_| path.clone(), Path::to_owned))
+        .collect()
+}
+
+/// Folders hold other programs' YAML too. This goes by the text, so that a flow too broken to parse is still found.
+fn is_ours(path: &Path) -> bool {
+    let Ok(source) = files::read(path, leat_core::Limits::default().file_bytes) else { return true };
+    let plain = source.text.replace(['"', '\'', ' '], "");
+    let has_key = |key: &str| source.text.lines().any(|line| line.starts_with(key));
+    ["kind:chatflow", "kind:workflow"].iter().any(|kind| plain.contains(kind))
+        || has_key("answer:")
+        || (has_key("steps:") && has_key("outputs:"))
+}

@@ -1,0 +1,58 @@
+//! The command line.
+
+mod args;
+mod batch;
+mod check;
+mod init;
+mod output;
+mod progress;
+mod report;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use leat_runtime::Problem;
+use leat_runtime::settings::Settings;
+
+use crate::args::{Cli, Command, SchemaKind, Validate};
+use crate::output::{Exit, Output};
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return output::usage_error(&error).into(),
+    };
+    let output = Output { json: cli.json };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let done = runtime.map_err(|error| Problem::failed(format!("cannot start: {error}"))).and_then(|runtime| {
+        let done = runtime.block_on(dispatch(cli.command, output));
+        // A name lookup that is still under way cannot be cancelled, and must not hold up the exit.
+        runtime.shutdown_background();
+        done
+    });
+    done.unwrap_or_else(|problem| output.problem(problem)).into()
+}
+
+async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
+    match command {
+        Command::Init { folder } => init::init(&folder, output),
+        Command::Check(args)
+        | Command::Chatflow(Validate::Validate(args))
+        | Command::Workflow(Validate::Validate(args)) => check::check(&args, output),
+        Command::Run(args) => Ok(run::run(args, output).await),
+        Command::Schema { kind } => {
+            output::pretty_json(&match kind {
+                SchemaKind::Flow => leat_runtime::flow_schema(),
+                SchemaKind::Config => Settings::json_schema(),
+            });
+            Ok(Exit::Done)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "leat", &mut script);
+            output::raw(&script);
+            Ok(Exit::Done)
+        }
+    }
+}

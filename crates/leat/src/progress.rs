@@ -1,0 +1,113 @@
+//! Shows a run as it goes: the answer on stdout, and on a terminal the steps on stderr.
+
+use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use leat_core::print;
+use leat_runtime::{Observer, StepRecord, StepStatus, Update};
+
+use crate::output::{self, DIM, printable};
+use crate::report::mark;
+
+pub struct Terminal {
+    streams: bool,
+    /// Gone once the answer has begun on the same screen.
+    spinner: Option<ProgressBar>,
+    /// The titles of the running steps, by their position in the trace.
+    running: BTreeMap<usize, String>,
+    /// The last character of the answer so far.
+    last: Option<char>,
+}
+
+/// A bar or spinner on stderr, if that is a terminal.
+pub fn bar(length: Option<u64>, template: &str) -> Option<ProgressBar> {
+    io::stderr().is_terminal().then(|| {
+        let bar = length.map_or_else(ProgressBar::no_length, ProgressBar::new);
+        bar.set_style(ProgressStyle::with_template(template).expect("the templates are fixed"));
+        bar.enable_steady_tick(Duration::from_millis(100));
+        bar
+    })
+}
+
+pub fn print_answer(text: &str) {
+    output::raw(if io::stdout().is_terminal() { printable(text) } else { text.into() }.as_bytes());
+}
+
+pub fn duration(ms: f64) -> String {
+    if ms < 1000.0 { format!("{ms:.0} ms") } else { format!("{:.1} s", ms / 1000.0) }
+}
+
+impl Terminal {
+    pub fn new(streams: bool) -> Terminal {
+        Terminal { streams, spinner: bar(None, "{spinner} {wide_msg}"), running: BTreeMap::new(), last: None }
+    }
+
+    /// Tidies the screen, and says whether the answer has been printed.
+    pub fn finish(mut self) -> bool {
+        self.clear();
+        if self.last.is_some_and(|last| last != '\n') {
+            print_answer("\n");
+        }
+        self.last.is_some()
+    }
+
+    fn clear(&mut self) {
+        self.spinner.take().inspect(|spinner| spinner.finish_and_clear());
+    }
+
+    fn step(&mut self, position: usize, step: &StepRecord) {
+        let Some(spinner) = self.spinner.as_ref().filter(|_| step.outside || step.parent.is_none()) else { return };
+        let title = printable(step.title());
+        if step.status == StepStatus::Running {
+            let round = step.round.map(|round| format!("[{round}]")).unwrap_or_default();
+            let again =
+                step.error.as_deref().map(|error| format!(" (attempt {}, after: {})", step.attempts, one_line(error)));
+            self.running.insert(position, format!("{title}{round}{}", again.unwrap_or_default()));
+        } else if self.running.remove(&position).is_some() && step.parent.is_none() && is_worth_a_line(step) {
+            let tokens = step.usage.map(|usage| format!(", {} tokens", usage.total_tokens)).unwrap_or_default();
+            let error = step.error.as_deref().filter(|_| step.status == StepStatus::Recovered).map(one_line);
+            let (mark, time) = (mark(step.status), duration(step.elapsed_ms));
+            spinner.suspend(|| {
+                output::note(format_args!("{mark} {title} {DIM}{time}{tokens}{DIM:#} {}", error.unwrap_or_default()))
+            });
+        }
+        spinner.set_message(self.running.values().take(8).cloned().collect::<Vec<_>>().join(", "));
+    }
+
+    fn text(&mut self, text: &str) {
+        if io::stdout().is_terminal() {
+            self.clear();
+        }
+        print_answer(text);
+        self.last = text.chars().last().or(self.last);
+    }
+}
+
+fn is_worth_a_line(step: &StepRecord) -> bool {
+    step.outside || step.status == StepStatus::Recovered || step.elapsed_ms >= 50.0
+}
+
+fn one_line(text: &str) -> String {
+    printable(&print::excerpt(text, 100)).replace('\n', " ")
+}
+
+impl Observer for Terminal {
+    fn observe(&mut self, update: Update<'_>) {
+        match update {
+            Update::Step(position, step) => self.step(position, step),
+            Update::Text(text) => self.text(text),
+            // What is printed cannot be taken back, so the answer begins again below it.
+            Update::Replace(text) => self.text(&format!("\n{text}")),
+        }
+    }
+
+    fn wants_steps(&self) -> bool {
+        self.spinner.is_some()
+    }
+
+    fn wants_text(&self) -> bool {
+        self.streams
+    }
+}

@@ -1,0 +1,3 @@
+kind: chatflow
+name: syntax
+answer: Note: this needs quotes
