@@ -56,7 +56,12 @@ impl Request {
 pub enum Outcome {
     Http(HttpResponse),
     Model(ModelReply),
-    /// The result of code or a search.
+    Code {
+        result: Value,
+        /// What it printed.
+        log: Option<Arc<str>>,
+    },
+    /// The result of a search.
     Value(Value),
     Elapsed,
     Failed(Failure),
@@ -74,8 +79,10 @@ pub struct Failure {
     pub hint: Option<String>,
     /// How long the other side asked us to wait.
     pub retry_after_ms: Option<u64>,
-    /// The line of the step's code or template that is at fault.
-    pub line: Option<usize>,
+    /// The line of the step's code or template that is at fault, then the lines of its callers.
+    pub lines: Vec<usize>,
+    /// What the step's code printed before it failed.
+    pub log: Option<Arc<str>>,
 }
 
 /// Failures, from the safest to try again to the most hopeless.

@@ -80,7 +80,7 @@ fn failure(error: &Error) -> Failure {
         (kind, Some(detail)) => Failure::fatal(format!("{kind}: {detail}")),
         (kind, None) => Failure::fatal(kind.to_string()),
     };
-    Failure { line: error.line(), ..failure }
+    Failure { lines: error.line().into_iter().collect(), ..failure }
 }
 
 struct Capped {

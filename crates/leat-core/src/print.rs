@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
+use sha2::{Digest, Sha256};
 
 use crate::value::{Number, Value};
 
@@ -47,6 +48,16 @@ pub fn float(real: f64) -> String {
         Some((digits, Ok(exponent))) => format!("{digits}e{exponent:+03}"),
         _ => shortest.to_lowercase(),
     }
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 0xf]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+}
+
+/// The digest, in lower-case hexadecimal.
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex(&Sha256::digest(bytes))
 }
 
 /// Text as one component of a URL.

@@ -84,6 +84,7 @@ pub struct Code {
     pub text_span: Span,
     pub form: CodeForm,
     pub limits: CodeLimits,
+    pub limits_span: Span,
 }
 
 #[derive(Debug)]

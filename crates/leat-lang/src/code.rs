@@ -23,7 +23,7 @@ pub fn read_template(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &m
 
 pub fn read_code(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Node) -> Step {
     let read = lowering.read;
-    let (text, text_span) = lowering.program(keys.required("code"));
+    let (mut text, text_span) = lowering.program(keys.required("code"));
     let limits = keys.optional("limits").and_then(|it| lowering.code_limits(it)).unwrap_or_default();
     let has_main = ["language", "variables", "outputs"].iter().any(|key| keys.yaml.get(key).is_some());
     let (language, form) = if has_main {
@@ -34,13 +34,18 @@ pub fn read_code(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mu
         if outputs.is_empty() {
             node.fields = None;
         }
+        if language.is_none() {
+            // There is no telling how to parse it.
+            text = Name::default();
+        }
         (language.unwrap_or_default(), CodeForm::Main { variables, outputs })
     } else {
         let input = keys.optional("input").map(|it| lowering.expr(it)).unwrap_or_default();
         lowering.forbid_secrets(&input);
         (Language::JavaScript, CodeForm::Body { input })
     };
-    Step::Code(Box::new(step::Code { language, text, text_span, form, limits }))
+    let limits_span = keys.entry("limits").map(|entry| entry.key_span).unwrap_or_default();
+    Step::Code(Box::new(step::Code { language, text, text_span, form, limits, limits_span }))
 }
 
 impl Lowering<'_> {

@@ -39,6 +39,14 @@ impl Lowering<'_> {
             Data::List(_) | Data::Map(_) => {
                 self.read.wrong_type(yaml, "text, a number or a boolean", "only `in` and `not in` take a list")
             }
+            // TACO takes `right` as it is written, so braces that hold no path are text.
+            _ if let Some(text) = yaml.spelling().filter(|text| text.contains("{{") && !text.contains(['.', '"'])) => {
+                let warning =
+                    Diagnostic::warning(Code::BadReference, yaml.span, "this is compared as text, braces and all");
+                self.read
+                    .report(warning.hint("a reference is `{{ step.field }}`; the braces alone are `{{ \"{{\" }}`"));
+                Some(Expr::Value(text.clone().into()))
+            }
             _ => Some(self.expr(yaml)),
         }
     }

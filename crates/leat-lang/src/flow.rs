@@ -16,7 +16,7 @@ impl Lowering<'_> {
         let implied = if yaml.get("outputs").is_some() { Kind::Workflow } else { Kind::Chatflow };
         let kind = keys.required("kind").and_then(|it| read.choice(it, "kind", &kinds)).unwrap_or(implied);
         self.graph.kind = kind;
-        self.graph.name = keys.required("name").and_then(|it| read.filled(it)).unwrap_or_default();
+        self.graph.name = keys.required("name").and_then(|it| read.not_empty(it)).unwrap_or_default();
         self.graph.description = keys.optional("description").and_then(|it| read.text(it));
         if let Some(mut publish) = keys.optional("publish").and_then(|it| read.keys(it, "`publish`")) {
             self.graph.published_as_tool = publish.required("asTool").and_then(|it| read.boolean(it)) == Some(true);

@@ -30,7 +30,7 @@ impl Lowering<'_> {
             keys.optional("max_length").and_then(|it| read.integer(it, 1..=u64::MAX)).map(|it| it as usize);
         let options = if select { keys.required("options") } else { keys.optional("options") };
         let options = options.map_or(&[][..], |it| read.list(it, select.into()));
-        input.options = options.iter().filter_map(|it| read.filled(it)).filter(|_| select).collect();
+        input.options = options.iter().filter_map(|it| read.not_empty(it)).filter(|_| select).collect();
 
         let default = keys.optional("default");
         input.required = keys.optional("required").and_then(|it| read.boolean(it)).unwrap_or(default.is_none());

@@ -40,7 +40,7 @@ impl Lowering<'_> {
     }
 
     fn short_name(&self, yaml: &Yaml) -> Option<Name> {
-        match self.read.filled(yaml)? {
+        match self.read.not_empty(yaml)? {
             name if name.chars().count() <= 200 => Some(name),
             _ => self.read.refuse(Code::BadValue, yaml.span, "this name is too long", "it may have 200 characters"),
         }

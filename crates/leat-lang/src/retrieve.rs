@@ -15,7 +15,7 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) 
     let threshold = keys.optional("score_threshold").filter(|it| !it.is_null());
     Step::Retrieve(Box::new(Retrieve {
         query: keys.required("query").map(|it| lowering.filled_template(it)).unwrap_or_default(),
-        bases: bases.iter().filter_map(|it| read.filled(it)).collect(),
+        bases: bases.iter().filter_map(|it| read.not_empty(it)).collect(),
         top_k: keys.optional("top_k").and_then(|it| read.integer(it, 1..=10)).unwrap_or(DEFAULT_TOP_K) as usize,
         score_threshold: threshold.and_then(|it| read.number(it, 0.0..=1.0)),
         rerank: keys.optional("reranking_enable").and_then(|it| read.boolean(it)).unwrap_or(false),

@@ -1,6 +1,6 @@
 //! From the name of a model in a file to a protocol, an address and a key.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use genai::adapter::AdapterKind;
@@ -152,8 +152,19 @@ impl Routes {
         }
     }
 
+    /// The providers that have a key, and those of the project's own that need none.
+    pub fn ready(&self) -> Vec<&str> {
+        let is_ready = |provider: &&str| {
+            let routes =
+                Routes { providers: self.providers.clone(), variables: self.variables.clone(), ..Routes::default() };
+            let target = routes.resolve(Some(&ModelName { provider: (*provider).into(), model: "any".into() }));
+            target.is_ok_and(|target| target.key.is_some() || self.providers.contains_key(*provider))
+        };
+        self.names().filter(is_ready).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
     /// Every provider that can be named.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
+    fn names(&self) -> impl Iterator<Item = &str> {
         let library = AdapterKind::all().iter().map(|kind| -> &str { kind.as_lower_str() });
         self.providers.keys().map(String::as_str).chain(library).chain(COMPATIBLE.iter().map(|it| it.0))
     }

@@ -198,12 +198,10 @@ impl Driver<'_> {
         let streamed = self.merger.as_mut().is_some_and(|merger| merger.end(effect));
         match &mut outcome {
             Outcome::Failed(failure) if streamed => failure.kind = FailureKind::Final,
-            Outcome::Model(reply) => {
-                self.usage += reply.usage;
-                self.trace.iter_mut().for_each(|trace| trace.usage(step, reply.usage));
-            }
+            Outcome::Model(reply) => self.usage += reply.usage,
             _ => {}
         }
+        self.trace.iter_mut().for_each(|trace| trace.outcome(step, &outcome));
         self.machine.feed(effect, outcome);
     }
 }

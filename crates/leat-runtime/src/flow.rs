@@ -26,15 +26,24 @@ impl Flow {
     /// The failure that ended a run, pointing at its line.
     pub(crate) fn error(&self, Fault { node, path, attempts, failure }: Fault, masker: &Masker) -> RunError {
         let node = &self.graph[node];
-        let span = match (&node.step, failure.line) {
-            (Step::Render(it), Some(line)) => self.source.embedded_line(it.template.span, &it.template.text, line),
-            (Step::Code(it), Some(line)) => self.source.embedded_line(it.text_span, &it.text, line),
+        let place = |line: &usize| match &node.step {
+            Step::Render(it) => self.source.embedded_line(it.template.span, &it.template.text, *line),
+            Step::Code(it) => self.source.embedded_line(it.text_span, &it.text, *line),
             _ => node.span,
         };
+        let mut places: Vec<_> = failure.lines.iter().map(place).collect();
+        places.dedup();
+        let at = |span: &Span| format!("{}:{}", self.source.name, self.source.position(span.start).0);
+        let calls: Vec<_> = places.iter().map(at).collect();
+        let traceback =
+            if calls.is_empty() { String::new() } else { format!(" (at {})", calls.join(", called from ")) };
         let round = path.rsplit_once('/').map(|(rounds, _)| format!(" in {rounds}")).unwrap_or_default();
         let tries = if attempts > 1 { format!(" after {attempts} attempts") } else { String::new() };
-        let message = format!("step `{}` failed{round}{tries}: {}", node.title(), masker.message(&failure.message));
-        self.error_at(node, span, Failure { message, hint: failure.hint.map(|hint| masker.message(&hint)), ..failure })
+        let message =
+            format!("step `{}` failed{round}{tries}: {}{traceback}", node.title(), masker.message(&failure.message));
+        let failure = Failure { message, hint: failure.hint.map(|hint| masker.message(&hint)), ..failure };
+        let log = failure.log.as_ref().map(|log| masker.message(log));
+        RunError { log, ..self.error_at(node, places.first().copied().unwrap_or(node.span), failure) }
     }
 
     pub(crate) fn error_at(&self, node: &Node, span: Span, failure: Failure) -> RunError {
@@ -64,26 +73,39 @@ impl Project {
     }
 
     pub fn load_source(&self, source: Source) -> Result<Arc<Flow>, Checked> {
-        let (source, limits) = (Arc::new(source), &self.settings.limits);
-        let mut diagnostics = Vec::new();
-        let Some(yaml) = leat_yaml::parse(&source, limits, &mut diagnostics) else {
-            return Err(Checked { source, diagnostics });
-        };
-        let reader = Reader::new(&source, diagnostics);
+        let source = Arc::new(source);
+        match self.read_graph(&source) {
+            (Some(graph), warnings) if !warnings.iter().any(Diagnostic::is_error) => {
+                Ok(Arc::new(Flow { source, needs: Needs::of(&graph), graph: Arc::new(graph), warnings }))
+            }
+            (_, diagnostics) => Err(Checked { source, diagnostics }),
+        }
+    }
+
+    /// The graph, if the text is YAML at all, and its problems.
+    fn read_graph(&self, source: &Source) -> (Option<Graph>, Vec<Diagnostic>) {
+        let (limits, mut diagnostics) = (&self.settings.limits, Vec::new());
+        let Some(yaml) = leat_yaml::parse(source, limits, &mut diagnostics) else { return (None, diagnostics) };
+        let reader = Reader::new(source, diagnostics);
         let graph = leat_lang::lower(&yaml, &reader, limits);
         let mut diagnostics = reader.finish();
-        leat_core::check::check(&graph, &source, &mut diagnostics);
-        if diagnostics.iter().any(Diagnostic::is_error) {
-            return Err(Checked { source, diagnostics });
-        }
-        Ok(Arc::new(Flow { source, needs: Needs::of(&graph), graph: Arc::new(graph), warnings: diagnostics }))
+        leat_core::check::check(&graph, source, &mut diagnostics);
+        (Some(graph), diagnostics)
     }
 
     /// Everything that can be found without running the file.
-    pub fn check(&self, path: &Path) -> Checked {
-        match self.load(path) {
-            Ok(flow) => Checked { source: flow.source.clone(), diagnostics: flow.warnings.clone() },
-            Err(checked) => checked,
+    pub async fn check(&self, path: &Path) -> Checked {
+        match files::read(path, self.settings.limits.file_bytes) {
+            Ok(source) => self.check_source(source).await,
+            Err(unreadable) => unreadable,
         }
+    }
+
+    pub async fn check_source(&self, source: Source) -> Checked {
+        let (graph, mut diagnostics) = self.read_graph(&source);
+        if let Some(graph) = graph {
+            self.inspect_code(&graph, &source, &mut diagnostics).await;
+        }
+        Checked { source: Arc::new(source), diagnostics }
     }
 }

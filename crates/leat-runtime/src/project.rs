@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use leat_core::effect::ModelName;
-use leat_core::source::Locator;
+
 use leat_core::{Limits, Map, Value};
 use leat_model::{Models, Routes};
 use leat_net::Net;
+use leat_sandbox::Sandbox;
 
 use crate::mask::Masker;
 use crate::settings::{self, Model, Settings};
@@ -18,6 +19,7 @@ pub struct Project {
     /// The folder of `leat.toml`, or else the one that the search began in.
     pub root: PathBuf,
     pub settings: Settings,
+    pub sandbox: Sandbox,
     pub(crate) env: Arc<Map>,
     pub(crate) secrets: Arc<Map>,
     pub(crate) masker: Arc<Masker>,
@@ -58,6 +60,7 @@ impl Project {
             variables: variables.clone(),
         };
         Ok(Arc::new(Project {
+            sandbox: Sandbox::new(settings.code.clone(), root.clone(), vec![root.clone()]),
             root,
             env: Arc::new(env),
             masker: Arc::new(Masker::new(&secrets)),
@@ -86,13 +89,22 @@ fn read_variables(path: &Path) -> Result<BTreeMap<String, String>, Problem> {
     let mut variables = BTreeMap::new();
     if path.is_file() {
         let source = files::read(path, Limits::default().file_bytes)?;
-        for entry in dotenvy::from_read_iter(source.text.as_bytes()) {
+        let text = source.text.replace("\r\n", "\n").replace('\r', "\n");
+        // The line may hold a secret, so it is numbered but not shown.
+        let refuse = |piece: &str, fault: &str| {
+            let line = text.split(piece).next().unwrap_or_default().matches('\n').count() + 1;
+            Problem::invalid(format!("line {line} of {} {fault}", source.name))
+                .hint("write NAME=value, with the value in single quotes if it has spaces, quotes, `$` or `\\`")
+        };
+        if let Some(line) = text.lines().find(|line| has_bare_dollar(line)) {
+            return Err(refuse(line, "has a `$` that may be part of the value, or a variable to be written `${NAME}`"));
+        }
+        for entry in dotenvy::from_read_iter(text.as_bytes()) {
             let (name, value) = entry.map_err(|error| {
-                // The line may hold a secret, so it is numbered but not shown.
-                let piece = if let dotenvy::Error::LineParse(piece, _) = &error { piece.trim() } else { "" };
-                let at = Locator::new(&source.text, (0..source.text.len()).into()).next(piece).start;
-                Problem::invalid(format!("line {} of {} cannot be read", source.position(at).0, source.name))
-                    .hint("write NAME=value, with the value in single quotes if it has spaces, quotes, `$` or `\\`")
+                refuse(
+                    if let dotenvy::Error::LineParse(piece, _) = &error { piece.trim() } else { "" },
+                    "cannot be read",
+                )
             })?;
             variables.insert(name, value);
         }
@@ -101,4 +113,12 @@ fn read_variables(path: &Path) -> Result<BTreeMap<String, String>, Problem> {
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     variables.extend(environment);
     Ok(variables)
+}
+
+/// The library would take `pa$word` for `pa` and an empty variable.
+fn has_bare_dollar(line: &str) -> bool {
+    let value =
+        line.split_once('=').filter(|(name, _)| !name.contains('#')).map_or("", |(_, value)| value.trim_start());
+    let value = value.split(" #").next().unwrap_or(value);
+    !value.starts_with('\'') && value.replace("\\$", "").replace("${", "").contains('$')
 }

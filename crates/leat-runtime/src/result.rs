@@ -51,6 +51,9 @@ pub struct RunError {
     pub file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,
+    /// What the step's code printed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
     /// The same with its source line, for people.
     #[serde(skip)]
     pub shown: Option<Checked>,
@@ -92,7 +95,15 @@ impl From<Checked> for RunError {
     fn from(checked: Checked) -> RunError {
         let first = checked.diagnostics.iter().find(|it| it.is_error()).map(|it| it.locate(&checked.source));
         let (message, hint, line) = first.map_or_else(Default::default, |it| (it.message, it.hint, Some(it.line)));
-        RunError { node: None, message, hint, file: Some(checked.source.name.clone()), line, shown: Some(checked) }
+        RunError {
+            node: None,
+            message,
+            hint,
+            file: Some(checked.source.name.clone()),
+            line,
+            log: None,
+            shown: Some(checked),
+        }
     }
 }
 

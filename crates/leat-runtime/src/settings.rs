@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use leat_core::effect::ModelName;
 use leat_core::{Code, Diagnostic, Limits, Source, Value};
 use leat_model::Provider;
+use leat_sandbox::CodeSettings;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -23,6 +24,7 @@ pub struct Settings {
     pub remap: IndexMap<String, Model>,
     /// The values of `env.NAME`.
     pub env: IndexMap<String, serde_json::Value>,
+    pub code: CodeSettings,
     pub limits: Limits,
 }
 

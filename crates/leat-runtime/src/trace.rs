@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use leat_core::effect::{Request, Usage};
+use leat_core::effect::{Failure, Outcome, Request, Usage};
 use leat_core::machine::{End, Event, StepId};
 use leat_core::{Graph, Name, NodeId, Value};
 use serde::{Deserialize, Serialize};
@@ -44,6 +44,9 @@ pub struct StepRecord {
     pub outputs: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// What its code printed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
     pub attempts: u32,
     /// Since the start of the run.
     pub started_ms: f64,
@@ -139,8 +142,15 @@ impl Trace {
         }
     }
 
-    pub fn usage(&mut self, step: StepId, usage: Usage) {
-        *self.records[self.positions[step.0]].usage.get_or_insert_default() += usage;
+    pub fn outcome(&mut self, step: StepId, outcome: &Outcome) {
+        let record = &mut self.records[self.positions[step.0]];
+        match outcome {
+            Outcome::Model(reply) => *record.usage.get_or_insert_default() += reply.usage,
+            Outcome::Code { log, .. } | Outcome::Failed(Failure { log, .. }) => {
+                record.log = log.as_ref().map(|log| self.masker.message(log));
+            }
+            _ => {}
+        }
     }
 
     /// Ends the steps that were running when the run was stopped.

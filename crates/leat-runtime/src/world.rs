@@ -2,9 +2,13 @@
 
 use std::time::Duration;
 
-use leat_core::effect::{Failure, Outcome, Request};
+use leat_core::effect::{CodeRequest, Failure, Outcome, Request};
+use leat_core::print;
 
 use crate::Project;
+
+/// How much of what code prints is kept.
+const LOG_CHARS: usize = 64 * 1024;
 
 impl Project {
     /// A model's text goes to `on_text` as it arrives.
@@ -12,7 +16,7 @@ impl Project {
         let outcome = match request {
             Request::Http(request) => self.net.send(request).await.map(Outcome::Http),
             Request::Model(request) => Box::pin(self.models.chat(request, on_text)).await.map(Outcome::Model),
-            Request::Code(_) => Err(Failure::fatal("this version of leat can check `code` steps, but not run them")),
+            Request::Code(request) => Box::pin(self.run_code(request)).await,
             Request::Search(_) => {
                 Err(Failure::fatal("this version of leat can check `knowledge-retrieval` steps, but not run them"))
             }
@@ -22,5 +26,15 @@ impl Project {
             }
         };
         outcome.unwrap_or_else(Outcome::Failed)
+    }
+
+    async fn run_code(&self, request: &CodeRequest) -> Result<Outcome, Failure> {
+        let ran = self.sandbox.run(request).await;
+        let printed = ran.stdout + &ran.stderr;
+        let log = (!printed.is_empty()).then(|| print::excerpt(&printed, LOG_CHARS).into());
+        match ran.result {
+            Ok(result) => Ok(Outcome::Code { result, log }),
+            Err(error) => Err(Failure { log, ..error.into() }),
+        }
     }
 }

@@ -45,6 +45,10 @@ impl<'a> Reader<'a> {
     pub fn text(&self, yaml: &Yaml) -> Option<Name> {
         match (yaml.scalar(), yaml.spelling()) {
             (Some(Value::String(text)), _) => Some(text),
+            // YAML 1.1, which TACO reads, has no number `1e3`.
+            (Some(Value::Number(_)), Some(text)) if text.contains(['e', 'E']) && !text.contains('.') => {
+                Some(text.clone())
+            }
             (_, Some(text)) if !text.is_empty() => {
                 self.wrong_type(yaml, "text", format!("put it in quotes: \"{text}\""))
             }
@@ -54,6 +58,10 @@ impl<'a> Reader<'a> {
                 "write the text after the colon, in quotes if it begins with `{`, `[` or `#`",
             ),
         }
+    }
+
+    pub fn not_empty(&self, yaml: &Yaml) -> Option<Name> {
+        if yaml.spelling().is_some_and(|text| !text.is_empty()) { self.text(yaml) } else { self.filled(yaml) }
     }
 
     /// Text that is not blank.
@@ -76,8 +84,9 @@ impl<'a> Reader<'a> {
     }
 
     pub fn number(&self, yaml: &Yaml, range: RangeInclusive<f64>) -> Option<f64> {
-        let Some(number) = yaml.scalar().and_then(|value| value.as_f64()) else {
-            return self.wrong_type(yaml, "a number", "write it in digits, with no quotes, unit or leading zero");
+        let older = || if let Data::Plain(text) = &yaml.data { older_integer(text).map(|it| it as f64) } else { None };
+        let Some(number) = yaml.scalar().and_then(|value| value.as_f64()).or_else(older) else {
+            return self.wrong_type(yaml, "a number", "write it in digits, with no quotes or unit");
         };
         let hint = match (range.start(), range.end()) {
             _ if range.contains(&number) => return Some(number),
@@ -164,6 +173,16 @@ impl<'a> Reader<'a> {
                 .scalar()
                 .or_else(|| self.wrong_type(yaml, "a JSON value", "use a finite number, or put it in quotes")),
         }
+    }
+}
+
+/// YAML 1.1's other spellings, which count where only a number will do: `1_000`, `0x1f`, `010` and `1:30`.
+fn older_integer(text: &str) -> Option<u64> {
+    let text = text.replace('_', "");
+    match text.as_bytes() {
+        [b'0', b'x', ..] => u64::from_str_radix(&text[2..], 16).ok(),
+        [b'0', ..] => u64::from_str_radix(&text, 8).ok(),
+        _ => text.split(':').try_fold(0u64, |total, part| total.checked_mul(60)?.checked_add(part.parse().ok()?)),
     }
 }
 

@@ -30,7 +30,7 @@ pub struct Entry {
 }
 
 impl Yaml {
-    /// A scalar's value by YAML 1.2's rules, except that digits with a leading zero stay text, as postcodes must.
+    /// A scalar's value by YAML 1.2's rules, except that digits stay text where a number would lose some: `007`.
     /// `None` for a container, and for a number that JSON cannot hold.
     pub fn scalar(&self) -> Option<Value> {
         let text = match &self.data {
@@ -46,7 +46,9 @@ impl Yaml {
             _ if matches!(digits, ".inf" | ".Inf" | ".INF" | ".nan" | ".NaN" | ".NAN") => return None,
             _ if matches!(digits.as_bytes(), [b'0', b'0'..=b'9', ..]) => text.clone().into(),
             _ if digits.starts_with(|c: char| c.is_ascii_digit() || c == '.') => {
-                Value::parse_number(text).map_or_else(|| text.clone().into(), Value::from)
+                let whole = digits.bytes().all(|byte| byte.is_ascii_digit());
+                let exact = Value::parse_number(text).filter(|number| !(whole && number.is_f64()));
+                exact.map_or_else(|| text.clone().into(), Value::from)
             }
             _ => text.clone().into(),
         })

@@ -33,6 +33,10 @@ pub enum Command {
     Workflow(Validate),
     /// Run a flow
     Run(RunArgs),
+    /// Run JavaScript in the sandbox: {"code", "input", "limits"} on stdin, the result on stdout
+    Code,
+    /// Say what is set up on this machine, and what is missing
+    Doctor,
     /// Print a JSON Schema, for editors
     Schema { kind: SchemaKind },
     /// Print a shell's completion script

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::args::CheckArgs;
 use crate::output::{self, Exit, GREEN, Output, RED};
 
-pub fn check(args: &CheckArgs, output: Output) -> Result<Exit, Problem> {
+pub async fn check(args: &CheckArgs, output: Output) -> Result<Exit, Problem> {
     let paths: Vec<_> = args.paths.iter().flat_map(|path| files_at(path, is_ours)).collect();
     if paths.is_empty() {
         return Err(
@@ -21,7 +21,7 @@ pub fn check(args: &CheckArgs, output: Output) -> Result<Exit, Problem> {
     let mut checked = Vec::new();
     for path in &paths {
         let project = projects.entry(path.parent()).or_insert_with(|| Project::find(path, None));
-        checked.push(project.clone()?.check(path));
+        checked.push(project.clone()?.check(path).await);
     }
     let all = || checked.iter().flat_map(|file| &file.diagnostics);
     let errors = all().filter(|diagnostic| diagnostic.is_error()).count();

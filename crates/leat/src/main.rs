@@ -3,6 +3,8 @@
 mod args;
 mod batch;
 mod check;
+mod code;
+mod doctor;
 mod init;
 mod output;
 mod progress;
@@ -12,13 +14,16 @@ mod run;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use leat_runtime::Problem;
 use leat_runtime::settings::Settings;
+use leat_runtime::{Problem, javascript};
 
 use crate::args::{Cli, Command, SchemaKind, Validate};
 use crate::output::{Exit, Output};
 
 fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|first| first == javascript::ARGUMENT) {
+        return javascript::serve().map_or(Exit::Failed, |()| Exit::Done).into();
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return output::usage_error(&error).into(),
@@ -39,8 +44,10 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Init { folder } => init::init(&folder, output),
         Command::Check(args)
         | Command::Chatflow(Validate::Validate(args))
-        | Command::Workflow(Validate::Validate(args)) => check::check(&args, output),
+        | Command::Workflow(Validate::Validate(args)) => check::check(&args, output).await,
         Command::Run(args) => Ok(run::run(args, output).await),
+        Command::Code => Ok(code::code().await),
+        Command::Doctor => doctor::doctor(output).await,
         Command::Schema { kind } => {
             output::pretty_json(&match kind {
                 SchemaKind::Flow => leat_runtime::flow_schema(),

@@ -118,7 +118,13 @@ pub fn warning(text: &str) {
     note(format_args!("{YELLOW}warning{YELLOW:#}: {}", printable(text)));
 }
 
+/// What a step's code printed.
+pub fn log(text: &str) {
+    printable(text).lines().for_each(|line| note(format_args!("  {DIM}│ {line}{DIM:#}")));
+}
+
 pub fn error(error: &RunError) {
+    error.log.iter().for_each(|text| log(text));
     match &error.shown {
         Some(checked) => {
             diagnostics(checked);

@@ -13,7 +13,7 @@ use crate::report::mark;
 
 pub struct Terminal {
     streams: bool,
-    /// Gone once the answer has begun on the same screen.
+    /// Gone once the answer has begun, since that may reach the same screen even through a pipe.
     spinner: Option<ProgressBar>,
     /// The titles of the running steps, by their position in the trace.
     running: BTreeMap<usize, String>,
@@ -66,20 +66,24 @@ impl Terminal {
                 step.error.as_deref().map(|error| format!(" (attempt {}, after: {})", step.attempts, one_line(error)));
             self.running.insert(position, format!("{title}{round}{}", again.unwrap_or_default()));
         } else if self.running.remove(&position).is_some() && step.parent.is_none() && is_worth_a_line(step) {
-            let tokens = step.usage.map(|usage| format!(", {} tokens", usage.total_tokens)).unwrap_or_default();
+            let tokens = step.usage.map(|usage| usage.total_tokens).filter(|tokens| *tokens > 0);
+            let tokens = tokens.map(|tokens| format!(", {tokens} tokens")).unwrap_or_default();
             let error = step.error.as_deref().filter(|_| step.status == StepStatus::Recovered).map(one_line);
             let (mark, time) = (mark(step.status), duration(step.elapsed_ms));
             spinner.suspend(|| {
                 output::note(format_args!("{mark} {title} {DIM}{time}{tokens}{DIM:#} {}", error.unwrap_or_default()))
             });
         }
+        if let Some(log) =
+            step.log.as_ref().filter(|_| !matches!(step.status, StepStatus::Running | StepStatus::Failed))
+        {
+            spinner.suspend(|| output::log(log));
+        }
         spinner.set_message(self.running.values().take(8).cloned().collect::<Vec<_>>().join(", "));
     }
 
     fn text(&mut self, text: &str) {
-        if io::stdout().is_terminal() {
-            self.clear();
-        }
+        self.clear();
         print_answer(text);
         self.last = text.chars().last().or(self.last);
     }

@@ -7,7 +7,7 @@ use crate::step::Render;
 pub fn check(render: &Render, source: &Source, found: &mut Vec<Diagnostic>) {
     let Render { template, variables } = render;
     if let Some(error) = template.syntax_error() {
-        let span = source.embedded_line(template.span, &template.text, error.line.unwrap_or(1));
+        let span = source.embedded_line(template.span, &template.text, *error.lines.first().unwrap_or(&1));
         let message = format!("the template does not parse: {}", error.message);
         found.push(Diagnostic::warning(Code::JinjaSyntax, span, message).hint("the step will fail when it runs"));
     }

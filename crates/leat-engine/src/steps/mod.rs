@@ -42,7 +42,7 @@ pub fn interpret(step: &Step, call: Call, outcome: Outcome) -> Result<Progress, 
         (Step::Llm(llm), Request::Model(request), Outcome::Model(reply)) => {
             llm::progress(llm, request, call.exchange, reply)
         }
-        (Step::Code(code), _, Outcome::Value(result)) => code::fields(code, result).map(Progress::Done),
+        (Step::Code(code), _, Outcome::Code { result, .. }) => code::fields(code, result).map(Progress::Done),
         (Step::Retrieve(_), _, Outcome::Value(result)) => Ok(Progress::Done(map! { "result" => result })),
         _ => Err(Failure::fatal("the step was given the outcome of another kind of step")),
     }

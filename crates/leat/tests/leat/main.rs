@@ -2,10 +2,12 @@
 
 mod batch;
 mod check;
+mod code;
 mod commands;
 mod control;
 mod http;
 mod models;
+mod sandbox;
 mod secrets;
 mod streaming;
 mod support;

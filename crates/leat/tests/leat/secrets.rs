@@ -52,8 +52,10 @@ fn an_unset_secret_is_named_and_nothing_is_sent() {
 
 #[test]
 fn a_broken_env_file_is_not_quoted() {
-    let folder = Folder::with_flow("answer: done").file(".env", "A=1\nLEAT_SECRET_KEY=s3cr3t with spaces\n");
-    let error = folder.error(json!({}));
-    assert_hidden(&error);
-    assert_has(&error, &["line 2", "single quotes"]);
+    for value in ["s3cr3t with spaces", "s3cr3t$word"] {
+        let error =
+            Folder::with_flow("answer: done").file(".env", format!("A=1\nLEAT_SECRET_KEY={value}\n")).error(json!({}));
+        assert_hidden(&error);
+        assert_has(&error, &["line 2", "single quotes"]);
+    }
 }

@@ -1,0 +1,72 @@
+//! What is set up on this machine, and what is missing.
+
+use leat_core::Value;
+use leat_core::effect::{CodeRequest, Failure, Language};
+use serde::Serialize;
+
+use crate::{Project, settings};
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub name: &'static str,
+    pub ok: bool,
+    pub detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+}
+
+impl Finding {
+    fn new(name: &'static str, found: Result<String, impl Into<Failure>>) -> Finding {
+        match found.map_err(Into::into) {
+            Ok(detail) => Finding { name, ok: true, detail, hint: None },
+            Err(failure) => Finding { name, ok: false, detail: failure.message, hint: failure.hint },
+        }
+    }
+
+    fn fact(name: &'static str, detail: impl Into<String>) -> Finding {
+        Finding { name, ok: true, detail: detail.into(), hint: None }
+    }
+}
+
+impl Project {
+    /// Runs a line of each language, so that what it reports has been seen to work. It makes no outside call.
+    pub async fn doctor(&self) -> Vec<Finding> {
+        let try_out = async |language, code: &str| {
+            let input = Value::from(leat_core::Map::new());
+            self.sandbox
+                .run(&CodeRequest { language, code: code.into(), has_main: true, input, ..Default::default() })
+                .await
+                .result
+        };
+        let javascript =
+            try_out(Language::JavaScript, "function main() { return {} }").await.map(|_| "QuickJS".to_owned());
+        let python = match try_out(Language::Python, "def main(): return {}").await {
+            Ok(_) => self.sandbox.interpreter().await.map(|it| format!("{} at {}", it.version, it.executable)),
+            Err(error) => Err(error),
+        };
+        let file = self.root.join(settings::FILE_NAME);
+        let code = &self.sandbox.settings;
+        let routes = &self.models.routes;
+        let providers = match routes.ready().join(", ") {
+            none if none.is_empty() => {
+                Err(Failure::fatal("no provider has a key").hint("set one, such as OPENAI_API_KEY, in `.env`"))
+            }
+            ready => Ok(ready),
+        };
+        vec![
+            Finding::fact(
+                "settings",
+                if file.exists() { file.display().to_string() } else { "no leat.toml; using the defaults".into() },
+            ),
+            Finding::new("javascript", javascript),
+            Finding::new("python", python),
+            Finding::new("confinement", self.sandbox.confinement()),
+            Finding::fact("code network", if code.network || !code.confine { "granted to Python" } else { "off" }),
+            Finding::new("providers", providers),
+            match routes.forced.as_ref().or(routes.default.as_ref()) {
+                Some(_) => Finding::new("default model", routes.resolve(None).map(|target| target.name.to_string())),
+                None => Finding::fact("default model", "none; each `llm` step must name its own"),
+            },
+        ]
+    }
+}

@@ -1,0 +1,123 @@
+//! Runs users' JavaScript and Python in confined processes.
+//!
+//! Each language has a small fork server, started when it is first needed. For each call it forks a child, which
+//! confines itself before it reads the request. Nothing that a child says is trusted: leat holds the deadline, counts
+//! its output, and watches its folder.
+
+mod call;
+#[cfg_attr(not(target_os = "linux"), path = "confine/unavailable.rs")]
+mod confine;
+mod error;
+mod inspect;
+pub mod javascript;
+mod python;
+mod scratch;
+mod server;
+mod settings;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use leat_core::Value;
+use leat_core::effect::{CodeRequest, Language};
+use tokio::sync::{Mutex, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+use crate::call::{Job, Mode};
+pub use crate::error::{CodeError, ErrorType};
+pub use crate::inspect::Signature;
+pub use crate::python::Interpreter;
+use crate::server::Server;
+pub use crate::settings::{Budget, CodeSettings};
+
+pub struct Sandbox {
+    pub settings: CodeSettings,
+    /// The project's folder, where the interpreter is looked for.
+    root: PathBuf,
+    /// Folders that code must not read, even if the interpreter's own lie above them.
+    private: Vec<PathBuf>,
+    turns: Arc<Semaphore>,
+    javascript: Mutex<Option<Arc<Server>>>,
+    python: Mutex<Option<Arc<Server>>>,
+}
+
+/// How a call ended, and what it printed.
+pub struct Ran {
+    pub result: Result<Value, CodeError>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<CodeError> for Ran {
+    fn from(error: CodeError) -> Ran {
+        Ran { result: Err(error), stdout: String::new(), stderr: String::new() }
+    }
+}
+
+impl Sandbox {
+    pub fn new(settings: CodeSettings, root: PathBuf, private: Vec<PathBuf>) -> Sandbox {
+        let turns = Arc::new(Semaphore::new(settings.concurrency.get().into()));
+        Sandbox { settings, root, private, turns, javascript: Mutex::default(), python: Mutex::default() }
+    }
+
+    pub async fn run(&self, request: &CodeRequest) -> Ran {
+        let mode = if request.has_main { Mode::Main } else { Mode::Body };
+        let budget = self.settings.ceiling(request.has_main).lowered_to(request.limits);
+        self.submit(request.language, Job::new(mode, request.code.clone(), request.input.clone(), budget)).await
+    }
+
+    /// Starts the Python server if need be, and says what it is.
+    pub async fn interpreter(&self) -> Result<Interpreter, CodeError> {
+        let server = self.server(Language::Python).await?;
+        Ok(server.python.as_ref().map(|python| python.interpreter.clone()).unwrap_or_default())
+    }
+
+    /// What confines code on this machine, or why nothing can.
+    pub fn confinement(&self) -> Result<String, CodeError> {
+        if self.settings.confine { confine::describe() } else { Ok("none: `confine = false` in leat.toml".into()) }
+    }
+
+    async fn submit(&self, language: Language, job: Job) -> Ran {
+        if job.code.len() as u64 > job.budget.max_code_bytes {
+            return job.budget.exceeded("max_code_bytes", format!("the code is {} bytes long", job.code.len())).into();
+        }
+        let turn = self.turns.clone().acquire_owned().await;
+        // A server may have died since its last call. If so it has not seen this one, and another can take it.
+        let child = match self.fork(language).await {
+            Err(_) if self.slot(language).lock().await.take().is_some() => self.fork(language).await,
+            forked => forked,
+        };
+        let child = match child {
+            Ok(child) => child,
+            Err(error) => return error.into(),
+        };
+        // A task of its own sees the child dead and its folder gone, even if the caller stops waiting.
+        let unwanted = CancellationToken::new();
+        let _cancel_on_drop = unwanted.clone().drop_guard();
+        let call = tokio::spawn(async move { (child.run(job, unwanted).await, turn).0 });
+        call.await.unwrap_or_else(|error| CodeError::sandbox(error).into())
+    }
+
+    async fn fork(&self, language: Language) -> Result<call::Child, CodeError> {
+        call::Child::fork(self.server(language).await?).await
+    }
+
+    fn slot(&self, language: Language) -> &Mutex<Option<Arc<Server>>> {
+        match language {
+            Language::JavaScript => &self.javascript,
+            Language::Python => &self.python,
+        }
+    }
+
+    async fn server(&self, language: Language) -> Result<Arc<Server>, CodeError> {
+        let mut slot = self.slot(language).lock().await;
+        if let Some(server) = &*slot {
+            return Ok(server.clone());
+        }
+        let server = match language {
+            Language::JavaScript => javascript::start(&self.settings).await?,
+            Language::Python => python::start(&self.settings, &self.root, &self.private).await?,
+        };
+        Ok(slot.insert(Arc::new(server)).clone())
+    }
+}
