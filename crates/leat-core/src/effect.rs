@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::input::Input;
 use crate::map;
 use crate::value::{Map, Name, Value};
 
@@ -15,10 +16,16 @@ pub enum Request {
     Model(ModelRequest),
     Code(CodeRequest),
     Search(SearchRequest),
+    Approval(ApprovalRequest),
     Timer { ms: u64 },
 }
 
 impl Request {
+    /// Whether it can be made again when nobody knows if it was made before.
+    pub fn is_safe_to_repeat(&self) -> bool {
+        !matches!(self, Request::Http(request) if !request.method.is_idempotent())
+    }
+
     /// The request as traces and dry runs show it.
     pub fn shown(&self) -> Value {
         let pairs =
@@ -44,6 +51,7 @@ impl Request {
                 "query" => search.query.clone(),
                 "dataset_ids" => search.bases.iter().cloned().map(Value::from).collect::<Value>(),
             },
+            Request::Approval(approval) => map! { "prompt" => approval.prompt.clone() },
             Request::Timer { ms } => map! { "ms" => *ms },
         };
         shown.retain(|_, value| !value.is_null());
@@ -65,7 +73,7 @@ pub enum Outcome {
     Value(Value),
     Elapsed,
     Failed(Failure),
-    /// The step's fields, given directly by a mock.
+    /// The step's fields, given directly: by a person, or by a mock.
     Outputs(Map),
     /// No answer, in a dry run: the step gives stand-ins.
     Placeholder,
@@ -359,4 +367,30 @@ pub struct SearchRequest {
     pub top_k: usize,
     pub score_threshold: Option<f64>,
     pub rerank: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ApprovalRequest {
+    pub prompt: Arc<str>,
+    pub actions: Vec<Name>,
+    pub fields: Vec<Input>,
+    #[serde(skip)]
+    pub timeout_seconds: Option<u64>,
+}
+
+/// One exchange of a conversation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Turn {
+    pub query: Arc<str>,
+    pub answer: Arc<str>,
+}
+
+impl Turn {
+    /// Its messages, less any that is empty.
+    pub fn messages(&self) -> impl Iterator<Item = Message> {
+        let both = [Message::new(Role::User, self.query.clone()), Message::new(Role::Assistant, self.answer.clone())];
+        both.into_iter().filter(|message| !message.text.is_empty())
+    }
 }

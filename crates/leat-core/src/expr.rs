@@ -16,6 +16,7 @@ pub enum Root {
     Sys,
     Env,
     Secrets,
+    Conversation,
     /// A name that stands for nothing. The reader has reported it, and it reads as null.
     Unknown,
 }

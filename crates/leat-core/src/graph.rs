@@ -38,6 +38,8 @@ pub struct Graph {
     pub description: Option<Name>,
     pub published_as_tool: bool,
     pub inputs: Vec<Input>,
+    /// The variables that last from turn to turn.
+    pub conversation: Vec<Input>,
     pub nodes: Vec<Node>,
     pub blocks: Vec<Block>,
 }
@@ -131,6 +133,7 @@ impl Default for Graph {
             description: None,
             published_as_tool: false,
             inputs: Vec::new(),
+            conversation: Vec::new(),
             nodes: Vec::new(),
             blocks: vec![Block::default()],
         }
@@ -180,6 +183,11 @@ impl Graph {
         })
     }
 
+    /// The declarations of `inputs` or of `conversation`.
+    pub fn declared(&self, root: Root) -> &[Input] {
+        if root == Root::Conversation { &self.conversation } else { &self.inputs }
+    }
+
     /// The type of a reference's field, before its path is followed.
     pub fn field_type(&self, reference: &Ref) -> Option<Type> {
         match reference.root {
@@ -187,7 +195,9 @@ impl Graph {
                 Some(fields) => fields.get(&reference.field).cloned(),
                 None => Some(Type::Any),
             },
-            Root::Inputs => self.inputs.iter().find(|input| input.name == reference.field).map(|it| it.ty.clone()),
+            Root::Inputs | Root::Conversation => {
+                self.declared(reference.root).iter().find(|it| it.name == reference.field).map(|it| it.ty.clone())
+            }
             Root::Sys => sys_fields().get(&reference.field).cloned(),
             Root::Secrets => Some(Type::String),
             Root::Env | Root::Unknown => Some(Type::Any),
@@ -218,6 +228,7 @@ impl Graph {
             Root::Sys => "sys",
             Root::Env => "env",
             Root::Secrets => "secrets",
+            Root::Conversation => "conversation",
             Root::Unknown => "?",
         };
         let path: String = reference.path.iter().map(Key::to_string).collect();
@@ -249,8 +260,10 @@ impl Node {
     pub fn placeholders(&self) -> Map {
         let mut outputs = self.fields.as_ref().map(|it| types::placeholders(it, self.title())).unwrap_or_default();
         // Flows branch on these, and a dry run should show the path on which all goes well.
-        if matches!(self.step, Step::Http(_)) {
-            outputs.insert("status_code".into(), 200u16.into());
+        match &self.step {
+            Step::Http(_) => drop(outputs.insert("status_code".into(), 200u16.into())),
+            Step::Approval(approval) => drop(outputs.insert("action".into(), approval.actions.first().cloned().into())),
+            _ => {}
         }
         if !matches!(self.on_error, OnError::Fail) {
             outputs.shift_remove("error");

@@ -1,36 +1,40 @@
 //! Declared inputs, and the check of what a caller gave for them.
 
+use serde::{Deserialize, Serialize};
+
 use crate::print;
 use crate::source::Span;
 use crate::types::Type;
 use crate::value::{Map, Name, Value};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Input {
     pub name: Name,
+    #[serde(skip)]
     pub span: Span,
+    #[serde(rename = "type")]
     pub ty: Type,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<Name>,
     pub required: bool,
+    #[serde(skip_serializing_if = "Value::is_null")]
     pub default: Value,
     /// The allowed values; none allows any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub options: Vec<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_length: Option<usize>,
 }
 
 impl Input {
-    /// Gives `value` as this input's type. Text is taken for any type that it spells, since forms and flags hold text.
+    /// Gives `value` as this input's type. A form's empty box is no value, unless text is wanted.
     pub fn accept(&self, value: &Value) -> Result<Value, String> {
-        let value = match (&self.ty, value) {
-            (Type::String | Type::Any, _) => value.clone(),
-            (_, Value::String(text)) if text.trim().is_empty() && !self.required => return Ok(self.default.clone()),
-            (ty, Value::String(text)) => from_text(ty, text)
-                .ok_or_else(|| format!("must be {}, but is \"{}\"", spelling(ty), print::excerpt(text, 40)))?,
-            _ => value.clone(),
-        };
-        if let Some(mismatch) = self.ty.mismatch(&value) {
-            return Err(mismatch);
+        let blank = value.as_str().is_some_and(|text| text.trim().is_empty());
+        if blank && !self.required && !matches!(self.ty, Type::String | Type::Any) {
+            return Ok(self.default.clone());
         }
+        let value = self.ty.accept(value)?;
         if let Value::String(text) = &value {
             if !self.options.is_empty() && !self.options.contains(text) && (self.required || !text.is_empty()) {
                 let options = print::list(&self.options, "or");
@@ -52,26 +56,6 @@ impl Input {
                 Some(self.ty.placeholder(&name)).filter(fits).unwrap_or_else(|| "…".into())
             }
         }
-    }
-}
-
-fn from_text(ty: &Type, text: &str) -> Option<Value> {
-    match ty {
-        Type::Number => Value::parse_number(text).map(Value::from),
-        Type::Boolean => match text.trim().to_lowercase().as_str() {
-            "true" | "yes" | "on" | "1" => Some(true.into()),
-            "false" | "no" | "off" | "0" => Some(false.into()),
-            _ => None,
-        },
-        _ => Value::from_json(text).ok().filter(|value| !value.is_null()),
-    }
-}
-
-fn spelling(ty: &Type) -> String {
-    match ty {
-        Type::Number => "a number such as 1234.5".into(),
-        Type::Boolean => "true or false".into(),
-        other => format!("{} in JSON", other.described()),
     }
 }
 

@@ -91,6 +91,8 @@ pub enum Segment {
 pub struct Finished {
     pub answer: String,
     pub outputs: Map,
+    /// The conversation's variables, as the run leaves them.
+    pub conversation: Map,
 }
 
 /// The failure that ended a run.

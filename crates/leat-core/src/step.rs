@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::effect::{CodeLimits, Language, Method, ModelName, Role, Timeouts};
 use crate::expr::{Bindings, Condition, Expr, Ref, Template};
 use crate::graph::BlockId;
+use crate::input::Input;
 use crate::jinja::Jinja;
 use crate::schema::Schema;
 use crate::source::Span;
@@ -17,7 +18,9 @@ pub enum Step {
     Llm(Box<Llm>),
     Code(Box<Code>),
     Retrieve(Box<Retrieve>),
+    Approval(Box<Approval>),
     Render(Box<Render>),
+    Assign(Vec<Assignment>),
     /// Takes the port of the first case that holds.
     Branch(Vec<Condition>),
     Iterate(Box<Iterate>),
@@ -75,6 +78,8 @@ pub struct Llm {
     pub completion: bool,
     pub params: Map,
     pub schema: Option<Schema>,
+    /// How many earlier turns go before the prompt.
+    pub memory: usize,
 }
 
 #[derive(Debug, Default)]
@@ -102,6 +107,33 @@ pub struct Retrieve {
     pub top_k: usize,
     pub score_threshold: Option<f64>,
     pub rerank: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Approval {
+    pub prompt: Template,
+    pub actions: Vec<Name>,
+    pub fields: Vec<Input>,
+    pub timeout_seconds: Option<u64>,
+}
+
+impl Approval {
+    /// The action when nobody answers in time.
+    pub const TIMEOUT: &str = "timeout";
+}
+
+#[derive(Debug)]
+pub struct Assignment {
+    pub target: Ref,
+    pub change: Change,
+    pub value: Expr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Set,
+    /// Adds an item, the items of a list, or more text.
+    Append,
 }
 
 #[derive(Debug)]
@@ -154,7 +186,7 @@ impl Default for CodeForm {
 impl Step {
     /// Whether it needs the outside world.
     pub fn has_effect(&self) -> bool {
-        matches!(self, Step::Http(_) | Step::Llm(_) | Step::Code(_) | Step::Retrieve(_))
+        matches!(self, Step::Http(_) | Step::Llm(_) | Step::Code(_) | Step::Retrieve(_) | Step::Approval(_))
     }
 
     pub fn body(&self) -> Option<BlockId> {
@@ -188,6 +220,10 @@ impl Step {
                 let passage = [("content", Type::String), ("title", Type::String), ("metadata", Type::object())];
                 fields([("result", Type::array(Type::record(passage)))])
             }
+            Step::Approval(approval) => {
+                let asked = approval.fields.iter().map(|field| (field.name.clone(), field.ty.clone()));
+                fields([("action", Type::String)]).into_iter().chain(asked).collect()
+            }
             Step::Render(_) => fields([("output", Type::String)]),
             _ => Fields::new(),
         }
@@ -213,6 +249,8 @@ impl Step {
                 CodeForm::Body { input } => input.collect_refs(refs),
             },
             Step::Retrieve(retrieve) => refs.extend(retrieve.query.refs()),
+            Step::Approval(approval) => refs.extend(approval.prompt.refs()),
+            Step::Assign(all) => refs.extend(all.iter().flat_map(|it| it.value.refs().into_iter().chain([&it.target]))),
             Step::Render(render) => refs.extend(of_bindings(&render.variables)),
             Step::Branch(cases) => cases.iter().for_each(|case| case.collect_refs(refs)),
             Step::Iterate(iterate) => {

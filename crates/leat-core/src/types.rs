@@ -95,6 +95,43 @@ impl Type {
         }
     }
 
+    /// Gives `value` as this type. Text is taken for any type that it spells, since forms and flags hold text.
+    pub fn accept(&self, value: &Value) -> Result<Value, String> {
+        let value = match (self, value) {
+            (Type::String | Type::Any, _) => value.clone(),
+            (_, Value::String(text)) => self.parse(text).ok_or_else(|| {
+                format!("must be {}, but is \"{}\"", self.spelling(), crate::print::excerpt(text, 40))
+            })?,
+            _ => value.clone(),
+        };
+        self.mismatch(&value).map_or(Ok(value), Err)
+    }
+
+    fn parse(&self, text: &str) -> Option<Value> {
+        match self {
+            Type::Number => Value::parse_number(text).map(Value::from),
+            Type::Boolean => match text.trim().to_lowercase().as_str() {
+                "true" | "yes" | "on" | "1" => Some(true.into()),
+                "false" | "no" | "off" | "0" => Some(false.into()),
+                _ => None,
+            },
+            _ => Value::from_json(text).ok().filter(|value| !value.is_null()),
+        }
+    }
+
+    fn spelling(&self) -> String {
+        match self {
+            Type::Number => "a number such as 1234.5".into(),
+            Type::Boolean => "true or false".into(),
+            other => format!("{} in JSON", other.described()),
+        }
+    }
+
+    /// Whether no value but null is of both types.
+    pub fn is_unlike(&self, other: &Type) -> bool {
+        *self != Type::Any && *other != Type::Any && std::mem::discriminant(self) != std::mem::discriminant(other)
+    }
+
     /// With its article, for messages: "an array[string]".
     pub fn described(&self) -> String {
         let name = self.to_string();
@@ -132,5 +169,18 @@ impl fmt::Display for Type {
             Type::Array(item) if **item == Type::Any => f.write_str("array"),
             Type::Array(item) => write!(f, "array[{item}]"),
         }
+    }
+}
+
+/// Stored by name, which leaves out an object's keys.
+impl serde::Serialize for Type {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Type {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Type, D::Error> {
+        Ok(Type::named(&String::deserialize(deserializer)?).unwrap_or_default())
     }
 }

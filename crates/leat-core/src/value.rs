@@ -35,6 +35,14 @@ impl Value {
         serde_json::from_str(text)
     }
 
+    pub fn of(record: &impl Serialize) -> Value {
+        serde_json::to_value(record).expect("leat's records are JSON").into()
+    }
+
+    pub fn to_record<T: serde::de::DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
+        serde_json::from_value(self.to_json())
+    }
+
     pub fn to_json(&self) -> serde_json::Value {
         serde_json::to_value(self).expect("every Value is JSON")
     }
@@ -98,8 +106,12 @@ impl Value {
         }
     }
 
-    /// A copy with each string, keys included, replaced where `rewrite` returns something.
+    /// The value with each string, keys included, replaced where `rewrite` returns something.
     pub fn rewrite_strings(&self, rewrite: &impl Fn(&str) -> Option<String>) -> Value {
+        if !self.any_string(&|text| rewrite(text).is_some()) {
+            // Still shared, which is how the store knows a value that it has seen.
+            return self.clone();
+        }
         let text = |text: &Arc<str>| rewrite(text).map_or_else(|| text.clone(), Arc::from);
         match self {
             Value::String(string) => Value::String(text(string)),
@@ -108,6 +120,15 @@ impl Value {
                 map.iter().map(|(key, value)| (text(key), value.rewrite_strings(rewrite))).collect::<Map>().into()
             }
             other => other.clone(),
+        }
+    }
+
+    fn any_string(&self, holds: &impl Fn(&str) -> bool) -> bool {
+        match self {
+            Value::String(text) => holds(text),
+            Value::Array(items) => items.iter().any(|item| item.any_string(holds)),
+            Value::Object(map) => map.iter().any(|(key, value)| holds(key) || value.any_string(holds)),
+            _ => false,
         }
     }
 }

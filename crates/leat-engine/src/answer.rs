@@ -128,7 +128,12 @@ impl Run {
 
     fn readiness(&self, speaker: Place, part: &Part) -> Readiness {
         let Part::Ref(reference) = part else { return Readiness::Known };
-        let Root::Step(node) = reference.root else { return Readiness::Known };
+        let node = match reference.root {
+            Root::Step(node) => node,
+            // Any step before the answer may still change it.
+            Root::Conversation => return Readiness::NotYet,
+            _ => return Readiness::Known,
+        };
         // A step inside a loop is out of sight until the loop has finished.
         let unsettled = self.graph.ancestry(node).find_map(|node| match self.scope(speaker).see(node) {
             Seen::Fields(_) => Some(None),

@@ -4,6 +4,7 @@
 //! order, it takes the same actions. That is what lets a run be resumed, tested and tried dry by one interpreter.
 
 mod answer;
+mod assign;
 mod calls;
 mod condition;
 mod containers;
@@ -16,7 +17,7 @@ mod steps;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use leat_core::effect::Outcome;
+use leat_core::effect::{Outcome, Turn};
 use leat_core::expr::Root;
 use leat_core::graph::MAIN;
 use leat_core::machine::{Action, EffectId, Machine};
@@ -33,6 +34,9 @@ pub struct Start {
     pub sys: Map,
     pub env: Arc<Map>,
     pub secrets: Arc<Map>,
+    /// The conversation's variables, and its earlier turns, oldest first.
+    pub conversation: Map,
+    pub history: Vec<Turn>,
     /// In a dry run, the values above that are only stand-ins.
     pub stand_ins: BTreeSet<(Root, Name)>,
     pub limits: Limits,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use leat_core::effect::Failure;
+use leat_core::expr::Root;
 use leat_core::graph::{BlockId, Port};
 use leat_core::machine::{Action, End, Event, Finished, StepId};
 use leat_core::step::Step;
@@ -78,6 +79,14 @@ impl Run {
                 self.running(place).inputs = compared.into();
                 self.end(place, End::Succeeded(Arc::default()), Port::Case(chosen?));
             }
+            Step::Assign(assignments) => {
+                let written = self.assign(place, assignments)?;
+                if self.reads_stand_in(place.node) {
+                    self.start.stand_ins.extend(written.keys().map(|name| (Root::Conversation, name.clone())));
+                }
+                self.running(place).inputs = written.into();
+                self.succeed(place, Map::new());
+            }
             Step::Values(bindings) => self.succeed(place, scope.bindings(bindings)?),
             Step::Outputs(bindings) => {
                 let outputs = scope.bindings(bindings)?;
@@ -137,7 +146,8 @@ impl Run {
             _ if frame.unsettled > 0 => {}
             Some(container) => self.end_round(container, place.frame),
             None => {
-                let finished = Finished { answer: self.answer.take_text(), outputs: std::mem::take(&mut self.outputs) };
+                let (outputs, conversation) = (std::mem::take(&mut self.outputs), self.start.conversation.clone());
+                let finished = Finished { answer: self.answer.take_text(), outputs, conversation };
                 self.actions.push_back(Action::Finish(Ok(finished)));
             }
         }

@@ -69,6 +69,7 @@ impl<'a> Scope<'a> {
             Root::Sys => run.start.sys.get(name),
             Root::Env => Some(run.start.env.get(name).ok_or_else(|| reference.unset())?),
             Root::Secrets => Some(run.start.secrets.get(name).ok_or_else(|| reference.unset())?),
+            Root::Conversation => run.start.conversation.get(name),
             Root::Unknown => None,
         };
         Ok(match field.and_then(|field| reference.follow(field)) {

@@ -23,6 +23,8 @@ impl Lowering<'_> {
         }
         self.graph.inputs = keys.optional("inputs").map(|it| self.inputs(it)).unwrap_or_default();
 
+        self.graph.conversation = keys.optional("conversation").map(|it| self.inputs(it)).unwrap_or_default();
+
         let mut cursor = Cursor::at_start_of(MAIN);
         for steps in self.step_lists(&mut keys) {
             self.steps(steps, usize::from(kind == Kind::Workflow), &mut cursor);

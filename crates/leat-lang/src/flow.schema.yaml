@@ -9,6 +9,7 @@ properties:
   name: &text {type: string, minLength: 1}
   description: {type: string}
   inputs: {$ref: "#/$defs/inputs"}
+  conversation: {$ref: "#/$defs/inputs", description: Variables that last from turn to turn.}
   steps: {type: array, items: {$ref: "#/$defs/step"}}
   nodes: {type: array, items: {$ref: "#/$defs/step"}, description: Another spelling of `steps`.}
   answer: {<<: *text, description: "The reply, with references such as {{ step.text }}."}
@@ -91,6 +92,8 @@ $defs:
       - $ref: "#/$defs/template"
       - $ref: "#/$defs/code"
       - $ref: "#/$defs/retrieval"
+      - $ref: "#/$defs/approval"
+      - $ref: "#/$defs/assign"
       - $ref: "#/$defs/branch"
       - $ref: "#/$defs/parallel"
       - $ref: "#/$defs/iterate"
@@ -157,6 +160,7 @@ $defs:
           additionalProperties: false
           properties: {role: {enum: [system, user, assistant]}, text: *text}
       schema: {type: object, description: A JSON Schema that the reply must fit.}
+      memory: {<<: *count, description: How many earlier turns to send.}
 
   template:
     description: Renders a Jinja template, and gives output.
@@ -207,6 +211,29 @@ $defs:
       top_k: {type: integer, minimum: 1, maximum: 10}
       score_threshold: {type: [number, "null"], minimum: 0, maximum: 1}
       reranking_enable: {type: boolean}
+
+  approval:
+    description: Waits for a person, and gives action and the fields.
+    required: [type, prompt]
+    additionalProperties: false
+    properties:
+      <<: *common
+      type: {const: approval}
+      prompt: *text
+      actions: {type: array, minItems: 1, items: *text, description: "By default, approve and reject."}
+      fields: {$ref: "#/$defs/inputs"}
+      timeout: {<<: *positive, description: "Seconds, after which the action is `timeout`."}
+
+  assign:
+    description: Writes conversation variables.
+    required: [type]
+    anyOf: [{required: [set]}, {required: [append]}]
+    additionalProperties: false
+    properties:
+      <<: *common
+      type: {const: assign}
+      set: {type: object}
+      append: {type: object}
 
   branch:
     required: [branch]

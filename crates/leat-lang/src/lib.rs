@@ -3,6 +3,8 @@
 //! Reading never stops at a problem: a broken part is reported and replaced by a stand-in, so that one pass finds
 //! everything. A graph that came with errors must not be run.
 
+mod approval;
+mod assign;
 mod code;
 mod condition;
 mod control;
@@ -14,6 +16,7 @@ mod names;
 mod reference;
 mod retrieve;
 mod steps;
+pub mod tests_file;
 
 use leat_core::{Graph, Limits, Source, Value};
 use leat_yaml::{Reader, Yaml};
@@ -36,9 +39,17 @@ pub fn lower(yaml: &Yaml, read: &Reader<'_>, limits: &Limits) -> Graph {
     lowering.graph
 }
 
-/// The language as a JSON Schema, for editors.
-pub fn json_schema() -> Value {
-    let source = Source::new("flow.schema.yaml", include_str!("flow.schema.yaml"));
+/// Flow files as a JSON Schema, for editors.
+pub fn flow_schema() -> Value {
+    built_in(include_str!("flow.schema.yaml"))
+}
+
+pub fn test_schema() -> Value {
+    built_in(include_str!("test.schema.yaml"))
+}
+
+fn built_in(yaml: &str) -> Value {
+    let source = Source::new("", yaml);
     let yaml = leat_yaml::parse(&source, &Limits::default(), &mut Vec::new());
-    yaml.and_then(|yaml| Reader::new(&source, Vec::new()).value(&yaml)).expect("the built-in schema is YAML")
+    yaml.and_then(|yaml| Reader::new(&source, Vec::new()).value(&yaml)).expect("the built-in schemas are YAML")
 }

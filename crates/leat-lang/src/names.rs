@@ -10,8 +10,13 @@ use leat_yaml::{Entry, Yaml};
 use crate::Lowering;
 
 const RESERVED: [&str; 8] = ["start", "end", "answer", "inputs", "secrets", "sys", "env", "conversation"];
-const NAMESPACES: [(&str, Root); 4] =
-    [("inputs", Root::Inputs), ("secrets", Root::Secrets), ("env", Root::Env), ("sys", Root::Sys)];
+const NAMESPACES: [(&str, Root); 5] = [
+    ("conversation", Root::Conversation),
+    ("inputs", Root::Inputs),
+    ("secrets", Root::Secrets),
+    ("env", Root::Env),
+    ("sys", Root::Sys),
+];
 
 /// Searching every name for each of many slips would take quadratic time.
 const MOST_SUGGESTIONS: usize = 100;

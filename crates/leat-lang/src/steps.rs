@@ -32,6 +32,8 @@ const TYPES: &[(&str, ReadStep)] = &[
     ("template-transform", crate::code::read_template),
     ("code", crate::code::read_code),
     ("knowledge-retrieval", crate::retrieve::read),
+    ("approval", crate::approval::read),
+    ("assign", crate::assign::read),
 ];
 
 const CONTROLS: [&str; 4] = ["branch", "parallel", "iterate", "loop"];

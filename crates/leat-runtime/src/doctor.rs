@@ -58,6 +58,10 @@ impl Project {
                 "settings",
                 if file.exists() { file.display().to_string() } else { "no leat.toml; using the defaults".into() },
             ),
+            Finding::fact(
+                "data",
+                self.home.as_ref().map_or("nowhere; set LEAT_HOME".into(), |home| home.display().to_string()),
+            ),
             Finding::new("javascript", javascript),
             Finding::new("python", python),
             Finding::new("confinement", self.sandbox.confinement()),

@@ -1,6 +1,6 @@
 //! From a file to a checked graph.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use leat_core::diagnostic::Located;
@@ -16,6 +16,8 @@ use crate::{Project, RunError, files};
 
 /// A flow that can be run.
 pub struct Flow {
+    /// From the root of the file system.
+    pub path: PathBuf,
     pub source: Arc<Source>,
     pub graph: Arc<Graph>,
     pub warnings: Vec<Diagnostic>,
@@ -23,8 +25,13 @@ pub struct Flow {
 }
 
 impl Flow {
+    pub fn reads_query(&self) -> bool {
+        self.needs.query
+    }
+
     /// The failure that ended a run, pointing at its line.
-    pub(crate) fn error(&self, Fault { node, path, attempts, failure }: Fault, masker: &Masker) -> RunError {
+    pub(crate) fn error(&self, fault: &Fault, masker: &Masker) -> RunError {
+        let Fault { node, path, attempts, failure } = fault.clone();
         let node = &self.graph[node];
         let place = |line: &usize| match &node.step {
             Step::Render(it) => self.source.embedded_line(it.template.span, &it.template.text, *line),
@@ -69,14 +76,14 @@ impl Checked {
 
 impl Project {
     pub fn load(&self, path: &Path) -> Result<Arc<Flow>, Checked> {
-        self.load_source(files::read(path, self.settings.limits.file_bytes)?)
+        self.load_stored(files::read(path, self.settings.limits.file_bytes)?, path.canonicalize().unwrap_or_default())
     }
 
-    pub fn load_source(&self, source: Source) -> Result<Arc<Flow>, Checked> {
+    pub(crate) fn load_stored(&self, source: Source, path: PathBuf) -> Result<Arc<Flow>, Checked> {
         let source = Arc::new(source);
         match self.read_graph(&source) {
             (Some(graph), warnings) if !warnings.iter().any(Diagnostic::is_error) => {
-                Ok(Arc::new(Flow { source, needs: Needs::of(&graph), graph: Arc::new(graph), warnings }))
+                Ok(Arc::new(Flow { path, source, needs: Needs::of(&graph), graph: Arc::new(graph), warnings }))
             }
             (_, diagnostics) => Err(Checked { source, diagnostics }),
         }
@@ -96,6 +103,10 @@ impl Project {
     /// Everything that can be found without running the file.
     pub async fn check(&self, path: &Path) -> Checked {
         match files::read(path, self.settings.limits.file_bytes) {
+            Ok(source) if crate::is_test_file(path) => {
+                let fine = Checked { source: Arc::new(source), diagnostics: Vec::new() };
+                self.load_tests(path).err().unwrap_or(fine)
+            }
             Ok(source) => self.check_source(source).await,
             Err(unreadable) => unreadable,
         }

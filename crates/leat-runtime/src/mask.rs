@@ -9,14 +9,17 @@ use leat_core::{Map, Name, Value, print};
 /// Anything shorter turns up in ordinary text by chance, and masking it would ruin that text.
 const SHORTEST: usize = 4;
 
+const SEAL: &str = "\u{FDD2}";
+
 #[derive(Default)]
 pub struct Masker {
-    /// Each spelling of each secret, with the secret's name.
-    forms: Vec<(String, Name)>,
+    /// Each spelling of each secret, with the secret's name and the spelling's number.
+    forms: Vec<(String, Name, usize)>,
     searcher: Option<AhoCorasick>,
 }
 
 /// The ways in which a secret is written on its way out, and so may come back.
+/// The store refers to them by number, so a new one goes at the end.
 fn spellings(secret: &str) -> Vec<String> {
     let encoded: String = print::url_encoded(secret).collect();
     let form = encoded.replace("%20", "+").replace("%2A", "*").replace('~', "%7E");
@@ -40,11 +43,12 @@ fn spellings(secret: &str) -> Vec<String> {
 impl Masker {
     pub fn new(secrets: &Map) -> Masker {
         let secrets = secrets.iter().filter_map(|(name, value)| Some((name, value.as_str()?)));
-        let mut forms: Vec<_> = secrets
+        let forms: Vec<_> = secrets
             .filter(|(_, secret)| secret.trim().len() >= SHORTEST)
-            .flat_map(|(name, secret)| spellings(secret).into_iter().map(move |form| (form, name.clone())))
+            .flat_map(|(name, secret)| {
+                spellings(secret).into_iter().zip(0..).map(move |(form, number)| (form, name.clone(), number))
+            })
             .collect();
-        forms.dedup();
         let build =
             || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(forms.iter().map(|it| &it.0));
         let searcher =
@@ -80,6 +84,37 @@ impl Masker {
         value.rewrite_strings(&|text| if let Cow::Owned(masked) = self.text(text) { Some(masked) } else { None })
     }
 
+    /// For the store: each secret becomes `name:number` between two seals, and a `SEAL` that was there is written twice.
+    pub fn seal(&self, value: &Value) -> Value {
+        value.rewrite_strings(&|text| {
+            let searcher = self.searcher.as_ref().filter(|searcher| searcher.is_match(text));
+            if searcher.is_none() && !text.contains(SEAL) {
+                return None;
+            }
+            let (escaped, mut sealed) = (text.replace(SEAL, &SEAL.repeat(2)), String::new());
+            let Some(searcher) = searcher else { return Some(escaped) };
+            searcher.replace_all_with(&escaped, &mut sealed, |found, _, out| {
+                let (_, name, number) = &self.forms[found.pattern()];
+                out.push_str(&format!("{SEAL}{name}:{number}{SEAL}"));
+                true
+            });
+            Some(sealed)
+        })
+    }
+
+    /// A secret that is not set now comes back masked.
+    pub fn unseal(&self, value: &Value) -> Value {
+        let restore = |(position, piece): (usize, &str)| match piece.rsplit_once(':') {
+            _ if position % 2 == 0 => piece.to_owned(),
+            Some((name, number)) => {
+                let form = self.forms.iter().find(|it| &*it.1 == name && Ok(it.2) == number.parse());
+                form.map_or_else(|| format!("[secret:{name}]"), |(form, ..)| form.clone())
+            }
+            None => SEAL.to_owned(),
+        };
+        value.rewrite_strings(&|text| text.contains(SEAL).then(|| text.split(SEAL).enumerate().map(restore).collect()))
+    }
+
     /// Takes from `pending` the part that can be shown now. The rest may be the start of a secret.
     pub fn release(&self, pending: &mut String) -> String {
         let mut cut = self.start_of_partial(pending, 1);
@@ -94,10 +129,10 @@ impl Masker {
 
     /// Where the longest ending of `text` that is the start of a secret begins, if it has `least` bytes.
     fn start_of_partial(&self, text: &str, least: usize) -> usize {
-        let longest = self.forms.iter().map(|(form, _)| form.len()).max().unwrap_or(0);
+        let longest = self.forms.iter().map(|(form, ..)| form.len()).max().unwrap_or(0);
         let mut starts = text.len().saturating_sub(longest)..(text.len() + 1).saturating_sub(least);
         let begins_secret =
-            |rest: &str| self.forms.iter().any(|(form, _)| form.len() > rest.len() && form.starts_with(rest));
+            |rest: &str| self.forms.iter().any(|(form, ..)| form.len() > rest.len() && form.starts_with(rest));
         starts.find(|start| text.get(*start..).is_some_and(begins_secret)).unwrap_or(text.len())
     }
 }
@@ -118,6 +153,15 @@ mod tests {
             }
             assert_eq!(shown + &masker.text(&pending), "x ab [secret:KEY] [secret:KEY] aba");
         }
+    }
+
+    #[test]
+    fn sealing_hides_secrets_and_gives_none_to_text_that_mimics_a_seal() {
+        let masker = Masker::new(&leat_core::map! { "KEY" => "a b&c" });
+        let value = Value::from(format!("a b&c a%20b%26c {SEAL}KEY:0{SEAL} {SEAL}a b&c"));
+        let sealed = masker.seal(&value);
+        assert!(!sealed.to_string().contains("b&c") && !sealed.to_string().contains("b%26c"));
+        assert_eq!(masker.unseal(&sealed), value);
     }
 
     #[test]

@@ -19,6 +19,10 @@ pub struct RunRequest {
     pub inputs: Map,
     pub query: Option<String>,
     pub user: Option<String>,
+    /// The name of the conversation that the run is a turn of. It is made on first use.
+    pub conversation: Option<String>,
+    /// Names the row of a batch, so that the run can be found again.
+    pub batch_row: Option<String>,
     /// Makes no outside call; whatever is missing is a placeholder.
     pub dry: bool,
 }
@@ -28,12 +32,22 @@ pub struct RunRequest {
 pub(crate) struct Needs {
     pub query: bool,
     /// The secrets and settings that it may read.
-    values: BTreeSet<(Root, Name)>,
+    pub values: BTreeSet<(Root, Name)>,
+    pub approval: bool,
+    /// How many earlier turns it may read.
+    pub turns: usize,
 }
 
 impl Needs {
     pub fn of(graph: &Graph) -> Needs {
         let mut needs = Needs::default();
+        for node in &graph.nodes {
+            match &node.step {
+                Step::Approval(_) => needs.approval = true,
+                Step::Llm(llm) => needs.turns = needs.turns.max(llm.memory),
+                _ => {}
+            }
+        }
         for reference in graph.nodes.iter().flat_map(Node::refs) {
             match reference.root {
                 Root::Sys => needs.query |= &*reference.field == "query",
@@ -49,35 +63,44 @@ impl Project {
     /// Refuses a flow that is sure to fail for want of a secret, a setting or a key.
     pub fn preflight(&self, flow: &Flow) -> Result<(), Problem> {
         for node in flow.graph.unavoidable().filter(|node| matches!(node.on_error, OnError::Fail)) {
-            if let Err((span, failure)) = self.can_run(node) {
+            if let Some((span, failure)) = self.lack(node) {
                 return Err(Problem { invalid: true, error: Box::new(flow.error_at(node, span, failure)) });
             }
         }
         Ok(())
     }
 
-    fn can_run(&self, node: &Node) -> Result<(), (Span, Failure)> {
+    fn lack(&self, node: &Node) -> Option<(Span, Failure)> {
         for reference in node.refs() {
             match reference.root {
                 Root::Secrets if !self.secrets.contains_key(&reference.field) => {}
                 Root::Env if !self.env.contains_key(&reference.field) => {}
                 _ => continue,
             }
-            return Err((reference.span, reference.unset()));
+            return Some((reference.span, reference.unset()));
         }
         match &node.step {
-            Step::Llm(llm) => self.models.routes.resolve(llm.model.as_ref()).map(drop).map_err(|it| (node.span, it)),
-            _ => Ok(()),
+            Step::Llm(llm) => self.models.routes.resolve(llm.model.as_ref()).err().map(|it| (node.span, it)),
+            _ => None,
         }
     }
 
-    pub(crate) fn start(&self, flow: &Flow, mut request: RunRequest, run_id: &str) -> Result<Start, Problem> {
-        let mut start = Start {
+    pub fn check_request(&self, flow: &Flow, request: &RunRequest) -> Result<(), Problem> {
+        self.start(flow, request, "").map(drop)
+    }
+
+    pub(crate) fn blank_start(&self) -> Start {
+        Start {
             env: self.env.clone(),
             secrets: self.secrets.clone(),
             limits: self.settings.limits.clone(),
             ..Start::default()
-        };
+        }
+    }
+
+    pub(crate) fn start(&self, flow: &Flow, request: &RunRequest, run_id: &str) -> Result<Start, Problem> {
+        let (mut request, mut start) =
+            (request.clone(), Start { conversation: defaults(&flow.graph), ..self.blank_start() });
         if request.dry {
             stand_in_for_the_missing(flow, &mut request, &mut start);
         }
@@ -91,8 +114,7 @@ impl Project {
                 Problem::invalid("the flow reads `sys.query`, and no query was given").hint("pass `--query TEXT`")
             );
         }
-        start.sys =
-            map! { "query" => request.query, "user" => request.user, "run_id" => run_id, "files" => Vec::new() };
+        start.sys = map! { "query" => request.query, "user" => request.user, "conversation_id" => request.conversation, "run_id" => run_id, "files" => Vec::new() };
         Ok(start)
     }
 }
@@ -115,6 +137,15 @@ fn stand_in_for_the_missing(flow: &Flow, request: &mut RunRequest, start: &mut S
         request.query = Some("<sys.query>".into());
         start.stand_ins.insert((Root::Sys, "query".into()));
     }
+    stand_in_for_settings(flow, start);
+}
+
+/// The conversation's variables before its first turn.
+pub(crate) fn defaults(graph: &Graph) -> Map {
+    graph.conversation.iter().map(|variable| (variable.name.clone(), variable.default.clone())).collect()
+}
+
+pub(crate) fn stand_in_for_settings(flow: &Flow, start: &mut Start) {
     for (root, name) in &flow.needs.values {
         let (values, namespace) =
             if *root == Root::Env { (&mut start.env, "env") } else { (&mut start.secrets, "secrets") };

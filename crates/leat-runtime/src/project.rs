@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use etcetera::BaseStrategy;
+use leat_store::Store;
 
 use leat_core::effect::ModelName;
 
@@ -11,6 +14,7 @@ use leat_model::{Models, Routes};
 use leat_net::Net;
 use leat_sandbox::Sandbox;
 
+use crate::history::{History, store_problem};
 use crate::mask::Masker;
 use crate::settings::{self, Model, Settings};
 use crate::{Checked, Problem, files};
@@ -20,6 +24,10 @@ pub struct Project {
     pub root: PathBuf,
     pub settings: Settings,
     pub sandbox: Sandbox,
+    /// The data folder.
+    pub home: Option<PathBuf>,
+    pub keeps_history: bool,
+    history: OnceLock<Result<History, Problem>>,
     pub(crate) env: Arc<Map>,
     pub(crate) secrets: Arc<Map>,
     pub(crate) masker: Arc<Masker>,
@@ -27,15 +35,29 @@ pub struct Project {
     pub(crate) models: Models,
 }
 
+/// What a command sets, over the environment and `leat.toml`.
+#[derive(Default)]
+pub struct Overrides {
+    /// Takes every model call.
+    pub model: Option<ModelName>,
+    pub no_history: bool,
+    /// A store that is open already, in place of the project's own.
+    pub history: Option<History>,
+}
+
+/// The nearest folder at or above `path` that has a `leat.toml`, or else the folder of `path` itself.
+pub(crate) fn root_of(path: &Path) -> PathBuf {
+    let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+    let folder = folder.canonicalize().or_else(|_| std::env::current_dir()).unwrap_or_default();
+    folder.ancestors().find(|folder| folder.join(settings::FILE_NAME).is_file()).unwrap_or(&folder).to_owned()
+}
+
 impl Project {
-    /// Finds the project of a file or folder. `model` takes every model call.
-    pub fn find(path: &Path, model: Option<ModelName>) -> Result<Arc<Project>, Problem> {
-        let start = std::fs::canonicalize(path).or_else(|_| std::env::current_dir()).unwrap_or_default();
-        let start = if start.is_dir() { &start } else { start.parent().unwrap_or(&start) };
-        let found = start.ancestors().find(|folder| folder.join(settings::FILE_NAME).is_file());
-        let root = found.unwrap_or(start).to_owned();
-        let settings =
-            found.map(|root| read_settings(&root.join(settings::FILE_NAME))).transpose()?.unwrap_or_default();
+    /// Finds the project of a file or folder.
+    pub fn find(path: &Path, Overrides { model, no_history, history }: Overrides) -> Result<Arc<Project>, Problem> {
+        let root = root_of(path);
+        let file = Some(root.join(settings::FILE_NAME)).filter(|file| file.is_file());
+        let settings = file.as_deref().map(read_settings).transpose()?.unwrap_or_default();
         let variables = Arc::new(read_variables(&root.join(".env"))?);
 
         let prefixed = |prefix: &'static str| {
@@ -59,8 +81,12 @@ impl Project {
             providers: settings.providers.clone(),
             variables: variables.clone(),
         };
+        let home = home(&root, file.is_some(), &variables);
         Ok(Arc::new(Project {
-            sandbox: Sandbox::new(settings.code.clone(), root.clone(), vec![root.clone()]),
+            sandbox: Sandbox::new(settings.code.clone(), root.clone(), home.iter().chain([&root]).cloned().collect()),
+            home,
+            keeps_history: !no_history,
+            history: history.map_or_else(OnceLock::new, |history| Ok(history).into()),
             root,
             env: Arc::new(env),
             masker: Arc::new(Masker::new(&secrets)),
@@ -69,6 +95,38 @@ impl Project {
             net,
             settings,
         }))
+    }
+
+    /// Where runs are recorded: on disk, or in memory where no history is kept. It is opened on first use.
+    pub fn history(&self) -> Result<History, Problem> {
+        let open = || {
+            let home = || {
+                self.home
+                    .as_ref()
+                    .ok_or_else(|| Problem::failed("there is no home folder to keep data in").hint("set LEAT_HOME"))
+            };
+            let store = if self.keeps_history { Store::open(home()?, self.settings.fsync) } else { Store::in_memory() };
+            let path = self.home.clone().unwrap_or_default().join("leat.db");
+            store.map(|store| History(Arc::new(store))).map_err(|error| store_problem(&path, &error))
+        };
+        self.history.get_or_init(open).clone()
+    }
+
+    pub fn forced_model(&self) -> Option<&ModelName> {
+        self.models.routes.forced.as_ref()
+    }
+
+    /// Whether a command that is run in the current folder would find this project's history.
+    pub fn is_found_from_here(&self) -> bool {
+        Project::find(Path::new("."), Overrides::default()).is_ok_and(|here| here.home == self.home)
+    }
+}
+
+fn home(root: &Path, has_settings: bool, variables: &BTreeMap<String, String>) -> Option<PathBuf> {
+    match variables.get("LEAT_HOME").filter(|home| !home.is_empty()) {
+        Some(home) => std::path::absolute(home).ok(),
+        None if has_settings => Some(root.join(".leat")),
+        None => etcetera::choose_base_strategy().ok().map(|folders| folders.data_dir().join("leat")),
     }
 }
 

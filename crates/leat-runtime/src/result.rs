@@ -1,10 +1,12 @@
 //! How a run ended, and why a command could not do its work.
 
 use leat_core::diagnostic::Located;
-use leat_core::effect::{Failure, Usage};
-use leat_core::{Code, Diagnostic, Value};
+use leat_core::effect::{ApprovalRequest, Failure, Usage};
+use leat_core::input::Input;
+use leat_core::{Code, Diagnostic, Name, Node, Value};
 use serde::{Deserialize, Serialize};
 
+use crate::mask::Masker;
 use crate::{Checked, StepRecord};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,11 +17,61 @@ pub enum Status {
     /// The file or the inputs were refused, and nothing was run.
     #[default]
     Invalid,
+    /// Waiting for a person.
+    Paused,
     Stopped,
+    Running,
+    /// Its process died.
+    Interrupted,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Status::Succeeded => "succeeded",
+            Status::Failed => "failed",
+            Status::Invalid => "invalid",
+            Status::Paused => "paused",
+            Status::Stopped => "stopped",
+            Status::Running => "running",
+            Status::Interrupted => "interrupted",
+        }
+    }
+}
+
+/// An approval that waits for its answer.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pending {
+    pub token: String,
+    pub node: Name,
+    pub prompt: String,
+    pub actions: Vec<Name>,
+    pub fields: Vec<Input>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at_ms: Option<i64>,
+}
+
+impl Pending {
+    pub(crate) fn new(node: &Node, question: &ApprovalRequest, masker: &Masker) -> Pending {
+        let ApprovalRequest { prompt, actions, fields, .. } = question.clone();
+        Pending {
+            node: node.id.clone(),
+            prompt: masker.text(&prompt).into_owned(),
+            actions,
+            fields,
+            ..Pending::default()
+        }
+    }
+
+    pub fn is_overdue(&self) -> bool {
+        self.expires_at_ms.is_some_and(|due| due <= leat_store::now())
+    }
 }
 
 /// Secrets are masked throughout.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct RunResult {
     pub run_id: Option<String>,
     pub status: Status,
@@ -28,12 +80,14 @@ pub struct RunResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
     pub error: Option<RunError>,
-    pub pending: Vec<Value>,
+    pub pending: Vec<Pending>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation_id: Option<String>,
     pub usage: Usage,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// What is wrong with the file, if that is why the run is invalid.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", skip_deserializing)]
     pub diagnostics: Vec<Located>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steps: Option<Vec<StepRecord>>,

@@ -24,6 +24,8 @@ pub struct Settings {
     pub remap: IndexMap<String, Model>,
     /// The values of `env.NAME`.
     pub env: IndexMap<String, serde_json::Value>,
+    /// Waits for the disk at each commit, so that history survives a power cut as well as a crash.
+    pub fsync: bool,
     pub code: CodeSettings,
     pub limits: Limits,
 }

@@ -9,13 +9,15 @@ use leat_core::{Graph, Name, NodeId, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::mask::Masker;
-use crate::{Observer, Update};
+use crate::{Observer, Status, Update};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum StepStatus {
     #[default]
     Running,
+    /// For a person.
+    Waiting,
     Succeeded,
     /// It failed, and the run went on.
     Recovered,
@@ -59,6 +61,14 @@ pub struct StepRecord {
 }
 
 impl StepRecord {
+    /// As it serializes, but sharing its inputs and outputs, which may be large.
+    pub(crate) fn into_value(mut self) -> Value {
+        let shared = leat_core::map! { "inputs" => std::mem::take(&mut self.inputs), "outputs" => std::mem::take(&mut self.outputs) };
+        let Value::Object(mut record) = Value::of(&self) else { unreachable!("a struct is an object") };
+        Arc::make_mut(&mut record).extend(shared);
+        Value::Object(record)
+    }
+
     pub fn title(&self) -> &str {
         self.label.as_deref().unwrap_or(&self.node)
     }
@@ -68,18 +78,36 @@ pub struct Trace {
     graph: Arc<Graph>,
     masker: Arc<Masker>,
     began: Instant,
+    /// When a resumed run first started, and how long before `began` that was.
+    resumed: Option<(i64, f64)>,
+    /// While the journal is being replayed, time is that of its last outcome.
+    replaying_ms: Option<f64>,
     /// By [`StepId`], the position of its record.
     positions: Vec<usize>,
     pub records: Vec<StepRecord>,
 }
 
 impl Trace {
-    pub fn new(graph: Arc<Graph>, masker: Arc<Masker>) -> Trace {
-        Trace { graph, masker, began: Instant::now(), positions: Vec::new(), records: Vec::new() }
+    pub fn new(graph: Arc<Graph>, masker: Arc<Masker>, first_started_at: Option<i64>) -> Trace {
+        let resumed = first_started_at.map(|at| (at, (leat_store::now() - at) as f64));
+        Trace {
+            graph,
+            masker,
+            began: Instant::now(),
+            resumed,
+            replaying_ms: resumed.map(|_| 0.0),
+            positions: Vec::new(),
+            records: Vec::new(),
+        }
+    }
+
+    pub fn replay_at(&mut self, at: Option<i64>) {
+        self.replaying_ms = at.zip(self.resumed).map(|(at, (started_at, _))| (at - started_at) as f64);
     }
 
     pub fn event(&mut self, event: Event, observer: &mut dyn Observer) {
-        let now = self.began.elapsed().as_micros() as f64 / 1000.0;
+        let live = || self.began.elapsed().as_micros() as f64 / 1000.0 + self.resumed.map_or(0.0, |(_, before)| before);
+        let now = self.replaying_ms.unwrap_or_else(live);
         let position = match event {
             Event::Started { node, within, .. } => {
                 self.positions.push(self.records.len());
@@ -153,10 +181,14 @@ impl Trace {
         }
     }
 
-    /// Ends the steps that were running when the run was stopped.
-    pub fn finish(mut self) -> Vec<StepRecord> {
+    /// Steps that have not ended are waiting, or were cut short, as the run is.
+    pub fn finish(mut self, run: Status) -> Vec<StepRecord> {
         for record in self.records.iter_mut().filter(|record| record.status == StepStatus::Running) {
-            record.status = StepStatus::Cancelled;
+            record.status = match run {
+                Status::Running => StepStatus::Running,
+                Status::Paused => StepStatus::Waiting,
+                _ => StepStatus::Cancelled,
+            };
         }
         self.records
     }

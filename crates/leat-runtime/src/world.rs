@@ -20,6 +20,7 @@ impl Project {
             Request::Search(_) => {
                 Err(Failure::fatal("this version of leat can check `knowledge-retrieval` steps, but not run them"))
             }
+            Request::Approval(_) => Err(Failure::fatal("only a person can answer an approval")),
             Request::Timer { ms } => {
                 tokio::time::sleep(Duration::from_millis(*ms)).await;
                 Ok(Outcome::Elapsed)
@@ -31,7 +32,7 @@ impl Project {
     async fn run_code(&self, request: &CodeRequest) -> Result<Outcome, Failure> {
         let ran = self.sandbox.run(request).await;
         let printed = ran.stdout + &ran.stderr;
-        let log = (!printed.is_empty()).then(|| print::excerpt(&printed, LOG_CHARS).into());
+        let log = (!printed.is_empty()).then(|| self.masker.message(&print::excerpt(&printed, LOG_CHARS)).into());
         match ran.result {
             Ok(result) => Ok(Outcome::Code { result, log }),
             Err(error) => Err(Failure { log, ..error.into() }),

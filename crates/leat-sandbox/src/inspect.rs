@@ -40,7 +40,7 @@ impl Sandbox {
 /// Reads the usual ways of defining `main`. QuickJS shows no syntax tree, so any other way counts as open.
 fn javascript_signature(code: &str) -> Signature {
     let open = Signature { missing: !code.contains("main"), open: true, ..Signature::default() };
-    let definition = code.match_indices("main").find_map(|(at, _)| {
+    let mut definitions = code.match_indices("main").filter_map(|(at, _)| {
         let before = code[..at].rsplit('\n').next()?.trim_start().trim_start_matches("async ");
         let after = code[at + "main".len()..].trim_start();
         let parameters = match before {
@@ -58,7 +58,8 @@ fn javascript_signature(code: &str) -> Signature {
             parameters.trim_start().strip_prefix('(')?.split_once(')')?.0.trim(),
         ))
     });
-    let Some((line, parameters)) = definition else { return open };
+    // Of several, some are in comments or other functions.
+    let (Some((line, parameters)), None) = (definitions.next(), definitions.next()) else { return open };
     let (names, destructured) = match parameters.strip_prefix('{').and_then(|rest| rest.split_once('}')) {
         Some((names, _)) => (names, true),
         None => (parameters, false),

@@ -5,7 +5,9 @@
 mod parse;
 mod read;
 mod tree;
+mod write;
 
 pub use parse::parse;
 pub use read::{Keys, Reader};
 pub use tree::{Data, Entry, Yaml};
+pub use write::write;

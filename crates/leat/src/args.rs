@@ -1,6 +1,7 @@
 //! The commands and their flags.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use leat_core::effect::ModelName;
@@ -33,6 +34,12 @@ pub enum Command {
     Workflow(Validate),
     /// Run a flow
     Run(RunArgs),
+    /// Talk to a chatflow in the terminal
+    Chat(ChatArgs),
+    /// Run *.test.yaml files, offline
+    Test(TestArgs),
+    /// List, show, resume and answer earlier runs
+    Runs(RunsArgs),
     /// Run JavaScript in the sandbox: {"code", "input", "limits"} on stdin, the result on stdout
     Code,
     /// Say what is set up on this machine, and what is missing
@@ -52,6 +59,7 @@ pub enum Validate {
 #[derive(Clone, Copy, ValueEnum)]
 pub enum SchemaKind {
     Flow,
+    Test,
     Config,
 }
 
@@ -86,21 +94,145 @@ pub struct RunArgs {
     /// Who is asking, which the flow reads as sys.user
     #[arg(long, value_name = "NAME")]
     pub user: Option<String>,
-    /// Send every model call to this model
-    #[arg(long, value_name = "PROVIDER/MODEL", value_parser = model_name)]
-    pub model: Option<ModelName>,
+    /// Make the run a turn of this conversation, which is made on first use
+    #[arg(long, value_name = "ID", conflicts_with_all = ["batch", "no_history"])]
+    pub conversation: Option<String>,
+    #[command(flatten)]
+    pub model: ModelArg,
     /// Make no outside call and run no code; show the path taken, and each prompt and request
     #[arg(long)]
     pub dry_run: bool,
     /// Keep no record of the run
     #[arg(long)]
     pub no_history: bool,
-    /// Run once for each line of a JSONL file, or of standard input for `-`
+    /// Run once for each row of a JSONL, CSV or xlsx file, or each JSON line of standard input for `-`
     #[arg(long, value_name = "FILE")]
     pub batch: Option<PathBuf>,
     /// How many rows of a batch run at once
     #[arg(long, value_name = "N", default_value_t = 4, requires = "batch", value_parser = clap::value_parser!(u16).range(1..))]
     pub concurrency: u16,
+    /// Run every row, even if an interrupted batch has finished some
+    #[arg(long, requires = "batch")]
+    pub fresh: bool,
+}
+
+#[derive(Args)]
+pub struct ModelArg {
+    /// Send every model call to this model
+    #[arg(long, value_name = "PROVIDER/MODEL", value_parser = model_name)]
+    pub model: Option<ModelName>,
+}
+
+#[derive(Args)]
+pub struct ProjectArg {
+    /// Use the settings and data of this folder
+    #[arg(long, value_name = "DIR", default_value = ".", global = true)]
+    pub project: PathBuf,
+}
+
+#[derive(Args)]
+pub struct ChatArgs {
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub inputs: InputArgs,
+    /// Go on with this conversation
+    #[arg(long, value_name = "ID", conflicts_with = "no_history")]
+    pub conversation: Option<String>,
+    /// Who is talking, which the flow reads as sys.user
+    #[arg(long, value_name = "NAME")]
+    pub user: Option<String>,
+    #[command(flatten)]
+    pub model: ModelArg,
+    /// Keep no record of the conversation
+    #[arg(long)]
+    pub no_history: bool,
+}
+
+#[derive(Args)]
+pub struct TestArgs {
+    /// Test files, or folders to search
+    #[arg(default_value = ".", value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Make the calls that have no mock for real
+    #[arg(long)]
+    pub live: bool,
+    #[command(flatten)]
+    pub model: ModelArg,
+}
+
+#[derive(Args)]
+pub struct RunsArgs {
+    #[command(subcommand)]
+    pub command: RunsCommand,
+    #[command(flatten)]
+    pub project: ProjectArg,
+}
+
+#[derive(Subcommand)]
+pub enum RunsCommand {
+    /// List runs, newest first
+    List {
+        /// Only those of the flow with this name
+        #[arg(long, value_name = "NAME")]
+        flow: Option<String>,
+        #[arg(long, value_parser = ["succeeded", "failed", "paused", "stopped", "running", "interrupted"])]
+        status: Option<String>,
+        #[arg(long, value_name = "N", default_value_t = 100)]
+        limit: usize,
+    },
+    /// Show what each step of a run did
+    Show {
+        /// A run's id, or `last`
+        id: String,
+    },
+    /// Go on from the step that failed or was interrupted
+    Resume {
+        /// A run's id, or `last`
+        id: String,
+        /// The same as --file
+        #[arg(value_name = "FILE", conflicts_with = "file")]
+        corrected: Option<PathBuf>,
+        /// Go on with this corrected file, reusing each outcome whose request is unchanged
+        #[arg(long)]
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        model: ModelArg,
+    },
+    /// Answer an approval, and go on
+    Answer {
+        token: String,
+        #[arg(long)]
+        action: String,
+        #[command(flatten)]
+        inputs: InputArgs,
+        #[command(flatten)]
+        model: ModelArg,
+    },
+    /// Print a test file that replays a run
+    ToTest {
+        /// A run's id, or `last`
+        id: String,
+    },
+    /// Remove old runs; by default, those over 30 days old. Running and paused ones stay
+    Prune {
+        /// Such as 12h or 7d
+        #[arg(long, value_name = "AGE", value_parser = age)]
+        older_than: Option<Duration>,
+        /// Keep the newest N
+        #[arg(long, value_name = "N")]
+        keep: Option<usize>,
+        /// Whatever their age
+        #[arg(long, conflicts_with = "older_than")]
+        all: bool,
+    },
+}
+
+fn age(text: &str) -> Result<Duration, &'static str> {
+    let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    span.ok().and_then(|age| age.try_into().ok()).ok_or("write an age such as 30m, 12h, 7d or 2w")
 }
 
 fn name_and_value(text: &str) -> Result<(String, String), &'static str> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use leat_core::print::count;
-use leat_runtime::{Problem, Project, files};
+use leat_runtime::{Checked, Overrides, Problem, Project, files, is_test_file};
 use serde_json::json;
 
 use crate::args::CheckArgs;
@@ -20,8 +20,12 @@ pub async fn check(args: &CheckArgs, output: Output) -> Result<Exit, Problem> {
     let mut projects = HashMap::new();
     let mut checked = Vec::new();
     for path in &paths {
-        let project = projects.entry(path.parent()).or_insert_with(|| Project::find(path, None));
-        checked.push(project.clone()?.check(path).await);
+        let project = projects.entry(path.parent()).or_insert_with(|| Project::find(path, Overrides::default()));
+        let file = project.clone()?.check(path).await;
+        // A test file reports the faults of its flow, which may have been checked already.
+        if file.diagnostics.is_empty() || !checked.iter().any(|it: &Checked| it.source.name == file.source.name) {
+            checked.push(file);
+        }
     }
     let all = || checked.iter().flat_map(|file| &file.diagnostics);
     let errors = all().filter(|diagnostic| diagnostic.is_error()).count();
@@ -62,6 +66,7 @@ fn is_ours(path: &Path) -> bool {
     let plain = source.text.replace(['"', '\'', ' '], "");
     let has_key = |key: &str| source.text.lines().any(|line| line.starts_with(key));
     ["kind:chatflow", "kind:workflow"].iter().any(|kind| plain.contains(kind))
+        || is_test_file(path)
         || has_key("answer:")
         || (has_key("steps:") && has_key("outputs:"))
 }

@@ -39,7 +39,7 @@ pub async fn code() -> Exit {
 }
 
 async fn run() -> Result<Value, CodeError> {
-    let project = Project::find(Path::new("."), None).map_err(|problem| {
+    let project = Project::find(Path::new("."), Default::default()).map_err(|problem| {
         CodeError::new(ErrorType::SandboxError, format!("the settings are wrong: {}", problem.error.message))
     })?;
     let Request { code, input, limits } = read_request(project.settings.limits.file_bytes)?;

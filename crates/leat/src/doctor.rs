@@ -9,7 +9,7 @@ use crate::output::{self, BOLD, DIM, Exit, GREEN, Output, YELLOW};
 
 /// What is missing may not be needed, so it is no failure.
 pub async fn doctor(output: Output) -> Result<Exit, Problem> {
-    let findings = Project::find(Path::new("."), None)?.doctor().await;
+    let findings = Project::find(Path::new("."), Default::default())?.doctor().await;
     output.result(&json!({ "version": env!("CARGO_PKG_VERSION"), "checks": findings }), || {
         for finding in &findings {
             let (style, mark) = if finding.ok { (GREEN, "✓") } else { (YELLOW, "!") };

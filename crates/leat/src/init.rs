@@ -11,6 +11,7 @@ use crate::output::{self, BOLD, Exit, Output};
 const FILES: &[(&str, &str)] = &[
     ("leat.toml", include_str!("../starter/leat.toml")),
     ("hello.yaml", include_str!("../starter/hello.yaml")),
+    ("hello.test.yaml", include_str!("../starter/hello.test.yaml")),
     (".gitignore", include_str!("../starter/gitignore")),
 ];
 
@@ -38,6 +39,7 @@ pub fn init(folder: &Path, output: Output) -> Result<Exit, Problem> {
         let flow = flow.strip_prefix(".").unwrap_or(&flow).display();
         output::line(format_args!("Wrote {} in {}. Try:\n", names.join(", "), folder.display()));
         output::line(format_args!("  {BOLD}leat run {flow} -i name=Ada{BOLD:#}"));
+        output::line(format_args!("  {BOLD}leat test {}{BOLD:#}", folder.display()));
     });
     Ok(Exit::Done)
 }

@@ -1,7 +1,9 @@
 //! The command line.
 
+mod approve;
 mod args;
 mod batch;
+mod chat;
 mod check;
 mod code;
 mod doctor;
@@ -10,6 +12,9 @@ mod output;
 mod progress;
 mod report;
 mod run;
+mod runs;
+mod signals;
+mod test;
 
 use std::process::ExitCode;
 
@@ -45,12 +50,19 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Check(args)
         | Command::Chatflow(Validate::Validate(args))
         | Command::Workflow(Validate::Validate(args)) => check::check(&args, output).await,
-        Command::Run(args) => Ok(run::run(args, output).await),
+        // Whoever reads `--json` expects a result of one shape, also where nothing could be run.
+        Command::Run(args) => {
+            Ok(run::run(args, output).await.unwrap_or_else(|it| report::result(&it.into(), output, false)))
+        }
+        Command::Chat(args) => chat::chat(args, output).await,
+        Command::Test(args) => test::test(args, output).await,
+        Command::Runs(args) => runs::runs(args, output).await,
         Command::Code => Ok(code::code().await),
         Command::Doctor => doctor::doctor(output).await,
         Command::Schema { kind } => {
             output::pretty_json(&match kind {
                 SchemaKind::Flow => leat_runtime::flow_schema(),
+                SchemaKind::Test => leat_runtime::test_schema(),
                 SchemaKind::Config => Settings::json_schema(),
             });
             Ok(Exit::Done)

@@ -25,6 +25,7 @@ pub enum Exit {
     Failed = 1,
     Usage = 2,
     Invalid = 3,
+    Paused = 4,
     /// As shells report Ctrl-C.
     Stopped = 130,
 }
@@ -39,7 +40,8 @@ impl From<Status> for Exit {
     fn from(status: Status) -> Exit {
         match status {
             Status::Succeeded => Exit::Done,
-            Status::Failed => Exit::Failed,
+            Status::Failed | Status::Running | Status::Interrupted => Exit::Failed,
+            Status::Paused => Exit::Paused,
             Status::Invalid => Exit::Invalid,
             Status::Stopped => Exit::Stopped,
         }

@@ -1,6 +1,6 @@
 //! Shows a run as it goes: the answer on stdout, and on a terminal the steps on stderr.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
@@ -19,6 +19,11 @@ pub struct Terminal {
     running: BTreeMap<usize, String>,
     /// The last character of the answer so far.
     last: Option<char>,
+    /// How much of the answer is on the screen, and how much of it a resumed run has yet to say again.
+    printed: usize,
+    repeats: usize,
+    /// The steps that have had their line, by position.
+    listed: BTreeSet<usize>,
 }
 
 /// A bar or spinner on stderr, if that is a terminal.
@@ -41,15 +46,30 @@ pub fn duration(ms: f64) -> String {
 
 impl Terminal {
     pub fn new(streams: bool) -> Terminal {
-        Terminal { streams, spinner: bar(None, "{spinner} {wide_msg}"), running: BTreeMap::new(), last: None }
+        let (running, listed) = Default::default();
+        let mut terminal = Terminal { streams, spinner: None, running, last: None, printed: 0, repeats: 0, listed };
+        terminal.resume();
+        terminal
+    }
+
+    /// Makes way for a question.
+    pub fn pause(&mut self) {
+        self.clear();
+        if self.last.is_some_and(|last| last != '\n') {
+            print_answer("\n");
+            self.last = Some('\n');
+        }
+    }
+
+    /// A run that goes on replays what it did before, which is not shown twice.
+    pub fn resume(&mut self) {
+        self.running.clear();
+        (self.spinner, self.repeats) = (bar(None, "{spinner} {wide_msg}"), self.printed);
     }
 
     /// Tidies the screen, and says whether the answer has been printed.
     pub fn finish(mut self) -> bool {
-        self.clear();
-        if self.last.is_some_and(|last| last != '\n') {
-            print_answer("\n");
-        }
+        self.pause();
         self.last.is_some()
     }
 
@@ -65,7 +85,11 @@ impl Terminal {
             let again =
                 step.error.as_deref().map(|error| format!(" (attempt {}, after: {})", step.attempts, one_line(error)));
             self.running.insert(position, format!("{title}{round}{}", again.unwrap_or_default()));
-        } else if self.running.remove(&position).is_some() && step.parent.is_none() && is_worth_a_line(step) {
+        } else if self.running.remove(&position).is_some()
+            && step.parent.is_none()
+            && is_worth_a_line(step)
+            && self.listed.insert(position)
+        {
             let tokens = step.usage.map(|usage| usage.total_tokens).filter(|tokens| *tokens > 0);
             let tokens = tokens.map(|tokens| format!(", {tokens} tokens")).unwrap_or_default();
             let error = step.error.as_deref().filter(|_| step.status == StepStatus::Recovered).map(one_line);
@@ -83,6 +107,9 @@ impl Terminal {
     }
 
     fn text(&mut self, text: &str) {
+        let (repeated, text) = text.split_at(text.floor_char_boundary(self.repeats));
+        self.repeats -= repeated.len();
+        self.printed += text.len();
         self.clear();
         print_answer(text);
         self.last = text.chars().last().or(self.last);

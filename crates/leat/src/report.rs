@@ -1,7 +1,7 @@
 //! A run's result, for people.
 
 use leat_core::{Value, print};
-use leat_runtime::{RunResult, Status, StepRecord, StepStatus};
+use leat_runtime::{Project, RunResult, Status, StepRecord, StepStatus};
 
 use crate::output::{self, BOLD, DIM, Exit, GREEN, Output, RED, YELLOW, printable};
 use crate::progress;
@@ -9,7 +9,7 @@ use crate::progress;
 /// Shows a result, and gives its exit code. A `streamed` answer is already on the screen.
 pub fn result(result: &RunResult, output: Output, streamed: bool) -> Exit {
     output.result(result, || {
-        result.steps.iter().for_each(|all| steps(all));
+        result.steps.iter().for_each(|all| steps(all, false));
         result.warnings.iter().for_each(|warning| output::warning(warning));
         result.outputs.iter().for_each(output::pretty_json);
         if let Some(answer) = result.answer.as_ref().filter(|_| !streamed) {
@@ -24,32 +24,98 @@ pub fn result(result: &RunResult, output: Output, streamed: bool) -> Exit {
     result.status.into()
 }
 
+/// Says how to go on with a run that has not succeeded.
+pub fn way_on(project: &Project, result: &RunResult) {
+    let Some(id) = result.run_id.as_ref().filter(|_| !matches!(result.status, Status::Succeeded | Status::Running))
+    else {
+        return;
+    };
+    if !project.keeps_history {
+        return result
+            .pending
+            .iter()
+            .take(1)
+            .for_each(|_| output::warning("it waits for an approval, which `--no-history` cannot keep"));
+    }
+    let place = if project.is_found_from_here() { String::new() } else { format!(" --project {:?}", project.root) };
+    for pending in &result.pending {
+        let fields: String = pending
+            .fields
+            .iter()
+            .filter(|it| it.required && it.default.is_null())
+            .map(|it| format!(" -i {}=…", it.name))
+            .collect();
+        let until = pending
+            .expires_at_ms
+            .map(|due| format!(" {DIM}until {}{DIM:#}", crate::runs::local_time(due)))
+            .unwrap_or_default();
+        output::line(format_args!("{YELLOW}?{YELLOW:#} {BOLD}{}{BOLD:#}{until}", printable(&pending.prompt)));
+        output::line(format_args!(
+            "  leat runs answer {} --action {}{fields}{place}",
+            pending.token,
+            pending.actions.join("|")
+        ));
+    }
+    if result.pending.is_empty() {
+        output::note(format_args!("{DIM}to go on from here: leat runs resume {id}{place}{DIM:#}"));
+    }
+}
+
+/// A named value, cut to what suits a screen. Nothing is shown of an empty one.
+pub fn value(name: &str, value: &Value, indent: &str) {
+    if !value.is_empty() {
+        let text = printable(&print::excerpt(&print::text(value), 600)).replace('\n', &format!("\n{indent}  "));
+        output::line(format_args!("{indent}{DIM}{name}:{DIM:#} {text}"));
+    }
+}
+
 pub fn mark(status: StepStatus) -> String {
     let (style, mark) = match status {
         StepStatus::Succeeded => (GREEN, "✓"),
         StepStatus::Recovered => (YELLOW, "!"),
         StepStatus::Failed => (RED, "✗"),
         StepStatus::Running => (YELLOW, "…"),
+        StepStatus::Waiting => (YELLOW, "?"),
         StepStatus::Skipped | StepStatus::Cancelled => (DIM, "-"),
     };
     format!("{style}{mark}{style:#}")
 }
 
-/// The path that a run took, with each prompt and request.
-fn steps(steps: &[StepRecord]) {
+/// The path that a run took, with each prompt and request. Of a `real` run, also what came of each step.
+pub fn steps(steps: &[StepRecord], real: bool) {
     for step in steps.iter().filter(|step| !matches!(&*step.type_name, "answer" | "outputs")) {
         let depth = std::iter::successors(step.parent, |parent| steps[*parent].parent).count();
         let indent = "  ".repeat(depth);
         let round = step.round.map(|round| format!(", round {round}")).unwrap_or_default();
-        let skipped = if step.status == StepStatus::Skipped { ", skipped" } else { "" };
+        let skipped = match step.status {
+            StepStatus::Skipped => ", skipped".into(),
+            StepStatus::Cancelled => ", cut short".into(),
+            _ if real => cost(step),
+            _ => String::new(),
+        };
         let (mark, title, kind) = (mark(step.status), step.title(), &step.type_name);
         output::line(format_args!("{indent}{mark} {BOLD}{title}{BOLD:#} {DIM}{kind}{round}{skipped}{DIM:#}"));
+        if real {
+            let indent = format!("{indent}    ");
+            let texts = [("log", step.log.clone().into()), ("error", step.error.clone().into())];
+            [("in", step.inputs.clone()), ("out", step.outputs.clone())]
+                .iter()
+                .chain(&texts)
+                .for_each(|(name, it)| value(name, it, &indent));
+            continue;
+        }
         let details = step.outside.then(|| request(&step.inputs)).into_iter().flatten().chain(step.error.clone());
         for detail in details {
             printable(&detail).lines().for_each(|line| output::line(format_args!("{indent}    {line}")));
         }
     }
     output::line("");
+}
+
+fn cost(step: &StepRecord) -> String {
+    let attempts = if step.attempts > 1 { format!(", {} attempts", step.attempts) } else { String::new() };
+    let tokens = step.usage.map(|usage| format!(", {} tokens", usage.total_tokens)).unwrap_or_default();
+    format!(", {}{attempts}{tokens}", progress::duration(step.elapsed_ms))
 }
 
 fn request(request: &Value) -> Vec<String> {

@@ -1,32 +1,42 @@
-//! `leat run`.
+//! `leat run`, and going on with a run until it has an end or nobody to ask.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use leat_core::{Limits, Map, Value};
-use leat_runtime::{Problem, Project, RunRequest, Silent, files};
-use tokio_util::sync::CancellationToken;
+use leat_runtime::{Overrides, Problem, Project, RunRequest, RunResult, Silent, Status, files};
 
 use crate::args::{InputArgs, RunArgs};
 use crate::output::{Exit, Output};
 use crate::progress::Terminal;
-use crate::{batch, report};
+use crate::signals::Stop;
+use crate::{approve, batch, report};
 
-pub async fn run(args: RunArgs, output: Output) -> Exit {
-    // Whoever reads `--json` expects a result of one shape, also where nothing could be run.
-    try_run(args, output).await.unwrap_or_else(|problem| report::result(&problem.into(), output, false))
-}
-
-async fn try_run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
-    let project = Project::find(&args.file, args.model.clone())?;
+pub async fn run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
+    let project =
+        Project::find(&args.file, Overrides { model: args.model.model, no_history: args.no_history, history: None })?;
     let flow = project.load(&args.file)?;
     let inputs = args.inputs.read(&project.settings.limits)?;
-    let request = RunRequest { inputs, query: args.query, user: args.user, dry: args.dry_run };
+    let request = RunRequest {
+        inputs,
+        query: args.query,
+        user: args.user,
+        conversation: args.conversation,
+        dry: args.dry_run,
+        batch_row: None,
+    };
     if !request.dry {
         project.preflight(&flow)?;
     }
-    let stop = stop_on_signal();
+    let stop = Stop::on_signal();
     if let Some(rows) = &args.batch {
-        let batch = batch::Batch { project: &project, flow: &flow, request, concurrency: args.concurrency.into() };
+        let batch = batch::Batch {
+            project: &project,
+            flow: &flow,
+            request,
+            concurrency: args.concurrency.into(),
+            afresh: args.fresh,
+        };
         return batch.run(rows, output, &stop).await;
     }
     if request.dry {
@@ -34,23 +44,33 @@ async fn try_run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
     }
     let mut terminal = Terminal::new(!output.json);
     let result = project.run(&flow, request, &mut terminal, &stop).await;
-    Ok(report::result(&result, output, terminal.finish()))
+    see_through(&project, result, terminal, output, &stop).await
 }
 
-/// A token that Ctrl-C or SIGTERM cancels.
-pub fn stop_on_signal() -> CancellationToken {
-    use tokio::signal::unix::{SignalKind, signal};
-    let stop = CancellationToken::new();
-    for mut signals in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().flat_map(signal) {
-        let stop = stop.clone();
-        tokio::spawn(async move {
-            signals.recv().await;
-            stop.cancel();
-            signals.recv().await;
-            std::process::exit(Exit::Stopped as i32);
-        });
+/// Asks for each approval if there is someone to ask, and then shows the result.
+pub async fn see_through(
+    project: &Arc<Project>,
+    mut result: RunResult,
+    mut terminal: Terminal,
+    output: Output,
+    stop: &Stop,
+) -> Result<Exit, Problem> {
+    while result.status == Status::Paused && !output.json && approve::has_someone_to_ask() {
+        terminal.pause();
+        let Some((pending, (action, fields))) = approve::ask(&result.pending, stop).await else { break };
+        let resumption = match project.answering(&pending.token, &action, &fields).await {
+            _ if pending.is_overdue() => project.resumption(result.run_id.as_deref().unwrap_or_default(), None).await?,
+            answering => answering?,
+        };
+        terminal.resume();
+        result = resumption.run(&mut terminal, stop).await?;
     }
-    stop
+    result.steps = None;
+    let exit = report::result(&result, output, terminal.finish());
+    if !output.json {
+        report::way_on(project, &result);
+    }
+    Ok(exit)
 }
 
 impl InputArgs {
@@ -66,7 +86,7 @@ impl InputArgs {
 pub fn json_object(flag: &str, text: &str, limits: &Limits) -> Result<Map, Problem> {
     let file = text.strip_prefix('@').map(|path| files::read(Path::new(path), limits.file_bytes)).transpose()?;
     let fault = match Value::from_json(file.as_ref().map_or(text, |file| &file.text)) {
-        Ok(Value::Object(map)) => return Ok(std::sync::Arc::unwrap_or_clone(map)),
+        Ok(Value::Object(map)) => return Ok(Arc::unwrap_or_clone(map)),
         Ok(other) => format!("is {}, not an object", other.kind()),
         Err(error) => format!("is not JSON: {error}"),
     };

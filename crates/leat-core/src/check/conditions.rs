@@ -42,10 +42,7 @@ fn mismatch(graph: &Graph, comparison: &Comparison) -> Option<(String, &'static 
         (Type::Number, Expr::Value(value)) => Value::parse_number(&print::text(value)).is_none(),
         (Type::Boolean, Expr::Value(value)) => !matches!(&*print::text(value), "true" | "false" | "1" | "0"),
         (Type::String, Expr::Value(_)) | (_, Expr::Text(_)) => false,
-        _ => match graph.type_of(right) {
-            Type::Any => false,
-            other => std::mem::discriminant(&other) != std::mem::discriminant(&wanted),
-        },
+        _ => wanted.is_unlike(&graph.type_of(right)),
     };
     let right = if let Expr::Value(value) = right { value.to_string() } else { graph.type_of(right).described() };
     let message = format!("this compares {} with {right}", wanted.described());

@@ -22,9 +22,10 @@ fn unknown_field(graph: &Graph, reference: &Ref) -> Diagnostic {
             let known = node.fields.iter().flatten().map(|(name, _)| name.clone()).collect();
             (format!("step `{}` has no field `{field}`", node.title()), known, "its fields")
         }
-        Root::Inputs => {
-            let known = graph.inputs.iter().map(|input| input.name.clone()).collect();
-            (format!("there is no input `{field}`"), known, "the declared inputs")
+        root @ (Root::Inputs | Root::Conversation) => {
+            let what = if root == Root::Inputs { "input" } else { "conversation variable" };
+            let known = graph.declared(root).iter().map(|it| it.name.clone()).collect();
+            (format!("there is no {what} `{field}`"), known, "the declared ones")
         }
         _ => (format!("`sys` has no field `{field}`"), sys_fields().into_keys().collect(), "its fields"),
     };

@@ -23,6 +23,11 @@ pub fn request(llm: &Llm, scope: &Scope<'_>) -> Result<ModelRequest, Failure> {
     if messages.is_empty() {
         return Err(Failure::fatal("the prompt is empty").hint("everything that it refers to is null or empty"));
     }
+    let history = &scope.run.start.history;
+    let remembered = history[history.len().saturating_sub(llm.memory)..].iter().flat_map(|turn| turn.messages());
+    // The turns lead up to the last user message, after any instructions and examples.
+    let at = messages.iter().rposition(|message| message.role == Role::User).unwrap_or(messages.len());
+    messages.splice(at..at, remembered);
     if llm.completion {
         let texts: Vec<_> = messages.iter().map(|message| &*message.text).collect();
         messages = vec![Message::new(Role::User, texts.join("\n"))];

@@ -5,7 +5,7 @@ mod http;
 pub mod llm;
 mod reply;
 
-use leat_core::effect::{Failure, Outcome, Request, SearchRequest};
+use leat_core::effect::{ApprovalRequest, Failure, Outcome, Request, SearchRequest};
 use leat_core::step::Step;
 use leat_core::{Map, map};
 
@@ -29,6 +29,12 @@ pub fn request(step: &Step, scope: &Scope<'_>) -> Result<Request, Failure> {
             top_k: retrieve.top_k,
             score_threshold: retrieve.score_threshold,
             rerank: retrieve.rerank,
+        }),
+        Step::Approval(approval) => Request::Approval(ApprovalRequest {
+            prompt: scope.join(&approval.prompt.parts, leat_core::print::answer)?,
+            actions: approval.actions.clone(),
+            fields: approval.fields.clone(),
+            timeout_seconds: approval.timeout_seconds,
         }),
         _ => unreachable!("the scheduler runs the steps that have no effect"),
     })

@@ -23,7 +23,7 @@ const COMPUTE: &[c_long] = &[
 #[rustfmt::skip]
 const INTERPRETER: &[c_long] = &[
     SYS_readv, SYS_pread64, SYS_pwrite64, SYS_lseek, SYS_sendfile, SYS_ftruncate, SYS_fsync, SYS_fdatasync, SYS_msync,
-    SYS_fstat, SYS_newfstatat, SYS_statx, SYS_fstatfs, SYS_faccessat, SYS_faccessat2, SYS_readlinkat, SYS_getdents64,
+    SYS_fstat, SYS_newfstatat, SYS_statx, SYS_fstatfs, SYS_statfs, SYS_flock, SYS_faccessat, SYS_faccessat2, SYS_readlinkat, SYS_getdents64,
     SYS_getcwd, SYS_chdir, SYS_fchdir, SYS_unlinkat, SYS_renameat, SYS_renameat2,
     SYS_dup, SYS_dup3, SYS_pipe2, SYS_eventfd2, SYS_ppoll, SYS_pselect6, SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait,
     SYS_sendto, SYS_recvfrom, SYS_getsockname, SYS_getpeername, SYS_getsockopt, SYS_shutdown,

@@ -186,5 +186,8 @@ fn describe(ctx: &Ctx<'_>, error: &rquickjs::Error, job: &Job) -> Reply {
     let frames = stack.split(&format!("{FILE}:")).skip(1).filter_map(number).take(10).collect::<Vec<_>>();
     // What is wrapped round the code adds a line, where a missing brace is noticed.
     let lines = frames.into_iter().map(|line| line.min(job.code.lines().count())).collect();
-    Reply::Threw { message, lines, hint: None }
+    let from_node = ["require", "Buffer", "Intl", "URL", "TextEncoder", "setTimeout", "fetch"];
+    let hint = from_node.iter().any(|name| message.contains(&format!("{name} is not defined")));
+    let hint = hint.then(|| "this is ECMAScript alone, not Node.js; for libraries, use Python".to_owned());
+    Reply::Threw { message, lines, hint }
 }

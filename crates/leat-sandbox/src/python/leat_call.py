@@ -184,6 +184,10 @@ def describe(error: BaseException, refused: list[str], offline: bool) -> Refusal
         hint = f"install it with `{sys.executable} -m pip install {PACKAGES.get(module, module)}`, "
         hint += "or name another interpreter as `python` under [code] in leat.toml"
         hint += f"; also, {NO_NETWORK}" if offline and module in NEED_NETWORK else ""
+    elif any(sign in text for sign in ("can't start new thread", "cannot map", "failed to map")):
+        hint = "it may be short of memory; raise `memory_bytes` in its `limits`, or under [code.main] in leat.toml"
+    elif number == errno.EACCES and "multiprocessing" in sys.modules:
+        hint = "code may not start processes; use threads"
     elif number == errno.EACCES:
         hint = "code may write only in its own folder, and read only that and the interpreter's"
     message = f"{type(error).__name__}: {text}" if text else type(error).__name__

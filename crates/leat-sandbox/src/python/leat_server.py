@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _socket
 import gc
+import io
 import json
 import os
 import select
@@ -22,7 +23,13 @@ CAPABILITY_VERSION_3 = 0x20080522
 SYS_LANDLOCK_RESTRICT_SELF = 446
 
 # All that code sees of an environment. Numeric libraries would reserve memory for a thread on every core.
-ENVIRONMENT = {"LANG": "C.UTF-8", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "Agg"}
+ENVIRONMENT = {
+    "LANG": "C.UTF-8",
+    "USER": "leat",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MPLBACKEND": "Agg",
+}
 
 
 class Confinement:
@@ -100,6 +107,9 @@ def serve(filters: list[str], network: bool, base: str) -> NoReturn:
     os.chdir(base)
     os.umask(0o077)
     confinement = Confinement(filters) if filters else None
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # What was printed must have arrived even if the call is killed.
+        sys.stdout.reconfigure(line_buffering=True)
     control = _socket.socket(fileno=0)
     control.sendall(greeting() + b"\n")
     # The collector would write to every object, and so copy every page into each child.

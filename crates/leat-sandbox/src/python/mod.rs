@@ -82,12 +82,22 @@ pub async fn start(settings: &CodeSettings, root: &Path, private: &[PathBuf]) ->
     let system = SYSTEM_FILES.iter().chain(if settings.network { NETWORK_FILES } else { &[] }).map(Path::new);
     let wanted =
         interpreter.folders.iter().map(PathBuf::as_path).chain(system).filter_map(|path| path.canonicalize().ok());
-    // A package that is installed for editing puts its whole project on the path.
-    let mut readable: Vec<_> = wanted.filter(|path| !private.iter().any(|private| private.starts_with(path))).collect();
+    // A package that is installed for editing puts its project, or a folder of it, on the path. The only part of a
+    // private folder that may be read is an interpreter's own: a virtual environment, or `~/.pyenv` under a home.
+    let exposes = |path: &Path, private: &Path| {
+        private.starts_with(path) || (path.starts_with(private) && private.parent().is_some() && !is_installed(path))
+    };
+    let mut readable: Vec<_> = wanted.filter(|path| !private.iter().any(|private| exposes(path, private))).collect();
     readable.sort();
     readable.dedup_by(|path, kept| path.starts_with(kept));
     server.python = Some(Python { interpreter, readable: settings.confine.then_some(readable), base });
     Ok(server)
+}
+
+fn is_installed(path: &Path) -> bool {
+    path.join("os.py").exists()
+        || path.ends_with("site-packages")
+        || path.with_file_name("bin").join("python3").exists()
 }
 
 fn cannot_start(python: &Path, error: &io::Error) -> CodeError {

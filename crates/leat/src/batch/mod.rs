@@ -1,24 +1,38 @@
 //! `leat run --batch`: one run for each row, with the results in the rows' order.
 
+mod csv;
+mod json_lines;
 mod rows;
+mod table;
+mod xlsx;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use futures_util::StreamExt;
-use leat_core::{Map, print};
+use leat_core::{Map, Value, print};
 use leat_runtime::{Flow, Problem, Project, RunRequest, RunResult, Silent, Status};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use crate::output::{self, DIM, Exit, GREEN, Output, RED, printable};
+use self::rows::{Columns, Row};
+use crate::output::{self, DIM, Exit, GREEN, Output, RED, YELLOW, printable};
 use crate::progress;
 
 pub struct Batch<'a> {
-    pub project: &'a Project,
+    pub project: &'a Arc<Project>,
     pub flow: &'a Flow,
     /// What the command line gives for every row. A row's own values win.
     pub request: RunRequest,
     pub concurrency: usize,
+    /// Runs every row, even if an interrupted batch has finished some.
+    pub afresh: bool,
+}
+
+/// The batch as the store knows it.
+struct Record {
+    id: String,
+    was_interrupted: bool,
 }
 
 #[derive(Serialize)]
@@ -31,21 +45,22 @@ struct RowResult {
 
 impl Batch<'_> {
     pub async fn run(&self, path: &Path, output: Output, stop: &CancellationToken) -> Result<Exit, Problem> {
-        let mut rows = rows::read(path, self.project.settings.limits.file_bytes)?;
+        let columns = Columns::new(self.flow, &self.request, self.project.settings.limits.file_bytes);
+        let bar = progress::bar(None, "{spinner} {bar:30} {pos}/{len} rows, {per_sec:0}, {eta} left {msg}");
+        let opened = rows::read(path, columns, bar.clone()).await;
+        let mut rows = opened.inspect_err(|_| bar.iter().for_each(|bar| bar.finish_and_clear()))?;
+        let record = self.begin(path).await?;
         let rows = futures_util::stream::poll_fn(|context| rows.poll_recv(context)).take_until(stop.cancelled());
+        let record = record.as_ref();
         let runs = rows.map(|row| async move {
-            let result = match row.inputs {
-                Ok(inputs) => self.project.run(self.flow, self.request_for(inputs), &mut Silent, stop).await,
-                Err(problem) => problem.into(),
-            };
-            RowResult { row: row.number, result }
+            RowResult { row: row.number, result: self.run_row(row, record, stop).await.unwrap_or_else(Into::into) }
         });
         let mut results = std::pin::pin!(runs.buffered(self.concurrency));
-        let bar = progress::bar(None, "{spinner} {pos} rows, {per_sec} {msg}");
-        let (mut total, mut failed) = (0, 0);
+        let (mut total, mut paused, mut failed) = (0, 0, 0);
         while let Some(done) = results.next().await {
             total += 1;
-            failed += usize::from(done.result.status != Status::Succeeded);
+            paused += usize::from(done.result.status == Status::Paused);
+            failed += usize::from(matches!(done.result.status, Status::Failed | Status::Invalid));
             let show = || output.result(&done, || show_row(&done));
             match &bar {
                 Some(bar) => {
@@ -56,17 +71,63 @@ impl Batch<'_> {
             }
         }
         bar.inspect(|bar| bar.finish_and_clear());
-        Ok(match (total, failed) {
-            _ if stop.is_cancelled() => Exit::Stopped,
-            (0, _) => {
+        if stop.is_cancelled() {
+            record.inspect(|_| {
+                output::note(format_args!("{YELLOW}stopped{YELLOW:#}; the same command goes on from here"))
+            });
+            return Ok(Exit::Stopped);
+        }
+        if let Some(id) = record.map(|record| record.id.clone()) {
+            self.project.history()?.write(move |db| db.finish_batch(&id)).await?;
+        }
+        Ok(match (total, failed, paused) {
+            (0, ..) => {
                 return Err(Problem::invalid(format!("{} has no rows", path.display())).hint("give each run a row"));
             }
-            (_, 0) => Exit::Done,
+            (_, 0, 0) => Exit::Done,
+            (_, 0, _) => Exit::Paused,
             _ => {
                 output::note(format_args!("{RED}error{RED:#}: {failed} of {} failed", print::count(total, "row")));
                 Exit::Failed
             }
         })
+    }
+
+    /// The same flow, file of rows and model make the same batch. A pipe cannot be told from another.
+    async fn begin(&self, path: &Path) -> Result<Option<Record>, Problem> {
+        let Some(file) =
+            path.canonicalize().ok().filter(|it| it.is_file() && self.project.keeps_history && !self.request.dry)
+        else {
+            return Ok(None);
+        };
+        let fingerprint =
+            print::sha256(format!("{file:?} {:?} {}", self.project.forced_model(), self.flow.source.text));
+        let afresh = self.afresh;
+        let (id, was_interrupted) =
+            self.project.history()?.write(move |db| db.begin_batch(&fingerprint, afresh)).await?;
+        if was_interrupted {
+            output::note("going on with an interrupted batch; to run every row again, pass `--fresh`");
+        }
+        Ok(Some(Record { id, was_interrupted }))
+    }
+
+    async fn run_row(&self, row: Row, record: Option<&Record>, stop: &CancellationToken) -> Result<RunResult, Problem> {
+        let mut request = self.request_for(row.inputs?);
+        if let Some(Record { id, was_interrupted }) = record {
+            // With its values, so that a row which has been edited since is run again.
+            let name = print::sha256(format!(
+                "{id} {} {} {:?}",
+                row.number,
+                Value::from(request.inputs.clone()),
+                request.query
+            ));
+            match if *was_interrupted { self.project.batch_row(&name).await? } else { None } {
+                Some(Ok(finished)) => return Ok(finished),
+                Some(Err(unfinished)) => return unfinished.run(&mut Silent, stop).await,
+                None => request.batch_row = Some(name),
+            }
+        }
+        Ok(self.project.run(self.flow, request, &mut Silent, stop).await)
     }
 
     /// A row's `query` is the user's message, as well as an input if the flow has one of that name.
@@ -83,10 +144,12 @@ impl Batch<'_> {
 
 fn show_row(RowResult { row, result }: &RowResult) {
     let outputs = result.outputs.as_ref().map(ToString::to_string);
-    let (style, mark, text) = match (&result.error, result.answer.as_ref().or(outputs.as_ref())) {
-        (Some(error), _) => (RED, "✗", error.message.as_str()),
-        (None, Some(text)) => (GREEN, "✓", text.as_str()),
-        (None, None) => (DIM, "-", "stopped"),
+    let tokens = result.pending.iter().map(|pending| format!("{} (token {})", pending.prompt, pending.token));
+    let (style, mark, text) = match (&result.error, result.answer.clone().or(outputs)) {
+        (Some(error), _) => (RED, "✗", error.message.clone()),
+        (None, Some(text)) => (GREEN, "✓", text),
+        _ if result.status == Status::Paused => (YELLOW, "?", tokens.collect::<Vec<_>>().join("\n")),
+        _ => (DIM, "-", "stopped".into()),
     };
     output::line(format_args!(
         "{DIM}{row:>4}{DIM:#} {style}{mark}{style:#} {}",

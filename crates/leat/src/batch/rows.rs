@@ -1,13 +1,16 @@
 //! The rows of a batch file, read a little ahead of their runs.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::path::Path;
-use std::sync::Arc;
 
-use leat_core::{Map, Value, limits};
-use leat_runtime::Problem;
-use tokio::sync::mpsc;
+use indicatif::ProgressBar;
+use leat_core::input::Input;
+use leat_core::{Map, Type};
+use leat_runtime::{Flow, Problem, RunRequest};
+use tokio::sync::{mpsc, oneshot};
+
+use super::{csv, json_lines, xlsx};
 
 const ROWS_AHEAD: usize = 64;
 
@@ -16,53 +19,77 @@ pub struct Row {
     pub inputs: Result<Map, Problem>,
 }
 
-/// Reading has a thread of its own, since a pipe may keep it waiting while runs are under way.
-pub fn read(path: &Path, max_bytes: usize) -> Result<mpsc::Receiver<Row>, Problem> {
-    let unreadable =
-        |error| Problem::invalid(format!("cannot read {}: {error}", path.display())).hint("check the path");
-    let file: Box<dyn Read + Send> =
-        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path).map_err(unreadable)?) };
-    let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-    let (sender, receiver) = mpsc::channel(ROWS_AHEAD);
+/// Takes each row, and says whether it wants more.
+pub type Sink<'a> = &'a mut dyn FnMut(Row) -> bool;
+
+/// What a table's columns may be. One is `required` only if nothing else gives it.
+#[derive(Clone)]
+pub struct Columns {
+    pub inputs: Vec<Input>,
+    pub max_row_bytes: usize,
+}
+
+impl Columns {
+    pub fn new(flow: &Flow, request: &RunRequest, max_row_bytes: usize) -> Columns {
+        let mut inputs = flow.graph.inputs.clone();
+        for input in &mut inputs {
+            input.required &= input.default.is_null() && !request.inputs.contains_key(&input.name) && !request.dry;
+        }
+        if flow.reads_query() && !inputs.iter().any(|input| &*input.name == "query") {
+            let required = request.query.is_none() && !request.dry;
+            inputs.push(Input { name: "query".into(), ty: Type::String, required, ..Input::default() });
+        }
+        Columns { inputs, max_row_bytes }
+    }
+}
+
+/// Reading has a thread of its own, since a pipe may keep it waiting while runs are under way. A fault of the whole
+/// file is found before the first row. The `bar` is told how many rows there are.
+pub async fn read(path: &Path, columns: Columns, bar: Option<ProgressBar>) -> Result<mpsc::Receiver<Row>, Problem> {
+    let ((sender, receiver), (verdict, judged)) = (mpsc::channel(ROWS_AHEAD), oneshot::channel());
+    if let Some(bar) = bar.filter(|_| path.is_file()) {
+        let (path, columns, mut count) = (path.to_owned(), columns.clone(), 0);
+        std::thread::spawn(move || {
+            each_row(&path, &columns, &mut |_| (count += 1, true).1).map(|()| bar.set_length(count))
+        });
+    }
+    let from_pipe = path == Path::new("-") || (path.exists() && !path.is_file());
+    let path = path.to_owned();
     std::thread::spawn(move || {
-        json_lines(BufReader::new(text), max_bytes).try_for_each(|row| sender.blocking_send(row).ok())
+        let mut verdict = Some(verdict);
+        let read = each_row(&path, &columns, &mut |row| {
+            verdict.take().map(|verdict| verdict.send(Ok(())));
+            sender.blocking_send(row).is_ok()
+        });
+        if let Some(Err(Err(unheard))) = verdict.map(|verdict| verdict.send(read)) {
+            let _ = sender.blocking_send(Row { number: 1, inputs: Err(unheard) });
+        }
     });
+    // Waiting for a pipe's first row would keep Ctrl-C from being heard.
+    if !from_pipe {
+        judged.await.unwrap_or(Ok(()))?;
+    }
     Ok(receiver)
 }
 
-fn json_lines(mut reader: impl BufRead, max_bytes: usize) -> impl Iterator<Item = Row> {
-    let (mut number, mut broken) = (0, false);
-    std::iter::from_fn(move || {
-        let mut line = Vec::new();
-        while line.trim_ascii().is_empty() && !broken {
-            line.clear();
-            number += 1;
-            let fault = match reader.by_ref().take((max_bytes as u64).saturating_add(1)).read_until(b'\n', &mut line) {
-                Ok(0) => return None,
-                Ok(length) if length <= max_bytes => continue,
-                Ok(_) => {
-                    broken = !line.ends_with(b"\n") && reader.skip_until(b'\n').is_err();
-                    Problem::invalid(format!("line {number} is longer than {max_bytes} bytes"))
-                        .hint(limits::raise("file_bytes"))
-                }
-                Err(error) => {
-                    broken = true;
-                    Problem::invalid(format!("line {number} cannot be read: {error}"))
-                }
-            };
-            return Some(Row { number, inputs: Err(fault) });
-        }
-        (!broken).then(|| Row { number, inputs: json_row(&line, number) })
-    })
-}
-
-fn json_row(line: &[u8], number: usize) -> Result<Map, Problem> {
-    let fault = match serde_json::from_slice(line) {
-        Ok(Value::Object(inputs)) => return Ok(Arc::unwrap_or_clone(inputs)),
-        Ok(other) => format!("is {}, not an object", other.kind()),
-        Err(_) if str::from_utf8(line).is_err() => "is not UTF-8 text".to_owned(),
-        Err(error) => format!("is not JSON: {}", error.to_string().replace(" line 1 column", " column")),
+fn each_row(path: &Path, columns: &Columns, sink: Sink<'_>) -> Result<(), Problem> {
+    let unreadable =
+        |error| Problem::invalid(format!("cannot read {}: {error}", path.display())).hint("check the path");
+    let open = || File::open(path).map_err(unreadable);
+    let text = |file: Box<dyn Read>| {
+        encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file)
     };
-    Err(Problem::invalid(format!("line {number} {fault}"))
-        .hint("write one JSON object of inputs on each line, in UTF-8"))
+    let in_file = |mut problem: Problem| {
+        problem.error.message = format!("{} {}", path.display(), problem.error.message);
+        problem
+    };
+    match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+        _ if path == Path::new("-") => json_lines::read(text(Box::new(io::stdin())), columns.max_row_bytes, sink),
+        "csv" | "tsv" | "txt" => csv::read(text(Box::new(open()?)), columns, sink).map_err(in_file),
+        "xlsx" | "xlsm" => xlsx::read(open()?, columns, sink).map_err(in_file),
+        "xls" | "ods" | "numbers" => {
+            Err(in_file(Problem::invalid("is in a format that leat does not read").hint("save it as .xlsx or CSV")))
+        }
+        _ => json_lines::read(text(Box::new(open()?)), columns.max_row_bytes, sink).map_err(in_file),
+    }
 }

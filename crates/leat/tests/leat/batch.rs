@@ -1,7 +1,7 @@
 use serde_json::Value;
 
 use crate::support::server::Gate;
-use crate::support::{Folder, Server, assert_has};
+use crate::support::{Folder, Server, assert_has, finish, repository};
 
 #[test]
 fn results_keep_the_order_of_the_rows() {
@@ -35,4 +35,72 @@ fn a_bad_row_fails_alone() {
     );
     assert_has(results[1]["error"]["message"].as_str().unwrap(), &["line 3 is not JSON"]);
     assert_has(&done.stderr, &["2 of 4 rows failed"]);
+}
+
+fn table(name: &str, content: impl AsRef<[u8]>) -> Vec<String> {
+    let flow = "inputs: {order_id: {type: string}, total: {type: number}, note: {type: string, default: none}}
+answer: '{{ inputs.order_id }}|{{ inputs.total }}|{{ inputs.note }}'";
+    let results =
+        Folder::with_flow(flow).file(name, content).leat(&["run", "flow.yaml", "--batch", name, "--json"]).json_lines();
+    results.iter().map(|it| it["answer"].as_str().or(it["error"]["message"].as_str()).unwrap().to_owned()).collect()
+}
+
+#[test]
+fn tables_as_people_save_them_read_alike() {
+    let expected = ["007|12.5|a, b", "é|3|none"];
+    let utf16: Vec<u8> = "\u{feff}order_id\ttotal\tnote\r\n007\t12.5\ta, b\r\né\t3\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let files: [&[u8]; 5] = [
+        "order_id,total,note\n007,12.5,\"a, b\"\né,3,\n".as_bytes(),
+        "\u{feff}sep=;\r\nOrder ID;TOTAL;Note\r\n007;12,5;a, b\r\n;;\r\n\r\né;3;\r\n".as_bytes(),
+        "Orders of May,,,\n,,,\nnote, total ,extra,order-id\n\"a, b\", 12.5,x,007\n,3,y,é".as_bytes(),
+        "Total\norder_id|total|note\r007|12.5|a, b\ré|3|\r".as_bytes(),
+        &utf16,
+    ];
+    files.into_iter().for_each(|file| assert_eq!(table("rows.csv", file), expected));
+    let workbook = std::fs::read(repository().join("crates/leat/tests/leat/fixtures/orders.xlsx")).unwrap();
+    assert_eq!(table("rows.xlsx", workbook), ["007|12.5|a, b", "é|3|2024-03-05", "in row 7, `Total` is #DIV/0!"]);
+}
+
+#[test]
+fn a_table_that_could_be_misread_says_why() {
+    let cases: [(&[u8], &str); 7] = [
+        (b"order,total\n1,2\n", "has no column `order_id`"),
+        (b"order_id,total,Total\n1,2,3\n", "two columns for `total`"),
+        (b"order_id,total\ncaf\xe9,2\n", "not UTF-8"),
+        (b"order_id;total\n\n1;1.250\n", "in row 3, `total` is \"1.250\""),
+        (b"order_id,total\n1,2,5\n", "row 2 has 3 cells"),
+        (b"order_id,total\n\"1,2\n3,4\n", "row 2 opens a quote"),
+        (b"order_id,total\n", "has no rows"),
+    ];
+    cases.into_iter().for_each(|(file, words)| assert_has(&table("rows.csv", file)[0], &[words]));
+}
+
+#[test]
+fn an_interrupted_batch_goes_on_and_a_finished_one_starts_again() {
+    let arrived = Gate::default();
+    let gate = arrived.clone();
+    let server = Server::start(move |request, reply| {
+        if request.index == 2 {
+            gate.open();
+            return reply.stall();
+        }
+        reply.text(200, &request.path);
+    });
+    let flow =
+        "inputs: {n: {type: number}}\nsteps: [{id: a, type: http, method: GET, url: '{{ env.API }}/{{ inputs.n }}'}]
+answer: '{{ a.body }}'";
+    let folder = Folder::with_flow(flow).served_by(&server).file("rows.csv", "n\n1\n2\n3\n4\n");
+    let command = ["run", "flow.yaml", "--batch", "rows.csv", "--concurrency", "1", "--json"];
+    let mut child = folder.spawn(&command);
+    arrived.wait();
+    child.kill().unwrap();
+    finish(child);
+    let answers: Value = folder.leat(&command).exits(0).json_lines().iter().map(|it| it["answer"].clone()).collect();
+    assert_eq!(answers, Value::from_iter(["/1", "/2", "/3", "/4"]));
+    assert_eq!(server.paths(), ["/1", "/2", "/3", "/3", "/4"]);
+    folder.leat(&command).exits(0);
+    assert_eq!(server.paths().len(), 9);
 }

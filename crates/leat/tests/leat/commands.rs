@@ -22,6 +22,7 @@ fn init_writes_a_project_that_runs_and_overwrites_nothing() {
     let folder = Folder::new().file("new/.gitignore", "mine");
     folder.leat(&["init", "new"]).exits(0);
     folder.leat(&["check", "new", "--strict"]).exits(0);
+    assert_eq!(folder.leat(&["test", "new", "--json"]).exits(0).json()["passed"], 2);
     assert_eq!(folder.leat(&["run", "new/hello.yaml", "-i", "name=ada"]).exits(0).stdout, "Hello, Ada!\n");
     assert_has(&fs::read_to_string(folder.path("new/.gitignore")).unwrap(), &["mine\n", "\n.env\n"]);
     assert_has(&folder.leat(&["init", "new"]).exits(1).stderr, &["there already"]);
@@ -30,6 +31,16 @@ fn init_writes_a_project_that_runs_and_overwrites_nothing() {
 #[test]
 fn the_examples_have_no_warnings() {
     Folder::new().leat(&["check", &example(""), "--strict"]).exits(0);
+}
+
+#[test]
+fn every_example_has_tests_that_pass_and_reach_every_step() {
+    let report = Folder::new().leat(&["test", &example(""), "--json"]).exits(0).json();
+    assert_eq!(report["unreached"], json!({}));
+    let names = fs::read_dir(example("")).unwrap().map(|entry| entry.unwrap().path().display().to_string());
+    for flow in names.filter(|name| name.ends_with(".yaml") && !name.ends_with(".test.yaml")) {
+        assert!(fs::exists(flow.replace(".yaml", ".test.yaml")).unwrap(), "{flow} has no test");
+    }
 }
 
 #[test]

@@ -86,6 +86,11 @@ impl Folder {
         finish(child)
     }
 
+    /// What a command prints with `--json`.
+    pub fn json(&self, args: &[&str]) -> Value {
+        self.leat(&[args, &["--json"]].concat()).json()
+    }
+
     /// The result of running `flow.yaml`.
     pub fn run(&self, inputs: Value) -> Value {
         self.leat(&["run", "flow.yaml", "--json", "--inputs", &inputs.to_string()]).json()

@@ -1,0 +1,39 @@
+//! The `approval` step.
+
+use leat_core::step::{Approval, Step};
+use leat_core::{Code, Diagnostic, Name, Node};
+use leat_yaml::{Keys, Yaml};
+
+use crate::Lowering;
+
+pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) -> Step {
+    let read = lowering.read;
+    let fields = keys.optional("fields").map(|it| lowering.inputs(it)).unwrap_or_default();
+    for field in fields.iter().filter(|field| &*field.name == "action") {
+        let error = Diagnostic::error(Code::BadName, field.span, "`action` is the step's own field");
+        read.report(error.hint("give this one another name"));
+    }
+    Step::Approval(Box::new(Approval {
+        prompt: keys.required("prompt").map(|it| lowering.filled_template(it)).unwrap_or_default(),
+        actions: keys
+            .optional("actions")
+            .map_or_else(|| vec!["approve".into(), "reject".into()], |it| lowering.actions(it)),
+        timeout_seconds: keys.optional("timeout").and_then(|it| read.integer(it, 1..=u32::MAX.into())),
+        fields,
+    }))
+}
+
+impl Lowering<'_> {
+    fn actions(&self, yaml: &Yaml) -> Vec<Name> {
+        let action = |yaml: &Yaml| match self.read.filled(yaml)? {
+            name if &*name == Approval::TIMEOUT => self.read.refuse(
+                Code::BadName,
+                yaml.span,
+                "`timeout` is the action when nobody answers",
+                "choose another name",
+            ),
+            name => Some(name),
+        };
+        self.read.list(yaml, 1).iter().filter_map(action).collect()
+    }
+}

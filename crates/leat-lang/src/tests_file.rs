@@ -1,0 +1,286 @@
+//! `*.test.yaml`: cases, their mocks, and what they expect.
+
+use leat_core::diagnostic::suggest;
+use leat_core::effect::Turn;
+use leat_core::{Code, Graph, Map, Name, NodeId, Span, Value};
+use leat_yaml::{Data, Entry, Reader, Yaml};
+use regex::Regex;
+
+#[derive(Default)]
+pub struct Case {
+    pub name: Name,
+    pub span: Span,
+    pub inputs: Map,
+    pub query: Option<Name>,
+    pub user: Option<Name>,
+    pub env: Map,
+    /// The conversation's variables and turns before this one.
+    pub conversation: Map,
+    pub history: Vec<Turn>,
+    pub mocks: Vec<Mock>,
+    pub expect: Vec<(Expectation, Span)>,
+}
+
+pub struct Mock {
+    pub node: NodeId,
+    pub span: Span,
+    pub replies: Vec<MockReply>,
+    /// It was not a list, so its one reply serves every call.
+    pub repeats: bool,
+}
+
+pub enum MockReply {
+    Outputs(Map),
+    Error(Name),
+}
+
+pub enum Expectation {
+    Status(&'static str),
+    Answer(Matcher),
+    Error(Matcher),
+    /// One output, or all of them as an object.
+    Output(Option<Name>, Matcher),
+    Variable(Name, Matcher),
+    Ran(NodeId),
+    Skipped(NodeId),
+    /// One of the step's calls matches.
+    AnyCall(NodeId, Matcher),
+    /// Its calls match these, one for one.
+    Calls(NodeId, Vec<Matcher>),
+}
+
+pub enum Matcher {
+    Equals(Value),
+    Contains(Value),
+    Matches(Regex),
+    All(Vec<Matcher>),
+}
+
+const MATCHERS: [&str; 3] = ["contains", "matches", "equals"];
+
+/// Reads a test file. `load` is given the path of the flow and where it is written, and says itself why it fails.
+pub fn read<G: AsRef<Graph>>(
+    yaml: &Yaml,
+    read: &Reader<'_>,
+    load: impl FnOnce(&str, Span) -> Option<G>,
+) -> Option<(G, Vec<Case>)> {
+    let mut keys = read.keys(yaml, "a test file")?;
+    let (flow, cases) = (keys.required("flow"), keys.required("cases"));
+    let flow = flow.and_then(|it| load(&read.filled(it)?, it.span))?;
+    let reader = CaseReader { read, graph: flow.as_ref() };
+    let cases = read.list(cases?, 1).iter().filter_map(|case| reader.case(case)).collect();
+    Some((flow, cases))
+}
+
+struct CaseReader<'a> {
+    read: &'a Reader<'a>,
+    graph: &'a Graph,
+}
+
+impl CaseReader<'_> {
+    fn case(&self, yaml: &Yaml) -> Option<Case> {
+        let read = self.read;
+        let mut keys = read.keys(yaml, "a case")?;
+        let name = keys.required("name");
+        let entries = |yaml: Option<_>| yaml.map_or(&[][..], |it| read.entries(it));
+        Some(Case {
+            name: name.and_then(|it| read.filled(it)).unwrap_or_default(),
+            span: name.unwrap_or(yaml).span,
+            inputs: self.values(entries(keys.optional("inputs")), Some((&self.graph.inputs, "input"))),
+            query: keys.optional("query").and_then(|it| read.text(it)),
+            user: keys.optional("user").and_then(|it| read.text(it)),
+            env: self.values(entries(keys.optional("env")), None),
+            conversation: self
+                .values(entries(keys.optional("conversation")), Some((&self.graph.conversation, "variable"))),
+            history: keys
+                .optional("history")
+                .map_or(&[][..], |it| read.list(it, 0))
+                .iter()
+                .filter_map(|it| self.turn(it))
+                .collect(),
+            mocks: entries(keys.optional("mocks")).iter().filter_map(|it| self.mock(it)).collect(),
+            expect: keys.optional("expect").and_then(|it| self.expectations(it)).unwrap_or_default(),
+        })
+    }
+
+    fn values(&self, entries: &[Entry], declared: Option<(&Vec<leat_core::input::Input>, &str)>) -> Map {
+        let value = |entry: &Entry| {
+            if let Some((declared, what)) = declared {
+                self.known(entry, declared.iter().map(|it| &*it.name), &format!("the flow has no {what}"))?;
+            }
+            Some((entry.key.clone(), self.read.value(&entry.value)?))
+        };
+        entries.iter().filter_map(value).collect()
+    }
+
+    fn known<'n>(&self, entry: &Entry, names: impl Iterator<Item = &'n str> + Clone, lacks: &str) -> Option<()> {
+        if names.clone().any(|name| name == &*entry.key) {
+            return Some(());
+        }
+        self.read.refuse(
+            Code::UnknownField,
+            entry.key_span,
+            format!("{lacks} `{}`", entry.key),
+            suggest(&entry.key, names, "it has"),
+        )
+    }
+
+    fn turn(&self, yaml: &Yaml) -> Option<Turn> {
+        let mut keys = self.read.keys(yaml, "a turn")?;
+        let [query, answer] = ["query", "answer"].map(|key| self.read.text(keys.required(key)?));
+        Some(Turn { query: query?, answer: answer? })
+    }
+
+    fn step(&self, name: &str, span: Span) -> Option<NodeId> {
+        let steps = || self.graph.node_ids().filter(|node| !self.graph[*node].implicit);
+        let by_id = steps().find(|node| &*self.graph[*node].id == name);
+        by_id.or_else(|| steps().find(|node| self.graph[*node].title() == name)).or_else(|| {
+            let titles: Vec<_> = steps().map(|node| self.graph[node].title()).collect();
+            self.read.refuse(
+                Code::UnknownName,
+                span,
+                format!("the flow has no step `{name}`"),
+                suggest(name, titles, "its steps"),
+            )
+        })
+    }
+
+    /// A step that makes calls.
+    fn caller(&self, entry: &Entry) -> Option<NodeId> {
+        match self.step(&entry.key, entry.key_span)? {
+            node if self.graph[node].step.has_effect() => Some(node),
+            _ => {
+                let hint = "it runs for real; name the steps that it reads instead";
+                self.read.refuse(Code::BadValue, entry.key_span, format!("step `{}` makes no calls", entry.key), hint)
+            }
+        }
+    }
+
+    fn mock(&self, entry: &Entry) -> Option<Mock> {
+        let node = self.caller(entry)?;
+        let repeats = !matches!(entry.value.data, Data::List(_));
+        let replies = if repeats { std::slice::from_ref(&entry.value) } else { self.read.list(&entry.value, 1) };
+        Some(Mock {
+            node,
+            span: entry.key_span,
+            replies: replies.iter().filter_map(|it| self.reply(node, it)).collect(),
+            repeats,
+        })
+    }
+
+    fn reply(&self, node: NodeId, yaml: &Yaml) -> Option<MockReply> {
+        let (node, entries) = (&self.graph[node], self.read.entries(yaml));
+        if let [only] = entries
+            && &*only.key == "error"
+        {
+            return self.read.filled(&only.value).map(MockReply::Error);
+        }
+        let field = |entry: &Entry| {
+            let value = self.read.value(&entry.value)?;
+            if let Some(fields) = &node.fields {
+                self.known(entry, fields.keys().map(|name| &**name), &format!("step `{}` has no field", node.title()))?;
+                if let Some(fault) = fields[&entry.key].mismatch(&value) {
+                    let hint = "a real call could not give this";
+                    return self.read.refuse(
+                        Code::WrongType,
+                        entry.value.span,
+                        format!("`{}` {fault}", entry.key),
+                        hint,
+                    );
+                }
+            }
+            Some((entry.key.clone(), value))
+        };
+        Some(MockReply::Outputs(entries.iter().filter_map(field).collect()))
+    }
+
+    fn expectations(&self, yaml: &Yaml) -> Option<Vec<(Expectation, Span)>> {
+        let read = self.read;
+        let mut keys = read.keys(yaml, "`expect`")?;
+        let mut all = Vec::new();
+        let mut add = |expectation: Option<Expectation>, at: &Yaml| all.extend(expectation.map(|it| (it, at.span)));
+        if let Some(it) = keys.optional("status") {
+            add(
+                read.choice(it, "status", &["succeeded", "failed", "invalid", "paused"].map(|it| (it, it)))
+                    .map(Expectation::Status),
+                it,
+            );
+        }
+        for (key, expectation) in [("answer", Expectation::Answer as fn(_) -> _), ("error", Expectation::Error)] {
+            keys.optional(key).inspect(|it| add(self.matcher(it).map(expectation), it));
+        }
+        match keys.optional("outputs") {
+            Some(it) if is_matcher(it) || it.entries().is_empty() => {
+                add(self.matcher(it).map(|m| Expectation::Output(None, m)), it)
+            }
+            outputs => {
+                for Entry { key, value, .. } in outputs.map_or(&[][..], Yaml::entries) {
+                    add(self.matcher(value).map(|matcher| Expectation::Output(Some(key.clone()), matcher)), value);
+                }
+            }
+        }
+        for entry in keys.optional("conversation").map_or(&[][..], |it| read.entries(it)) {
+            let known =
+                self.known(entry, self.graph.conversation.iter().map(|it| &*it.name), "the flow has no variable");
+            add(
+                known.and(self.matcher(&entry.value)).map(|it| Expectation::Variable(entry.key.clone(), it)),
+                &entry.value,
+            );
+        }
+        for (key, expectation) in [("ran", Expectation::Ran as fn(_) -> _), ("skipped", Expectation::Skipped)] {
+            for it in keys.optional(key).map_or(&[][..], |it| read.list(it, 0)) {
+                add(
+                    it.spelling()
+                        .cloned()
+                        .or_else(|| read.text(it))
+                        .and_then(|name| self.step(&name, it.span))
+                        .map(expectation),
+                    it,
+                );
+            }
+        }
+        for entry in keys.optional("calls").map_or(&[][..], |it| read.entries(it)) {
+            let calls = self.caller(entry).and_then(|node| match &entry.value.data {
+                Data::List(each) => {
+                    Some(Expectation::Calls(node, each.iter().filter_map(|it| self.matcher(it)).collect()))
+                }
+                _ => Some(Expectation::AnyCall(node, self.matcher(&entry.value)?)),
+            });
+            add(calls, &entry.value);
+        }
+        Some(all)
+    }
+
+    fn matcher(&self, yaml: &Yaml) -> Option<Matcher> {
+        if !is_matcher(yaml) {
+            return self.read.value(yaml).map(Matcher::Equals);
+        }
+        let one = |Entry { key, value, .. }: &Entry| match &**key {
+            "matches" => Regex::new(&self.read.text(value)?).map(Matcher::Matches).map_or_else(
+                |error| {
+                    let fault = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
+                    self.read.refuse(
+                        Code::BadValue,
+                        value.span,
+                        format!("this is not a regular expression: {fault}"),
+                        "for plain text, use `contains`",
+                    )
+                },
+                Some,
+            ),
+            "contains" => self.read.value(value).map(Matcher::Contains),
+            _ => self.read.value(value).map(Matcher::Equals),
+        };
+        Some(Matcher::All(yaml.entries().iter().filter_map(one).collect()))
+    }
+}
+
+fn is_matcher(yaml: &Yaml) -> bool {
+    !yaml.entries().is_empty() && yaml.entries().iter().all(|entry| MATCHERS.contains(&&*entry.key))
+}
+
+/// A value as a test file must write it to mean "equal to this".
+pub fn literally(value: Value) -> Value {
+    let looks_like_matcher = value.as_object().is_some_and(|map| map.keys().all(|key| MATCHERS.contains(&&**key)));
+    if looks_like_matcher { leat_core::map! { "equals" => value }.into() } else { value }
+}

@@ -1,0 +1,226 @@
+//! Runs in the store: beginning one, finding one, and showing it.
+
+mod journal;
+mod record;
+mod resume;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use leat_core::effect::Request;
+use leat_core::{NodeId, Value};
+use leat_engine::Start;
+use leat_store::{Db, NewRun, Prune, RunFilter, RunRow, Store};
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::journal::{Journal, Ticket};
+pub(crate) use self::record::StartRecord;
+pub use self::resume::Resumption;
+use crate::drive::{Answer, Answerer, Drive};
+use crate::{Flow, Problem, Project, RunRequest, RunResult, Silent, Status};
+
+/// How often a process that is waiting for another looks again.
+const POLL: Duration = Duration::from_millis(20);
+
+/// A store, whose errors say where it is and what to do.
+#[derive(Clone)]
+pub struct History(pub(crate) Arc<Store>);
+
+impl History {
+    pub async fn read<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.0.read(job).await.map_err(|error| store_problem(&self.0.path, &error))
+    }
+
+    pub async fn write<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.0.write(job).await.map_err(|error| store_problem(&self.0.path, &error))
+    }
+
+    /// Repeats a write until it gives something, which it does when another process has let go.
+    async fn write_when_free<T, F>(&self, stop: &CancellationToken, job: F) -> Result<T, Problem>
+    where
+        T: Send + 'static,
+        F: Fn(&Db<'_>) -> leat_store::Result<Option<T>> + Clone + Send + 'static,
+    {
+        loop {
+            if let Some(done) = self.write(job.clone()).await? {
+                return Ok(done);
+            }
+            let waited = stop.run_until_cancelled(tokio::time::sleep(POLL)).await;
+            waited.ok_or_else(|| Problem::failed("stopped while waiting for another process to finish its turn"))?;
+        }
+    }
+
+    /// `last` is the newest run.
+    async fn find(&self, id: &str) -> Result<RunRow, Problem> {
+        let wanted = id.trim().to_owned();
+        let newest = RunFilter { limit: 1, ..RunFilter::default() };
+        let found =
+            self.read(move |db| if wanted == "last" { Ok(db.runs(&newest)?.pop()) } else { db.run(&wanted) }).await?;
+        found.ok_or_else(|| self.not_here(format!("there is no run `{id}`")))
+    }
+
+    fn not_here(&self, message: String) -> Problem {
+        Problem::invalid(format!("{message} in {}", self.0.path.display()))
+            .hint("`leat runs list` shows the runs here; for another project's, pass `--project DIR`")
+    }
+}
+
+pub(crate) fn store_problem(path: &std::path::Path, error: &leat_store::Error) -> Problem {
+    Problem::failed(format!("cannot use {}: {error}", path.display())).hint(error.cure())
+}
+
+#[derive(Serialize)]
+pub struct RunSummary {
+    pub run_id: String,
+    pub status: String,
+    pub flow: String,
+    pub started_at_ms: i64,
+    pub ended_at_ms: Option<i64>,
+    pub total_tokens: i64,
+}
+
+/// A run with all that is known of it. Secrets are masked throughout.
+#[derive(Serialize)]
+pub struct RunDetails {
+    #[serde(flatten)]
+    pub result: RunResult,
+    pub flow: String,
+    pub file: String,
+    pub inputs: Value,
+    pub query: Value,
+    pub started_at_ms: i64,
+    pub ended_at_ms: Option<i64>,
+}
+
+/// Adds nothing to what the journal says.
+struct OnlyReplay;
+
+impl Answerer for OnlyReplay {
+    fn answer(&mut self, _: NodeId, _: &Request) -> Answer {
+        Answer::Wait
+    }
+}
+
+impl Project {
+    /// A run's record is written with its first commit, unless it has to take its turn in a conversation.
+    pub(crate) async fn begin_journal(
+        &self,
+        flow: &Flow,
+        request: &RunRequest,
+        run_id: &str,
+        start: &mut Start,
+        stop: &CancellationToken,
+    ) -> Result<Journal, Problem> {
+        let (history, masker) = (self.history()?, self.masker.clone());
+        let mut record = StartRecord::new(self, flow, start);
+        let (id, app, batch_row) = (run_id.to_owned(), flow.graph.name.to_string(), request.batch_row.clone());
+        let new_run = move |record: &StartRecord, conversation, masker: &crate::mask::Masker| NewRun {
+            id: id.clone(),
+            app: app.clone(),
+            conversation,
+            batch_row: batch_row.clone(),
+            started_at: leat_store::now(),
+            start: masker.seal(&Value::of(record)),
+        };
+        let Some(name) = request.conversation.clone() else {
+            return Ok(Journal::for_new_run(history, new_run(&record, None, &masker), masker, record));
+        };
+        let (graph, user, turns) = (flow.graph.clone(), request.user.clone().unwrap_or_default(), flow.needs.turns);
+        let take_turn = move |db: &Db<'_>| {
+            let conversation = db.conversation_named(&graph.name, &user, &name)?;
+            if db.is_mid_turn(conversation)? {
+                return Ok(None);
+            }
+            let mut record = record.clone();
+            record.join(&graph, db.conversation(conversation, turns)?, &masker)?;
+            let run = db.create_run(&new_run(&record, Some(conversation), &masker))?;
+            Ok(db.run_by_key(run)?.map(|row| (row, record)))
+        };
+        let row;
+        (row, record) = history.write_when_free(stop, take_turn).await?;
+        (start.conversation, start.history) = (record.conversation.clone(), record.history.clone());
+        Ok(Journal::for_stored_run(history, row, self.masker.clone(), record))
+    }
+
+    pub async fn list_runs(
+        &self,
+        app: Option<String>,
+        status: Option<String>,
+        limit: usize,
+    ) -> Result<Vec<RunSummary>, Problem> {
+        let rows = self.history()?.read(move |db| db.runs(&RunFilter { app, status, limit })).await?;
+        let summary = |RunRow { id, app, status, started_at, ended_at, tokens, .. }| RunSummary {
+            run_id: id,
+            status,
+            flow: app,
+            started_at_ms: started_at,
+            ended_at_ms: ended_at,
+            total_tokens: tokens,
+        };
+        Ok(rows.into_iter().map(summary).collect())
+    }
+
+    pub async fn show_run(&self, id: &str) -> Result<RunDetails, Problem> {
+        Ok(self.stored_run(id).await?.0)
+    }
+
+    /// With its start, in which secrets are masked.
+    pub(crate) async fn stored_run(&self, id: &str) -> Result<(RunDetails, StartRecord), Problem> {
+        let history = self.history()?;
+        let row = history.find(id).await?;
+        let stored = move |db: &Db<'_>| {
+            let row = db.run_by_key(row.key)?.unwrap_or(row);
+            let start: StartRecord = crate::mask::Masker::default().unseal(&db.start_of(row.key)?).to_record()?;
+            let result: Option<RunResult> = db.result_of(row.key)?.to_record()?;
+            let so_far =
+                if result.is_none() { (db.journal(row.key)?, db.approvals(row.key)?) } else { Default::default() };
+            Ok((start, result, db.trace_of(row.key)?.to_record()?, so_far, row))
+        };
+        let (start, result, steps, (entries, approvals), row) = history.read(stored).await?;
+        let result = match result {
+            Some(result) => RunResult { steps, ..result },
+            // A trace is stored when a run ends. Until then, the journal gives the same.
+            None => {
+                let (flow, mut replay) = (self.load_stored(start.source(), start.path())?, start.to_start(self));
+                crate::prepare::stand_in_for_settings(&flow, &mut replay);
+                let journal = Journal::for_stored_run(history, row.clone(), self.masker.clone(), start.clone());
+                let (journal, stop) =
+                    (Some(journal.recalling(entries, approvals).read_only()), CancellationToken::new());
+                let with =
+                    Drive { answerer: &mut OnlyReplay, observer: &mut Silent, journal, stop: &stop, keep_trace: true };
+                let driven = self.drive(&flow, replay, with).await;
+                let status = if row.status == "running" { Status::Running } else { Status::Interrupted };
+                let pending = driven.pending.into_iter().filter(|pending| !pending.token.is_empty()).collect();
+                let steps = driven.trace.map(|trace| trace.finish(status));
+                RunResult { run_id: Some(row.id), status, steps, pending, usage: driven.usage, ..RunResult::default() }
+            }
+        };
+        let (file, inputs, query) =
+            (start.file.clone(), start.inputs.clone().into(), start.sys.get("query").cloned().into());
+        Ok((
+            RunDetails {
+                result,
+                flow: row.app,
+                file,
+                inputs,
+                query,
+                started_at_ms: row.started_at,
+                ended_at_ms: row.ended_at,
+            },
+            start,
+        ))
+    }
+
+    /// Gives how many runs were removed.
+    pub async fn prune_runs(&self, older_than: Duration, keep: usize) -> Result<usize, Problem> {
+        let started_before = leat_store::now().saturating_sub(older_than.as_millis().try_into().unwrap_or(i64::MAX));
+        self.history()?.write(move |db| db.prune(&Prune { started_before, keep })).await
+    }
+}

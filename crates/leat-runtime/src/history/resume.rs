@@ -1,0 +1,232 @@
+//! Going on with a stored run: after a failure, a kill or a person's answer.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use leat_core::effect::{ModelName, Outcome};
+use leat_core::{Map, Value, input, print};
+use leat_store::{Approval, Db, Entry, RunRow, now};
+use tokio_util::sync::CancellationToken;
+
+use super::journal::{FAILED_AT, next_position};
+use super::{Journal, StartRecord};
+use crate::drive::{Drive, Live};
+use crate::{Flow, Observer, Overrides, Pending, Problem, Project, RunResult, files};
+
+/// A stored run, loaded and checked, which no process has claimed yet.
+pub struct Resumption {
+    /// The project of the run's own file, on the store that the run was found in.
+    pub project: Arc<Project>,
+    flow: Arc<Flow>,
+    row: RunRow,
+    start: StartRecord,
+    answer: Option<(String, Value)>,
+    warnings: Vec<String>,
+}
+
+impl Project {
+    /// With `corrected`, the run goes on with that file and with the settings as they are now.
+    pub async fn resumption(self: &Arc<Self>, id: &str, corrected: Option<&Path>) -> Result<Resumption, Problem> {
+        self.load_resumption(self.history()?.find(id).await?, corrected).await
+    }
+
+    /// The run that a token belongs to, with the answer checked and ready to go into its journal.
+    pub async fn answering(self: &Arc<Self>, token: &str, action: &str, fields: &Map) -> Result<Resumption, Problem> {
+        let (history, token) = (self.history()?, token.trim().to_owned());
+        let wanted = token.clone();
+        let find = move |db: &Db<'_>| {
+            let Some(run) = db.run_waiting_for(&wanted)? else { return Ok(None) };
+            let question =
+                db.approvals(run)?.into_iter().find(|it| it.token == wanted).map(|it| it.question.to_record());
+            Ok(db.run_by_key(run)?.zip(question.transpose()?))
+        };
+        let (row, question): (_, Pending) = history.read(find).await?.ok_or_else(|| history.not_here(USED.into()))?;
+        let answer = question.accept(action, fields)?;
+        let mut resumption = self.load_resumption(row, None).await?;
+        resumption.answer = Some((token, resumption.project.masker.seal(&Value::of(&Outcome::Outputs(answer)))));
+        Ok(resumption)
+    }
+
+    /// What an interrupted batch has of one row: its result, or its unfinished run.
+    pub async fn batch_row(self: &Arc<Self>, row: &str) -> Result<Option<Result<RunResult, Resumption>>, Problem> {
+        let name = row.to_owned();
+        let find = move |db: &Db<'_>| {
+            db.run_of_batch_row(&name)?.map(|row| Ok((db.result_of(row.key)?.to_record()?, row))).transpose()
+        };
+        Ok(match self.history()?.read(find).await? {
+            Some((Some(result), row)) if row.status != "stopped" => Some(Ok(result)),
+            Some((_, row)) => Some(Err(self.load_resumption(row, None).await?)),
+            None => None,
+        })
+    }
+
+    async fn load_resumption(self: &Arc<Self>, row: RunRow, corrected: Option<&Path>) -> Result<Resumption, Problem> {
+        let (history, key) = (self.history()?, row.key);
+        let sealed = history.read(move |db| db.start_of(key)).await?;
+        let unseal = |project: &Project| {
+            let start = project.masker.unseal(&sealed).to_record::<StartRecord>();
+            start.map_err(|error| Problem::failed(format!("run `{}` cannot be read: {error}", row.id)))
+        };
+        let stored = unseal(self)?;
+        let project = self.project_of(&corrected.map_or(stored.path(), PathBuf::from), stored.model.as_deref())?;
+        let mut start = unseal(&project)?;
+        let mut warnings = Vec::new();
+        let flow = match corrected {
+            Some(path) => {
+                let flow = project.load(path)?;
+                start.inputs = input::bind(&flow.graph.inputs, &start.inputs, "input").map_err(|faults| {
+                    Problem::invalid(project.masker.message(&faults))
+                        .hint("give the corrected file's new inputs a `default`")
+                })?;
+                start.conversation =
+                    crate::prepare::defaults(&flow.graph).into_iter().chain(start.conversation).collect();
+                start = StartRecord { edition: start.edition + 1, ..start.with_flow(&project, &flow) };
+                flow
+            }
+            None => {
+                if files::read(&start.path(), project.settings.limits.file_bytes)
+                    .is_ok_and(|now| now.text != start.text)
+                {
+                    warnings.push(format!(
+                        "{0} has changed, and the run keeps its own version; to use the new one, add `--file {0}`",
+                        start.file
+                    ));
+                }
+                project.load_stored(start.source(), start.path())?
+            }
+        };
+        // Without one, a step that has finished could not even be replayed.
+        if let Some(name) = start.secrets.iter().find(|name| !project.secrets.contains_key(*name)) {
+            return Err(Problem::invalid(format!("the run needs secret `{name}`, which is not set"))
+                .hint(format!("set LEAT_SECRET_{name}")));
+        }
+        Ok(Resumption { project, flow, row, start, answer: None, warnings })
+    }
+
+    /// The project that a stored run's file belongs to, keeping this one's store.
+    fn project_of(self: &Arc<Self>, file: &Path, model: Option<&str>) -> Result<Arc<Project>, Problem> {
+        let model = self.models.routes.forced.clone().or_else(|| ModelName::parse(model?));
+        let elsewhere = file.parent().is_some_and(Path::is_dir) && crate::project::root_of(file) != self.root;
+        if !elsewhere && model == self.models.routes.forced {
+            return Ok(self.clone());
+        }
+        let overrides = Overrides { model, no_history: !self.keeps_history, history: Some(self.history()?) };
+        Project::find(if elsewhere { file } else { &self.root }, overrides)
+    }
+}
+
+const USED: &str = "the token has been used or withdrawn, or was never given out";
+
+impl Pending {
+    /// The step's fields for an answer, or why it cannot be taken.
+    pub fn accept(&self, action: &str, fields: &Map) -> Result<Map, Problem> {
+        if !self.actions.iter().any(|it| &**it == action) {
+            return Err(Problem::invalid(format!("`{action}` is not an action here"))
+                .hint(format!("use {}", print::list(&self.actions, "or"))));
+        }
+        if let Some(name) = fields.keys().find(|name| !self.fields.iter().any(|field| field.name == **name)) {
+            let hint = leat_core::diagnostic::suggest(name, self.fields.iter().map(|field| &*field.name), "its fields");
+            return Err(Problem::invalid(format!("the approval has no field `{name}`")).hint(hint));
+        }
+        let bound = input::bind(&self.fields, fields, "field")
+            .map_err(|faults| Problem::invalid(faults).hint("give it with `-i name=value`"))?;
+        Ok(leat_core::map! { "action" => action }.into_iter().chain(bound).collect())
+    }
+}
+
+type Claimed = Result<(Vec<Entry>, Vec<Approval>), Problem>;
+
+impl Resumption {
+    pub async fn run(self, observer: &mut dyn Observer, stop: &CancellationToken) -> Result<RunResult, Problem> {
+        let Resumption { project, flow, row, start, answer, warnings } = self;
+        let history = project.history()?;
+        let claim =
+            Claim { row: row.clone(), start: project.masker.seal(&Value::of(&start)), edition: start.edition, answer };
+        let (entries, approvals) = history.write_when_free(stop, move |db| claim.try_take(db)).await??;
+        let (run_id, begin) = (row.id.clone(), start.to_start(&project));
+        let journal =
+            Some(Journal::for_stored_run(history, row, project.masker.clone(), start).recalling(entries, approvals));
+        let driven =
+            project.drive(&flow, begin, Drive { answerer: &mut Live, observer, journal, stop, keep_trace: true }).await;
+        let mut result = project.conclude(&flow, run_id, driven).await;
+        result.warnings.extend(warnings);
+        Ok(result)
+    }
+}
+
+#[derive(Clone)]
+struct Claim {
+    row: RunRow,
+    start: Value,
+    edition: i64,
+    /// A token, and the sealed outcome for its approval.
+    answer: Option<(String, Value)>,
+}
+
+impl Claim {
+    /// `None` if it is worth waiting. It runs in one transaction, so of two processes only one gets the run.
+    fn try_take(&self, db: &Db<'_>) -> leat_store::Result<Option<Claimed>> {
+        let (id, run) = (&self.row.id, self.row.key);
+        let refuse = |problem| Ok(Some(Err(problem)));
+        let mut approvals = db.approvals(run)?;
+        let answered =
+            self.answer.as_ref().map(|(token, outcome)| (approvals.iter().position(|it| it.token == *token), outcome));
+        let Some(now_row) = db.run_by_key(run)? else {
+            return refuse(Problem::invalid(format!("run `{id}` has been pruned")));
+        };
+        match (now_row.status.as_str(), answered) {
+            (_, Some((None, _))) => return refuse(Problem::invalid(USED)),
+            (_, Some((Some(index), _))) if approvals[index].due_at.is_some_and(|due| due <= now()) => {
+                let hint = format!("`leat runs resume {id}` goes on with the action `timeout`");
+                return refuse(Problem::invalid("the time for this approval has run out").hint(hint));
+            }
+            // Someone is answering another of its approvals, and it will pause again.
+            ("running", Some(_)) => return Ok(None),
+            ("running", None) => {
+                return refuse(
+                    Problem::failed(format!("run `{id}` is running in another process"))
+                        .hint("wait for it, or stop that process"),
+                );
+            }
+            ("succeeded", _) => {
+                return refuse(
+                    Problem::invalid(format!("run `{id}` has succeeded already"))
+                        .hint("`leat runs show` has its result"),
+                );
+            }
+            _ if self.row.conversation.map_or(Ok(false), |it| db.is_mid_turn(it))? => return Ok(None),
+            _ => {}
+        }
+        let stored_edition = db.start_of(run)?.get("edition").and_then(Value::as_u64).unwrap_or(0) as i64;
+        if stored_edition > self.edition {
+            return refuse(
+                Problem::failed(format!("run `{id}` has just been resumed with another file")).hint("try again"),
+            );
+        }
+
+        let mut entries = db.journal(run)?;
+        if let Some(step) = db.result_of(run)?.get(FAILED_AT).and_then(Value::as_str) {
+            let own = format!("{step}#");
+            entries
+                .extract_if(.., |entry| entry.effect.starts_with(&own))
+                .try_for_each(|void| db.forget(run, &void.effect))?;
+        }
+        if let Some((Some(index), outcome)) = answered {
+            let Approval { token, effect, request_hash, .. } = approvals.remove(index);
+            let entry = Entry {
+                effect,
+                request_hash,
+                position: next_position(&entries),
+                edition: self.edition,
+                at: now(),
+                outcome: Some(outcome.clone()),
+            };
+            db.withdraw(&token)?;
+            db.record(run, &entry)?;
+            entries.push(entry);
+        }
+        db.set_start(run, &self.start)?;
+        db.claim_run(run)?;
+        Ok(Some(Ok((entries, approvals))))
+    }
+}

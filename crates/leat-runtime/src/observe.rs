@@ -1,0 +1,36 @@
+//! What a caller can see of a run while it goes.
+
+use crate::StepRecord;
+
+/// Secrets are masked throughout.
+pub enum Update<'a> {
+    /// A step has started, is to be tried again, has ended or was skipped. With its position in the trace.
+    Step(usize, &'a StepRecord),
+    /// More of the answer.
+    Text(&'a str),
+    /// The answer so far, in place of all that was sent.
+    Replace(&'a str),
+}
+
+pub trait Observer: Send {
+    fn observe(&mut self, update: Update<'_>);
+
+    fn wants_steps(&self) -> bool;
+
+    /// Text that has gone to an observer cannot be taken back, so a model call that sent some is not retried.
+    fn wants_text(&self) -> bool;
+}
+
+pub struct Silent;
+
+impl Observer for Silent {
+    fn observe(&mut self, _: Update<'_>) {}
+
+    fn wants_steps(&self) -> bool {
+        false
+    }
+
+    fn wants_text(&self) -> bool {
+        false
+    }
+}

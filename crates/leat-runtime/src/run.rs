@@ -1,0 +1,73 @@
+//! A run from its request to its result.
+
+use leat_core::graph::Kind;
+use leat_core::machine::Finished;
+use tokio_util::sync::CancellationToken;
+
+use crate::drive::{Drive, Driven, Dry, Ending, Live};
+use crate::{Flow, Observer, Problem, Project, RunRequest, RunResult, Status, prepare};
+
+impl Project {
+    pub async fn run(
+        &self,
+        flow: &Flow,
+        request: RunRequest,
+        observer: &mut dyn Observer,
+        stop: &CancellationToken,
+    ) -> RunResult {
+        self.try_run(flow, request, observer, stop).await.unwrap_or_else(Into::into)
+    }
+
+    async fn try_run(
+        &self,
+        flow: &Flow,
+        request: RunRequest,
+        observer: &mut dyn Observer,
+        stop: &CancellationToken,
+    ) -> Result<RunResult, Problem> {
+        let run_id = uuid::Uuid::now_v7().to_string();
+        let mut start = self.start(flow, &request, &run_id)?;
+        // Pauses and conversations need a store even where no history is kept. It is then in memory.
+        let recorded = !request.dry && (self.keeps_history || flow.needs.approval || request.conversation.is_some());
+        let journal =
+            if recorded { Some(self.begin_journal(flow, &request, &run_id, &mut start, stop).await?) } else { None };
+        let answerer = if request.dry { &mut Dry as _ } else { &mut Live as _ };
+        let driven =
+            self.drive(flow, start, Drive { answerer, observer, journal, stop, keep_trace: request.dry }).await;
+        let mut result = self.conclude(flow, run_id, driven).await;
+        result.warnings.extend(prepare::unknown_inputs(&flow.graph, &request.inputs));
+        Ok(result)
+    }
+
+    /// Makes the result, and stores it. It has `steps` only if they were not stored.
+    pub(crate) async fn conclude(&self, flow: &Flow, run_id: String, driven: Driven) -> RunResult {
+        let Driven { ending, trace, journal, pending, usage, warnings } = driven;
+        let mut result = RunResult { run_id: Some(run_id), usage, warnings, ..RunResult::default() };
+        match &ending {
+            Ending::Stopped => result.status = Status::Stopped,
+            Ending::Paused => (result.status, result.pending) = (Status::Paused, pending),
+            Ending::Broken(problem) => (result.status, result.error) = (Status::Failed, Some(*problem.error.clone())),
+            Ending::Failed(fault) => {
+                (result.status, result.error) = (Status::Failed, Some(flow.error(fault, &self.masker)))
+            }
+            Ending::Finished(Finished { answer, outputs, .. }) => {
+                result.status = Status::Succeeded;
+                match flow.graph.kind {
+                    Kind::Chatflow => result.answer = Some(self.masker.text(answer).into_owned()),
+                    Kind::Workflow => result.outputs = Some(self.masker.value(&outputs.clone().into())),
+                }
+            }
+        }
+        let steps = trace.map(|trace| trace.finish(result.status));
+        match journal {
+            None => result.steps = steps,
+            Some(journal) => {
+                result.conversation_id = journal.conversation_name();
+                if let Err(problem) = journal.end(&ending, &result, steps.unwrap_or_default()).await {
+                    (result.status, result.error, result.pending) = (Status::Failed, Some(*problem.error), Vec::new());
+                }
+            }
+        }
+        result
+    }
+}

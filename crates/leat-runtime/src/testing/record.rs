@@ -1,0 +1,127 @@
+//! Turns a stored run into a test file that replays it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use leat_core::effect::FailureKind;
+use leat_core::expr::Root;
+use leat_core::step::Step;
+use leat_core::{Graph, Map, Name, NodeId, Source, Value, map};
+use leat_lang::tests_file::literally;
+
+use crate::history::{RunDetails, StartRecord};
+use crate::{Flow, Problem, Project, Status, StepRecord, StepStatus};
+
+impl Project {
+    /// The file, and whether it passes. `flow_path` is given the flow's full path, and says what to call it.
+    pub async fn run_to_test(
+        &self,
+        id: &str,
+        flow_path: impl FnOnce(&std::path::Path) -> String,
+    ) -> Result<(String, bool), Problem> {
+        let (run, start) = self.stored_run(id).await?;
+        if !matches!(run.result.status, Status::Succeeded | Status::Failed | Status::Paused) {
+            return Err(Problem::invalid(format!(
+                "the run is {}, so there is no result to expect",
+                run.result.status.name()
+            ))
+            .hint("resume it first"));
+        }
+        let (flow, path) = (self.load_stored(start.source(), start.path())?, flow_path(&start.path()));
+        let file = |mock_code| {
+            leat_yaml::write(
+                &map! { "flow" => path.as_str(), "cases" => vec![case(&flow.graph, &run, &start, mock_code)] }.into(),
+            )
+        };
+        // Code is worth testing, unless it reads a clock or draws random numbers.
+        for text in [file(false), file(true)] {
+            if self.passes(&text, &flow).await {
+                return Ok((text, true));
+            }
+        }
+        Ok((file(false), false))
+    }
+
+    async fn passes(&self, text: &str, flow: &Arc<Flow>) -> bool {
+        let Ok(file) = self.read_tests(Source::new("", text), |_| Ok(flow.clone())) else { return false };
+        let mut passed = true;
+        self.run_tests(&file, false, |case| passed &= case.failures.diagnostics.is_empty()).await;
+        passed
+    }
+}
+
+fn case(graph: &Graph, run: &RunDetails, start: &StartRecord, mock_code: bool) -> Value {
+    let (result, steps) = (&run.result, run.result.steps.as_deref().unwrap_or_default());
+    let read: HashSet<_> =
+        graph.nodes.iter().flat_map(|node| node.refs()).map(|it| (it.root, it.field.clone())).collect();
+    let callers = graph
+        .node_ids()
+        .filter(|node| graph[*node].step.has_effect() && (mock_code || !matches!(graph[*node].step, Step::Code(_))));
+    let mocks: Map =
+        callers.filter_map(|node| Some((graph[node].id.clone(), mock(graph, node, steps, &read)?))).collect();
+    let ran = graph.nodes.iter().filter(|node| !node.implicit).map(|node| &node.id);
+    let ran = ran.filter(|id| {
+        steps
+            .iter()
+            .any(|step| step.node == **id && !matches!(step.status, StepStatus::Skipped | StepStatus::Cancelled))
+    });
+    let outputs = result.outputs.as_ref().and_then(Value::as_object);
+    let failed = result
+        .error
+        .as_ref()
+        .and_then(|error| graph.nodes.iter().find(|node| Some(&*node.id) == error.node.as_deref()));
+    let expect = map! {
+        "status" => result.status.name(),
+        "answer" => result.answer.clone(),
+        "outputs" => outputs.map(|it| it.iter().map(|(name, value)| (name.clone(), literally(value.clone()))).collect::<Map>()),
+        "error" => failed.map(|node| map! { "contains" => format!("step `{}` failed", node.title()) }),
+        "ran" => ran.cloned().map(Value::from).collect::<Value>(),
+    };
+    let case = map! {
+        "name" => format!("run {}", result.run_id.as_deref().unwrap_or_default()),
+        "inputs" => start.inputs.clone(),
+        "query" => run.query.clone(),
+        "user" => start.sys.get("user").cloned(),
+        "env" => start.env.clone(),
+        "conversation" => start.conversation.clone(),
+        "history" => Value::of(&start.history),
+        "mocks" => mocks,
+        "expect" => without_blanks(expect),
+    };
+    without_blanks(case)
+}
+
+fn without_blanks(mut map: Map) -> Value {
+    map.retain(|_, value| value.as_str().is_some() || !value.is_empty());
+    map.into()
+}
+
+/// The step's replies in the order of its rounds, with only the fields that the flow reads.
+fn mock(graph: &Graph, id: NodeId, steps: &[StepRecord], read: &HashSet<(Root, Name)>) -> Option<Value> {
+    let node = &graph[id];
+    let unanswered = |step: &StepRecord| {
+        step.status == StepStatus::Skipped
+            || (step.outputs.is_null() && step.error.is_none() && step.type_name == "approval")
+    };
+    let mut own: Vec<_> = steps.iter().filter(|step| step.node == node.id && !unanswered(step)).collect();
+    own.sort_by_cached_key(|step| {
+        let rounds = std::iter::successors(Some(*step), |step| steps.get(step.parent?)).filter_map(|step| step.round);
+        rounds.collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>()
+    });
+    let replies = own.iter().flat_map(|step| match &step.error {
+        Some(error) => {
+            let attempts = if node.retry.up_to >= FailureKind::Fault { node.retry.max_retries as usize + 1 } else { 1 };
+            vec![map! { "error" => error.as_str() }.into(); attempts]
+        }
+        None => {
+            let wanted = |name: &Name| {
+                &**name == "action" || (&**name != "error" && read.contains(&(Root::Step(id), name.clone())))
+            };
+            let fields = step.outputs.as_object().into_iter().flatten().filter(|(name, _)| wanted(name));
+            vec![Value::from(fields.map(|(name, value)| (name.clone(), value.clone())).collect::<Map>())]
+        }
+    });
+    let replies: Vec<Value> = replies.collect();
+    let first = replies.first()?.clone();
+    Some(if replies.iter().all(|reply| *reply == first) { first } else { replies.into() })
+}

@@ -1,0 +1,52 @@
+//! Conversations: their turns and their variables. They outlive their runs, so their values are stored whole.
+
+use leat_core::{Map, Value};
+
+use crate::sql::cells;
+use crate::{Db, Result, now, values};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConversationId(pub(crate) i64);
+
+pub struct Conversation {
+    pub variables: Map,
+    /// Oldest first.
+    pub turns: Vec<Value>,
+}
+
+impl Db<'_> {
+    /// Finds a conversation, or makes it.
+    pub fn conversation_named(&self, app: &str, user: &str, name: &str) -> Result<ConversationId> {
+        let upsert =
+            "INSERT INTO conversations (app, end_user, name, created_at, variables) VALUES (?1, ?2, ?3, ?4, '{}')
+            ON CONFLICT (app, end_user, name) DO UPDATE SET name = ?3 RETURNING key";
+        Ok(ConversationId(
+            self.sql.query_one(upsert, cells![app, user, name, now()])?.map_or(0, |mut row| row.integer()),
+        ))
+    }
+
+    /// With its last `turns` turns.
+    pub fn conversation(&self, id: ConversationId, turns: usize) -> Result<Conversation> {
+        let select = "SELECT turn FROM turns WHERE conversation = ?1 ORDER BY key DESC LIMIT ?2";
+        let rows = self.sql.query(select, cells![id.0, turns.try_into().unwrap_or(i64::MAX)])?.into_iter().rev();
+        let turns = rows.map(|mut row| values::parse(row.text().as_bytes())).collect::<Result<_>>()?;
+        let row = self.sql.query_one("SELECT variables FROM conversations WHERE key = ?1", cells![id.0])?;
+        let variables = row.map(|mut row| values::parse(row.text().as_bytes())).transpose()?.unwrap_or_default();
+        Ok(Conversation { variables: variables.as_object().cloned().unwrap_or_default(), turns })
+    }
+
+    /// Adds a turn, and writes the variables that it changed.
+    pub fn add_turn(&self, id: ConversationId, run_id: &str, turn: &Value, changed: &Value) -> Result<()> {
+        let insert = "INSERT INTO turns (conversation, run_id, at, turn) VALUES (?1, ?2, ?3, ?4)";
+        self.sql.execute(insert, cells![id.0, run_id, now(), turn.to_string()])?;
+        if let Some(changed) = changed.as_object().filter(|changed| !changed.is_empty()) {
+            let mut variables = self.conversation(id, 0)?.variables;
+            variables.extend(changed.clone());
+            self.sql.execute(
+                "UPDATE conversations SET variables = ?2 WHERE key = ?1",
+                cells![id.0, Value::from(variables).to_string()],
+            )?;
+        }
+        Ok(())
+    }
+}

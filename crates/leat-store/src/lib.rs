@@ -1,0 +1,140 @@
+//! Runs, journals and conversations in a database. All SQL is here.
+//!
+//! One thread owns the connection. Callers hand it closures, and whatever is waiting commits as one group. The queries
+//! go through [`sql::Sql`] and keep to what SQLite and PostgreSQL have in common.
+
+mod batches;
+mod conversations;
+mod error;
+mod journal;
+mod owners;
+mod runs;
+mod sql;
+mod sqlite;
+mod values;
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::thread::JoinHandle;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use tokio::sync::oneshot;
+
+pub use crate::conversations::{Conversation, ConversationId};
+pub use crate::error::{Error, Result};
+pub use crate::journal::{Approval, Entry};
+use crate::owners::Owners;
+pub use crate::runs::{Ending, NewRun, Prune, RunFilter, RunKey, RunRow};
+use crate::sql::Sql;
+use crate::sqlite::Sqlite;
+
+const LARGEST_GROUP: usize = 256;
+
+pub struct Store {
+    /// The database's file, for messages.
+    pub path: PathBuf,
+    jobs: Option<mpsc::Sender<Job>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+/// The database, within a transaction.
+pub struct Db<'a> {
+    sql: &'a dyn Sql,
+    owners: &'a Owners,
+}
+
+/// Hands a job's result to its caller, once it is known whether the transaction committed.
+type Deliver = Box<dyn FnOnce(Result<()>) + Send>;
+
+struct Job {
+    writes: bool,
+    /// Is given the reason instead if no transaction could begin. Also says whether its changes should stand.
+    run: Box<dyn FnOnce(Result<&Db<'_>>) -> (bool, Deliver) + Send>,
+}
+
+impl Store {
+    /// Opens the database in a data folder, making or migrating it if need be.
+    pub fn open(home: &Path, fsync: bool) -> Result<Store> {
+        let path = home.join("leat.db");
+        let sqlite = Sqlite::open(&path, fsync)?;
+        Ok(Store::start(path, sqlite, Owners::register(home)?))
+    }
+
+    /// A store that lasts as long as the process.
+    pub fn in_memory() -> Result<Store> {
+        Ok(Store::start("the history in memory".into(), Sqlite::in_memory()?, Owners::alone()))
+    }
+
+    fn start(path: PathBuf, sqlite: Sqlite, owners: Owners) -> Store {
+        let (jobs, waiting) = mpsc::channel();
+        let thread = std::thread::spawn(move || {
+            while let Ok(first) = waiting.recv() {
+                let group = std::iter::once(first).chain(waiting.try_iter()).take(LARGEST_GROUP).collect();
+                run_group(&Db { sql: &sqlite, owners: &owners }, group);
+            }
+        });
+        Store { path, jobs: Some(jobs), thread: Some(thread) }
+    }
+
+    /// Runs `job` on one consistent view.
+    pub async fn read<T: Send + 'static>(&self, job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static) -> Result<T> {
+        self.submit(false, job).await
+    }
+
+    /// Runs `job` all or nothing, with no other writer in between, and returns once it is committed.
+    pub async fn write<T: Send + 'static>(&self, job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static) -> Result<T> {
+        self.submit(true, job).await
+    }
+
+    async fn submit<T: Send + 'static>(
+        &self,
+        writes: bool,
+        job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, replied) = oneshot::channel();
+        let run = move |db: Result<&Db<'_>>| {
+            let result = db.and_then(job);
+            let stands = result.is_ok();
+            let deliver =
+                move |committed: Result<()>| drop(reply.send(result.and_then(|value| committed.map(|()| value))));
+            (stands, Box::new(deliver) as Deliver)
+        };
+        self.jobs.as_ref().and_then(|jobs| jobs.send(Job { writes, run: Box::new(run) }).ok());
+        replied.await.unwrap_or_else(|_| Err(Error::Other("the store's thread has ended".into())))
+    }
+}
+
+fn run_group(db: &Db<'_>, group: Vec<Job>) {
+    let command = |sql: &str| db.sql.execute(sql, &[]).map(drop);
+    let mut state = db.sql.begin(group.iter().any(|job| job.writes));
+    let mut deliveries = Vec::with_capacity(group.len());
+    let alone = group.len() == 1;
+    for job in group {
+        state = state.and_then(|()| if alone { Ok(()) } else { command("SAVEPOINT job") });
+        let (stands, deliver) = (job.run)(state.clone().map(|()| db));
+        deliveries.push(deliver);
+        state = state.and_then(|()| match (alone, stands) {
+            (true, true) => Ok(()),
+            (true, false) => Err(Error::Other("the only job failed, and reports its own error".into())),
+            (false, true) => command("RELEASE job"),
+            (false, false) => command("ROLLBACK TO job"),
+        });
+    }
+    let committed = state.and_then(|()| command("COMMIT"));
+    if committed.is_err() {
+        let _ = command("ROLLBACK");
+    }
+    deliveries.into_iter().for_each(|deliver| deliver(committed.clone()));
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.jobs = None;
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+/// Milliseconds since 1970, as every time in the store is.
+pub fn now() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+}

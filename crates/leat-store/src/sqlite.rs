@@ -1,0 +1,136 @@
+//! The embedded database: opening, migrating, and running queries.
+
+use std::fs::{DirBuilder, OpenOptions};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rusqlite::types::{Assign, ValueRef};
+use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
+
+use crate::sql::{Cell, Row, Sql};
+use crate::{Error, Result};
+
+/// The format's version is how many of these have been applied. A released one never changes.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/sqlite/1-runs.sql")];
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Sqlite(Connection);
+
+impl Sqlite {
+    pub fn open(path: &Path, fsync: bool) -> Result<Sqlite> {
+        // SQLite gives its other files the mode of this one.
+        DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
+        if !path.exists() {
+            OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
+        }
+        let sqlite = Sqlite(Connection::open(path)?);
+        sqlite.0.busy_timeout(PATIENCE)?;
+        let version = sqlite.version()?;
+        if version == 0 {
+            sqlite.enter_wal_mode()?;
+        }
+        sqlite.0.pragma_update(None, "synchronous", if fsync { "FULL" } else { "NORMAL" })?;
+        sqlite.0.pragma_update(None, "journal_size_limit", 4 << 20)?;
+        sqlite.migrated_from(version)
+    }
+
+    pub fn in_memory() -> Result<Sqlite> {
+        Sqlite(Connection::open_in_memory()?).migrated_from(0)
+    }
+
+    fn version(&self) -> Result<usize> {
+        match self.0.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize {
+            found if found > MIGRATIONS.len() => Err(Error::Newer { found, known: MIGRATIONS.len() }),
+            version => Ok(version),
+        }
+    }
+
+    /// SQLite does not wait for the lock here, so processes that start together must.
+    fn enter_wal_mode(&self) -> Result<()> {
+        let began = Instant::now();
+        loop {
+            match self
+                .0
+                .execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
+                .map_err(Error::from)
+            {
+                Err(Error::Locked) if began.elapsed() < PATIENCE => std::thread::sleep(Duration::from_millis(5)),
+                entered => return entered,
+            }
+        }
+    }
+
+    fn migrated_from(self, version: usize) -> Result<Sqlite> {
+        self.0.set_prepared_statement_cache_capacity(64);
+        if version < MIGRATIONS.len() {
+            self.begin(true)?;
+            // Another process may have got here first.
+            MIGRATIONS[self.version()?..].iter().try_for_each(|migration| self.0.execute_batch(migration))?;
+            self.0.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+            self.execute("COMMIT", &[])?;
+        }
+        Ok(self)
+    }
+}
+
+impl Sql for Sqlite {
+    fn begin(&self, writes: bool) -> Result<()> {
+        self.execute(if writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[]).map(drop)
+    }
+
+    fn execute(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<usize> {
+        Ok(self.0.prepare_cached(sql)?.execute(params_from_iter(parameters))?)
+    }
+
+    fn query(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<Vec<Row>> {
+        let mut statement = self.0.prepare_cached(sql)?;
+        let columns = statement.column_count();
+        let rows = statement.query_map(params_from_iter(parameters), |row| {
+            let cells = (0..columns).map(|column| row.get_ref(column).map(cell));
+            Ok(Row(cells.collect::<rusqlite::Result<Vec<_>>>()?.into_iter()))
+        })?;
+        Ok(rows.collect::<rusqlite::Result<_>>()?)
+    }
+
+    fn shrink(&self) -> Result<()> {
+        self.query("PRAGMA incremental_vacuum", &[]).map(drop)
+    }
+}
+
+fn cell(value: ValueRef<'_>) -> Cell<'static> {
+    match value {
+        ValueRef::Null => Cell::Null,
+        ValueRef::Integer(number) => Cell::Integer(number),
+        ValueRef::Real(number) => Cell::Real(number),
+        ValueRef::Text(text) => Cell::Text(String::from_utf8_lossy(text).into_owned().into()),
+        ValueRef::Blob(bytes) => Cell::Bytes(bytes.to_vec().into()),
+    }
+}
+
+impl ToSql for Cell<'_> {
+    fn to_sql(&self, parameter: Assign) -> rusqlite::Result<()> {
+        let value = match self {
+            Cell::Null => ValueRef::Null,
+            Cell::Integer(number) => ValueRef::Integer(*number),
+            Cell::Real(number) => ValueRef::Real(*number),
+            Cell::Text(text) => ValueRef::Text(text.as_bytes()),
+            Cell::Bytes(bytes) => ValueRef::Blob(bytes),
+        };
+        value.to_sql(parameter)
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Error {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) => Error::Full,
+            Some(ErrorCode::SystemIoFailure) => Error::Other(format!("{error}; the disk may be full or failing")),
+            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => Error::ReadOnly,
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Error::Locked,
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Error::Damaged(error.to_string()),
+            _ => Error::Other(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Asks the person at the terminal for an approval.
+
+use std::io::{self, IsTerminal, Write};
+
+use leat_core::{Map, Value};
+use leat_runtime::Pending;
+
+use crate::output::{self, BOLD, DIM, YELLOW, printable};
+use crate::signals::Stop;
+
+pub fn has_someone_to_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// The first of the approvals, with its action and fields. `None` if they would rather not say now.
+pub async fn ask<'a>(pending: &'a [Pending], stop: &Stop) -> Option<(&'a Pending, (String, Map))> {
+    let pending = pending.first()?;
+    output::note(format_args!("{YELLOW}?{YELLOW:#} {BOLD}{}{BOLD:#}", printable(&pending.prompt)));
+    let action = loop {
+        let typed = read_line(&pending.actions.join(" / "), stop).await?.to_lowercase();
+        let begun: Vec<_> = pending.actions.iter().filter(|action| action.to_lowercase().starts_with(&typed)).collect();
+        match (begun.iter().find(|action| action.to_lowercase() == typed), &begun[..]) {
+            (Some(action), _) | (_, [action]) if !typed.is_empty() => break action.to_string(),
+            _ => output::note("  type one of them, or press Ctrl-D to answer later"),
+        }
+    };
+    let mut fields = Map::new();
+    for field in &pending.fields {
+        let optional = !field.required || !field.default.is_null();
+        let about = field.description.as_deref().map_or_else(|| field.ty.to_string(), str::to_owned);
+        loop {
+            let typed =
+                read_line(&format!("{} ({about}{})", field.name, if optional { ", optional" } else { "" }), stop)
+                    .await?;
+            match field.accept(&Value::from(typed.as_str())) {
+                _ if typed.is_empty() && !optional => continue,
+                _ if typed.is_empty() => break,
+                Ok(value) => break drop(fields.insert(field.name.clone(), value)),
+                Err(fault) => output::note(format_args!("  it {fault}")),
+            }
+        }
+    }
+    Some((pending, (action, fields)))
+}
+
+async fn read_line(prompt: &str, stop: &Stop) -> Option<String> {
+    let _ = write!(anstream::stderr(), "  {DIM}{prompt}:{DIM:#} ");
+    let read = tokio::task::spawn_blocking(|| io::stdin().lines().next());
+    let line = stop.run_until_cancelled(read).await.and_then(|read| read.ok()??.ok());
+    if line.is_none() {
+        output::note("");
+    }
+    line.map(|line| line.trim().to_owned())
+}

@@ -1,0 +1,109 @@
+//! A batch in CSV. The separator is the one with which a row names the flow's inputs.
+
+use std::cell::Cell;
+use std::io::{self, Read};
+
+use csv::{ByteRecord, Reader, ReaderBuilder};
+use leat_core::limits;
+use leat_runtime::Problem;
+
+use super::rows::{Columns, Row, Sink};
+use super::table::HEADER_WITHIN;
+
+const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
+const SAMPLE_BYTES: u64 = 256 * 1024;
+
+/// Follows the file, and comes out as a row of its own only if every quote before it was closed.
+const END: &str = "\u{FDD0}";
+
+fn reader<R: Read>(text: R, separator: u8) -> Reader<R> {
+    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text)
+}
+
+fn cells(record: &ByteRecord) -> Vec<String> {
+    record.iter().map(|cell| String::from_utf8_lossy(cell).into_owned()).collect()
+}
+
+pub fn read(mut text: impl Read, columns: &Columns, sink: Sink<'_>) -> Result<(), Problem> {
+    let mut sample = Vec::new();
+    text.by_ref()
+        .take(SAMPLE_BYTES)
+        .read_to_end(&mut sample)
+        .map_err(|error| Problem::invalid(format!("cannot be read: {error}")))?;
+    if str::from_utf8(&sample).is_err_and(|error| error.error_len().is_some()) {
+        return Err(not_utf8("is not UTF-8 text"));
+    }
+    let candidates = SEPARATORS.into_iter().rev().filter_map(|separator| {
+        let rows: Vec<_> =
+            reader(&sample[..], separator).byte_records().take(HEADER_WITHIN).flatten().map(|it| cells(&it)).collect();
+        columns.find_header(&rows).map(|at| (separator, at, rows[at].clone()))
+    });
+    let Some((separator, above, names)) = candidates.max_by_key(|(_, _, names)| (columns.likeness(names), names.len()))
+    else {
+        return Ok(());
+    };
+    let mut header = columns.header(&names)?;
+    header.decimal_comma = separator == b';';
+
+    let (since_row, end) = (Cell::new(0), format!("\n{END}"));
+    let bounded =
+        Bounded { inner: sample.chain(text).chain(end.as_bytes()), since_row: &since_row, most: columns.max_row_bytes };
+    // A one-column file needs no separator, so a comma in it is text.
+    let mut reader = reader(bounded, if names.len() == 1 { 0x1f } else { separator });
+    let mut record = ByteRecord::new();
+    for index in 0.. {
+        since_row.set(0);
+        let (read, number) = (reader.read_byte_record(&mut record), line_of(&reader, &record));
+        let inputs = match read {
+            Ok(false) => break,
+            Ok(true) if index <= above || record.as_slice() == END.as_bytes() => continue,
+            Ok(true) if record.as_slice().ends_with(END.as_bytes()) => {
+                Some(Err(Problem::invalid(format!("row {number} opens a quote that is never closed"))
+                    .hint("write a quote inside a cell as two")))
+            }
+            Ok(true) if str::from_utf8(record.as_slice()).is_err() => {
+                Some(Err(not_utf8(&format!("row {number} is not UTF-8 text"))))
+            }
+            Ok(true) => header.row(&cells(&record), number),
+            Err(error) => {
+                sink(Row { number, inputs: Err(Problem::invalid(format!("row {number} cannot be read: {error}"))) });
+                break;
+            }
+        };
+        if inputs.is_some_and(|inputs| !sink(Row { number, inputs })) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// The line on which the record that was just read began. Its own position would count the empty lines before it.
+fn line_of<R: Read>(reader: &Reader<R>, record: &ByteRecord) -> usize {
+    let inside = record.as_slice().iter().filter(|byte| **byte == b'\n').count();
+    let began = record.position().map_or(1, |position| position.line()) as usize;
+    (reader.position().line() as usize).saturating_sub(inside + 1).max(began)
+}
+
+fn not_utf8(message: &str) -> Problem {
+    Problem::invalid(message).hint("save it as \"CSV UTF-8\", or as .xlsx")
+}
+
+/// Stops one unclosed quote from drawing a whole large file into memory.
+struct Bounded<'a, R> {
+    inner: R,
+    since_row: &'a Cell<usize>,
+    most: usize,
+}
+
+impl<R: Read> Read for Bounded<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.since_row.get() > self.most {
+            return Err(io::Error::other(format!(
+                "it is longer than {} bytes; {}",
+                self.most,
+                limits::raise("file_bytes")
+            )));
+        }
+        self.inner.read(buffer).inspect(|read| self.since_row.update(|bytes| bytes + read))
+    }
+}

@@ -1,0 +1,115 @@
+//! Rows of cells as inputs, whatever file they came from.
+
+use leat_core::input::Input;
+use leat_core::{Map, Type, print};
+use leat_runtime::Problem;
+
+use super::rows::Columns;
+
+/// How far down a header is looked for, below titles and notes.
+pub const HEADER_WITHIN: usize = 30;
+
+/// The input that each column holds.
+pub struct Header<'a> {
+    inputs: Vec<Option<&'a Input>>,
+    cells: Vec<String>,
+    /// The file's numbers may be written `1.234,5`.
+    pub decimal_comma: bool,
+}
+
+/// `Order ID` and `order-id` are both `order_id`.
+fn normal(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+impl Columns {
+    fn named(&self, cell: &str) -> Option<&Input> {
+        let exact = self.inputs.iter().find(|input| &*input.name == cell.trim());
+        exact.or_else(|| self.inputs.iter().find(|input| normal(&input.name) == normal(cell)))
+    }
+
+    /// How much like a header a row is.
+    pub fn likeness(&self, cells: &[String]) -> usize {
+        cells.iter().filter(|cell| self.named(cell).is_some()).count()
+    }
+
+    /// The first of the likeliest rows, or else the first of the widest.
+    pub fn find_header(&self, rows: &[Vec<String>]) -> Option<usize> {
+        let width = |cells: &[String]| cells.iter().filter(|cell| !cell.trim().is_empty()).count();
+        let rank = |cells: &[String]| (self.likeness(cells), width(cells).min(2));
+        rows.iter()
+            .enumerate()
+            .rev()
+            .filter(|(_, cells)| width(cells) > 0)
+            .max_by_key(|(_, cells)| rank(cells))
+            .map(|(at, _)| at)
+    }
+
+    pub fn header(&self, cells: &[String]) -> Result<Header<'_>, Problem> {
+        let inputs: Vec<_> = cells.iter().map(|cell| self.named(cell)).collect();
+        let times = |input: &Input| inputs.iter().flatten().filter(|it| it.name == input.name).count();
+        if let Some(twice) = self.inputs.iter().find(|input| times(input) > 1) {
+            return Err(Problem::invalid(format!("has two columns for `{}`", twice.name)).hint("rename or remove one"));
+        }
+        let none = inputs.iter().all(Option::is_none);
+        let missing: Vec<_> = self
+            .inputs
+            .iter()
+            .filter(|input| times(input) == 0 && (input.required || none))
+            .map(|it| &it.name)
+            .collect();
+        if !missing.is_empty() {
+            let found = print::list(
+                cells.iter().filter(|cell| !cell.trim().is_empty()).map(|cell| print::excerpt(cell, 40)),
+                "and",
+            );
+            let hint =
+                format!("its header seems to be {found}; name each column after an input, or give the input with `-i`");
+            return Err(Problem::invalid(format!("has no column {}", print::list(missing, "or"))).hint(hint));
+        }
+        Ok(Header { inputs, cells: cells.to_vec(), decimal_comma: false })
+    }
+}
+
+impl Header<'_> {
+    /// `None` for a row that is empty, or is the header again. An empty cell gives no input.
+    pub fn row(&self, cells: &[String], number: usize) -> Option<Result<Map, Problem>> {
+        let last = cells.iter().rposition(|cell| !cell.trim().is_empty())?;
+        if cells == self.cells {
+            return None;
+        }
+        if last >= self.cells.len() {
+            let message = format!("row {number} has {} cells, and the header has {}", last + 1, self.cells.len());
+            return Some(Err(Problem::invalid(message).hint("put a value that holds the separator in double quotes")));
+        }
+        let filled = self
+            .inputs
+            .iter()
+            .zip(cells)
+            .filter_map(|(input, cell)| Some(((*input)?, cell.trim())))
+            .filter(|(_, cell)| !cell.is_empty());
+        Some(filled.map(|(input, cell)| Ok((input.name.clone(), self.value(input, cell, number)?.into()))).collect())
+    }
+
+    fn value(&self, input: &Input, cell: &str, number: usize) -> Result<String, Problem> {
+        let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+        match cell
+            .trim_start_matches('-')
+            .split_once([',', '.'])
+            .filter(|_| input.ty == Type::Number && self.decimal_comma)
+        {
+            Some((whole, rest)) if digits(whole) && digits(rest) => {
+                if rest.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0') {
+                    let message = format!(
+                        "in row {number}, `{}` is \"{cell}\", whose mark may be decimal or for thousands",
+                        input.name
+                    );
+                    return Err(Problem::invalid(message)
+                        .hint("save the file as .xlsx, or with commas between cells and points in numbers"));
+                }
+                Ok(cell.replace(',', "."))
+            }
+            _ => Ok(cell.replace("\r\n", "\n")),
+        }
+    }
+}

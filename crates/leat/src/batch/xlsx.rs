@@ -1,0 +1,95 @@
+//! A batch in a workbook: the first sheet whose header names the flow's inputs.
+
+use std::fs::File;
+use std::io::BufReader;
+
+use calamine::{DataRef, Reader, Xlsx, XlsxError};
+use leat_runtime::Problem;
+
+use super::rows::{Columns, Row, Sink};
+use super::table::HEADER_WITHIN;
+
+type Workbook = Xlsx<BufReader<File>>;
+
+/// A row's number and cells, and the columns of those that hold an error such as `#N/A`.
+struct SheetRow {
+    number: usize,
+    cells: Vec<String>,
+    errors: Vec<usize>,
+}
+
+pub fn read(file: File, columns: &Columns, sink: Sink<'_>) -> Result<(), Problem> {
+    let unreadable = |error: XlsxError| {
+        Problem::invalid(format!("cannot be read as a workbook: {error}"))
+            .hint("save it again as .xlsx, with no password")
+    };
+    let mut workbook = Workbook::new(BufReader::new(file)).map_err(unreadable)?;
+    let mut best: Option<(String, usize, Vec<String>)> = None;
+    for sheet in workbook.sheet_names() {
+        let mut top = Vec::new();
+        // A sheet that is a chart has no cells to read.
+        let _ = each_row(&mut workbook, &sheet, &mut |row| (top.push(row.cells), top.len() < HEADER_WITHIN).1);
+        let Some(at) = columns.find_header(&top) else { continue };
+        if best.as_ref().is_none_or(|(_, _, names)| columns.likeness(&top[at]) > columns.likeness(names)) {
+            best = Some((sheet, at, top.swap_remove(at)));
+        }
+    }
+    let Some((sheet, above, names)) = best else { return Ok(()) };
+    let (header, mut seen, mut last) = (columns.header(&names)?, 0, 0);
+    let read = each_row(&mut workbook, &sheet, &mut |SheetRow { number, mut cells, errors }| {
+        (seen, last) = (seen + 1, number);
+        // Notes beside the table belong to no column.
+        cells.truncate(names.len());
+        let broken = errors
+            .into_iter()
+            .find(|column| names.get(*column..=*column).is_some_and(|name| columns.likeness(name) > 0));
+        let inputs = match broken {
+            _ if seen <= above + 1 => None,
+            Some(column) => {
+                Some(Err(Problem::invalid(format!("in row {number}, `{}` is {}", names[column], cells[column]))
+                    .hint("mend its formula")))
+            }
+            None => header.row(&cells, number),
+        };
+        inputs.is_none_or(|inputs| sink(Row { number, inputs }))
+    });
+    read.unwrap_or_else(|error| drop(sink(Row { number: last + 1, inputs: Err(unreadable(error)) })));
+    Ok(())
+}
+
+/// Streams the cells, so that one far from the rest costs nothing.
+fn each_row(workbook: &mut Workbook, sheet: &str, take: &mut dyn FnMut(SheetRow) -> bool) -> Result<(), XlsxError> {
+    let mut reader = workbook.worksheet_cells_reader(sheet)?;
+    let mut open: Option<SheetRow> = None;
+    while let Some(cell) = reader.next_cell()? {
+        let (number, column) = (cell.get_position().0 as usize + 1, cell.get_position().1 as usize);
+        if open.take_if(|row| row.number != number).is_some_and(|row| !take(row)) {
+            return Ok(());
+        }
+        if !matches!(cell.get_value(), DataRef::Empty) && column < 1 << 14 {
+            let row = open.get_or_insert_with(|| SheetRow { number, cells: Vec::new(), errors: Vec::new() });
+            row.cells.resize(row.cells.len().max(column + 1), String::new());
+            row.cells[column] = cell_text(cell.get_value());
+            row.errors.extend(matches!(cell.get_value(), DataRef::Error(_)).then_some(column));
+        }
+    }
+    open.map(take);
+    Ok(())
+}
+
+fn cell_text(cell: &DataRef<'_>) -> String {
+    match cell {
+        DataRef::DateTime(time) if time.is_datetime() => match time.to_ymd_hms_milli() {
+            (.., hour, minute, second, _) if time.as_f64() < 1.0 => format!("{hour:02}:{minute:02}:{second:02}"),
+            (year, month, day, 0, 0, 0, _) => format!("{year}-{month:02}-{day:02}"),
+            (year, month, day, hour, minute, second, _) => {
+                format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")
+            }
+        },
+        // A spreadsheet shows 15 digits, and the rest is noise from its sums.
+        DataRef::Float(number) if number.fract() != 0.0 => {
+            format!("{number:.14e}").parse().unwrap_or(*number).to_string()
+        }
+        other => calamine::Data::from(other.clone()).to_string(),
+    }
+}

@@ -1,0 +1,59 @@
+//! `leat chat`.
+
+use leat_core::graph::Kind;
+use leat_runtime::{Overrides, Problem, Project, RunRequest};
+use rustyline::DefaultEditor;
+use rustyline::error::ReadlineError;
+
+use crate::args::ChatArgs;
+use crate::output::{self, DIM, Exit, Output};
+use crate::progress::Terminal;
+use crate::signals::Stop;
+use crate::{approve, run};
+
+pub async fn chat(args: ChatArgs, output: Output) -> Result<Exit, Problem> {
+    let project =
+        Project::find(&args.file, Overrides { model: args.model.model, no_history: args.no_history, history: None })?;
+    let flow = project.load(&args.file)?;
+    if flow.graph.kind == Kind::Workflow {
+        return Err(
+            Problem::invalid(format!("{} is a workflow, which has no answer", flow.source.name)).hint("use `leat run`")
+        );
+    }
+    project.preflight(&flow)?;
+    let name =
+        args.conversation.unwrap_or_else(|| jiff::Timestamp::now().strftime("chat-%Y%m%d-%H%M%S-%3f").to_string());
+    let inputs = args.inputs.read(&project.settings.limits)?;
+    let request = RunRequest {
+        inputs,
+        user: args.user,
+        conversation: Some(name.clone()),
+        query: Some(String::new()),
+        ..RunRequest::default()
+    };
+    project.check_request(&flow, &request)?;
+
+    let unreadable = |error: ReadlineError| Problem::failed(format!("cannot read from the terminal: {error}"));
+    let mut editor = DefaultEditor::new().map_err(unreadable)?;
+    let attended = approve::has_someone_to_ask();
+    if attended {
+        output::note(format_args!("{DIM}{}, conversation {name}. Ctrl-D ends it.{DIM:#}", flow.graph.name));
+    }
+    let mut exit = Exit::Done;
+    loop {
+        let query = match editor.readline(if attended { "› " } else { "" }) {
+            Ok(line) if line.trim().is_empty() => continue,
+            Ok(line) => line,
+            Err(ReadlineError::Eof | ReadlineError::Interrupted) => {
+                return Ok(if attended { Exit::Done } else { exit });
+            }
+            Err(error) => return Err(unreadable(error)),
+        };
+        let _ = editor.add_history_entry(&query);
+        let (stop, mut terminal) = (Stop::on_ctrl_c(), Terminal::new(!output.json));
+        let result =
+            project.run(&flow, RunRequest { query: Some(query), ..request.clone() }, &mut terminal, &stop).await;
+        let ended = run::see_through(&project, result, terminal, output, &stop).await?;
+        exit = if ended == Exit::Done { exit } else { ended };
+    }
+}

@@ -1,0 +1,106 @@
+//! `leat runs`.
+
+use std::path::Path;
+
+use leat_core::print;
+use leat_runtime::{Overrides, Problem, Project, Resumption, RunDetails, RunSummary};
+use serde_json::json;
+
+use crate::args::{RunsArgs, RunsCommand};
+use crate::output::{self, BOLD, DIM, Exit, Output, printable};
+use crate::progress::{Terminal, duration};
+use crate::signals::Stop;
+use crate::{report, run};
+
+pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
+    let model = match &args.command {
+        RunsCommand::Resume { model, .. } | RunsCommand::Answer { model, .. } => model.model.clone(),
+        _ => None,
+    };
+    let project = Project::find(&args.project.project, Overrides { model, ..Overrides::default() })?;
+    match args.command {
+        RunsCommand::List { flow, status, limit } => {
+            let runs = project.list_runs(flow, status, limit).await?;
+            output.result(&json!({ "runs": runs }), || list(&runs));
+        }
+        RunsCommand::Show { id } => {
+            let run = project.show_run(&id).await?;
+            output.result(&run, || show(&project, &run));
+        }
+        RunsCommand::Resume { id, corrected, file, .. } => {
+            return go_on(project.resumption(&id, corrected.or(file).as_deref()).await?, output).await;
+        }
+        RunsCommand::Answer { token, action, inputs, .. } => {
+            return go_on(project.answering(&token, &action, &inputs.read(&project.settings.limits)?).await?, output)
+                .await;
+        }
+        RunsCommand::ToTest { id } => {
+            let here = std::env::current_dir().unwrap_or_default();
+            let (text, passes) = project
+                .run_to_test(&id, |path: &Path| path.strip_prefix(&here).unwrap_or(path).display().to_string())
+                .await?;
+            output.result(&json!({ "test": text, "passes": passes }), || output::raw(text.as_bytes()));
+            if !passes {
+                output::warning("this test does not pass as it stands; `leat test` says why");
+            }
+        }
+        RunsCommand::Prune { older_than, keep, all } => {
+            let default = if all || keep.is_some() { 0 } else { 30 * 24 * 3600 };
+            let removed = project
+                .prune_runs(older_than.unwrap_or(std::time::Duration::from_secs(default)), keep.unwrap_or(0))
+                .await?;
+            output.result(&json!({ "removed": removed }), || {
+                output::line(format_args!("Removed {}.", print::count(removed, "run")))
+            });
+        }
+    }
+    Ok(Exit::Done)
+}
+
+async fn go_on(resumption: Resumption, output: Output) -> Result<Exit, Problem> {
+    let (project, stop, mut terminal) = (resumption.project.clone(), Stop::on_signal(), Terminal::new(!output.json));
+    let result = resumption.run(&mut terminal, &stop).await?;
+    run::see_through(&project, result, terminal, output, &stop).await
+}
+
+pub fn local_time(ms: i64) -> String {
+    let time = jiff::Timestamp::from_millisecond(ms).unwrap_or_default();
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+fn list(runs: &[RunSummary]) {
+    if runs.is_empty() {
+        return output::line("No runs here yet.");
+    }
+    output::line(format_args!(
+        "{DIM}{:38}{:13}{:21}{:>9}{:>8}  flow{DIM:#}",
+        "run", "status", "started", "took", "tokens"
+    ));
+    for run in runs {
+        let took = run.ended_at_ms.map(|ended| duration((ended - run.started_at_ms) as f64)).unwrap_or_default();
+        let (started, flow) = (local_time(run.started_at_ms), printable(&run.flow));
+        output::line(format_args!(
+            "{:38}{:13}{started:21}{took:>9}{:>8}  {flow}",
+            run.run_id, run.status, run.total_tokens
+        ));
+    }
+}
+
+fn show(project: &Project, run: &RunDetails) {
+    let result = &run.result;
+    let (id, status) = (result.run_id.as_deref().unwrap_or_default(), result.status.name());
+    output::line(format_args!(
+        "{BOLD}{}{BOLD:#} {status} {DIM}{id}, {}, {}{DIM:#}",
+        printable(&run.flow),
+        run.file,
+        local_time(run.started_at_ms)
+    ));
+    report::value("inputs", &run.inputs, "");
+    report::value("query", &run.query, "");
+    output::line("");
+    report::steps(result.steps.as_deref().unwrap_or_default(), true);
+    report::value("answer", &result.answer.clone().into(), "");
+    report::value("outputs", &result.outputs.clone().into(), "");
+    report::value("error", &result.error.as_ref().map(|error| error.message.as_str()).into(), "");
+    report::way_on(project, result);
+}

@@ -1,0 +1,133 @@
+//! `leat test`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use leat_core::{Name, print};
+use leat_runtime::{CaseReport, Checked, Overrides, Problem, Project, is_test_file};
+use serde_json::json;
+
+use crate::args::TestArgs;
+use crate::check::files_at;
+use crate::output::{self, BOLD, DIM, Exit, GREEN, Output, RED, YELLOW};
+
+struct Suite {
+    file: String,
+    cases: Vec<CaseReport>,
+}
+
+pub async fn test(args: TestArgs, output: Output) -> Result<Exit, Problem> {
+    let paths: Vec<_> = args.paths.iter().flat_map(|path| files_at(path, is_test_file)).collect();
+    if paths.is_empty() {
+        return Err(Problem::invalid("there is no *.test.yaml here")
+            .hint("`leat runs to-test last` makes one from your last run"));
+    }
+    let mut suites = Vec::new();
+    // By flow: its name for people, and the steps that no case has reached so far.
+    let mut unreached: BTreeMap<PathBuf, (String, Vec<Name>)> = BTreeMap::new();
+    for path in &paths {
+        let project = Project::find(path, Overrides { model: args.model.model.clone(), ..Overrides::default() })?;
+        let mut suite = Suite { file: path.display().to_string(), cases: Vec::new() };
+        let mut report = |case: CaseReport| {
+            if !output.json {
+                show(&suite.file, &case);
+            }
+            suite.cases.push(case);
+        };
+        match project.load_tests(path) {
+            Ok(file) => {
+                project.run_tests(&file, args.live, report).await;
+                let steps = file.flow.graph.nodes.iter().filter(|node| !node.implicit).map(|node| node.id.clone());
+                let (_, left) = unreached
+                    .entry(file.flow.path.clone())
+                    .or_insert_with(|| (file.flow.source.name.clone(), steps.collect()));
+                left.retain(|step| !suite.cases.iter().any(|case| case.reached.contains(step)));
+            }
+            Err(failures) => {
+                report(CaseReport {
+                    name: "(the file is invalid)".into(),
+                    seconds: 0.0,
+                    failures,
+                    reached: BTreeSet::new(),
+                });
+            }
+        }
+        suites.push(suite);
+    }
+    if let Some(path) = &args.junit {
+        std::fs::write(path, junit(&suites))
+            .map_err(|error| Problem::failed(format!("cannot write {}: {error}", path.display())))?;
+    }
+    let unreached: BTreeMap<_, _> = unreached.into_values().filter(|(_, steps)| !steps.is_empty()).collect();
+    Ok(summarise(&suites, &unreached, output))
+}
+
+fn passed(case: &CaseReport) -> bool {
+    case.failures.diagnostics.is_empty()
+}
+
+fn show(file: &str, case: &CaseReport) {
+    let (style, mark) = if passed(case) { (GREEN, "✓") } else { (RED, "✗") };
+    output::line(format_args!("{style}{mark}{style:#} {DIM}{file}{DIM:#} {}", output::printable(&case.name)));
+    case.failures
+        .diagnostics
+        .iter()
+        .for_each(|failure| output::line(format_args!("{}\n", failure.render(&case.failures.source))));
+}
+
+fn summarise(suites: &[Suite], unreached: &BTreeMap<String, Vec<Name>>, output: Output) -> Exit {
+    let cases = || suites.iter().flat_map(|suite| suite.cases.iter().map(move |case| (suite, case)));
+    let failed = cases().filter(|(_, case)| !passed(case)).count();
+    let passes = cases().count() - failed;
+    let details = cases().map(|(suite, case)| {
+        json!({ "file": suite.file, "name": case.name, "passed": passed(case), "failures": Vec::from_iter(case.failures.located()) })
+    });
+    output.result(
+        &json!({ "passed": passes, "failed": failed, "cases": Vec::from_iter(details), "unreached": unreached }),
+        || {
+            for (flow, steps) in unreached {
+                output::line(format_args!(
+                    "{YELLOW}!{YELLOW:#} no case reached {} in {flow}",
+                    print::list(steps, "or")
+                ));
+            }
+            output::line(format_args!("\n{BOLD}{passes} passed, {failed} failed{BOLD:#}"));
+            if failed > 0 {
+                output::note(format_args!("{RED}error{RED:#}: {} failed", print::count(failed, "case")));
+            }
+        },
+    );
+    if failed == 0 { Exit::Done } else { Exit::Failed }
+}
+
+fn junit(suites: &[Suite]) -> String {
+    let mut xml = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
+    for Suite { file, cases, .. } in suites {
+        let (file, failures) = (escape(file), cases.iter().filter(|case| !passed(case)).count());
+        let _ = writeln!(xml, "  <testsuite name=\"{file}\" tests=\"{}\" failures=\"{failures}\">", cases.len());
+        for case in cases {
+            let _ = write!(
+                xml,
+                "    <testcase classname=\"{file}\" name=\"{}\" time=\"{:.3}\">",
+                escape(&case.name),
+                case.seconds
+            );
+            let Checked { source, diagnostics } = &case.failures;
+            if let Some(first) = diagnostics.first() {
+                let all = diagnostics.iter().map(|it| it.render(source)).collect::<Vec<_>>().join("\n\n");
+                let plain = anstream::adapter::strip_str(&all).to_string();
+                let _ = write!(xml, "<failure message=\"{}\">{}</failure>", escape(&first.message), escape(&plain));
+            }
+            xml.push_str("</testcase>\n");
+        }
+        xml.push_str("  </testsuite>\n");
+    }
+    xml + "</testsuites>\n"
+}
+
+/// XML cannot hold control characters even as references.
+fn escape(text: &str) -> String {
+    let text = output::printable(text).replace(['\u{fffe}', '\u{ffff}'], "");
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
