@@ -1,6 +1,7 @@
-//! Does a Jinja template parse, and is each name that it reads bound?
+//! Does a Jinja template parse, do its filters and tests exist, and is each name that it reads bound?
 
 use crate::diagnostic::{Code, Diagnostic, nearest};
+use crate::jinja::Unknown;
 use crate::source::{Locator, Source};
 use crate::step::Render;
 
@@ -10,6 +11,14 @@ pub fn check(render: &Render, source: &Source, found: &mut Vec<Diagnostic>) {
         let span = source.embedded_line(template.span, &template.text, *error.lines.first().unwrap_or(&1));
         let message = format!("the template does not parse: {}", error.message);
         found.push(Diagnostic::warning(Code::JinjaSyntax, span, message).hint("the step will fail when it runs"));
+    }
+    for Unknown { kind, name, line, nearest } in template.unknown_names() {
+        let span = Locator::new(&source.text, source.embedded_line(template.span, &template.text, line)).next(name);
+        let hint = match nearest {
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None => "the step will fail if it gets here".to_owned(),
+        };
+        found.push(Diagnostic::warning(Code::JinjaSyntax, span, format!("there is no {kind} `{name}`")).hint(hint));
     }
     let bound = || variables.iter().map(|(name, _)| &**name);
     for name in template.free_names().iter().filter(|name| !bound().any(|it| it == *name)) {

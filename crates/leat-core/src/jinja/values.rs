@@ -1,0 +1,79 @@
+//! Values on their way into a template and out of it.
+
+use std::sync::Arc;
+
+use minijinja::value::{Enumerator, Object, ObjectExt, ObjectRepr, ValueKind};
+use minijinja::{Error, ErrorKind};
+
+use super::{JinjaValue, MAX_DEPTH};
+use crate::value::{Map, Value};
+
+pub fn to_jinja(value: &Value) -> JinjaValue {
+    match value {
+        Value::Null => JinjaValue::from(()),
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) => match (number.as_i64(), number.as_u64()) {
+            (Some(whole), _) => whole.into(),
+            (_, Some(whole)) => whole.into(),
+            _ => number.as_f64().into(),
+        },
+        Value::String(text) => text.clone().into(),
+        Value::Array(items) => JinjaValue::from_object(List(items.clone())),
+        Value::Object(map) => JinjaValue::from_object(Dict(map.clone())),
+    }
+}
+
+pub fn from_jinja(value: &JinjaValue, depth: usize) -> Result<Value, Error> {
+    if depth > MAX_DEPTH {
+        return Err(Error::new(ErrorKind::InvalidOperation, "the value nests too deeply for JSON"));
+    }
+    Ok(match value.kind() {
+        ValueKind::Undefined | ValueKind::None => Value::Null,
+        ValueKind::Bool => value.is_true().into(),
+        ValueKind::Number if value.is_integer() => Value::parse_number(&value.to_string()).into(),
+        ValueKind::Number => f64::try_from(value.clone())?.into(),
+        ValueKind::Seq | ValueKind::Iterable => {
+            value.try_iter()?.map(|item| from_jinja(&item, depth + 1)).collect::<Result<_, _>>()?
+        }
+        ValueKind::Map => {
+            let entry = |key: JinjaValue| Ok((key.to_string().into(), from_jinja(&value.get_item(&key)?, depth + 1)?));
+            value.try_iter()?.map(entry).collect::<Result<Map, Error>>()?.into()
+        }
+        _ => value.to_string().into(),
+    })
+}
+
+/// Containers are wrapped, not copied, so a template pays only for what it reads.
+#[derive(Debug)]
+pub struct List(Arc<Vec<Value>>);
+
+#[derive(Debug)]
+pub struct Dict(pub Arc<Map>);
+
+impl Object for List {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Seq
+    }
+
+    fn get_value(self: &Arc<Self>, key: &JinjaValue) -> Option<JinjaValue> {
+        self.0.get(key.as_usize()?).map(to_jinja)
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Seq(self.0.len())
+    }
+}
+
+impl Object for Dict {
+    fn get_value(self: &Arc<Self>, key: &JinjaValue) -> Option<JinjaValue> {
+        self.get_value_by_str(key.as_str()?)
+    }
+
+    fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<JinjaValue> {
+        self.0.get(key).map(to_jinja)
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        self.mapped_rev_enumerator(|dict| Box::new(dict.0.keys().map(|key| key.clone().into())))
+    }
+}
