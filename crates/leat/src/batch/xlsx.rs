@@ -53,7 +53,9 @@ pub fn read(file: File, columns: &Columns, sink: Sink<'_>) -> Result<(), Problem
         };
         inputs.is_none_or(|inputs| sink(Row { number, inputs }))
     });
-    read.unwrap_or_else(|error| drop(sink(Row { number: last + 1, inputs: Err(unreadable(error)) })));
+    if let Err(error) = read {
+        sink(Row { number: last + 1, inputs: Err(unreadable(error)) });
+    }
     Ok(())
 }
 
