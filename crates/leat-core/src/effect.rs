@@ -36,6 +36,8 @@ impl Request {
                     HttpBody::Text(text) => text.clone().into(),
                     HttpBody::Json(json) => json.clone(),
                     HttpBody::Form(form) => Value::from(pairs(form)),
+                    HttpBody::Multipart(parts) => parts.iter().cloned().collect::<Map>().into(),
+                    HttpBody::Bytes { bytes, .. } => format!("{} bytes", bytes.len()).into(),
                 });
                 map! { "method" => method.name(), "url" => url.as_str(), "headers" => pairs(headers), "body" => body }
             }
@@ -214,6 +216,12 @@ pub enum HttpBody {
     Text(Arc<str>),
     Json(Value),
     Form(Vec<(Name, Arc<str>)>),
+    /// Each value is text or a file. The runtime makes `Bytes` of it.
+    Multipart(Vec<(Name, Value)>),
+    Bytes {
+        media_type: Name,
+        bytes: Arc<[u8]>,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -223,6 +231,9 @@ pub struct HttpResponse {
     /// By lower-case name.
     pub headers: Map,
     pub body: Arc<str>,
+    /// In place of `body`, where that is not text.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<Value>,
     pub retry_after_ms: Option<u64>,
 }
 

@@ -4,6 +4,7 @@ pub mod check;
 pub mod diagnostic;
 pub mod effect;
 pub mod expr;
+pub mod file;
 pub mod graph;
 pub mod input;
 pub mod jinja;
@@ -13,6 +14,7 @@ pub mod print;
 pub mod schema;
 pub mod source;
 pub mod step;
+pub mod tool;
 pub mod types;
 pub mod value;
 

@@ -25,6 +25,27 @@ impl Schema {
     }
 }
 
+/// The schema of an input type, in the plain form that models take: no references, and no nulls for what is optional.
+pub fn of_type<T: schemars::JsonSchema>() -> Value {
+    let without_null = |schema: &mut schemars::Schema| {
+        if let Some(serde_json::Value::Array(types)) = schema.get("type").cloned() {
+            let mut types: Vec<_> = types.into_iter().filter(|ty| ty != "null").collect();
+            schema.insert("type".into(), if types.len() == 1 { types.remove(0) } else { types.into() });
+        }
+        if let Some(serde_json::Value::Array(choices)) = schema.get_mut("enum") {
+            choices.retain(|choice| !choice.is_null());
+        }
+        if schema.get("default").is_some_and(serde_json::Value::is_null) {
+            schema.remove("default");
+        }
+        ["format", "title"].into_iter().for_each(|key| drop(schema.remove(key)));
+    };
+    let mut settings = schemars::generate::SchemaSettings::default()
+        .with_transform(schemars::transform::RecursiveTransform(without_null));
+    (settings.inline_subschemas, settings.meta_schema) = (true, None);
+    settings.into_generator().into_root_schema_for::<T>().to_value().into()
+}
+
 fn describe(error: &jsonschema::ValidationError<'_>) -> String {
     let message = print::excerpt(&error.to_string(), 300);
     match error.instance_path().as_str().trim_start_matches('/') {

@@ -3,11 +3,13 @@
 mod clients;
 mod errors;
 pub mod guard;
+mod multipart;
+mod reply;
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use leat_core::effect::{Failure, HttpBody, HttpRequest, HttpResponse, Timeouts};
-use leat_core::{Map, Value, limits};
+use leat_core::effect::{Failure, HttpBody, HttpRequest, Timeouts};
+use leat_core::limits;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Body, Method, Response};
 use tokio::time::timeout;
@@ -15,6 +17,8 @@ use url::Url;
 
 pub use crate::errors::transport_failure;
 use crate::guard::Guard;
+pub use crate::multipart::{Part, multipart};
+pub use crate::reply::{Reply, retry_after_ms};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -46,21 +50,20 @@ impl Net {
         self.clients.get(!url.starts_with("http://"), false, Timeouts::default().connect)
     }
 
-    pub async fn send(&self, request: &HttpRequest) -> Result<HttpResponse, Failure> {
+    pub async fn send(&self, request: &HttpRequest) -> Result<Reply, Failure> {
         let exchange = async {
-            let response = self.follow(request).await?;
-            let (status, retry_after_ms) = (response.status().as_u16(), retry_after_ms(response.headers()));
-            let (headers, encoding) = (header_map(response.headers()), encoding(response.headers()));
-            let bytes = self.read_body(response, request.timeouts).await?;
-            Ok(HttpResponse { status, headers, body: encoding.decode(&bytes).0.into(), retry_after_ms })
+            let mut response = self.follow(request).await?;
+            let (status, url) = (response.status().as_u16(), response.url().clone());
+            let headers = std::mem::take(response.headers_mut());
+            Ok(Reply { status, url, headers, bytes: self.read_body(response, request.timeouts).await? })
         };
         exchange
             .await
             .map_err(|failure: Failure| Failure { message: format!("{request}: {}", failure.message), ..failure })
     }
 
-    /// Redirects are followed here, so that each hop passes the guard and credentials stay with their origin.
-    async fn follow(&self, request: &HttpRequest) -> Result<Response, Failure> {
+    /// A reply whose body has yet to be read. Redirects are followed here, so that each hop passes the guard and credentials stay with their origin.
+    pub async fn follow(&self, request: &HttpRequest) -> Result<Response, Failure> {
         let mut hop = Hop::first(request)?;
         let first = hop.url.clone();
         for count in 0..=MAX_REDIRECTS {
@@ -167,6 +170,12 @@ fn web_url(parsed: Result<Url, url::ParseError>) -> Result<Url, Failure> {
 
 fn encode_body(body: &HttpBody) -> (HeaderValue, Body) {
     let (media_type, text) = match body {
+        HttpBody::Bytes { media_type, bytes } => {
+            let media_type =
+                HeaderValue::from_str(media_type).unwrap_or(HeaderValue::from_static("application/octet-stream"));
+            return (media_type, bytes.to_vec().into());
+        }
+        HttpBody::Multipart(_) => unreachable!("the runtime reads the files of a form first"),
         HttpBody::Text(text) => ("text/plain; charset=utf-8", text.to_string()),
         HttpBody::Json(json) => ("application/json", json.to_string()),
         HttpBody::Form(pairs) => {
@@ -178,29 +187,4 @@ fn encode_body(body: &HttpBody) -> (HeaderValue, Body) {
         }
     };
     (HeaderValue::from_static(media_type), text.into())
-}
-
-fn header_map(headers: &HeaderMap) -> Map {
-    let joined = |name| {
-        let values: Vec<_> =
-            headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
-        Value::from(values.join(", "))
-    };
-    headers.keys().map(|name| (name.as_str().into(), joined(name))).collect()
-}
-
-fn encoding(headers: &HeaderMap) -> &'static encoding_rs::Encoding {
-    let declared = || {
-        let media_type: mime::Mime = headers.get(header::CONTENT_TYPE)?.to_str().ok()?.parse().ok()?;
-        encoding_rs::Encoding::for_label(media_type.get_param(mime::CHARSET)?.as_str().as_bytes())
-    };
-    declared().unwrap_or(encoding_rs::UTF_8)
-}
-
-/// `Retry-After`, which is a number of seconds or a date.
-pub fn retry_after_ms(headers: &HeaderMap) -> Option<u64> {
-    let text = headers.get(header::RETRY_AFTER)?.to_str().ok()?.trim();
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let wait = seconds.or_else(|| httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok())?;
-    Some(wait.as_millis().try_into().unwrap_or(u64::MAX))
 }

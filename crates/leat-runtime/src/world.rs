@@ -14,7 +14,9 @@ impl Project {
     /// A model's text goes to `on_text` as it arrives.
     pub(crate) async fn perform(&self, request: &Request, on_text: impl FnMut(&str)) -> Outcome {
         let outcome = match request {
-            Request::Http(request) => self.net.send(request).await.map(Outcome::Http),
+            Request::Http(request) => {
+                self.net.send(request).await.map(|reply| Outcome::Http(reply.response(Vec::new())))
+            }
             Request::Model(request) => Box::pin(self.models.chat(request, on_text)).await.map(Outcome::Model),
             Request::Code(request) => Box::pin(self.run_code(request)).await,
             Request::Search(_) => {

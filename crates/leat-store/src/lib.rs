@@ -6,6 +6,7 @@
 mod batches;
 mod conversations;
 mod error;
+mod files;
 mod journal;
 mod owners;
 mod runs;
@@ -22,6 +23,7 @@ use tokio::sync::oneshot;
 
 pub use crate::conversations::{Conversation, ConversationId};
 pub use crate::error::{Error, Result};
+pub use crate::files::Files;
 pub use crate::journal::{Approval, Entry};
 use crate::owners::Owners;
 pub use crate::runs::{Ending, NewRun, Prune, RunFilter, RunKey, RunRow};

@@ -74,7 +74,7 @@ fn credentials(auth: &Auth, scope: &Scope<'_>) -> Result<Arc<str>, Failure> {
 }
 
 pub fn fields(http: &Http, request: &HttpRequest, response: HttpResponse) -> Result<Map, Failure> {
-    let HttpResponse { status, headers, body, retry_after_ms } = response;
+    let HttpResponse { status, headers, body, files, retry_after_ms } = response;
     if http.check_status && !(200..300).contains(&status) {
         let said = if body.trim().is_empty() { String::new() } else { format!(": {}", print::excerpt(&body, 500)) };
         let failure = Failure::new(FailureKind::of_status(status), format!("{request} answered {status}{said}"));
@@ -82,5 +82,5 @@ pub fn fields(http: &Http, request: &HttpRequest, response: HttpResponse) -> Res
         return Err(Failure { retry_after_ms, ..failure.hint(hint) });
     }
     let data = Value::from_json(&body).unwrap_or_default();
-    Ok(map! { "body" => body, "status_code" => status, "headers" => headers, "files" => Vec::new(), "data" => data })
+    Ok(map! { "body" => body, "status_code" => status, "headers" => headers, "files" => files, "data" => data })
 }

@@ -1,0 +1,58 @@
+//! File values. A file's bytes are stored once under their hash, and steps pass this description of it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::types::Type;
+use crate::value::{Name, Value};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct File {
+    pub name: Name,
+    /// With its dot, in lower case; empty if there is none.
+    pub extension: Name,
+    pub mime_type: Name,
+    /// `image`, `audio`, `video` or `document`.
+    #[serde(rename = "type")]
+    pub kind: Name,
+    pub size: u64,
+    pub hash: Name,
+    /// Where it is on this machine.
+    pub url: Name,
+}
+
+impl File {
+    /// `None` unless the value describes a file.
+    pub fn of(value: &Value) -> Option<File> {
+        value
+            .get("hash")?
+            .as_str()
+            .filter(|hash| hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+        value.to_record().ok()
+    }
+
+    /// The files in a value that is a file, a list of them or null. `None` if it holds anything else.
+    pub fn all_in(value: &Value) -> Option<Vec<File>> {
+        match value {
+            Value::Null => Some(Vec::new()),
+            Value::Array(items) => items.iter().filter(|item| !item.is_null()).map(File::of).collect(),
+            one => File::of(one).map(|file| vec![file]),
+        }
+    }
+
+    pub fn is_image(&self) -> bool {
+        self.mime_type.starts_with("image/")
+    }
+
+    /// The type of its keys.
+    pub fn record() -> Type {
+        let texts = ["name", "extension", "mime_type", "type", "hash", "url"].map(|key| (key, Type::String));
+        Type::record(texts.into_iter().chain([("size", Type::Number)]))
+    }
+}
+
+impl From<File> for Value {
+    fn from(file: File) -> Value {
+        Value::of(&file)
+    }
+}

@@ -1,0 +1,40 @@
+//! What is known of a tool before it is called.
+
+use crate::schema::Schema;
+use crate::types::{Fields, Type};
+use crate::value::{Map, Name, Value};
+
+#[derive(Clone, Debug)]
+pub struct ToolSpec {
+    pub name: Name,
+    /// Written for a model that has to choose among tools.
+    pub description: Name,
+    /// A JSON Schema of its inputs.
+    pub schema: Value,
+    /// Its outputs; `None` if they are not known.
+    pub fields: Option<Fields>,
+}
+
+impl ToolSpec {
+    pub fn properties(&self) -> Option<&Map> {
+        self.schema.get("properties")?.as_object()
+    }
+
+    /// The inputs as the tool takes them, or how they break its schema.
+    ///
+    /// References give text, so text is taken for the number or boolean that it spells, and a number for text.
+    /// Null stands for an input that was left out.
+    pub fn accept(&self, inputs: &Map) -> Result<Map, String> {
+        let given = inputs.iter().filter(|(_, value)| !value.is_null());
+        let accepted: Map = given.map(|(name, value)| (name.clone(), self.coerce(name, value))).collect();
+        Schema::compile(self.schema.clone())?.validate(&accepted.clone().into()).map(|()| accepted)
+    }
+
+    pub fn coerce(&self, name: &str, value: &Value) -> Value {
+        match (self.properties().and_then(|it| it.get(name)).map(Type::of_schema), value) {
+            (Some(Type::String), Value::Number(_) | Value::Bool(_)) => crate::print::text(value).into(),
+            (Some(ty), _) => ty.accept(value).unwrap_or_else(|_| value.clone()),
+            (None, _) => value.clone(),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Knowledge bases: indexing and search.

@@ -1,0 +1,78 @@
+//! The built-in tools, and those of MCP servers. A built-in tool is one file, and one line in [`BUILT_IN`].
+
+use std::collections::BTreeMap;
+
+use futures_util::future::BoxFuture;
+use leat_core::effect::Failure;
+use leat_core::tool::ToolSpec;
+use leat_core::types::Fields;
+use leat_core::{Map, Value};
+use leat_net::Net;
+use leat_sandbox::Sandbox;
+use leat_store::Files;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+pub const BUILT_IN: &[BuiltIn] = &[];
+
+/// The services behind the built-in tools.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ToolSettings {
+    /// The base URL of a SearXNG instance, which `web_search` then uses in place of Tavily.
+    pub searxng_url: Option<String>,
+    /// Runs `code_interpreter` on E2B, with E2B_API_KEY, in place of the local sandbox.
+    pub e2b: bool,
+}
+
+/// What a tool may use.
+pub struct Context<'a> {
+    pub net: &'a Net,
+    pub files: &'a Files,
+    pub sandbox: &'a Sandbox,
+    pub settings: &'a ToolSettings,
+    /// An IANA name, if the settings have one.
+    pub timezone: Option<&'a str>,
+    /// The environment, with `.env`.
+    pub variables: &'a BTreeMap<String, String>,
+}
+
+trait Tool {
+    const NAME: &str;
+    /// Written for a model that has to choose among tools.
+    const DESCRIPTION: &str;
+    /// Its schema is the tool's, and its doc comments are read by models.
+    type Input: DeserializeOwned + JsonSchema + Send;
+
+    fn fields() -> Fields;
+
+    fn call(input: Self::Input, context: &Context<'_>) -> impl Future<Output = Result<Map, Failure>> + Send;
+}
+
+pub struct BuiltIn {
+    pub name: &'static str,
+    pub spec: fn() -> ToolSpec,
+    /// Takes inputs that [`ToolSpec::accept`] has passed.
+    pub call: for<'a> fn(Map, &'a Context<'a>) -> BoxFuture<'a, Result<Map, Failure>>,
+}
+
+impl BuiltIn {
+    const fn of<T: Tool>() -> BuiltIn {
+        BuiltIn {
+            name: T::NAME,
+            spec: || ToolSpec {
+                name: T::NAME.into(),
+                description: T::DESCRIPTION.into(),
+                schema: leat_core::schema::of_type::<T::Input>(),
+                fields: Some(T::fields()),
+            },
+            call: |inputs, context| {
+                Box::pin(async move {
+                    let input = Value::from(inputs).to_record().map_err(|error| Failure::fatal(error.to_string()))?;
+                    T::call(input, context).await
+                })
+            },
+        }
+    }
+}
