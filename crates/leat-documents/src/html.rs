@@ -1,0 +1,213 @@
+//! The readable text of a web page.
+
+use std::collections::BTreeMap;
+
+use dom_query::NodeRef;
+use leat_core::effect::Failure;
+
+use crate::Document;
+use crate::markdown::{Markdown, Table, first_heading, one_line};
+
+const UNSEEN: &[&str] = &["head", "script", "style", "noscript", "template", "svg", "iframe", "select", "title"];
+const FURNITURE_ROLES: &[&str] = &["navigation", "banner", "contentinfo", "complementary", "search"];
+#[rustfmt::skip]
+const BLOCKS: &[&str] = &[
+    "address", "article", "aside", "blockquote", "caption", "center", "dd", "details", "div", "dl", "dt", "fieldset",
+    "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "li", "main", "nav",
+    "ol", "p", "pre", "section", "summary", "table", "td", "th", "tr", "ul",
+];
+
+/// Deeper elements lose their structure, which bounds the stack.
+const MAX_DEPTH: usize = 128;
+
+const MAX_SPAN: usize = 1000;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Page {
+    pub title: String,
+    pub description: String,
+    pub text: String,
+}
+
+struct Walker {
+    markdown: Markdown,
+    /// The text of the block that is being read.
+    inline: String,
+    /// The next number of each open list, unless it has bullets.
+    lists: Vec<Option<usize>>,
+    /// Whether the next text begins an item.
+    in_item: bool,
+    keep_furniture: bool,
+    limit: usize,
+}
+
+pub fn web_page(html: &str) -> Page {
+    // Only a table of absurd spans grows this much, and the text before it is kept.
+    convert(html, html.len().saturating_mul(8).max(1 << 20)).0
+}
+
+pub fn read(html: &str, limit: usize) -> Result<Document, Failure> {
+    let (page, outcome) = convert(html, limit);
+    outcome.map(|()| Document::new(Some(page.title), page.text))
+}
+
+fn convert(html: &str, limit: usize) -> (Page, Result<(), Failure>) {
+    let dom = dom_query::Document::from(html);
+    let walk = |keep_furniture| {
+        let markdown = Markdown::new(limit);
+        let mut walker =
+            Walker { markdown, inline: String::new(), lists: Vec::new(), in_item: false, keep_furniture, limit };
+        let outcome = walker.block(dom.root(), 0);
+        (walker.markdown.text, outcome)
+    };
+    let (text, outcome) = match walk(false) {
+        // A short page may have all its text in a header.
+        (text, Ok(())) if text.is_empty() => walk(true),
+        walked => walked,
+    };
+    let meta = |selector: &str| dom.select_single(selector).attr("content").map(|content| one_line(&content));
+    let title = Some(one_line(&dom.select_single("title:not(svg title)").text())).filter(|title| !title.is_empty());
+    let title = title.or_else(|| first_heading(&text)).unwrap_or_default();
+    let description = meta("meta[name='description' i]").or_else(|| meta("meta[property='og:description']"));
+    (Page { title, description: description.unwrap_or_default(), text }, outcome)
+}
+
+impl Walker {
+    fn visit(&mut self, node: NodeRef<'_>, depth: usize) -> Result<(), Failure> {
+        let Some(name) = node.node_name() else {
+            if node.is_text() {
+                self.inline.push_str(&node.text().replace('\n', " "));
+            }
+            return Ok(());
+        };
+        if self.skips(node, &name) {
+            return Ok(());
+        }
+        if BLOCKS.contains(&&*name) {
+            self.flush()?;
+        }
+        match &*name {
+            _ if depth > MAX_DEPTH => self.inline.push_str(&self.flat_text(node)),
+            "br" => self.inline.push('\n'),
+            "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => {
+                let text = self.flat_text(node);
+                // Documentation sites end each heading with a link to it.
+                self.markdown.heading(name[1..].parse().unwrap_or(1), text.trim_end().trim_end_matches('¶'))?;
+            }
+            "pre" => match self.flat_text(node).trim_matches('\n').trim_end() {
+                "" => {}
+                code => self.markdown.paragraph(&format!("```\n{code}\n```"))?,
+            },
+            "ul" | "ol" => {
+                self.lists.push((&*name == "ol").then(|| number(node, "start").unwrap_or(1)));
+                self.block(node, depth)?;
+                self.lists.pop();
+            }
+            "li" => {
+                self.in_item = true;
+                self.block(node, depth)?;
+                self.in_item = false;
+            }
+            "table" if holds_data(node) => self.table(node)?,
+            name if BLOCKS.contains(&name) => self.block(node, depth)?,
+            _ => self.children(node, depth)?,
+        }
+        Ok(())
+    }
+
+    fn children(&mut self, node: NodeRef<'_>, depth: usize) -> Result<(), Failure> {
+        node.children().into_iter().try_for_each(|child| self.visit(child, depth + 1))
+    }
+
+    fn block(&mut self, node: NodeRef<'_>, depth: usize) -> Result<(), Failure> {
+        self.children(node, depth)?;
+        self.flush()
+    }
+
+    fn flush(&mut self) -> Result<(), Failure> {
+        let text = std::mem::take(&mut self.inline);
+        if text.trim().is_empty() {
+            return Ok(());
+        }
+        if !std::mem::take(&mut self.in_item) {
+            return self.markdown.paragraph(&text.lines().map(one_line).collect::<Vec<_>>().join("\n"));
+        }
+        let next = self.lists.last_mut().and_then(Option::as_mut);
+        let number = next.map(|next| std::mem::replace(next, next.saturating_add(1)));
+        self.markdown.item(self.lists.len().saturating_sub(1), number, &text)
+    }
+
+    fn table(&mut self, node: NodeRef<'_>) -> Result<(), Failure> {
+        let (mut table, mut row) = (Table::new(self.limit), 0);
+        // The cells that reach down into later rows: by column, their last row, width and text.
+        let mut tall: BTreeMap<usize, (usize, usize, String)> = BTreeMap::new();
+        for part in node.element_children() {
+            if part.has_name("caption") {
+                self.markdown.paragraph(&one_line(&self.flat_text(part)))?;
+                continue;
+            }
+            for line in part.element_children().into_iter().filter(|it| it.has_name("tr") && !self.skips(*it, "tr")) {
+                row += 1;
+                tall.retain(|_, (last, ..)| *last >= row);
+                let (mut cells, mut column) = (line.element_children().into_iter(), 0);
+                loop {
+                    if let Some((_, width, text)) = tall.get(&column) {
+                        table.add(row, column, text)?;
+                        column += width;
+                        continue;
+                    }
+                    let Some(cell) = cells.next() else { break };
+                    let span = |name| number(cell, name).unwrap_or(1).clamp(1, MAX_SPAN);
+                    let text = one_line(&self.flat_text(cell));
+                    tall.insert(column, (row + span("rowspan") - 1, span("colspan"), text));
+                }
+            }
+        }
+        self.markdown.table(&table)
+    }
+
+    /// An element's text, with a line break where each block inside it begins or ends.
+    fn flat_text(&self, node: NodeRef<'_>) -> String {
+        let (mut text, mut pending) = (String::new(), vec![Some(node)]);
+        while let Some(next) = pending.pop() {
+            let Some(node) = next else {
+                if !text.ends_with('\n') {
+                    text.push('\n');
+                }
+                continue;
+            };
+            match node.node_name() {
+                Some(name) if self.skips(node, &name) => {}
+                Some(name) => {
+                    let edge = (BLOCKS.contains(&&*name) || &*name == "br").then_some(None);
+                    pending.extend(edge.into_iter().chain(node.children_it(true).map(Some)).chain(edge));
+                }
+                None if node.is_text() => text.push_str(&node.text()),
+                None => {}
+            }
+        }
+        text
+    }
+
+    fn skips(&self, node: NodeRef<'_>, name: &str) -> bool {
+        let furniture = match name {
+            "nav" | "footer" | "aside" => true,
+            // An article's own header holds its heading.
+            "header" => !node.ancestors_it(Some(MAX_DEPTH)).any(|it| it.has_name("article") || it.has_name("main")),
+            _ => node.attr("role").is_some_and(|role| FURNITURE_ROLES.contains(&&*role)),
+        };
+        UNSEEN.contains(&name) || (!self.keep_furniture && (furniture || node.has_attr("hidden")))
+    }
+}
+
+/// Old pages and mails use tables for layout.
+fn holds_data(table: NodeRef<'_>) -> bool {
+    let count = |names: &[&str]| table.descendants_it().filter(|it| names.iter().any(|name| it.has_name(name))).count();
+    table.attr("role").as_deref() != Some("presentation")
+        && count(&["table", "h1", "h2"]) == 0
+        && count(&["td", "th"]) > 1
+}
+
+fn number(node: NodeRef<'_>, attribute: &str) -> Option<usize> {
+    node.attr(attribute)?.trim().parse().ok()
+}
