@@ -1,5 +1,12 @@
 //! The built-in tools, and those of MCP servers. A built-in tool is one file, and one line in [`BUILT_IN`].
 
+mod calculator;
+mod datetime;
+#[cfg(test)]
+mod testing;
+mod url_reader;
+mod web_search;
+
 use std::collections::BTreeMap;
 
 use futures_util::future::BoxFuture;
@@ -14,7 +21,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-pub const BUILT_IN: &[BuiltIn] = &[];
+pub const BUILT_IN: &[BuiltIn] = &[
+    BuiltIn::of::<calculator::Calculator>(),
+    BuiltIn::of::<datetime::Datetime>(),
+    BuiltIn::of::<url_reader::UrlReader>(),
+    BuiltIn::of::<web_search::WebSearch>(),
+];
 
 /// The services behind the built-in tools.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
