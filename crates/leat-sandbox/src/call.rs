@@ -29,6 +29,8 @@ pub enum Mode {
     /// Parses without running.
     InspectBody,
     InspectMain,
+    /// Python only: statements, of which the last may be an expression.
+    Script,
 }
 
 /// The request, as the child reads it.
@@ -109,7 +111,12 @@ impl Child {
         })
     }
 
-    pub async fn run(mut self, mut job: Job, unwanted: CancellationToken) -> Ran {
+    pub fn scratch(&self) -> Option<&Scratch> {
+        self.scratch.as_ref()
+    }
+
+    /// When this returns the process is gone, and its folder lasts until `self` is dropped.
+    pub async fn run(&mut self, mut job: Job, unwanted: CancellationToken) -> Ran {
         let budget = job.budget;
         job.folder = self.scratch.as_ref().map(|scratch| scratch.path().display().to_string());
         let ([stdout, stderr], channel) = (&mut self.printed, &mut self.channel);

@@ -8,10 +8,12 @@ mod call;
 #[cfg_attr(not(target_os = "linux"), path = "confine/unavailable.rs")]
 mod confine;
 mod error;
+mod fonts;
 mod inspect;
 pub mod javascript;
 mod python;
 mod scratch;
+mod script;
 mod server;
 mod settings;
 
@@ -27,6 +29,7 @@ use crate::call::{Job, Mode};
 pub use crate::error::{CodeError, ErrorType};
 pub use crate::inspect::Signature;
 pub use crate::python::Interpreter;
+pub use crate::script::{NamedBytes, Script, Scripted};
 use crate::server::Server;
 pub use crate::settings::{Budget, CodeSettings};
 
@@ -39,6 +42,7 @@ pub struct Sandbox {
     turns: Arc<Semaphore>,
     javascript: Mutex<Option<Arc<Server>>>,
     python: Mutex<Option<Arc<Server>>>,
+    fonts: fonts::Fonts,
 }
 
 /// How a call ended, and what it printed.
@@ -57,7 +61,8 @@ impl From<CodeError> for Ran {
 impl Sandbox {
     pub fn new(settings: CodeSettings, root: PathBuf, private: Vec<PathBuf>) -> Sandbox {
         let turns = Arc::new(Semaphore::new(settings.concurrency.get().into()));
-        Sandbox { settings, root, private, turns, javascript: Mutex::default(), python: Mutex::default() }
+        let (javascript, python, fonts) = Default::default();
+        Sandbox { settings, root, private, turns, javascript, python, fonts }
     }
 
     pub async fn run(&self, request: &CodeRequest) -> Ran {
@@ -78,24 +83,31 @@ impl Sandbox {
     }
 
     async fn submit(&self, language: Language, job: Job) -> Ran {
+        let run = |mut child: call::Child, job, unwanted| async move { child.run(job, unwanted).await };
+        self.with_child(language, job, run).await.unwrap_or_else(Ran::from)
+    }
+
+    /// Waits for a turn, forks, and lets `work` see the job through.
+    async fn with_child<F: Future<Output: Send> + Send + 'static>(
+        &self,
+        language: Language,
+        job: Job,
+        work: impl FnOnce(call::Child, Job, CancellationToken) -> F,
+    ) -> Result<F::Output, CodeError> {
         if job.code.len() as u64 > job.budget.max_code_bytes {
-            return job.budget.exceeded("max_code_bytes", format!("the code is {} bytes long", job.code.len())).into();
+            return Err(job.budget.exceeded("max_code_bytes", format!("the code is {} bytes long", job.code.len())));
         }
         let turn = self.turns.clone().acquire_owned().await;
         // A server may have died since its last call. If so it has not seen this one, and another can take it.
         let child = match self.fork(language).await {
             Err(_) if self.slot(language).lock().await.take().is_some() => self.fork(language).await,
             forked => forked,
-        };
-        let child = match child {
-            Ok(child) => child,
-            Err(error) => return error.into(),
-        };
+        }?;
         // A task of its own sees the child dead and its folder gone, even if the caller stops waiting.
         let unwanted = CancellationToken::new();
         let _cancel_on_drop = unwanted.clone().drop_guard();
-        let call = tokio::spawn(async move { (child.run(job, unwanted).await, turn).0 });
-        call.await.unwrap_or_else(|error| CodeError::sandbox(error).into())
+        let work = work(child, job, unwanted);
+        tokio::spawn(async move { (work.await, turn).0 }).await.map_err(CodeError::sandbox)
     }
 
     async fn fork(&self, language: Language) -> Result<call::Child, CodeError> {

@@ -80,6 +80,7 @@ fn run<'js>(ctx: &Ctx<'js>, job: &Job) -> rquickjs::Result<String> {
     let source = match job.mode {
         Mode::Body | Mode::InspectBody => format!("(function () {{{code}\n}})"),
         Mode::Main | Mode::InspectMain => format!("{code}\n;typeof main === 'function' ? main : null"),
+        Mode::Script => unreachable!("scripts are Python"),
     };
     if matches!(job.mode, Mode::InspectBody | Mode::InspectMain) {
         return parse_only(ctx, &source).map(|()| "null".into());

@@ -10,6 +10,8 @@ import sys
 from types import CoroutineType, ModuleType
 from typing import Any
 
+import leat_script
+
 FILE = "<code>"
 MOST_OPEN_FILES = 128
 # Address space is mostly libraries and reservations, so it gets room beyond the limit on data.
@@ -39,8 +41,7 @@ def answer(channel: int, confined: bool, network: bool) -> None:
         enter(job)
         if confined:
             explain_refusals(network, refused)
-        result = inspect(job["code"]) if job["mode"] == "inspect_main" else call_main(job["code"], job["input"])
-        reply = b'{"result":%b}' % encode(result, job["budget"]["max_output_bytes"])
+        reply = b'{"result":%b}' % encode(perform(job), job["budget"]["max_output_bytes"])
     except Refusal as refusal:
         reply = json.dumps(refusal.reply).encode()
     except BaseException as error:
@@ -85,6 +86,14 @@ def explain_refusals(network: bool, refused: list[str]) -> None:
             raise PermissionError(errno.EPERM, NO_NETWORK)
 
     sys.addaudithook(hook)
+
+
+def perform(job: dict[str, Any]) -> object:
+    if job["mode"] == "inspect_main":
+        return inspect(job["code"])
+    if job["mode"] == "script":
+        return leat_script.run(job["code"], FILE, **json.loads(job["input"]))
+    return call_main(job["code"], job["input"])
 
 
 def call_main(code: str, variables: str) -> object:

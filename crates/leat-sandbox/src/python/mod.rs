@@ -69,7 +69,11 @@ pub async fn start(settings: &CodeSettings, root: &Path, private: &[PathBuf]) ->
     let base = tempfile::Builder::new().prefix("leat-code-").tempdir()?;
     let filters =
         if settings.confine { confine::describe().and(confine::python_filters(settings.network))? } else { Vec::new() };
-    let modules = [("leat_call", include_str!("leat_call.py")), ("leat_server", include_str!("leat_server.py"))];
+    let modules = [
+        ("leat_script", include_str!("leat_script.py")),
+        ("leat_call", include_str!("leat_call.py")),
+        ("leat_server", include_str!("leat_server.py")),
+    ];
     let setup = json!({ "modules": modules, "filters": filters, "network": settings.network, "base": base.path().to_string_lossy() });
 
     let is_path = settings.python.components().count() > 1;
