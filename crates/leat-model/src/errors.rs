@@ -24,7 +24,7 @@ pub fn failure(target: &Target, error: &Error) -> Failure {
     }
 }
 
-fn refusal(target: &Target, status: u16, body: &str, headers: &HeaderMap) -> Failure {
+pub fn refusal(target: &Target, status: u16, body: &str, headers: &HeaderMap) -> Failure {
     let hint = match (status, &target.key_env) {
         (401 | 403, Some(variable)) => Some(format!("check the key in {variable}")),
         (401 | 403, None) => Some(format!("add `key_env` under [providers.{}] in leat.toml", target.name.provider)),

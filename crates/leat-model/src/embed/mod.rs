@@ -1,0 +1,82 @@
+//! Embeddings and reranking, by a model in this process or at a provider.
+
+mod bert;
+mod config;
+mod encoder;
+mod hub;
+mod local;
+mod math;
+mod remote;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+use leat_core::effect::Failure;
+
+pub(crate) use self::local::LocalModels;
+use crate::Models;
+
+/// Begins the name of a model on Hugging Face.
+const HUB_PREFIX: &str = "hf:";
+
+/// Some models embed a question differently from the text that answers it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Query,
+    Passage,
+}
+
+impl Models {
+    /// Whether the name is that of an in-process model: `hf:org/name`, or a folder.
+    pub fn runs_here(model: &str) -> bool {
+        [HUB_PREFIX, "./", "../"].iter().any(|start| model.starts_with(start)) || Path::new(model).is_absolute()
+    }
+
+    /// A vector of length 1 for each text, in order.
+    pub async fn embed(&self, model: &str, mut texts: Vec<String>, purpose: Purpose) -> Result<Vec<Vec<f32>>, Failure> {
+        if texts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let prefix = prefix(model, purpose);
+        texts.iter_mut().for_each(|text| text.insert_str(0, prefix));
+        if Models::runs_here(model) {
+            self.run_here(model, move |encoder, wanted| encoder.embed(&texts, wanted)).await
+        } else {
+            self.embed_remotely(model, &texts).await
+        }
+    }
+
+    /// A score from 0 to 1 for each passage, in order.
+    pub async fn rerank(&self, model: &str, query: &str, passages: Vec<String>) -> Result<Vec<f32>, Failure> {
+        if passages.is_empty() {
+            Ok(Vec::new())
+        } else if Models::runs_here(model) {
+            let query = query.to_owned();
+            self.run_here(model, move |encoder, wanted| encoder.rerank(&query, &passages, wanted)).await
+        } else {
+            self.rerank_remotely(model, query, &passages).await
+        }
+    }
+}
+
+/// The e5 family was trained with these, and only its name says so. Its instruction-tuned members were not.
+fn prefix(model: &str, purpose: Purpose) -> &'static str {
+    let name = model.trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_lowercase();
+    let has = |word| name.split(|letter: char| !letter.is_alphanumeric()).any(|part| part == word);
+    match purpose {
+        _ if !has("e5") || has("instruct") => "",
+        Purpose::Query => "query: ",
+        Purpose::Passage => "passage: ",
+    }
+}
+
+fn unit_vector(mut vector: Vec<f32>) -> Result<Vec<f32>, Failure> {
+    let length = vector.iter().map(|value| value * value).sum::<f32>().sqrt();
+    if !length.is_normal() {
+        return Err(Failure::fatal("it gave a vector that is empty, zero or not finite")
+            .hint("check that it is an embedding model"));
+    }
+    vector.iter_mut().for_each(|value| *value /= length);
+    Ok(vector)
+}
