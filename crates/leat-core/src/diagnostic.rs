@@ -40,6 +40,7 @@ codes! {
     DuplicateName = "duplicate-name",
     BadReference = "bad-reference",
     UnknownName = "unknown-name",
+    UnknownTool = "unknown-tool",
     UnknownField = "unknown-field",
     ForwardReference = "forward-reference",
     BadUrl = "bad-url",

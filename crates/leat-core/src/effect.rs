@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::file::File;
 use crate::input::Input;
 use crate::map;
 use crate::value::{Map, Name, Value};
@@ -16,6 +17,8 @@ pub enum Request {
     Model(ModelRequest),
     Code(CodeRequest),
     Search(SearchRequest),
+    Tool(ToolRequest),
+    Extract(Vec<File>),
     Approval(ApprovalRequest),
     Timer { ms: u64 },
 }
@@ -23,7 +26,12 @@ pub enum Request {
 impl Request {
     /// Whether it can be made again when nobody knows if it was made before.
     pub fn is_safe_to_repeat(&self) -> bool {
-        !matches!(self, Request::Http(request) if !request.method.is_idempotent())
+        match self {
+            Request::Http(request) => request.method.is_idempotent(),
+            // Nothing is known of what an MCP server's tool does.
+            Request::Tool(tool) => !tool.name.contains('/'),
+            _ => true,
+        }
     }
 
     /// The request as traces and dry runs show it.
@@ -53,6 +61,8 @@ impl Request {
                 "query" => search.query.clone(),
                 "dataset_ids" => search.bases.iter().cloned().map(Value::from).collect::<Value>(),
             },
+            Request::Tool(tool) => tool.inputs.clone(),
+            Request::Extract(files) => map! { "files" => File::names(files) },
             Request::Approval(approval) => map! { "prompt" => approval.prompt.clone() },
             Request::Timer { ms } => map! { "ms" => *ms },
         };
@@ -71,7 +81,7 @@ pub enum Outcome {
         /// What it printed.
         log: Option<Arc<str>>,
     },
-    /// The result of a search.
+    /// The result of a search, or the texts of files.
     Value(Value),
     Elapsed,
     Failed(Failure),
@@ -282,15 +292,19 @@ impl Role {
 pub struct Message {
     pub role: Role,
     pub text: Arc<str>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<File>,
 }
 
 impl Message {
     pub fn new(role: Role, text: impl Into<Arc<str>>) -> Message {
-        Message { role, text: text.into() }
+        Message { role, text: text.into(), ..Message::default() }
     }
 
     fn shown(&self) -> Value {
-        map! { "role" => self.role.name(), "text" => self.text.clone() }.into()
+        let mut shown = map! { "role" => self.role.name(), "text" => self.text.clone() };
+        shown.extend((!self.files.is_empty()).then(|| ("files".into(), File::names(&self.files))));
+        shown.into()
     }
 }
 
@@ -404,4 +418,11 @@ impl Turn {
         let both = [Message::new(Role::User, self.query.clone()), Message::new(Role::Assistant, self.answer.clone())];
         both.into_iter().filter(|message| !message.text.is_empty())
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ToolRequest {
+    /// A built-in tool, a published flow, or `server/tool`.
+    pub name: Name,
+    pub inputs: Map,
 }

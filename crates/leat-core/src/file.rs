@@ -31,13 +31,19 @@ impl File {
         value.to_record().ok()
     }
 
-    /// The files in a value that is a file, a list of them or null. `None` if it holds anything else.
+    /// The files in a value that is a file or null, or lists of those. `None` if it holds anything else.
     pub fn all_in(value: &Value) -> Option<Vec<File>> {
         match value {
             Value::Null => Some(Vec::new()),
-            Value::Array(items) => items.iter().filter(|item| !item.is_null()).map(File::of).collect(),
+            Value::Array(items) => {
+                items.iter().map(File::all_in).collect::<Option<Vec<_>>>().map(|lists| lists.concat())
+            }
             one => File::of(one).map(|file| vec![file]),
         }
+    }
+
+    pub fn names(files: &[File]) -> Value {
+        files.iter().map(|file| file.name.clone().into()).collect()
     }
 
     pub fn is_image(&self) -> bool {

@@ -117,7 +117,7 @@ pub enum OnError {
 pub fn sys_fields() -> Fields {
     types::fields([
         ("query", Type::String),
-        ("files", Type::array(Type::object())),
+        ("files", Type::array(Type::File)),
         ("user", Type::String),
         ("conversation_id", Type::String),
         ("run_id", Type::String),
@@ -208,10 +208,12 @@ impl Graph {
         match expr {
             Expr::Value(value) => Type::of(value),
             Expr::Ref(reference) => {
-                reference.path.iter().fold(self.field_type(reference).unwrap_or_default(), |ty, key| match (&ty, key) {
-                    (Type::Object(fields), Key::Name(name)) => fields.get(name).cloned().unwrap_or_default(),
-                    (_, Key::Index(_)) => ty.item(),
-                    _ => Type::Any,
+                reference.path.iter().fold(self.field_type(reference).unwrap_or_default(), |ty, key| {
+                    match (ty.opened(), key) {
+                        (Type::Object(fields), Key::Name(name)) => fields.get(name).cloned().unwrap_or_default(),
+                        (ty, Key::Index(_)) => ty.item(),
+                        _ => Type::Any,
+                    }
                 })
             }
             Expr::Text(_) => Type::String,

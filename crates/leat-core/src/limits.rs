@@ -21,6 +21,10 @@ pub struct Limits {
     pub text_bytes: usize,
     /// The size of one HTTP or model reply.
     pub response_bytes: usize,
+    /// The size of one file that is given as an input or indexed. A JSONL file may be any size.
+    pub document_bytes: usize,
+    /// How deep flows and agents may call each other.
+    pub call_depth: usize,
     /// How long a model may stay silent.
     pub model_timeout_seconds: u64,
     /// The longest wait that a `Retry-After` header can ask for.
@@ -36,6 +40,8 @@ impl Default for Limits {
             template_fuel: 5_000_000,
             text_bytes: 32 * MIB,
             response_bytes: 32 * MIB,
+            document_bytes: 256 * MIB,
+            call_depth: 8,
             model_timeout_seconds: 300,
             retry_after_seconds: 60,
         }

@@ -18,6 +18,12 @@ pub enum Step {
     Llm(Box<Llm>),
     Code(Box<Code>),
     Retrieve(Box<Retrieve>),
+    Tool(Box<Tool>),
+    /// Gives the `text` of a file, or a list of texts for a list of files.
+    Extract {
+        file: Expr,
+        text: Type,
+    },
     Approval(Box<Approval>),
     Render(Box<Render>),
     Assign(Vec<Assignment>),
@@ -53,6 +59,8 @@ pub enum Body {
     Text(Template),
     Json(Expr),
     Form(Vec<(Template, Template)>),
+    /// Each value is text, a file or a list of files.
+    Multipart(Vec<(Template, Expr)>),
 }
 
 #[derive(Debug)]
@@ -80,6 +88,8 @@ pub struct Llm {
     pub schema: Option<Schema>,
     /// How many earlier turns go before the prompt.
     pub memory: usize,
+    /// Go with the last user message.
+    pub files: Expr,
 }
 
 #[derive(Debug, Default)]
@@ -107,6 +117,16 @@ pub struct Retrieve {
     pub top_k: usize,
     pub score_threshold: Option<f64>,
     pub rerank: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Tool {
+    pub name: Name,
+    pub inputs: Bindings,
+    /// The tool's own outputs.
+    pub fields: Fields,
+    /// More fields, worked out after the call. They may read the step itself.
+    pub custom: Bindings,
 }
 
 #[derive(Debug, Default)]
@@ -186,7 +206,21 @@ impl Default for CodeForm {
 impl Step {
     /// Whether it needs the outside world.
     pub fn has_effect(&self) -> bool {
-        matches!(self, Step::Http(_) | Step::Llm(_) | Step::Code(_) | Step::Retrieve(_) | Step::Approval(_))
+        matches!(
+            self,
+            Step::Http(_)
+                | Step::Llm(_)
+                | Step::Code(_)
+                | Step::Retrieve(_)
+                | Step::Approval(_)
+                | Step::Tool(_)
+                | Step::Extract { .. }
+        )
+    }
+
+    /// Whether its `text` can be shown as it arrives. A reply with a schema may yet be repaired.
+    pub fn streams(&self) -> bool {
+        matches!(self, Step::Llm(llm) if llm.schema.is_none())
     }
 
     pub fn body(&self) -> Option<BlockId> {
@@ -204,7 +238,7 @@ impl Step {
                 ("body", Type::String),
                 ("status_code", Type::Number),
                 ("headers", Type::object()),
-                ("files", Type::array(Type::object())),
+                ("files", Type::array(Type::File)),
                 ("data", Type::Any),
             ]),
             Step::Llm(llm) => {
@@ -224,6 +258,8 @@ impl Step {
                 let asked = approval.fields.iter().map(|field| (field.name.clone(), field.ty.clone()));
                 fields([("action", Type::String)]).into_iter().chain(asked).collect()
             }
+            Step::Tool(tool) => tool.fields.clone(),
+            Step::Extract { text, .. } => fields([("text", text.clone())]),
             Step::Render(_) => fields([("output", Type::String)]),
             _ => Fields::new(),
         }
@@ -241,9 +277,16 @@ impl Step {
                     Body::Text(text) => refs.extend(text.refs()),
                     Body::Json(json) => json.collect_refs(refs),
                     Body::Form(pairs) => refs.extend(of_pairs(pairs)),
+                    Body::Multipart(parts) => {
+                        refs.extend(parts.iter().flat_map(|(name, value)| name.refs().chain(value.refs())))
+                    }
                 }
             }
-            Step::Llm(llm) => refs.extend(llm.messages.iter().flat_map(|(_, text)| text.refs())),
+            Step::Llm(llm) => {
+                refs.extend(llm.messages.iter().flat_map(|(_, text)| text.refs()).chain(llm.files.refs()))
+            }
+            Step::Tool(tool) => refs.extend(of_bindings(&tool.inputs).chain(of_bindings(&tool.custom))),
+            Step::Extract { file, .. } => file.collect_refs(refs),
             Step::Code(code) => match &code.form {
                 CodeForm::Main { variables, .. } => refs.extend(of_bindings(variables)),
                 CodeForm::Body { input } => input.collect_refs(refs),

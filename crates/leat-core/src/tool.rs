@@ -15,6 +15,21 @@ pub struct ToolSpec {
     pub fields: Option<Fields>,
 }
 
+/// The tools that a file may name.
+pub trait Catalog {
+    fn tool(&self, name: &str) -> Lookup;
+}
+
+pub enum Lookup {
+    Known(ToolSpec),
+    /// Only its server knows it, and checking makes no call.
+    Remote,
+    Unknown {
+        message: String,
+        hint: String,
+    },
+}
+
 impl ToolSpec {
     pub fn properties(&self) -> Option<&Map> {
         self.schema.get("properties")?.as_object()
@@ -33,7 +48,13 @@ impl ToolSpec {
     pub fn coerce(&self, name: &str, value: &Value) -> Value {
         match (self.properties().and_then(|it| it.get(name)).map(Type::of_schema), value) {
             (Some(Type::String), Value::Number(_) | Value::Bool(_)) => crate::print::text(value).into(),
-            (Some(ty), _) => ty.accept(value).unwrap_or_else(|_| value.clone()),
+            (Some(ty), _) => match ty.accept(value).unwrap_or_else(|_| value.clone()) {
+                // JSON Schema takes 5.0 for an integer, and so must the tool.
+                whole if whole.as_f64().is_some_and(|it| it.fract() == 0.0 && it.abs() < 1e15) => {
+                    (whole.as_f64().unwrap_or(0.0) as i64).into()
+                }
+                other => other,
+            },
             (None, _) => value.clone(),
         }
     }

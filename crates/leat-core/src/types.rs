@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use crate::file::File;
 use crate::value::{Map, Name, Value};
 
 pub type Fields = IndexMap<Name, Type>;
@@ -19,6 +20,7 @@ pub enum Type {
     /// With the keys that a schema declares; none means any key.
     Object(Arc<Fields>),
     Array(Arc<Type>),
+    File,
 }
 
 impl Type {
@@ -41,6 +43,7 @@ impl Type {
             "number" => Type::Number,
             "boolean" => Type::Boolean,
             "object" => Type::object(),
+            "file" => Type::File,
             _ => Type::array(Type::named(name.strip_prefix("array[")?.strip_suffix(']')?)?),
         })
     }
@@ -74,6 +77,24 @@ impl Type {
         }
     }
 
+    /// A file is an object too.
+    pub fn opened(self) -> Type {
+        if self == Type::File { File::record() } else { self }
+    }
+
+    pub fn holds_files(&self) -> bool {
+        *self == Type::File || self.item() == Type::File
+    }
+
+    pub fn json_schema(&self) -> Map {
+        match self {
+            Type::Any => Map::new(),
+            Type::Array(item) => crate::map! { "type" => "array", "items" => item.json_schema() },
+            Type::File => Type::object().json_schema(),
+            other => crate::map! { "type" => other.to_string() },
+        }
+    }
+
     pub fn item(&self) -> Type {
         if let Type::Array(item) = self { (**item).clone() } else { Type::Any }
     }
@@ -87,6 +108,7 @@ impl Type {
             | (Type::Number, Value::Number(_))
             | (Type::Boolean, Value::Bool(_))
             | (Type::Object(_), Value::Object(_)) => None,
+            (Type::File, _) if File::of(value).is_some() => None,
             (Type::Array(item), Value::Array(items)) => {
                 let index = items.iter().position(|it| item.mismatch(it).is_some())?;
                 Some(format!("must be {}, but item {index} is {}", self.described(), items[index].kind()))
@@ -123,6 +145,7 @@ impl Type {
         match self {
             Type::Number => "a number such as 1234.5".into(),
             Type::Boolean => "true or false".into(),
+            Type::File => "a file, given as `@path`".into(),
             other => format!("{} in JSON", other.described()),
         }
     }
@@ -144,6 +167,9 @@ impl Type {
             Type::Any | Type::String => format!("<{name}>").into(),
             Type::Number => 1u64.into(),
             Type::Boolean => true.into(),
+            Type::File => {
+                File { name: format!("<{name}>").into(), hash: "0".repeat(64).into(), ..File::default() }.into()
+            }
             Type::Object(fields) => placeholders(fields, name).into(),
             Type::Array(item) => vec![item.placeholder(&format!("{name}[0]"))].into(),
         }
@@ -165,6 +191,7 @@ impl fmt::Display for Type {
             Type::String => f.write_str("string"),
             Type::Number => f.write_str("number"),
             Type::Boolean => f.write_str("boolean"),
+            Type::File => f.write_str("file"),
             Type::Object(_) => f.write_str("object"),
             Type::Array(item) if **item == Type::Any => f.write_str("array"),
             Type::Array(item) => write!(f, "array[{item}]"),

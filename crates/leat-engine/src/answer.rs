@@ -142,9 +142,8 @@ impl Run {
         });
         let Some(place) = unsettled.flatten() else { return Readiness::Known };
         match (&self.slot(place).state, &self.graph[place.node].step) {
-            // A reply with a schema may yet be repaired.
-            (State::Running(Running { work: Work::Call(call), .. }), Step::Llm(llm))
-                if llm.schema.is_none() && &*reference.field == "text" && reference.path.is_empty() =>
+            (State::Running(Running { work: Work::Call(call), .. }), step)
+                if step.streams() && &*reference.field == "text" && reference.path.is_empty() =>
             {
                 Readiness::Streaming(call.effect)
             }

@@ -2,10 +2,12 @@
 
 use leat_core::effect::{Outcome, Request};
 use leat_core::machine::{Action, Effect, EffectId};
+use leat_core::step::Step;
 use leat_core::{Map, Value};
 
 use crate::Run;
 use crate::frame::{Call, Place, Work};
+use crate::scope::Scope;
 use crate::steps::llm::Exchange;
 use crate::steps::{self, Progress};
 
@@ -45,8 +47,18 @@ impl Run {
                 let nulls = node.fields.iter().flatten().map(|(name, _)| (name.clone(), Value::Null));
                 Ok(Progress::Done(nulls.chain(given).collect::<Map>()))
             }
-            outcome => steps::interpret(&node.step, *call, outcome),
+            outcome => steps::interpret(&node.step, &self.scope(place), *call, outcome),
         };
+        let progress = progress.and_then(|progress| match (progress, &node.step) {
+            (Progress::Done(mut fields), Step::Tool(tool)) => {
+                for (name, value) in &tool.custom {
+                    let value = Scope { own: Some(&fields), ..self.scope(place) }.eval(value)?;
+                    fields.insert(name.clone(), value);
+                }
+                Ok(Progress::Done(fields))
+            }
+            (progress, _) => Ok(progress),
+        });
         match progress {
             Ok(Progress::Done(fields)) => self.succeed(place, fields),
             Ok(Progress::Again(request, exchange)) => self.call(place, request, exchange),

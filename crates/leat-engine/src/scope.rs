@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use leat_core::effect::Failure;
 use leat_core::expr::{Bindings, Expr, Part, Ref, Root, Template};
+use leat_core::file::File;
 use leat_core::{Map, NodeId, Value, limits, print};
 
 use crate::Run;
@@ -12,6 +13,8 @@ use crate::frame::{Frame, Place, State};
 pub struct Scope<'a> {
     pub run: &'a Run,
     pub place: Place,
+    /// The fields of the node itself, for what is worked out from them.
+    pub own: Option<&'a Map>,
 }
 
 /// What can be seen of a node.
@@ -25,13 +28,16 @@ pub enum Seen<'a> {
 
 impl Run {
     pub(crate) fn scope(&self, place: Place) -> Scope<'_> {
-        Scope { run: self, place }
+        Scope { run: self, place, own: None }
     }
 }
 
 impl<'a> Scope<'a> {
     pub fn see(&self, target: NodeId) -> Seen<'a> {
         let run = self.run;
+        if let Some(own) = self.own.filter(|_| target == self.place.node) {
+            return Seen::Fields(own);
+        }
         let mut next = Some(self.place.frame);
         while let Some(id) = next {
             let Frame { block, parent, locals, leftovers, .. } = &run.frames[id];
@@ -92,6 +98,11 @@ impl<'a> Scope<'a> {
                 entries.collect::<Result<Map, Failure>>()?.into()
             }
         })
+    }
+
+    pub fn files(&self, expr: &Expr) -> Result<Vec<File>, Failure> {
+        let value = self.eval(expr)?;
+        File::all_in(&value).ok_or_else(|| Failure::fatal(format!("a file is needed, and this is {}", value.kind())))
     }
 
     pub fn bindings(&self, bindings: &Bindings) -> Result<Map, Failure> {

@@ -1,1 +1,211 @@
 //! Knowledge bases: indexing and search.
+
+mod index;
+mod passages;
+mod search;
+mod words;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use indexmap::IndexMap;
+use leat_core::Limits;
+use leat_core::diagnostic::suggest;
+use leat_core::effect::Failure;
+use leat_model::Models;
+use leat_store::{Base, Db, Store};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+
+pub use crate::index::{Indexed, Progress};
+pub use crate::search::{Hit, Mode, Search};
+
+/// How long a declared base is taken to be up to date before its files are looked at again.
+const FRESH_FOR: Duration = Duration::from_secs(5);
+
+/// A knowledge base that is indexed on first use, and kept up to date with its files.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Declared {
+    /// Files and folders, from this file's folder. With none, the base is filled by `leat kb add`.
+    pub paths: Vec<PathBuf>,
+    /// An embedding model: `hf:org/name`, `./folder` or `provider/model`. Without one, search is by keyword.
+    pub model: Option<String>,
+    /// What an agent is told about this base, beside its passages.
+    pub instructions: Option<String>,
+    /// The score below which an agent takes a passage to be beside the point. Default 0.3.
+    pub min_score: Option<f64>,
+}
+
+pub struct Knowledge {
+    store: Arc<Store>,
+    models: Arc<Models>,
+    root: PathBuf,
+    declared: IndexMap<String, Declared>,
+    reranker: String,
+    limits: Limits,
+    /// When each declared base was last brought up to date.
+    refreshed: Mutex<HashMap<String, Instant>>,
+}
+
+#[derive(Serialize)]
+pub struct Summary {
+    pub name: String,
+    pub model: Option<String>,
+    pub documents: i64,
+    pub passages: i64,
+    pub declared: bool,
+}
+
+impl Knowledge {
+    pub fn new(
+        store: Arc<Store>,
+        models: Arc<Models>,
+        root: PathBuf,
+        declared: IndexMap<String, Declared>,
+        reranker: String,
+        limits: Limits,
+    ) -> Knowledge {
+        Knowledge { store, models, root, declared, reranker, limits, refreshed: Mutex::default() }
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
+    ) -> Result<T, Failure> {
+        self.store.read(job).await.map_err(|error| error.at(&self.store.path))
+    }
+
+    async fn write<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
+    ) -> Result<T, Failure> {
+        self.store.write(job).await.map_err(|error| error.at(&self.store.path))
+    }
+
+    /// Every base, also those that are declared and have not been used yet.
+    pub async fn list(&self) -> Result<Vec<Summary>, Failure> {
+        let stored = self.read(|db| {
+            db.bases()?
+                .into_iter()
+                .map(|base| Ok((db.count_documents(&base)?, base)))
+                .collect::<leat_store::Result<Vec<_>>>()
+        });
+        let summary = |(documents, Base { name, model, passages, .. })| Summary {
+            declared: self.declared.contains_key(&name),
+            name,
+            model,
+            documents,
+            passages,
+        };
+        let mut all: Vec<_> = stored.await?.into_iter().map(summary).collect();
+        for (name, declared) in &self.declared {
+            if !all.iter().any(|it| it.name == *name) {
+                all.push(Summary {
+                    name: name.clone(),
+                    model: declared.model.clone(),
+                    documents: 0,
+                    passages: 0,
+                    declared: true,
+                });
+            }
+        }
+        Ok(all)
+    }
+
+    /// Brings a declared base up to date, unless that has just been done. Gives what it could not read.
+    pub async fn refresh(&self, name: &str, progress: Progress<'_>) -> Result<Vec<String>, Failure> {
+        let Some(declared) = self.declared.get(name).filter(|declared| !declared.paths.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let mut refreshed = self.refreshed.lock().await;
+        if refreshed.get(name).is_some_and(|at| at.elapsed() < FRESH_FOR) {
+            return Ok(Vec::new());
+        }
+        let base = self.open(name, declared.model.as_deref(), true).await?;
+        let paths: Vec<_> = declared.paths.iter().map(|path| self.root.join(path)).collect();
+        let indexed = self.index(&base, &paths, true, progress).await?;
+        refreshed.insert(name.to_owned(), Instant::now());
+        Ok(indexed.unreadable)
+    }
+
+    pub async fn add(
+        &self,
+        name: &str,
+        paths: &[PathBuf],
+        model: Option<&str>,
+        progress: Progress<'_>,
+    ) -> Result<Indexed, Failure> {
+        let declared = self.declared.get(name);
+        if declared.is_some_and(|declared| !declared.paths.is_empty()) {
+            return Err(Failure::fatal(format!("`{name}` takes its files from leat.toml"))
+                .hint(format!("add them to `paths` under [knowledge.{name}]")));
+        }
+        index::check_paths(paths)?;
+        let model = model.or(declared.and_then(|declared| declared.model.as_deref()));
+        self.index(&self.open(name, model, model.is_some()).await?, paths, false, progress).await
+    }
+
+    /// Where `exactly`, a base that was made with another model is refused, since their vectors cannot be compared.
+    async fn open(&self, name: &str, model: Option<&str>, exactly: bool) -> Result<Base, Failure> {
+        let (wanted, model) = (name.to_owned(), model.map(str::to_owned));
+        let asked = model.clone();
+        let open = move |db: &Db<'_>| match db.open_base(&wanted, asked.as_deref())? {
+            // Nothing is lost by starting an empty one again, as after a slip in the model's name.
+            base if base.passages == 0 && exactly && base.model != asked => {
+                db.remove_base(&base).and_then(|()| db.open_base(&wanted, asked.as_deref()))
+            }
+            base => Ok(base),
+        };
+        let base = self.write(open).await?;
+        if exactly && base.model != model {
+            let [was, now] = [&base.model, &model]
+                .map(|model| model.as_ref().map_or("no model".into(), |model| format!("`{model}`")));
+            return Err(Failure::fatal(format!("`{name}` was indexed with {was}, not {now}"))
+                .hint(format!("to index it anew, run `leat kb remove {name}` first")));
+        }
+        Ok(base)
+    }
+
+    async fn find(&self, name: &str) -> Result<Base, Failure> {
+        let wanted = name.to_owned();
+        match self.read(move |db| db.base(&wanted)).await? {
+            Some(base) => Ok(base),
+            None => {
+                let known = self.list().await?;
+                let names = || known.iter().map(|base| base.name.as_str());
+                let all = if known.is_empty() {
+                    "there are none".into()
+                } else {
+                    format!("there are {}", leat_core::print::list(names(), "and"))
+                };
+                let slip =
+                    leat_core::diagnostic::nearest(name, names()).map(|_| suggest(name, names(), "") + " If not, ");
+                let hint = format!(
+                    "{}make it with `leat kb add {name} PATH`, or add to leat.toml:\n[knowledge.{name:?}]\npaths = [\"docs\"]",
+                    slip.unwrap_or_default()
+                );
+                Err(Failure::fatal(format!("there is no knowledge base `{name}`; {all}")).hint(hint))
+            }
+        }
+    }
+
+    /// Removes the documents under some paths, or with none the whole base. Gives how many went.
+    pub async fn remove(&self, name: &str, paths: &[PathBuf]) -> Result<usize, Failure> {
+        let base = self.find(name).await?;
+        let paths: Vec<_> = paths.iter().map(|path| self.source_name(path)).collect();
+        self.write(move |db| {
+            if paths.is_empty() {
+                let count = db.count_documents(&base)?;
+                return db.remove_base(&base).map(|()| count as usize);
+            }
+            let sources =
+                db.sources(&base)?.into_keys().filter(|source| paths.iter().any(|path| index::is_under(source, path)));
+            sources.map(|source| db.remove_source(&base, &source)).sum()
+        })
+        .await
+    }
+}

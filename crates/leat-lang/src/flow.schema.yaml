@@ -43,7 +43,7 @@ $defs:
       required: [type]
       additionalProperties: false
       properties:
-        type: {anyOf: [{$ref: "#/$defs/valueType"}, {enum: [select]}]}
+        type: {anyOf: [{$ref: "#/$defs/valueType"}, {enum: [select, file, "array[file]"]}]}
         required: {type: boolean, description: True unless there is a default.}
         default: {}
         description: {type: string}
@@ -92,6 +92,8 @@ $defs:
       - $ref: "#/$defs/template"
       - $ref: "#/$defs/code"
       - $ref: "#/$defs/retrieval"
+      - $ref: "#/$defs/tool"
+      - $ref: "#/$defs/extract"
       - $ref: "#/$defs/approval"
       - $ref: "#/$defs/assign"
       - $ref: "#/$defs/branch"
@@ -115,7 +117,7 @@ $defs:
         required: [type]
         additionalProperties: false
         properties:
-          type: {enum: [none, json, raw-text, x-www-form-urlencoded]}
+          type: {enum: [none, json, raw-text, x-www-form-urlencoded, form-data]}
           data: {type: [object, string]}
       authorization:
         type: object
@@ -161,6 +163,7 @@ $defs:
           properties: {role: {enum: [system, user, assistant]}, text: *text}
       schema: {type: object, description: A JSON Schema that the reply must fit.}
       memory: {<<: *count, description: How many earlier turns to send.}
+      files: {type: [string, array], description: References to images.}
 
   template:
     description: Renders a Jinja template, and gives output.
@@ -211,6 +214,29 @@ $defs:
       top_k: {type: integer, minimum: 1, maximum: 10}
       score_threshold: {type: [number, "null"], minimum: 0, maximum: 1}
       reranking_enable: {type: boolean}
+
+  tool:
+    required: [type, toolType]
+    additionalProperties: false
+    properties:
+      <<: *common
+      type: {const: tool}
+      toolType:
+        description: A built-in tool, a published flow, or server/tool of an MCP server.
+        anyOf: [{enum: [calculator, datetime, web_search, url_reader, code_interpreter]}, *text]
+      inputs: {type: object}
+      customOutputs:
+        type: array
+        items: {type: object, required: [name, value], additionalProperties: false, properties: {name: *text, value: {}}}
+
+  extract:
+    description: Gives the text of a file.
+    required: [type, file]
+    additionalProperties: false
+    properties:
+      <<: *common
+      type: {const: extract-text}
+      file: {type: [string, array]}
 
   approval:
     description: Waits for a person, and gives action and the fields.

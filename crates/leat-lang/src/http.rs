@@ -96,13 +96,19 @@ impl Lowering<'_> {
     fn request_body(&mut self, yaml: &Yaml) -> Option<Body> {
         let mut keys = self.read.keys(yaml, "`body`")?;
         keys.optional("data");
-        let types = ["none", "json", "raw-text", "x-www-form-urlencoded"].map(|name| (name, name));
+        let types = ["none", "json", "raw-text", "x-www-form-urlencoded", "form-data"].map(|name| (name, name));
         match self.read.choice(keys.required("type")?, "body type", &types)? {
             "none" => {
                 keys.forbid("data", "a body of type `none` has no `data`", "remove `data`, or choose another type");
                 None
             }
             "json" => self.json_body(keys.required("data")?).map(Body::Json),
+            "form-data" => {
+                let entries = self.read.entries(keys.required("data")?).iter();
+                Some(Body::Multipart(
+                    entries.map(|entry| (Template::literal(&entry.key), self.expr(&entry.value))).collect(),
+                ))
+            }
             "raw-text" => Some(Body::Text(self.template(keys.required("data")?))),
             _ => Some(Body::Form(self.pairs(keys.required("data")?, |_, _| {}))),
         }

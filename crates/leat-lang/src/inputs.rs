@@ -21,7 +21,8 @@ impl Lowering<'_> {
         let mut input = Input { name: entry.key.clone(), span: entry.key_span, ..Input::default() };
         let Some(mut keys) = read.keys(&entry.value, format!("input `{}`", entry.key)) else { return input };
 
-        let names: Vec<_> = VALUE_TYPES.iter().chain(&["select"]).map(|name| (*name, *name)).collect();
+        let names: Vec<_> =
+            VALUE_TYPES.iter().chain(&["select", "file", "array[file]"]).map(|name| (*name, *name)).collect();
         let type_name = keys.required("type").and_then(|it| read.choice(it, "input type", &names));
         let select = type_name == Some("select");
         input.ty = if select { Type::String } else { type_name.and_then(Type::named).unwrap_or_default() };

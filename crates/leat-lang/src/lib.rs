@@ -17,7 +17,9 @@ mod reference;
 mod retrieve;
 mod steps;
 pub mod tests_file;
+mod tool;
 
+use leat_core::tool::Catalog;
 use leat_core::{Graph, Limits, Source, Value};
 use leat_yaml::{Reader, Yaml};
 
@@ -25,14 +27,21 @@ use leat_yaml::{Reader, Yaml};
 struct Lowering<'a> {
     read: &'a Reader<'a>,
     limits: &'a Limits,
+    catalog: &'a dyn Catalog,
     graph: Graph,
     names: names::Names,
     forks: control::Forks,
 }
 
-pub fn lower(yaml: &Yaml, read: &Reader<'_>, limits: &Limits) -> Graph {
-    let mut lowering =
-        Lowering { read, limits, graph: Graph::default(), names: Default::default(), forks: Default::default() };
+pub fn lower(yaml: &Yaml, read: &Reader<'_>, limits: &Limits, catalog: &dyn Catalog) -> Graph {
+    let mut lowering = Lowering {
+        read,
+        limits,
+        catalog,
+        graph: Graph::default(),
+        names: Default::default(),
+        forks: Default::default(),
+    };
     lowering.flow(yaml);
     lowering.report_unknown_names();
     lowering.check_reads_across_forks();

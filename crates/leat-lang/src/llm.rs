@@ -26,6 +26,7 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Nod
         completion: keys.optional("mode").and_then(|it| read.choice(it, "mode", &modes)).unwrap_or(false),
         params: keys.optional("completion_params").map(|it| lowering.params(it)).unwrap_or_default(),
         schema: schema.flatten(),
+        files: keys.optional("files").map(|it| lowering.files(it)).unwrap_or_default(),
         memory: keys.optional("memory").and_then(|it| read.integer(it, 0..=10_000)).unwrap_or(0) as usize,
     }))
 }

@@ -32,6 +32,8 @@ const TYPES: &[(&str, ReadStep)] = &[
     ("template-transform", crate::code::read_template),
     ("code", crate::code::read_code),
     ("knowledge-retrieval", crate::retrieve::read),
+    ("tool", crate::tool::read),
+    ("extract-text", crate::tool::read_extract),
     ("approval", crate::approval::read),
     ("assign", crate::assign::read),
 ];
@@ -86,6 +88,9 @@ impl Lowering<'_> {
                 self.typed_step(&mut keys, &mut node);
                 let id = self.append(cursor, node);
                 self.publish(id);
+                if let (Some(custom), Step::Tool(_)) = (yaml.get("customOutputs"), &self.graph[id].step) {
+                    self.custom_outputs(id, custom);
+                }
                 (id, id)
             }
         };

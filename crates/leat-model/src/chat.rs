@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::StreamExt;
 use genai::adapter::AdapterKind;
 use genai::chat::{
-    ChatMessage, ChatOptions, ChatRequest, ChatStreamEvent, JsonSpec, ReasoningEffort, StopReason, StreamEnd,
+    ChatMessage, ChatOptions, ChatRequest, ChatStreamEvent, ContentPart, JsonSpec, MessageContent, ReasoningEffort,
+    StopReason, StreamEnd,
 };
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden, ServiceTarget};
 use leat_core::effect::{Failure, FailureKind, Message, ModelReply, ModelRequest, Role, Usage};
+use leat_core::file::File;
 use leat_core::{Value, limits};
 use serde_json::json;
 
@@ -18,22 +21,32 @@ use crate::{Models, Target, errors};
 /// Sent where no key is needed, since the library always sends one.
 const NO_KEY: &str = "none";
 
+type ReadFile<'a> = &'a (dyn Fn(&File) -> Result<Vec<u8>, Failure> + Sync);
+
 impl Models {
     /// Gives each piece of text to `on_text` as it arrives, and then the whole reply.
-    pub async fn chat(&self, request: &ModelRequest, on_text: impl FnMut(&str)) -> Result<ModelReply, Failure> {
+    pub async fn chat(
+        &self,
+        request: &ModelRequest,
+        read: ReadFile<'_>,
+        on_text: impl FnMut(&str),
+    ) -> Result<ModelReply, Failure> {
         let target = self.routes.resolve(request.model.as_ref())?;
-        self.stream(&target, request, on_text).await.map_err(|failure| errors::name_the_model(&target, failure))
+        self.stream(&target, chat_request(&target, request, read)?, options(&target, request), on_text)
+            .await
+            .map_err(|failure| errors::name_the_model(&target, failure))
     }
 
     async fn stream(
         &self,
         target: &Target,
-        request: &ModelRequest,
+        chat: ChatRequest,
+        options: ChatOptions,
         mut on_text: impl FnMut(&str),
     ) -> Result<ModelReply, Failure> {
         let fail = |error: genai::Error| errors::failure(target, &error);
         let (client, service) = self.connect(target).await?;
-        let (chat, options) = (chat_request(target, request), options(target, request));
+
         let mut stream = client.exec_chat_stream(service, chat, Some(&options)).await.map_err(fail)?.stream;
         let (mut text, mut reasoning) = (String::new(), String::new());
         let patience = self.limits.model_timeout_seconds;
@@ -73,17 +86,33 @@ impl Models {
     }
 }
 
-fn chat_request(target: &Target, request: &ModelRequest) -> ChatRequest {
-    let message = |Message { role, text }: &Message| match role {
-        Role::System => ChatMessage::system(&**text),
-        Role::User => ChatMessage::user(&**text),
-        Role::Assistant => ChatMessage::assistant(&**text),
-    };
-    let chat = ChatRequest::new(request.messages.iter().map(message).collect());
-    match &request.schema {
+fn chat_request(target: &Target, request: &ModelRequest, read: ReadFile<'_>) -> Result<ChatRequest, Failure> {
+    let chat = ChatRequest::new(request.messages.iter().map(|it| message(it, read)).collect::<Result<_, _>>()?);
+    Ok(match &request.schema {
         Some(schema) if !target.json_schema => chat.with_system(format!(include_str!("schema.txt"), schema = schema)),
         _ => chat,
+    })
+}
+
+fn message(message: &Message, read: ReadFile<'_>) -> Result<ChatMessage, Failure> {
+    let mut parts = Vec::from_iter((!message.text.is_empty()).then(|| ContentPart::from_text(&*message.text)));
+    for file in &message.files {
+        if !file.is_image() && &*file.mime_type != "application/pdf" {
+            let message = format!("`{}` is {}, and a model takes only images and PDFs", file.name, file.mime_type);
+            return Err(Failure::fatal(message).hint("put its text in the prompt, with an `extract-text` step"));
+        }
+        parts.push(ContentPart::from_binary_base64(
+            &*file.mime_type,
+            BASE64_STANDARD.encode(read(file)?),
+            Some(file.name.to_string()),
+        ));
     }
+    let content = MessageContent::from_parts(parts);
+    Ok(match message.role {
+        Role::System => ChatMessage::system(content),
+        Role::User => ChatMessage::user(content),
+        Role::Assistant => ChatMessage::assistant(content),
+    })
 }
 
 fn options(target: &Target, request: &ModelRequest) -> ChatOptions {

@@ -1,12 +1,52 @@
-//! Reading users' files as text.
+//! Reading users' files: as text, or into the store as file values.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use leat_core::{Code, Diagnostic, Source, Span, limits};
+use leat_core::input::Input;
+use leat_core::{Code, Diagnostic, Map, Source, Span, Type, Value, limits};
 
-use crate::Checked;
+use crate::{Checked, Problem, Project};
+
+pub fn is_yaml(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"))
+        && path.is_file()
+}
+
+impl Project {
+    /// Reads the files that inputs name, from `folder`. Only for paths that the person at this machine gave.
+    pub fn attach_inputs(&self, declared: &[Input], inputs: &mut Map, folder: &Path) -> Result<(), Problem> {
+        for input in declared.iter().filter(|input| input.ty.holds_files()) {
+            let Some(given) = inputs.get_mut(&input.name) else { continue };
+            let attach = |value: &Value| {
+                value
+                    .as_str()
+                    .map_or(Ok(value.clone()), |path| self.attach(&folder.join(path.strip_prefix('@').unwrap_or(path))))
+            };
+            *given = match (&*given, &input.ty) {
+                (Value::Array(paths), _) => paths.iter().map(attach).collect::<Result<_, _>>()?,
+                (Value::String(_), Type::Array(_)) => vec![attach(given)?].into(),
+                _ => attach(given)?,
+            };
+        }
+        Ok(())
+    }
+
+    pub fn attach(&self, path: &Path) -> Result<Value, Problem> {
+        let unreadable =
+            |error| Problem::invalid(format!("cannot read {}: {error}", path.display())).hint("check the path");
+        let (most, mut bytes) = (self.settings.limits.document_bytes as u64, Vec::new());
+        let file = File::open(path).map_err(unreadable)?;
+        if file.metadata().map_err(unreadable)?.len() > most
+            || file.take(most.saturating_add(1)).read_to_end(&mut bytes).map_err(unreadable)? as u64 > most
+        {
+            return Err(Problem::invalid(format!("{} is larger than {most} bytes", path.display()))
+                .hint(limits::raise("document_bytes")));
+        }
+        Ok(self.files.put(&path.file_name().unwrap_or_default().to_string_lossy(), None, &bytes)?.into())
+    }
+}
 
 /// Reads UTF-8, or UTF-16 with a byte order mark. What goes wrong is reported against the file, like any other fault.
 pub fn read(path: &Path, max_bytes: usize) -> Result<Source, Checked> {

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use leat_core::diagnostic::Located;
 use leat_core::effect::Failure;
-use leat_core::machine::Fault;
+use leat_core::machine::{Fault, Machine};
 use leat_core::step::Step;
+use leat_core::tool::Catalog;
 use leat_core::{Code, Diagnostic, Graph, Node, Source, Span};
+use leat_engine::Start;
 use leat_yaml::Reader;
 
 use crate::mask::Masker;
@@ -25,6 +27,10 @@ pub struct Flow {
 }
 
 impl Flow {
+    pub(crate) fn machine(&self, start: Start) -> Box<dyn Machine> {
+        Box::new(leat_engine::Run::new(self.graph.clone(), start))
+    }
+
     pub fn reads_query(&self) -> bool {
         self.needs.query
     }
@@ -81,7 +87,7 @@ impl Project {
 
     pub(crate) fn load_stored(&self, source: Source, path: PathBuf) -> Result<Arc<Flow>, Checked> {
         let source = Arc::new(source);
-        match self.read_graph(&source) {
+        match self.read_graph(&source, self) {
             (Some(graph), warnings) if !warnings.iter().any(Diagnostic::is_error) => {
                 Ok(Arc::new(Flow { path, source, needs: Needs::of(&graph), graph: Arc::new(graph), warnings }))
             }
@@ -90,11 +96,11 @@ impl Project {
     }
 
     /// The graph, if the text is YAML at all, and its problems.
-    fn read_graph(&self, source: &Source) -> (Option<Graph>, Vec<Diagnostic>) {
+    pub(crate) fn read_graph(&self, source: &Source, catalog: &dyn Catalog) -> (Option<Graph>, Vec<Diagnostic>) {
         let (limits, mut diagnostics) = (&self.settings.limits, Vec::new());
         let Some(yaml) = leat_yaml::parse(source, limits, &mut diagnostics) else { return (None, diagnostics) };
         let reader = Reader::new(source, diagnostics);
-        let graph = leat_lang::lower(&yaml, &reader, limits);
+        let graph = leat_lang::lower(&yaml, &reader, limits, catalog);
         let mut diagnostics = reader.finish();
         leat_core::check::check(&graph, source, &mut diagnostics);
         (Some(graph), diagnostics)
@@ -113,7 +119,7 @@ impl Project {
     }
 
     pub async fn check_source(&self, source: Source) -> Checked {
-        let (graph, mut diagnostics) = self.read_graph(&source);
+        let (graph, mut diagnostics) = self.read_graph(&source, self);
         if let Some(graph) = graph {
             self.inspect_code(&graph, &source, &mut diagnostics).await;
         }

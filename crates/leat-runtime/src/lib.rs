@@ -1,5 +1,7 @@
 //! Loads a project, drives a machine, and performs its effects.
 
+mod callee;
+mod catalog;
 mod doctor;
 mod drive;
 pub mod files;

@@ -19,6 +19,8 @@ pub struct RunRequest {
     pub inputs: Map,
     pub query: Option<String>,
     pub user: Option<String>,
+    /// The files that come with the query.
+    pub files: Vec<Value>,
     /// The name of the conversation that the run is a turn of. It is made on first use.
     pub conversation: Option<String>,
     /// Names the row of a batch, so that the run can be found again.
@@ -85,6 +87,18 @@ impl Project {
         }
     }
 
+    /// What makes two batches the same: the flow, the settings that it reads, and the model.
+    pub fn fingerprint(&self, flow: &Flow) -> String {
+        let env: Vec<_> = flow
+            .needs
+            .values
+            .iter()
+            .filter(|(root, _)| *root == Root::Env)
+            .map(|(_, name)| self.env.get(name))
+            .collect();
+        leat_core::print::sha256(format!("{env:?} {:?} {}", self.models.routes.forced, flow.source.text))
+    }
+
     pub fn check_request(&self, flow: &Flow, request: &RunRequest) -> Result<(), Problem> {
         self.start(flow, request, "").map(drop)
     }
@@ -114,7 +128,7 @@ impl Project {
                 Problem::invalid("the flow reads `sys.query`, and no query was given").hint("pass `--query TEXT`")
             );
         }
-        start.sys = map! { "query" => request.query, "user" => request.user, "conversation_id" => request.conversation, "run_id" => run_id, "files" => Vec::new() };
+        start.sys = map! { "query" => request.query, "user" => request.user, "conversation_id" => request.conversation, "run_id" => run_id, "files" => request.files };
         Ok(start)
     }
 }

@@ -1,11 +1,13 @@
 //! A folder of flows with its settings, and the services that its runs share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use etcetera::BaseStrategy;
-use leat_store::Store;
+use leat_knowledge::Knowledge;
+use leat_store::{Files, Store};
+use leat_tools::Mcp;
 
 use leat_core::effect::ModelName;
 
@@ -14,10 +16,14 @@ use leat_model::{Models, Routes};
 use leat_net::Net;
 use leat_sandbox::Sandbox;
 
-use crate::history::{History, store_problem};
+use crate::Flow;
+use crate::catalog::Published;
+use crate::history::History;
 use crate::mask::Masker;
 use crate::settings::{self, Model, Settings};
 use crate::{Checked, Problem, files};
+
+const DEFAULT_RERANKER: &str = "hf:cross-encoder/ms-marco-MiniLM-L6-v2";
 
 pub struct Project {
     /// The folder of `leat.toml`, or else the one that the search began in.
@@ -32,7 +38,14 @@ pub struct Project {
     pub(crate) secrets: Arc<Map>,
     pub(crate) masker: Arc<Masker>,
     pub(crate) net: Arc<Net>,
-    pub(crate) models: Models,
+    pub(crate) models: Arc<Models>,
+    pub(crate) files: Files,
+    pub(crate) mcp: Mcp,
+    disk: OnceLock<Result<Arc<Store>, Problem>>,
+    knowledge: OnceLock<Knowledge>,
+    pub(crate) published: OnceLock<Vec<Published>>,
+    /// Flows that others have called, by file.
+    pub(crate) callees: Mutex<HashMap<String, Arc<Flow>>>,
 }
 
 /// What a command sets, over the environment and `leat.toml`.
@@ -82,7 +95,15 @@ impl Project {
             variables: variables.clone(),
         };
         let home = home(&root, file.is_some(), &variables);
+        let cache = etcetera::choose_base_strategy().ok().map(|folders| folders.cache_dir().join("leat/models"));
+        let models = Arc::new(Models::new(routes, net.clone(), settings.limits.clone(), root.clone(), cache));
         Ok(Arc::new(Project {
+            files: Files::new(&home.clone().unwrap_or_else(|| root.join(".leat"))),
+            mcp: Mcp::new(settings.mcp.clone(), root.clone(), variables.clone()),
+            disk: OnceLock::new(),
+            knowledge: OnceLock::new(),
+            published: OnceLock::new(),
+            callees: Mutex::default(),
             sandbox: Sandbox::new(settings.code.clone(), root.clone(), home.iter().chain([&root]).cloned().collect()),
             home,
             keeps_history: !no_history,
@@ -91,7 +112,7 @@ impl Project {
             env: Arc::new(env),
             masker: Arc::new(Masker::new(&secrets)),
             secrets: Arc::new(secrets),
-            models: Models::new(routes, net.clone(), settings.limits.clone()),
+            models,
             net,
             settings,
         }))
@@ -99,21 +120,27 @@ impl Project {
 
     /// Where runs are recorded: on disk, or in memory where no history is kept. It is opened on first use.
     pub fn history(&self) -> Result<History, Problem> {
-        let open = || {
-            let home = || {
-                self.home
-                    .as_ref()
-                    .ok_or_else(|| Problem::failed("there is no home folder to keep data in").hint("set LEAT_HOME"))
-            };
-            let store = if self.keeps_history { Store::open(home()?, self.settings.fsync) } else { Store::in_memory() };
-            let path = self.home.clone().unwrap_or_default().join("leat.db");
-            store.map(|store| History(Arc::new(store))).map_err(|error| store_problem(&path, &error))
-        };
-        self.history.get_or_init(open).clone()
+        let in_memory = || Store::in_memory().map(Arc::new).map_err(|error| error.at(Path::new("memory")).into());
+        self.history.get_or_init(|| if self.keeps_history { self.disk() } else { in_memory() }.map(History)).clone()
     }
 
-    pub fn forced_model(&self) -> Option<&ModelName> {
-        self.models.routes.forced.as_ref()
+    pub(crate) fn disk(&self) -> Result<Arc<Store>, Problem> {
+        let open = || {
+            let home = self
+                .home
+                .as_ref()
+                .ok_or_else(|| Problem::failed("there is no home folder to keep data in").hint("set LEAT_HOME"))?;
+            Store::open(home, self.settings.fsync).map(Arc::new).map_err(|error| error.at(&home.join("leat.db")).into())
+        };
+        self.disk.get_or_init(open).clone()
+    }
+
+    pub fn knowledge(&self) -> Result<&Knowledge, Problem> {
+        let (store, Settings { knowledge, reranker, limits, .. }) = (self.disk()?, &self.settings);
+        let reranker = reranker.clone().unwrap_or_else(|| DEFAULT_RERANKER.into());
+        Ok(self.knowledge.get_or_init(|| {
+            Knowledge::new(store, self.models.clone(), self.root.clone(), knowledge.clone(), reranker, limits.clone())
+        }))
     }
 
     /// Whether a command that is run in the current folder would find this project's history.

@@ -145,6 +145,12 @@ impl From<Failure> for Problem {
     }
 }
 
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Failure {
+        Failure { hint: problem.error.hint, ..Failure::fatal(problem.error.message) }
+    }
+}
+
 impl From<Checked> for RunError {
     fn from(checked: Checked) -> RunError {
         let first = checked.diagnostics.iter().find(|it| it.is_error()).map(|it| it.locate(&checked.source));

@@ -1,5 +1,7 @@
 //! A run from its request to its result.
 
+use std::sync::Arc;
+
 use leat_core::graph::Kind;
 use leat_core::machine::Finished;
 use tokio_util::sync::CancellationToken;
@@ -10,7 +12,7 @@ use crate::{Flow, Observer, Problem, Project, RunRequest, RunResult, Status, pre
 impl Project {
     pub async fn run(
         &self,
-        flow: &Flow,
+        flow: &Arc<Flow>,
         request: RunRequest,
         observer: &mut dyn Observer,
         stop: &CancellationToken,
@@ -20,7 +22,7 @@ impl Project {
 
     async fn try_run(
         &self,
-        flow: &Flow,
+        flow: &Arc<Flow>,
         request: RunRequest,
         observer: &mut dyn Observer,
         stop: &CancellationToken,
@@ -47,7 +49,7 @@ impl Project {
             Ending::Stopped => result.status = Status::Stopped,
             Ending::Paused => (result.status, result.pending) = (Status::Paused, pending),
             Ending::Broken(problem) => (result.status, result.error) = (Status::Failed, Some(*problem.error.clone())),
-            Ending::Failed(fault) => {
+            Ending::Failed(fault, _) => {
                 (result.status, result.error) = (Status::Failed, Some(flow.error(fault, &self.masker)))
             }
             Ending::Finished(Finished { answer, outputs, .. }) => {
@@ -63,6 +65,10 @@ impl Project {
             None => result.steps = steps,
             Some(journal) => {
                 result.conversation_id = journal.conversation_name();
+                if journal.lost > 0 && result.status != Status::Failed {
+                    let calls = leat_core::print::count(journal.lost, "call");
+                    result.warnings.push(format!("{calls} that had been in flight counted as failed, and went by `retry` or `on_error`; see `leat runs show`"));
+                }
                 if let Err(problem) = journal.end(&ending, &result, steps.unwrap_or_default()).await {
                     (result.status, result.error, result.pending) = (Status::Failed, Some(*problem.error), Vec::new());
                 }

@@ -3,8 +3,10 @@
 use indexmap::IndexMap;
 use leat_core::effect::ModelName;
 use leat_core::{Code, Diagnostic, Limits, Source, Value};
+use leat_knowledge::Declared;
 use leat_model::Provider;
 use leat_sandbox::CodeSettings;
+use leat_tools::{McpServer, ToolSettings};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -24,6 +26,15 @@ pub struct Settings {
     pub remap: IndexMap<String, Model>,
     /// The values of `env.NAME`.
     pub env: IndexMap<String, serde_json::Value>,
+    /// Knowledge bases, by name.
+    pub knowledge: IndexMap<String, Declared>,
+    /// The cross-encoder for `reranking_enable`: `hf:org/name`, `./folder` or `provider/model`.
+    pub reranker: Option<String>,
+    /// MCP servers, by name. Their tools are called `name/tool`.
+    pub mcp: IndexMap<String, McpServer>,
+    pub tools: ToolSettings,
+    /// The IANA time zone of dates that name none. Default UTC.
+    pub timezone: Option<String>,
     /// Waits for the disk at each commit, so that history survives a power cut as well as a crash.
     pub fsync: bool,
     pub code: CodeSettings,

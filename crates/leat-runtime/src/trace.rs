@@ -41,6 +41,9 @@ pub struct StepRecord {
     pub parent: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub round: Option<usize>,
+    /// It belongs to a flow or an agent that the run called.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub called: bool,
     /// What it read, or the request that it made.
     pub inputs: Value,
     pub outputs: Value,
@@ -74,68 +77,79 @@ impl StepRecord {
     }
 }
 
-pub struct Trace {
+/// Where one machine's steps are in the trace.
+pub struct Steps {
     graph: Arc<Graph>,
+    /// The position of the step that called the machine.
+    caller: Option<usize>,
+    /// By [`StepId`].
+    positions: Vec<usize>,
+}
+
+impl Steps {
+    pub fn new(graph: Arc<Graph>, caller: Option<usize>) -> Steps {
+        Steps { graph, caller, positions: Vec::new() }
+    }
+
+    pub fn position(&self, step: StepId) -> Option<usize> {
+        self.positions.get(step.0).copied()
+    }
+}
+
+pub struct Trace {
     masker: Arc<Masker>,
     began: Instant,
     /// When a resumed run first started, and how long before `began` that was.
     resumed: Option<(i64, f64)>,
     /// While the journal is being replayed, time is that of its last outcome.
     replaying_ms: Option<f64>,
-    /// By [`StepId`], the position of its record.
-    positions: Vec<usize>,
+
     pub records: Vec<StepRecord>,
 }
 
 impl Trace {
-    pub fn new(graph: Arc<Graph>, masker: Arc<Masker>, first_started_at: Option<i64>) -> Trace {
+    pub fn new(masker: Arc<Masker>, first_started_at: Option<i64>) -> Trace {
         let resumed = first_started_at.map(|at| (at, (leat_store::now() - at) as f64));
-        Trace {
-            graph,
-            masker,
-            began: Instant::now(),
-            resumed,
-            replaying_ms: resumed.map(|_| 0.0),
-            positions: Vec::new(),
-            records: Vec::new(),
-        }
+        Trace { masker, began: Instant::now(), resumed, replaying_ms: resumed.map(|_| 0.0), records: Vec::new() }
     }
 
     pub fn replay_at(&mut self, at: Option<i64>) {
         self.replaying_ms = at.zip(self.resumed).map(|(at, (started_at, _))| (at - started_at) as f64);
     }
 
-    pub fn event(&mut self, event: Event, observer: &mut dyn Observer) {
+    pub fn event(&mut self, steps: &mut Steps, event: Event, observer: &mut dyn Observer) {
         let live = || self.began.elapsed().as_micros() as f64 / 1000.0 + self.resumed.map_or(0.0, |(_, before)| before);
         let now = self.replaying_ms.unwrap_or_else(live);
         let position = match event {
             Event::Started { node, within, .. } => {
-                self.positions.push(self.records.len());
-                self.open(node, within, StepRecord { attempts: 1, started_ms: now, ..StepRecord::default() })
+                steps.positions.push(self.records.len());
+                self.open(steps, node, within, StepRecord { attempts: 1, started_ms: now, ..StepRecord::default() })
             }
             Event::Skipped { node, within } => self.open(
+                steps,
                 node,
                 within,
                 StepRecord { status: StepStatus::Skipped, started_ms: now, ..StepRecord::default() },
             ),
             Event::Retrying { step, failure, .. } => {
-                let record = &mut self.records[self.positions[step.0]];
+                let record = &mut self.records[steps.positions[step.0]];
                 record.attempts += 1;
                 record.error = Some(self.masker.message(&failure.message));
-                self.positions[step.0]
+                steps.positions[step.0]
             }
-            Event::Ended { step, inputs, end } => self.close(step, inputs, end, now),
+            Event::Ended { step, inputs, end } => self.close(steps, step, inputs, end, now),
         };
         observer.observe(Update::Step(position, &self.records[position]));
     }
 
-    fn open(&mut self, node: NodeId, within: Option<(StepId, usize)>, record: StepRecord) -> usize {
-        let node = &self.graph[node];
+    fn open(&mut self, steps: &Steps, node: NodeId, within: Option<(StepId, usize)>, record: StepRecord) -> usize {
+        let node = &steps.graph[node];
         self.records.push(StepRecord {
             node: node.id.clone(),
             label: node.label.clone(),
             type_name: node.type_name.into(),
-            parent: within.map(|(step, _)| self.positions[step.0]),
+            parent: within.map(|(step, _)| steps.positions[step.0]).or(steps.caller),
+            called: steps.caller.is_some(),
             round: within.map(|(_, round)| round),
             outside: node.step.has_effect(),
             ..record
@@ -143,7 +157,7 @@ impl Trace {
         self.records.len() - 1
     }
 
-    fn close(&mut self, step: StepId, inputs: Value, end: End, now: f64) -> usize {
+    fn close(&mut self, steps: &Steps, step: StepId, inputs: Value, end: End, now: f64) -> usize {
         let (status, fields, failure) = match end {
             End::Succeeded(fields) => (StepStatus::Succeeded, Some(fields), None),
             End::Recovered(fields, failure) => (StepStatus::Recovered, Some(fields), Some(failure)),
@@ -151,7 +165,7 @@ impl Trace {
             End::Failed(failure) => (StepStatus::Failed, None, Some(failure)),
             End::Cancelled => (StepStatus::Cancelled, None, None),
         };
-        let record = &mut self.records[self.positions[step.0]];
+        let record = &mut self.records[steps.positions[step.0]];
         if !inputs.is_null() {
             record.inputs = self.masker.value(&inputs);
         }
@@ -159,19 +173,19 @@ impl Trace {
         record.outputs = self.masker.value(&fields.map(Value::Object).unwrap_or_default());
         record.error = failure.map(|failure| self.masker.message(&failure.message));
         record.elapsed_ms = ((now - record.started_ms) * 1000.0).round() / 1000.0;
-        self.positions[step.0]
+        steps.positions[step.0]
     }
 
     /// Notes a step's first request. Later ones are repeats or repairs of it.
-    pub fn request(&mut self, step: StepId, request: &Request) {
-        let record = &mut self.records[self.positions[step.0]];
+    pub fn request(&mut self, steps: &Steps, step: StepId, request: &Request) {
+        let record = &mut self.records[steps.positions[step.0]];
         if record.inputs.is_null() && !matches!(request, Request::Timer { .. }) {
             record.inputs = self.masker.value(&request.shown());
         }
     }
 
-    pub fn outcome(&mut self, step: StepId, outcome: &Outcome) {
-        let record = &mut self.records[self.positions[step.0]];
+    pub fn outcome(&mut self, steps: &Steps, step: StepId, outcome: &Outcome) {
+        let record = &mut self.records[steps.positions[step.0]];
         match outcome {
             Outcome::Model(reply) => *record.usage.get_or_insert_default() += reply.usage,
             Outcome::Code { log, .. } | Outcome::Failed(Failure { log, .. }) => {

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use leat_core::effect::{CodeRequest, Failure, Outcome, Request};
-use leat_core::print;
+use leat_core::effect::{CodeRequest, Failure, HttpBody, HttpRequest, ModelRequest, Outcome, Request, SearchRequest};
+use leat_core::file::File;
+use leat_core::{Name, Value, print};
+use leat_knowledge::Search;
+use leat_net::Part;
 
 use crate::Project;
 
@@ -11,17 +14,15 @@ use crate::Project;
 const LOG_CHARS: usize = 64 * 1024;
 
 impl Project {
-    /// A model's text goes to `on_text` as it arrives.
+    /// A model's text goes to `on_text` as it arrives. The larger futures are boxed, so that a small call stays small.
     pub(crate) async fn perform(&self, request: &Request, on_text: impl FnMut(&str)) -> Outcome {
         let outcome = match request {
-            Request::Http(request) => {
-                self.net.send(request).await.map(|reply| Outcome::Http(reply.response(Vec::new())))
-            }
-            Request::Model(request) => Box::pin(self.models.chat(request, on_text)).await.map(Outcome::Model),
+            Request::Http(request) => self.http(request).await,
+            Request::Model(request) => Box::pin(self.model(request, on_text)).await,
             Request::Code(request) => Box::pin(self.run_code(request)).await,
-            Request::Search(_) => {
-                Err(Failure::fatal("this version of leat can check `knowledge-retrieval` steps, but not run them"))
-            }
+            Request::Search(request) => Box::pin(self.search(request)).await,
+            Request::Tool(request) => Box::pin(self.call_tool(request)).await.map(Outcome::Outputs),
+            Request::Extract(files) => self.extract(files).await,
             Request::Approval(_) => Err(Failure::fatal("only a person can answer an approval")),
             Request::Timer { ms } => {
                 tokio::time::sleep(Duration::from_millis(*ms)).await;
@@ -31,6 +32,39 @@ impl Project {
         outcome.unwrap_or_else(Outcome::Failed)
     }
 
+    async fn http(&self, request: &HttpRequest) -> Result<Outcome, Failure> {
+        let encoded = match &request.body {
+            Some(HttpBody::Multipart(parts)) => {
+                Some(HttpRequest { body: Some(self.encode_form(parts)?), ..request.clone() })
+            }
+            _ => None,
+        };
+        let reply = self.net.send(encoded.as_ref().unwrap_or(request)).await?;
+        let store =
+            || self.files.put(&reply.file_name(), reply.media_type().as_ref().map(|it| it.essence_str()), &reply.bytes);
+        Ok(Outcome::Http(
+            reply.response(reply.is_binary().then(store).transpose()?.into_iter().map(Value::from).collect()),
+        ))
+    }
+
+    fn encode_form(&self, parts: &[(Name, Value)]) -> Result<HttpBody, Failure> {
+        let content = |(_, value): &(Name, Value)| match File::of(value) {
+            Some(file) => Ok((self.files.get(&file)?, Some(file))),
+            None => Ok((print::text(value).as_bytes().to_vec(), None)),
+        };
+        let contents = parts.iter().map(content).collect::<Result<Vec<_>, Failure>>()?;
+        let parts = parts.iter().zip(&contents).map(|((name, _), (bytes, file))| Part {
+            name,
+            bytes,
+            file: file.as_ref().map(|it| (&*it.name, &*it.mime_type)),
+        });
+        Ok(leat_net::multipart(&parts.collect::<Vec<_>>()))
+    }
+
+    async fn model(&self, request: &ModelRequest, on_text: impl FnMut(&str)) -> Result<Outcome, Failure> {
+        self.models.chat(request, &|file| self.files.get(file), on_text).await.map(Outcome::Model)
+    }
+
     async fn run_code(&self, request: &CodeRequest) -> Result<Outcome, Failure> {
         let ran = self.sandbox.run(request).await;
         let printed = ran.stdout + &ran.stderr;
@@ -38,6 +72,55 @@ impl Project {
         match ran.result {
             Ok(result) => Ok(Outcome::Code { result, log }),
             Err(error) => Err(Failure { log, ..error.into() }),
+        }
+    }
+
+    async fn search(&self, request: &SearchRequest) -> Result<Outcome, Failure> {
+        let SearchRequest { query, bases, top_k, score_threshold, rerank } = request;
+        let bases = bases.iter().map(|base| &**base).collect();
+        let search = Search {
+            query,
+            bases,
+            top_k: *top_k,
+            min_score: score_threshold.unwrap_or(0.0),
+            mode: None,
+            rerank: *rerank,
+        };
+        let hits = self.knowledge()?.search(&search).await?;
+        Ok(Outcome::Value(hits.into_iter().enumerate().map(|(rank, hit)| hit.into_value(rank)).collect()))
+    }
+
+    /// Gives a list of texts, one for each file.
+    async fn extract(&self, files: &[File]) -> Result<Outcome, Failure> {
+        let (store, files, max_bytes) = (self.files.clone(), files.to_vec(), self.settings.limits.text_bytes);
+        let text = move |file: &File| {
+            let name = if file.name.to_lowercase().ends_with(&*file.extension) {
+                file.name.to_string()
+            } else {
+                format!("{}{}", file.name, file.extension)
+            };
+            let documents = leat_documents::extract(&name, &store.get(file)?, max_bytes);
+            let documents =
+                documents.map_err(|failure| Failure { message: format!("{name}: {}", failure.message), ..failure })?;
+            Ok(Value::from(documents.into_iter().map(|document| document.text).collect::<Vec<_>>().join("\n\n")))
+        };
+        let texts =
+            tokio::task::spawn_blocking(move || files.iter().map(text).collect::<Result<Value, Failure>>()).await;
+        texts.unwrap_or_else(|error| Err(Failure::fatal(error.to_string()))).map(Outcome::Value)
+    }
+
+    /// Whether a test may make this call without a mock: it stays on this machine, and needs no key or download.
+    pub(crate) fn is_local(&self, request: &Request) -> bool {
+        let by_keyword = |base: &Name| {
+            self.settings.knowledge.get(&**base).is_some_and(|it| it.model.is_none() && !it.paths.is_empty())
+        };
+        match request {
+            Request::Code(_) | Request::Extract(_) => true,
+            Request::Search(search) => !search.rerank && search.bases.iter().all(by_keyword),
+            Request::Tool(tool) => {
+                matches!(&*tool.name, "calculator" | "datetime") || self.published_flow(&tool.name).is_some()
+            }
+            _ => false,
         }
     }
 }

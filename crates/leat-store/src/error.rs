@@ -2,6 +2,8 @@
 
 use std::io::ErrorKind;
 
+use leat_core::effect::Failure;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -21,7 +23,12 @@ pub enum Error {
 }
 
 impl Error {
-    pub fn cure(&self) -> &'static str {
+    /// As a failure of the database at `path`.
+    pub fn at(&self, path: &std::path::Path) -> Failure {
+        Failure::fatal(format!("cannot use {}: {self}", path.display())).hint(self.cure())
+    }
+
+    fn cure(&self) -> &'static str {
         match self {
             Error::Newer { .. } => "upgrade leat, or set LEAT_HOME to another folder; nothing was changed",
             Error::Full => {

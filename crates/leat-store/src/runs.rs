@@ -59,10 +59,10 @@ impl Db<'_> {
     /// Records a run as running in this process.
     pub fn create_run(&self, run: &NewRun) -> Result<RunKey> {
         let insert = "INSERT INTO runs (id, app, status, owner, conversation, batch_row, started_at, start)
-            VALUES (?1, ?2, 'running', ?3, ?4, ?5, ?6, '') RETURNING key";
+            VALUES (?1, ?2, 'running', ?3, ?4, ?5, ?6, '')";
         let conversation = run.conversation.map(|it| it.0);
         let row = cells![&run.id, &run.app, &self.owners.me, conversation, run.batch_row.as_ref(), run.started_at];
-        let key = RunKey(self.sql.query_one(insert, row)?.map_or(0, |mut row| row.integer()));
+        let key = RunKey(self.sql.insert(insert, row)?);
         self.set_start(key, &run.start)?;
         Ok(key)
     }
@@ -152,6 +152,14 @@ impl Db<'_> {
     fn packed_column(&self, column: &str, run: RunKey) -> Result<Value> {
         let row = self.sql.query_one(&format!("SELECT {column} FROM runs WHERE key = ?1"), cells![run.0])?;
         row.and_then(|mut row| row.maybe_text()).map_or(Ok(Value::Null), |json| self.unpack(&json))
+    }
+
+    /// When the oldest run began, and the text of all conversations' variables. Files are kept for both.
+    pub fn file_users(&self) -> Result<(Option<i64>, String)> {
+        let oldest =
+            self.sql.query_one("SELECT min(started_at) FROM runs", &[])?.and_then(|mut row| row.maybe_integer());
+        let variables = self.sql.query("SELECT variables FROM conversations WHERE variables LIKE '%\"hash\"%'", &[])?;
+        Ok((oldest, variables.into_iter().map(|mut row| row.text()).collect()))
     }
 
     /// Removes old runs, except those that are running or waiting for a person. Gives how many.

@@ -12,6 +12,9 @@ pub trait Sql {
     /// Gives the number of rows changed.
     fn execute(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<usize>;
 
+    /// Inserts one row, and gives its `key`.
+    fn insert(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<i64>;
+
     fn query(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<Vec<Row>>;
 
     /// Gives freed space back to the disk.
@@ -65,6 +68,14 @@ impl Row {
 
     pub fn maybe_text(&mut self) -> Option<String> {
         if let Cell::Text(text) = self.0.next()? { Some(text.into_owned()) } else { None }
+    }
+
+    pub fn real(&mut self) -> f64 {
+        if let Some(Cell::Real(number)) = self.0.next() { number } else { 0.0 }
+    }
+
+    pub fn bytes(&mut self) -> Vec<u8> {
+        if let Some(Cell::Bytes(bytes)) = self.0.next() { bytes.into_owned() } else { Vec::new() }
     }
 
     pub fn integer(&mut self) -> i64 {

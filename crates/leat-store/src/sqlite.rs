@@ -12,7 +12,8 @@ use crate::sql::{Cell, Row, Sql};
 use crate::{Error, Result};
 
 /// The format's version is how many of these have been applied. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/sqlite/1-runs.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/sqlite/1-runs.sql"), include_str!("migrations/sqlite/2-knowledge.sql")];
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -82,6 +83,11 @@ impl Sql for Sqlite {
 
     fn execute(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<usize> {
         Ok(self.0.prepare_cached(sql)?.execute(params_from_iter(parameters))?)
+    }
+
+    /// Not by `RETURNING`, whose statement journal would make FTS5 write out its buffer for every row.
+    fn insert(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<i64> {
+        self.execute(sql, parameters).map(|_| self.0.last_insert_rowid())
     }
 
     fn query(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<Vec<Row>> {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use leat_core::{Map, Value, print};
 use serde::Deserialize;
 
-use crate::sql::{Cell, cells};
+use crate::sql::cells;
 use crate::{Db, Error, Result, RunKey};
 
 const MARK: &str = "\u{FDD3}";
@@ -59,7 +59,7 @@ impl Db<'_> {
 
     pub fn blob(&self, hash: &str) -> Result<Option<Vec<u8>>> {
         let row = self.sql.query_one("SELECT content FROM blobs WHERE hash = ?1", cells![hash])?;
-        Ok(row.and_then(|mut row| if let Cell::Bytes(bytes) = row.0.next()? { Some(bytes.into_owned()) } else { None }))
+        Ok(row.map(|mut row| row.bytes()))
     }
 
     /// Keeps `content` for as long as the run, and gives its hash.

@@ -1,7 +1,9 @@
 //! The built-in tools, and those of MCP servers. A built-in tool is one file, and one line in [`BUILT_IN`].
 
 mod calculator;
+mod code_interpreter;
 mod datetime;
+mod mcp;
 #[cfg(test)]
 mod testing;
 mod url_reader;
@@ -21,7 +23,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+pub use crate::mcp::{Mcp, McpServer};
+
 pub const BUILT_IN: &[BuiltIn] = &[
+    BuiltIn::of::<code_interpreter::CodeInterpreter>(),
     BuiltIn::of::<calculator::Calculator>(),
     BuiltIn::of::<datetime::Datetime>(),
     BuiltIn::of::<url_reader::UrlReader>(),

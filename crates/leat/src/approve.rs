@@ -1,23 +1,24 @@
 //! Asks the person at the terminal for an approval.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
+
+use rustyline::{Behavior, Config, DefaultEditor};
 
 use leat_core::{Map, Value};
 use leat_runtime::Pending;
 
-use crate::output::{self, BOLD, DIM, YELLOW, printable};
-use crate::signals::Stop;
+use crate::output::{self, BOLD, YELLOW, printable};
 
 pub fn has_someone_to_ask() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
 /// The first of the approvals, with its action and fields. `None` if they would rather not say now.
-pub async fn ask<'a>(pending: &'a [Pending], stop: &Stop) -> Option<(&'a Pending, (String, Map))> {
+pub fn ask(pending: &[Pending]) -> Option<(&Pending, (String, Map))> {
     let pending = pending.first()?;
     output::note(format_args!("{YELLOW}?{YELLOW:#} {BOLD}{}{BOLD:#}", printable(&pending.prompt)));
     let action = loop {
-        let typed = read_line(&pending.actions.join(" / "), stop).await?.to_lowercase();
+        let typed = read_line(&pending.actions.join(" / "))?.to_lowercase();
         let begun: Vec<_> = pending.actions.iter().filter(|action| action.to_lowercase().starts_with(&typed)).collect();
         match (begun.iter().find(|action| action.to_lowercase() == typed), &begun[..]) {
             (Some(action), _) | (_, [action]) if !typed.is_empty() => break action.to_string(),
@@ -29,9 +30,7 @@ pub async fn ask<'a>(pending: &'a [Pending], stop: &Stop) -> Option<(&'a Pending
         let optional = !field.required || !field.default.is_null();
         let about = field.description.as_deref().map_or_else(|| field.ty.to_string(), str::to_owned);
         loop {
-            let typed =
-                read_line(&format!("{} ({about}{})", field.name, if optional { ", optional" } else { "" }), stop)
-                    .await?;
+            let typed = read_line(&format!("{} ({about}{})", field.name, if optional { ", optional" } else { "" }))?;
             match field.accept(&Value::from(typed.as_str())) {
                 _ if typed.is_empty() && !optional => continue,
                 _ if typed.is_empty() => break,
@@ -43,12 +42,8 @@ pub async fn ask<'a>(pending: &'a [Pending], stop: &Stop) -> Option<(&'a Pending
     Some((pending, (action, fields)))
 }
 
-async fn read_line(prompt: &str, stop: &Stop) -> Option<String> {
-    let _ = write!(anstream::stderr(), "  {DIM}{prompt}:{DIM:#} ");
-    let read = tokio::task::spawn_blocking(|| io::stdin().lines().next());
-    let line = stop.run_until_cancelled(read).await.and_then(|read| read.ok()??.ok());
-    if line.is_none() {
-        output::note("");
-    }
-    line.map(|line| line.trim().to_owned())
+/// `None` on Ctrl-C or Ctrl-D.
+fn read_line(prompt: &str) -> Option<String> {
+    let mut editor = DefaultEditor::with_config(Config::builder().behavior(Behavior::PreferTerm).build()).ok()?;
+    editor.readline(&format!("  {prompt}: ")).ok().map(|line| line.trim().to_owned())
 }

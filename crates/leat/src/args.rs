@@ -40,6 +40,10 @@ pub enum Command {
     Test(TestArgs),
     /// List, show, resume and answer earlier runs
     Runs(RunsArgs),
+    /// Fill and search knowledge bases
+    Kb(KbArgs),
+    /// Run one tool, and print its outputs
+    Tool(ToolArgs),
     /// Run JavaScript in the sandbox: {"code", "input", "limits"} on stdin, the result on stdout
     Code,
     /// Say what is set up on this machine, and what is missing
@@ -78,7 +82,7 @@ pub struct InputArgs {
     /// The inputs, as a JSON object or @FILE
     #[arg(long, value_name = "JSON")]
     pub inputs: Option<String>,
-    /// One input; may be repeated, and wins over --inputs
+    /// One input; may be repeated, and wins over --inputs. A file is NAME=@PATH
     #[arg(short = 'i', long = "input", value_name = "NAME=VALUE", value_parser = name_and_value)]
     pub input: Vec<(String, String)>,
 }
@@ -91,6 +95,9 @@ pub struct RunArgs {
     /// The user's message, which the flow reads as sys.query
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     pub query: Option<String>,
+    /// A file that comes with the message, which the flow reads in sys.files; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub attach: Vec<PathBuf>,
     /// Who is asking, which the flow reads as sys.user
     #[arg(long, value_name = "NAME")]
     pub user: Option<String>,
@@ -228,6 +235,66 @@ pub enum RunsCommand {
         #[arg(long, conflicts_with = "older_than")]
         all: bool,
     },
+}
+
+#[derive(Args)]
+pub struct ToolArgs {
+    /// calculator, datetime, web_search, url_reader, code_interpreter, a published flow, or SERVER/TOOL
+    pub name: String,
+    #[command(flatten)]
+    pub inputs: InputArgs,
+    #[command(flatten)]
+    pub project: ProjectArg,
+}
+
+#[derive(Args)]
+pub struct KbArgs {
+    #[command(subcommand)]
+    pub command: KbCommand,
+    #[command(flatten)]
+    pub project: ProjectArg,
+}
+
+#[derive(Subcommand)]
+pub enum KbCommand {
+    /// Index files and folders; adding them again redoes only what changed
+    Add {
+        name: String,
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// An embedding model for a new base: hf:ORG/NAME, ./FOLDER or PROVIDER/MODEL
+        #[arg(long, visible_alias = "embedding")]
+        model: Option<String>,
+    },
+    /// List the bases
+    List,
+    /// Remove a base, or only its documents under some paths
+    Remove {
+        name: String,
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
+    },
+    /// Show the passages that best match a query
+    Search {
+        name: String,
+        #[arg(allow_hyphen_values = true)]
+        query: String,
+        #[arg(long, value_name = "N", default_value_t = 5)]
+        top_k: u16,
+        /// By default hybrid for a base with a model, and else keyword
+        #[arg(long)]
+        mode: Option<SearchMode>,
+        /// Have a cross-encoder order the best hits
+        #[arg(long)]
+        rerank: bool,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SearchMode {
+    Keyword,
+    Vector,
+    Hybrid,
 }
 
 fn age(text: &str) -> Result<Duration, &'static str> {

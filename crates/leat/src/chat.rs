@@ -23,7 +23,8 @@ pub async fn chat(args: ChatArgs, output: Output) -> Result<Exit, Problem> {
     project.preflight(&flow)?;
     let name =
         args.conversation.unwrap_or_else(|| jiff::Timestamp::now().strftime("chat-%Y%m%d-%H%M%S-%3f").to_string());
-    let inputs = args.inputs.read(&project.settings.limits)?;
+    let mut inputs = args.inputs.read(&project.settings.limits, &flow.graph.inputs)?;
+    project.attach_inputs(&flow.graph.inputs, &mut inputs, std::path::Path::new(""))?;
     let request = RunRequest {
         inputs,
         user: args.user,

@@ -52,10 +52,7 @@ pub fn files_at(path: &Path, wanted: fn(&Path) -> bool) -> Vec<PathBuf> {
     let found =
         ignore::WalkBuilder::new(path).sort_by_file_name(Ord::cmp).build().flatten().map(|entry| entry.into_path());
     found
-        .filter(|path| {
-            path.extension().is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"))
-        })
-        .filter(|path| path.is_file() && wanted(path))
+        .filter(|path| files::is_yaml(path) && wanted(path))
         .map(|path| path.strip_prefix(".").map_or_else(|_| path.clone(), Path::to_owned))
         .collect()
 }

@@ -8,6 +8,7 @@ mod check;
 mod code;
 mod doctor;
 mod init;
+mod kb;
 mod output;
 mod progress;
 mod report;
@@ -15,6 +16,7 @@ mod run;
 mod runs;
 mod signals;
 mod test;
+mod tool;
 
 use std::process::ExitCode;
 
@@ -57,6 +59,8 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Chat(args) => chat::chat(args, output).await,
         Command::Test(args) => test::test(args, output).await,
         Command::Runs(args) => runs::runs(args, output).await,
+        Command::Kb(args) => kb::kb(args, output).await,
+        Command::Tool(args) => tool::tool(args).await,
         Command::Code => Ok(code::code().await),
         Command::Doctor => doctor::doctor(output).await,
         Command::Schema { kind } => {

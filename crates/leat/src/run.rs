@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use leat_core::{Limits, Map, Value};
+use leat_core::input::Input;
+use leat_core::{Limits, Map, Type, Value};
 use leat_runtime::{Overrides, Problem, Project, RunRequest, RunResult, Silent, Status, files};
 
 use crate::args::{InputArgs, RunArgs};
@@ -16,9 +17,12 @@ pub async fn run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
     let project =
         Project::find(&args.file, Overrides { model: args.model.model, no_history: args.no_history, history: None })?;
     let flow = project.load(&args.file)?;
-    let inputs = args.inputs.read(&project.settings.limits)?;
+    let mut inputs = args.inputs.read(&project.settings.limits, &flow.graph.inputs)?;
+    project.attach_inputs(&flow.graph.inputs, &mut inputs, Path::new(""))?;
+    let files = args.attach.iter().map(|path| project.attach(path)).collect::<Result<_, _>>()?;
     let request = RunRequest {
         inputs,
+        files,
         query: args.query,
         user: args.user,
         conversation: args.conversation,
@@ -57,7 +61,7 @@ pub async fn see_through(
 ) -> Result<Exit, Problem> {
     while result.status == Status::Paused && !output.json && approve::has_someone_to_ask() {
         terminal.pause();
-        let Some((pending, (action, fields))) = approve::ask(&result.pending, stop).await else { break };
+        let Some((pending, (action, fields))) = approve::ask(&result.pending) else { break };
         let resumption = match project.answering(&pending.token, &action, &fields).await {
             _ if pending.is_overdue() => project.resumption(result.run_id.as_deref().unwrap_or_default(), None).await?,
             answering => answering?,
@@ -74,10 +78,20 @@ pub async fn see_through(
 }
 
 impl InputArgs {
-    pub fn read(&self, limits: &Limits) -> Result<Map, Problem> {
+    /// A name that is `declared` as a list of files may be given several times.
+    pub fn read(&self, limits: &Limits, declared: &[Input]) -> Result<Map, Problem> {
         let mut inputs =
             self.inputs.as_deref().map(|json| json_object("--inputs", json, limits)).transpose()?.unwrap_or_default();
         inputs.extend(self.input.iter().map(|(name, value)| (name.as_str().into(), value.as_str().into())));
+        for input in declared.iter().filter(|input| input.ty.item() == Type::File) {
+            let paths: Vec<Value> = self
+                .input
+                .iter()
+                .filter(|(name, _)| *name == *input.name)
+                .map(|(_, path)| path.as_str().into())
+                .collect();
+            inputs.extend((!paths.is_empty()).then(|| (input.name.clone(), paths.into())));
+        }
         Ok(inputs)
     }
 }

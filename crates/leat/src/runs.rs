@@ -31,8 +31,11 @@ pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
             return go_on(project.resumption(&id, corrected.or(file).as_deref()).await?, output).await;
         }
         RunsCommand::Answer { token, action, inputs, .. } => {
-            return go_on(project.answering(&token, &action, &inputs.read(&project.settings.limits)?).await?, output)
-                .await;
+            return go_on(
+                project.answering(&token, &action, &inputs.read(&project.settings.limits, &[])?).await?,
+                output,
+            )
+            .await;
         }
         RunsCommand::ToTest { id } => {
             let here = std::env::current_dir().unwrap_or_default();

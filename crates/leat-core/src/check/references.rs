@@ -66,6 +66,7 @@ fn check_path(graph: &Graph, reference: &Ref, mut ty: Type) -> Option<Diagnostic
     for (depth, key) in reference.path.iter().enumerate() {
         let owner = || graph.spell(&Ref { path: reference.path[..depth].to_vec(), ..reference.clone() });
         let warn = |message: String| Diagnostic::warning(Code::AlwaysNull, reference.span, message);
+        ty = ty.opened();
         ty = match (&ty, key) {
             (Type::Any, _) => return None,
             (Type::Array(_), Key::Index(_)) => ty.item(),

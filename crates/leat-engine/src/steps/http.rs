@@ -5,6 +5,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use leat_core::effect::{Failure, FailureKind, HttpBody, HttpRequest, HttpResponse};
 use leat_core::expr::{Part, Root, Template};
+use leat_core::file::File;
 use leat_core::step::{Auth, AuthScheme, Body, Http};
 use leat_core::{Map, Name, Value, map, print};
 
@@ -28,6 +29,17 @@ pub fn request(http: &Http, scope: &Scope<'_>) -> Result<HttpRequest, Failure> {
         Body::Text(text) => Some(HttpBody::Text(scope.text(text)?)),
         Body::Json(json) => Some(HttpBody::Json(scope.eval(json)?)),
         Body::Form(form) => Some(HttpBody::Form(pairs(form, scope)?)),
+        Body::Multipart(fields) => {
+            let mut parts = Vec::new();
+            for (name, value) in fields {
+                let (name, value) = (scope.text(name)?, scope.eval(value)?);
+                // A list of files is a part for each, and a file that was not given is none.
+                let values = File::all_in(&value)
+                    .map_or_else(|| vec![value], |files| files.into_iter().map(Value::from).collect());
+                parts.extend(values.into_iter().map(|value| (name.clone(), value)));
+            }
+            Some(HttpBody::Multipart(parts))
+        }
     };
     Ok(HttpRequest { method: http.method, url, headers, body, timeouts: http.timeouts, trusted_host: true })
 }

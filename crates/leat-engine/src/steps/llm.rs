@@ -20,6 +20,11 @@ pub fn request(llm: &Llm, scope: &Scope<'_>) -> Result<ModelRequest, Failure> {
     for (role, text) in &llm.messages {
         messages.extend(Some(Message::new(*role, scope.text(text)?)).filter(|message| !message.text.is_empty()));
     }
+    let files = scope.files(&llm.files)?;
+    match messages.iter_mut().rfind(|message| message.role == Role::User) {
+        Some(message) => message.files = files,
+        None => messages.extend((!files.is_empty()).then(|| Message { files, ..Message::default() })),
+    }
     if messages.is_empty() {
         return Err(Failure::fatal("the prompt is empty").hint("everything that it refers to is null or empty"));
     }
@@ -30,7 +35,8 @@ pub fn request(llm: &Llm, scope: &Scope<'_>) -> Result<ModelRequest, Failure> {
     messages.splice(at..at, remembered);
     if llm.completion {
         let texts: Vec<_> = messages.iter().map(|message| &*message.text).collect();
-        messages = vec![Message::new(Role::User, texts.join("\n"))];
+        let files = messages.iter().flat_map(|message| message.files.clone()).collect();
+        messages = vec![Message { files, ..Message::new(Role::User, texts.join("\n")) }];
     }
     let schema = llm.schema.as_ref().map(|schema| schema.json.clone());
     Ok(ModelRequest { model: llm.model.clone(), messages, params: llm.params.clone(), schema })

@@ -5,7 +5,7 @@ mod http;
 pub mod llm;
 mod reply;
 
-use leat_core::effect::{ApprovalRequest, Failure, Outcome, Request, SearchRequest};
+use leat_core::effect::{ApprovalRequest, Failure, Outcome, Request, SearchRequest, ToolRequest};
 use leat_core::step::Step;
 use leat_core::{Map, map};
 
@@ -30,6 +30,10 @@ pub fn request(step: &Step, scope: &Scope<'_>) -> Result<Request, Failure> {
             score_threshold: retrieve.score_threshold,
             rerank: retrieve.rerank,
         }),
+        Step::Tool(tool) => {
+            Request::Tool(ToolRequest { name: tool.name.clone(), inputs: scope.bindings(&tool.inputs)? })
+        }
+        Step::Extract { file, .. } => Request::Extract(scope.files(file)?),
         Step::Approval(approval) => Request::Approval(ApprovalRequest {
             prompt: scope.join(&approval.prompt.parts, leat_core::print::answer)?,
             actions: approval.actions.clone(),
@@ -40,7 +44,7 @@ pub fn request(step: &Step, scope: &Scope<'_>) -> Result<Request, Failure> {
     })
 }
 
-pub fn interpret(step: &Step, call: Call, outcome: Outcome) -> Result<Progress, Failure> {
+pub fn interpret(step: &Step, scope: &Scope<'_>, call: Call, outcome: Outcome) -> Result<Progress, Failure> {
     match (step, call.request, outcome) {
         (Step::Http(http), Request::Http(request), Outcome::Http(response)) => {
             http::fields(http, &request, response).map(Progress::Done)
@@ -50,6 +54,12 @@ pub fn interpret(step: &Step, call: Call, outcome: Outcome) -> Result<Progress, 
         }
         (Step::Code(code), _, Outcome::Code { result, .. }) => code::fields(code, result).map(Progress::Done),
         (Step::Retrieve(_), _, Outcome::Value(result)) => Ok(Progress::Done(map! { "result" => result })),
+        (Step::Extract { file, .. }, _, Outcome::Value(texts)) => {
+            let first = || texts.as_array().and_then(<[_]>::first).cloned().unwrap_or_default();
+            Ok(Progress::Done(
+                map! { "text" => if scope.eval(file)?.as_array().is_some() { texts.clone() } else { first() } },
+            ))
+        }
         _ => Err(Failure::fatal("the step was given the outcome of another kind of step")),
     }
 }

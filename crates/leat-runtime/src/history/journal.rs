@@ -9,12 +9,16 @@ use leat_core::{Map, Value, print};
 use leat_store::{Approval, ConversationId, Db, Entry, NewRun, RunKey, RunRow, now};
 
 use super::{History, StartRecord};
+use crate::callee::Definition;
 use crate::drive::Ending;
 use crate::mask::Masker;
 use crate::{Pending, Problem, RunResult, StepRecord};
 
 /// The key under which a failed run's result names the step whose attempts a resume voids.
 pub const FAILED_AT: &str = "failed_at";
+
+/// The hint of a call that was lost in flight. It also marks that failure, so it is stored and must not change.
+pub const RESEND: &str = "resume the run once more to send it again";
 
 /// How an effect is known in the journal.
 pub struct Ticket {
@@ -42,6 +46,8 @@ pub struct Journal {
     conversation: Option<ConversationId>,
     start: StartRecord,
     pub started_at: i64,
+    /// How many calls this process found to have been in flight.
+    pub lost: usize,
     resumed: bool,
     read_only: bool,
     /// By effect: what earlier processes stored, and this one has not come to yet.
@@ -80,6 +86,7 @@ impl Journal {
             conversation: None,
             start,
             started_at,
+            lost: 0,
             resumed: false,
             read_only: false,
             entries: HashMap::new(),
@@ -128,15 +135,25 @@ impl Journal {
         let Some(stored) = entry.outcome else {
             let what = if let Request::Http(request) = request { request.to_string() } else { "the call".into() };
             let message = format!("{what} was in flight when the run was cut short, and may have been acted on");
-            let lost = Outcome::Failed(
-                Failure::new(FailureKind::Transient, message).hint("resume the run once more to send it again"),
-            );
+            let lost = Outcome::Failed(Failure::new(FailureKind::Transient, message).hint(RESEND));
+            self.lost += 1;
             self.record(ticket, &lost);
             return Some((self.next_position - 1, lost, now()));
         };
         let outcome = self.masker.unseal(&stored).to_record();
         let unreadable = |error| Outcome::Failed(Failure::fatal(format!("its stored outcome cannot be read: {error}")));
         Some((entry.position, outcome.unwrap_or_else(unreadable), entry.at))
+    }
+
+    /// What the effect called before, unless the run has been given a corrected file since.
+    pub fn recall_definition(&mut self, ticket: &Ticket) -> Option<Definition> {
+        let entry = self.resumed.then(|| self.entries.remove(&format!("{}/", ticket.effect)))??;
+        self.masker.unseal(&entry.outcome.filter(|_| entry.edition == self.start.edition)?).to_record().ok()
+    }
+
+    pub fn record_definition(&mut self, ticket: &Ticket, definition: &Definition) {
+        let ticket = Ticket { effect: format!("{}/", ticket.effect), request_hash: String::new() };
+        self.add(&ticket, Some(self.masker.seal(&Value::of(definition))));
     }
 
     pub fn record(&mut self, ticket: &Ticket, outcome: &Outcome) {
@@ -221,7 +238,9 @@ impl Journal {
         match ending {
             // The run stays as the last commit left it, and counts as interrupted.
             Ending::Broken(_) => return Ok(()),
-            Ending::Failed(fault) => drop(stored.insert(FAILED_AT.into(), fault.path.as_str().into())),
+            // A step that failed before it came to its stored outcome keeps it.
+            Ending::Failed(_, path) if self.entries.contains_key(&format!("{path}#1")) => {}
+            Ending::Failed(_, path) => drop(stored.insert(FAILED_AT.into(), path.as_str().into())),
             Ending::Finished(finished) => {
                 turn =
                     self.conversation.map(|id| (id, self.turn(&finished.answer), self.changed(&finished.conversation)))

@@ -7,8 +7,7 @@ mod resume;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leat_core::effect::Request;
-use leat_core::{NodeId, Value};
+use leat_core::Value;
 use leat_engine::Start;
 use leat_store::{Db, NewRun, Prune, RunFilter, RunRow, Store};
 use serde::Serialize;
@@ -17,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::journal::{Journal, Ticket};
 pub(crate) use self::record::StartRecord;
 pub use self::resume::Resumption;
-use crate::drive::{Answer, Answerer, Drive};
+use crate::drive::{Drive, OnlyReplay};
 use crate::{Flow, Problem, Project, RunRequest, RunResult, Silent, Status};
 
 /// How often a process that is waiting for another looks again.
@@ -32,14 +31,14 @@ impl History {
         &self,
         job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
     ) -> Result<T, Problem> {
-        self.0.read(job).await.map_err(|error| store_problem(&self.0.path, &error))
+        self.0.read(job).await.map_err(|error| error.at(&self.0.path).into())
     }
 
     pub async fn write<T: Send + 'static>(
         &self,
         job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
     ) -> Result<T, Problem> {
-        self.0.write(job).await.map_err(|error| store_problem(&self.0.path, &error))
+        self.0.write(job).await.map_err(|error| error.at(&self.0.path).into())
     }
 
     /// Repeats a write until it gives something, which it does when another process has let go.
@@ -72,10 +71,6 @@ impl History {
     }
 }
 
-pub(crate) fn store_problem(path: &std::path::Path, error: &leat_store::Error) -> Problem {
-    Problem::failed(format!("cannot use {}: {error}", path.display())).hint(error.cure())
-}
-
 #[derive(Serialize)]
 pub struct RunSummary {
     pub run_id: String,
@@ -97,15 +92,6 @@ pub struct RunDetails {
     pub query: Value,
     pub started_at_ms: i64,
     pub ended_at_ms: Option<i64>,
-}
-
-/// Adds nothing to what the journal says.
-struct OnlyReplay;
-
-impl Answerer for OnlyReplay {
-    fn answer(&mut self, _: NodeId, _: &Request) -> Answer {
-        Answer::Wait
-    }
 }
 
 impl Project {
@@ -221,6 +207,12 @@ impl Project {
     /// Gives how many runs were removed.
     pub async fn prune_runs(&self, older_than: Duration, keep: usize) -> Result<usize, Problem> {
         let started_before = leat_store::now().saturating_sub(older_than.as_millis().try_into().unwrap_or(i64::MAX));
-        self.history()?.write(move |db| db.prune(&Prune { started_before, keep })).await
+        let prune = move |db: &Db<'_>| Ok((db.prune(&Prune { started_before, keep })?, db.file_users()?));
+        let (removed, (oldest, variables)) = self.history()?.write(prune).await?;
+        // A run's inputs are stored shortly before it begins, and a batch's some time before.
+        let unused_since = oldest.unwrap_or(i64::MAX).min(started_before) - 3_600_000;
+        self.files
+            .prune(std::time::UNIX_EPOCH + Duration::from_millis(unused_since.try_into().unwrap_or(0)), &variables);
+        Ok(removed)
     }
 }

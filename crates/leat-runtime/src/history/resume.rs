@@ -1,5 +1,6 @@
 //! Going on with a stored run: after a failure, a kill or a person's answer.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use leat_core::{Map, Value, input, print};
 use leat_store::{Approval, Db, Entry, RunRow, now};
 use tokio_util::sync::CancellationToken;
 
-use super::journal::{FAILED_AT, next_position};
+use super::journal::{FAILED_AT, RESEND, next_position};
 use super::{Journal, StartRecord};
 use crate::drive::{Drive, Live};
 use crate::{Flow, Observer, Overrides, Pending, Problem, Project, RunResult, files};
@@ -41,7 +42,9 @@ impl Project {
             Ok(db.run_by_key(run)?.zip(question.transpose()?))
         };
         let (row, question): (_, Pending) = history.read(find).await?.ok_or_else(|| history.not_here(USED.into()))?;
-        let answer = question.accept(action, fields)?;
+        let mut fields = fields.clone();
+        self.attach_inputs(&question.fields, &mut fields, Path::new(""))?;
+        let answer = question.accept(action, &fields)?;
         let mut resumption = self.load_resumption(row, None).await?;
         resumption.answer = Some((token, resumption.project.masker.seal(&Value::of(&Outcome::Outputs(answer)))));
         Ok(resumption)
@@ -54,7 +57,9 @@ impl Project {
             db.run_of_batch_row(&name)?.map(|row| Ok((db.result_of(row.key)?.to_record()?, row))).transpose()
         };
         Ok(match self.history()?.read(find).await? {
-            Some((Some(result), row)) if row.status != "stopped" => Some(Ok(result)),
+            Some((Some(result), row)) if row.status != "stopped" && !RunResult::awaits_resend(&result) => {
+                Some(Ok(result))
+            }
             Some((_, row)) => Some(Err(self.load_resumption(row, None).await?)),
             None => None,
         })
@@ -74,6 +79,13 @@ impl Project {
         let flow = match corrected {
             Some(path) => {
                 let flow = project.load(path)?;
+                if *flow.graph.name != row.app {
+                    let message = format!(
+                        "{} is the flow `{}`, and the run is of `{}`",
+                        flow.source.name, flow.graph.name, row.app
+                    );
+                    return Err(Problem::invalid(message).hint("a corrected file keeps its `name`"));
+                }
                 start.inputs = input::bind(&flow.graph.inputs, &start.inputs, "input").map_err(|faults| {
                     Problem::invalid(project.masker.message(&faults))
                         .hint("give the corrected file's new inputs a `default`")
@@ -131,6 +143,17 @@ impl Pending {
         let bound = input::bind(&self.fields, fields, "field")
             .map_err(|faults| Problem::invalid(faults).hint("give it with `-i name=value`"))?;
         Ok(leat_core::map! { "action" => action }.into_iter().chain(bound).collect())
+    }
+}
+
+fn is_lost(failure: &Value) -> bool {
+    failure.get("hint").and_then(Value::as_str) == Some(RESEND)
+}
+
+impl RunResult {
+    /// It failed on a call that was in flight, and resuming it sends that call again.
+    pub fn awaits_resend(&self) -> bool {
+        self.error.as_ref().is_some_and(|error| error.hint.as_deref() == Some(RESEND))
     }
 }
 
@@ -205,10 +228,23 @@ impl Claim {
         }
 
         let mut entries = db.journal(run)?;
-        if let Some(step) = db.result_of(run)?.get(FAILED_AT).and_then(Value::as_str) {
+        let result = db.result_of(run)?;
+        if result.get("error").is_some_and(is_lost) {
+            // The person has agreed to send again what was in flight: all of it, not one call at a time.
+            let retried: HashSet<_> =
+                entries.iter().filter_map(|entry| Some(format!("{}#1", entry.effect.strip_suffix("#2")?))).collect();
+            let lost =
+                |entry: &mut Entry| entry.outcome.as_ref().is_none_or(|it| it.get("failed").is_some_and(is_lost));
+            let first_attempts =
+                |entry: &mut Entry| entry.effect.ends_with("#1") && !retried.contains(&entry.effect) && lost(entry);
+            entries.extract_if(.., first_attempts).try_for_each(|void| db.forget(run, &void.effect))?;
+        }
+        if let Some(step) = result.get(FAILED_AT).and_then(Value::as_str) {
             let own = format!("{step}#");
             entries
-                .extract_if(.., |entry| entry.effect.starts_with(&own))
+                .extract_if(.., |entry| {
+                    entry.effect.strip_prefix(&own).is_some_and(|number| !number.trim_end_matches('/').contains('/'))
+                })
                 .try_for_each(|void| db.forget(run, &void.effect))?;
         }
         if let Some((Some(index), outcome)) = answered {

@@ -50,7 +50,9 @@ fn check(expectation: &Expectation, graph: &Graph, observed: &Observed<'_>) -> R
     let result = observed.result;
     let runs = |node: &NodeId| -> Vec<&StepRecord> {
         let steps = result.steps.iter().flatten();
-        steps.filter(|step| step.node == graph[*node].id && step.status != StepStatus::Skipped).collect()
+        steps
+            .filter(|step| step.node == graph[*node].id && !step.called && step.status != StepStatus::Skipped)
+            .collect()
     };
     let title = |node: &NodeId| graph[*node].title();
     let outputs = result.outputs.clone().unwrap_or_default();

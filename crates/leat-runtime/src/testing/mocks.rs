@@ -7,10 +7,11 @@ use leat_core::step::Step;
 use leat_core::{Code, Diagnostic, Map, Node, NodeId, Value, print};
 use leat_lang::tests_file::{Case, MockReply};
 
-use crate::Flow;
 use crate::drive::{Answer, Answerer};
+use crate::{Flow, Project};
 
 pub struct Mocks<'a> {
+    project: &'a Project,
     flow: &'a Flow,
     case: &'a Case,
     live: bool,
@@ -20,8 +21,8 @@ pub struct Mocks<'a> {
 }
 
 impl<'a> Mocks<'a> {
-    pub fn new(flow: &'a Flow, case: &'a Case, live: bool) -> Mocks<'a> {
-        Mocks { flow, case, live, calls: BTreeMap::new(), faults: Vec::new() }
+    pub fn new(project: &'a Project, flow: &'a Flow, case: &'a Case, live: bool) -> Mocks<'a> {
+        Mocks { project, flow, case, live, calls: BTreeMap::new(), faults: Vec::new() }
     }
 
     pub fn unused(&self) -> impl Iterator<Item = Diagnostic> {
@@ -46,14 +47,22 @@ impl<'a> Mocks<'a> {
 }
 
 impl Answerer for Mocks<'_> {
-    fn answer(&mut self, id: NodeId, request: &Request) -> Answer {
-        let (node, case) = (&self.flow.graph[id], self.case);
+    fn answer(&mut self, flow: &Flow, id: NodeId, request: &Request) -> Answer {
+        let (node, case, own) = (&flow.graph[id], self.case, std::ptr::eq(flow, self.flow));
         let title = node.title();
-        let mock = match (request, case.mocks.iter().find(|mock| mock.node == id)) {
+        let mock = match (request, case.mocks.iter().find(|mock| own && mock.node == id)) {
             (Request::Timer { .. }, mock) if mock.is_some() || !self.live => return Answer::Given(Outcome::Elapsed),
             (_, Some(mock)) => mock,
             (Request::Approval(_), None) => return Answer::Wait,
-            (_, None) if self.live || matches!(request, Request::Code(_)) => return Answer::Perform,
+            (_, None) if self.live || self.project.is_local(request) => return Answer::Perform,
+            (_, None) if !own => {
+                let message = format!("step `{title}` of {} makes an outside call", flow.source.name);
+                return self.fault(
+                    case.span,
+                    message,
+                    format!("mock the step that calls `{}`, or pass `--live`", flow.graph.name),
+                );
+            }
             (_, None) => {
                 let field = node.fields.iter().flatten().next().map_or("field", |(name, _)| name);
                 let hint = format!("add `{title}: {{{field}: …}}` under `mocks`, or pass `--live`");
@@ -111,12 +120,12 @@ fn outcome(node: &Node, mut fields: Map) -> Result<Outcome, String> {
         },
         Step::Approval(approval) => {
             let action = text(&fields, "action").unwrap_or_default();
-            let timed_out = &*action == leat_core::step::Approval::TIMEOUT;
+            let timed_out = &*action == leat_core::step::Approval::TIMEOUT && approval.timeout_seconds.is_some();
             if !timed_out && !approval.actions.contains(&action) {
                 return Err(format!("needs an `action`: {}", print::list(&approval.actions, "or")));
             }
-            for field in approval.fields.iter().filter(|_| !timed_out) {
-                fields.entry(field.name.clone()).or_insert_with(|| field.default.clone());
+            if !timed_out {
+                fields.extend(leat_core::input::bind(&approval.fields, &fields, "has no fitting value: field")?);
             }
         }
         _ => {}

@@ -75,8 +75,8 @@ impl Project {
     pub async fn run_tests(&self, file: &TestFile, live: bool, mut report: impl FnMut(CaseReport)) {
         for case in &file.cases {
             let began = Instant::now();
-            let (diagnostics, result) = self.run_case(&file.flow, case, live).await;
-            let ran = result.steps.iter().flatten().filter(|step| step.status != StepStatus::Skipped);
+            let (diagnostics, result) = self.run_case(file, case, live).await;
+            let ran = result.steps.iter().flatten().filter(|step| step.status != StepStatus::Skipped && !step.called);
             report(CaseReport {
                 name: case.name.clone(),
                 seconds: began.elapsed().as_secs_f64(),
@@ -86,16 +86,22 @@ impl Project {
         }
     }
 
-    async fn run_case(&self, flow: &Flow, case: &Case, live: bool) -> (Vec<Diagnostic>, RunResult) {
+    async fn run_case(&self, file: &TestFile, case: &Case, live: bool) -> (Vec<Diagnostic>, RunResult) {
+        let flow = &file.flow;
         let text = |text: &Option<Name>| text.as_deref().map(str::to_owned);
-        let request = RunRequest {
+        let mut request = RunRequest {
             inputs: case.inputs.clone(),
             query: text(&case.query),
             user: text(&case.user),
             ..Default::default()
         };
-        let (mut mocks, mut conversation) = (Mocks::new(flow, case, live), Default::default());
-        let result = match self.start(flow, &request, "test") {
+        let (mut mocks, mut conversation) = (Mocks::new(self, flow, case, live), Default::default());
+        let attached = self.attach_inputs(
+            &flow.graph.inputs,
+            &mut request.inputs,
+            &Path::new(&file.source.name).with_file_name(""),
+        );
+        let result = match attached.and_then(|()| self.start(flow, &request, "test")) {
             Err(problem) => problem.into(),
             Ok(mut start) => {
                 Arc::make_mut(&mut start.env).extend(case.env.clone());

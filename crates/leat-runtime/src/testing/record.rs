@@ -61,9 +61,9 @@ fn case(graph: &Graph, run: &RunDetails, start: &StartRecord, mock_code: bool) -
         callers.filter_map(|node| Some((graph[node].id.clone(), mock(graph, node, steps, &read)?))).collect();
     let ran = graph.nodes.iter().filter(|node| !node.implicit).map(|node| &node.id);
     let ran = ran.filter(|id| {
-        steps
-            .iter()
-            .any(|step| step.node == **id && !matches!(step.status, StepStatus::Skipped | StepStatus::Cancelled))
+        steps.iter().any(|step| {
+            step.node == **id && !step.called && !matches!(step.status, StepStatus::Skipped | StepStatus::Cancelled)
+        })
     });
     let outputs = result.outputs.as_ref().and_then(Value::as_object);
     let failed = result
@@ -103,7 +103,8 @@ fn mock(graph: &Graph, id: NodeId, steps: &[StepRecord], read: &HashSet<(Root, N
         step.status == StepStatus::Skipped
             || (step.outputs.is_null() && step.error.is_none() && step.type_name == "approval")
     };
-    let mut own: Vec<_> = steps.iter().filter(|step| step.node == node.id && !unanswered(step)).collect();
+    let mut own: Vec<_> =
+        steps.iter().filter(|step| step.node == node.id && !step.called && !unanswered(step)).collect();
     own.sort_by_cached_key(|step| {
         let rounds = std::iter::successors(Some(*step), |step| steps.get(step.parent?)).filter_map(|step| step.round);
         rounds.collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>()

@@ -46,8 +46,12 @@ pub fn read(mut text: impl Read, columns: &Columns, sink: Sink<'_>) -> Result<()
     header.decimal_comma = separator == b';';
 
     let (since_row, end) = (Cell::new(0), format!("\n{END}"));
-    let bounded =
-        Bounded { inner: sample.chain(text).chain(end.as_bytes()), since_row: &since_row, most: columns.max_row_bytes };
+    let bounded = Bounded {
+        inner: sample.chain(text).chain(end.as_bytes()),
+        since_row: &since_row,
+        most: columns.max_row_bytes,
+        after_return: false,
+    };
     // A one-column file needs no separator, so a comma in it is text.
     let mut reader = reader(bounded, if names.len() == 1 { 0x1f } else { separator });
     let mut record = ByteRecord::new();
@@ -88,11 +92,13 @@ fn not_utf8(message: &str) -> Problem {
     Problem::invalid(message).hint("save it as \"CSV UTF-8\", or as .xlsx")
 }
 
-/// Stops one unclosed quote from drawing a whole large file into memory.
+/// Stops one unclosed quote from drawing a whole large file into memory. It also makes every line end in `\n`, which is
+/// the only ending that the reader counts.
 struct Bounded<'a, R> {
     inner: R,
     since_row: &'a Cell<usize>,
     most: usize,
+    after_return: bool,
 }
 
 impl<R: Read> Read for Bounded<'_, R> {
@@ -104,6 +110,13 @@ impl<R: Read> Read for Bounded<'_, R> {
                 limits::raise("file_bytes")
             )));
         }
-        self.inner.read(buffer).inspect(|read| self.since_row.update(|bytes| bytes + read))
+        let (read, mut kept) = (self.inner.read(buffer)?, 0);
+        self.since_row.update(|bytes| bytes + read);
+        for index in 0..read {
+            let byte = buffer[index];
+            buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
+            kept += usize::from(!(std::mem::replace(&mut self.after_return, byte == b'\r') && byte == b'\n'));
+        }
+        if kept == 0 && read > 0 { self.read(buffer) } else { Ok(kept) }
     }
 }

@@ -6,6 +6,8 @@ mod rows;
 mod table;
 mod xlsx;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -21,7 +23,7 @@ use crate::progress;
 
 pub struct Batch<'a> {
     pub project: &'a Arc<Project>,
-    pub flow: &'a Flow,
+    pub flow: &'a Arc<Flow>,
     /// What the command line gives for every row. A row's own values win.
     pub request: RunRequest,
     pub concurrency: usize,
@@ -33,6 +35,8 @@ pub struct Batch<'a> {
 struct Record {
     id: String,
     was_interrupted: bool,
+    /// How many rows have had each digest so far.
+    seen: RefCell<HashMap<String, usize>>,
 }
 
 #[derive(Serialize)]
@@ -53,12 +57,16 @@ impl Batch<'_> {
         let rows = futures_util::stream::poll_fn(|context| rows.poll_recv(context)).take_until(stop.cancelled());
         let record = record.as_ref();
         let runs = rows.map(|row| async move {
-            RowResult { row: row.number, result: self.run_row(row, record, stop).await.unwrap_or_else(Into::into) }
+            RowResult {
+                row: row.number,
+                result: self.run_row(row, path, record, stop).await.unwrap_or_else(Into::into),
+            }
         });
         let mut results = std::pin::pin!(runs.buffered(self.concurrency));
-        let (mut total, mut paused, mut failed) = (0, 0, 0);
+        let (mut total, mut paused, mut failed, mut unsent) = (0, 0, 0, false);
         while let Some(done) = results.next().await {
             total += 1;
+            unsent |= done.result.awaits_resend();
             paused += usize::from(done.result.status == Status::Paused);
             failed += usize::from(matches!(done.result.status, Status::Failed | Status::Invalid));
             let show = || output.result(&done, || show_row(&done));
@@ -77,7 +85,11 @@ impl Batch<'_> {
             });
             return Ok(Exit::Stopped);
         }
-        if let Some(id) = record.map(|record| record.id.clone()) {
+        if unsent {
+            output::note(
+                "some calls were in flight when the batch was cut short; the same command sends those again, and no others",
+            );
+        } else if let Some(id) = record.map(|record| record.id.clone()) {
             self.project.history()?.write(move |db| db.finish_batch(&id)).await?;
         }
         Ok(match (total, failed, paused) {
@@ -100,27 +112,34 @@ impl Batch<'_> {
         else {
             return Ok(None);
         };
-        let fingerprint =
-            print::sha256(format!("{file:?} {:?} {}", self.project.forced_model(), self.flow.source.text));
-        let afresh = self.afresh;
-        let (id, was_interrupted) =
-            self.project.history()?.write(move |db| db.begin_batch(&fingerprint, afresh)).await?;
+        let (fingerprint, afresh) =
+            (print::sha256(format!("{file:?} {}", self.project.fingerprint(self.flow))), self.afresh);
+        let begun = self.project.history()?.write(move |db| db.begin_batch(&fingerprint, afresh)).await?;
+        let (id, was_interrupted) = begun.ok_or_else(|| {
+            Problem::failed("another process is running this batch").hint("to run it twice at once, pass `--fresh`")
+        })?;
         if was_interrupted {
             output::note("going on with an interrupted batch; to run every row again, pass `--fresh`");
         }
-        Ok(Some(Record { id, was_interrupted }))
+        Ok(Some(Record { id, was_interrupted, seen: RefCell::default() }))
     }
 
-    async fn run_row(&self, row: Row, record: Option<&Record>, stop: &CancellationToken) -> Result<RunResult, Problem> {
+    async fn run_row(
+        &self,
+        row: Row,
+        file: &Path,
+        record: Option<&Record>,
+        stop: &CancellationToken,
+    ) -> Result<RunResult, Problem> {
         let mut request = self.request_for(row.inputs?);
-        if let Some(Record { id, was_interrupted }) = record {
-            // With its values, so that a row which has been edited since is run again.
-            let name = print::sha256(format!(
-                "{id} {} {} {:?}",
-                row.number,
-                Value::from(request.inputs.clone()),
-                request.query
-            ));
+        self.project.attach_inputs(&self.flow.graph.inputs, &mut request.inputs, &file.with_file_name(""))?;
+        if let Some(Record { id, was_interrupted, seen }) = record {
+            // A row is known by its values, so that one which has moved is not run again, and one that was edited is.
+            let digest = print::sha256(format!("{id} {} {:?}", Value::from(request.inputs.clone()), request.query));
+            let name = format!(
+                "{digest} {}",
+                seen.borrow_mut().entry(digest.clone()).and_modify(|count| *count += 1).or_default()
+            );
             match if *was_interrupted { self.project.batch_row(&name).await? } else { None } {
                 Some(Ok(finished)) => return Ok(finished),
                 Some(Err(unfinished)) => return unfinished.run(&mut Silent, stop).await,

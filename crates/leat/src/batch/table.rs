@@ -109,7 +109,7 @@ impl Header<'_> {
                 }
                 Ok(cell.replace(',', "."))
             }
-            _ => Ok(cell.replace("\r\n", "\n")),
+            _ => Ok(cell.to_owned()),
         }
     }
 }

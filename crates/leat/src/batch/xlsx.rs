@@ -1,4 +1,4 @@
-//! A batch in a workbook: the first sheet whose header names the flow's inputs.
+//! A batch in a workbook: the visible sheet whose header names the flow's inputs.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -25,16 +25,26 @@ pub fn read(file: File, columns: &Columns, sink: Sink<'_>) -> Result<(), Problem
     };
     let mut workbook = Workbook::new(BufReader::new(file)).map_err(unreadable)?;
     let mut best: Option<(String, usize, Vec<String>)> = None;
-    for sheet in workbook.sheet_names() {
+    let mut rival = None;
+    let visible = workbook.sheets_metadata().iter().filter(|sheet| sheet.visible == calamine::SheetVisible::Visible);
+    for sheet in visible.map(|sheet| sheet.name.clone()).collect::<Vec<_>>() {
         let mut top = Vec::new();
         // A sheet that is a chart has no cells to read.
         let _ = each_row(&mut workbook, &sheet, &mut |row| (top.push(row.cells), top.len() < HEADER_WITHIN).1);
         let Some(at) = columns.find_header(&top) else { continue };
-        if best.as_ref().is_none_or(|(_, _, names)| columns.likeness(&top[at]) > columns.likeness(names)) {
-            best = Some((sheet, at, top.swap_remove(at)));
+        let (likeness, so_far) =
+            (Some(columns.likeness(&top[at])), best.as_ref().map(|(_, _, names)| columns.likeness(names)));
+        if likeness > so_far {
+            (best, rival) = (Some((sheet, at, top.swap_remove(at))), None);
+        } else if likeness == so_far && likeness > Some(0) {
+            rival = Some(sheet);
         }
     }
     let Some((sheet, above, names)) = best else { return Ok(()) };
+    if let Some(rival) = rival {
+        return Err(Problem::invalid(format!("has the inputs on two sheets, `{sheet}` and `{rival}`"))
+            .hint("hide or remove one"));
+    }
     let (header, mut seen, mut last) = (columns.header(&names)?, 0, 0);
     let read = each_row(&mut workbook, &sheet, &mut |SheetRow { number, mut cells, errors }| {
         (seen, last) = (seen + 1, number);
@@ -71,27 +81,10 @@ fn each_row(workbook: &mut Workbook, sheet: &str, take: &mut dyn FnMut(SheetRow)
         if !matches!(cell.get_value(), DataRef::Empty) && column < 1 << 14 {
             let row = open.get_or_insert_with(|| SheetRow { number, cells: Vec::new(), errors: Vec::new() });
             row.cells.resize(row.cells.len().max(column + 1), String::new());
-            row.cells[column] = cell_text(cell.get_value());
+            row.cells[column] = leat_documents::cell_text(cell.get_value());
             row.errors.extend(matches!(cell.get_value(), DataRef::Error(_)).then_some(column));
         }
     }
     open.map(take);
     Ok(())
-}
-
-fn cell_text(cell: &DataRef<'_>) -> String {
-    match cell {
-        DataRef::DateTime(time) if time.is_datetime() => match time.to_ymd_hms_milli() {
-            (.., hour, minute, second, _) if time.as_f64() < 1.0 => format!("{hour:02}:{minute:02}:{second:02}"),
-            (year, month, day, 0, 0, 0, _) => format!("{year}-{month:02}-{day:02}"),
-            (year, month, day, hour, minute, second, _) => {
-                format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")
-            }
-        },
-        // A spreadsheet shows 15 digits, and the rest is noise from its sums.
-        DataRef::Float(number) if number.fract() != 0.0 => {
-            format!("{number:.14e}").parse().unwrap_or(*number).to_string()
-        }
-        other => calamine::Data::from(other.clone()).to_string(),
-    }
 }

@@ -70,7 +70,7 @@ fn a_table_that_could_be_misread_says_why() {
         (b"order,total\n1,2\n", "has no column `order_id`"),
         (b"order_id,total,Total\n1,2,3\n", "two columns for `total`"),
         (b"order_id,total\ncaf\xe9,2\n", "not UTF-8"),
-        (b"order_id;total\n\n1;1.250\n", "in row 3, `total` is \"1.250\""),
+        (b"order_id;total\r\n\r\n1;1.250\r\n", "in row 3, `total` is \"1.250\""),
         (b"order_id,total\n1,2,5\n", "row 2 has 3 cells"),
         (b"order_id,total\n\"1,2\n3,4\n", "row 2 opens a quote"),
         (b"order_id,total\n", "has no rows"),
@@ -98,6 +98,7 @@ answer: '{{ a.body }}'";
     arrived.wait();
     child.kill().unwrap();
     finish(child);
+    folder.write("rows.csv", "n\n\n1\n2\n3\n4\n");
     let answers: Value = folder.leat(&command).exits(0).json_lines().iter().map(|it| it["answer"].clone()).collect();
     assert_eq!(answers, Value::from_iter(["/1", "/2", "/3", "/4"]));
     assert_eq!(server.paths(), ["/1", "/2", "/3", "/3", "/4"]);

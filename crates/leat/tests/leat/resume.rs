@@ -87,6 +87,27 @@ fn a_post_in_flight_is_repeated_only_as_its_retry_or_a_person_allows() {
 }
 
 #[test]
+fn one_more_resume_sends_every_post_that_was_in_flight() {
+    let arrived = Gate::default();
+    let gate = arrived.clone();
+    let server = Server::start(move |request, reply| {
+        gate.open();
+        if request.index < 3 { reply.stall() } else { reply.text(200, "") }
+    });
+    let flow = "inputs: {items: {type: 'array[number]', default: [1, 2, 3]}}
+steps: [{id: each, iterate: {over: '{{ inputs.items }}', concurrency: 3, output: '{{ pay.body }}', steps: [{id: pay, type: http, method: POST, url: '{{ env.API }}'}]}}]
+answer: done";
+    let folder = Folder::with_flow(flow).served_by(&server);
+    let mut child = folder.spawn(&["run", "flow.yaml"]);
+    arrived.wait_for(3);
+    child.kill().unwrap();
+    finish(child);
+    folder.leat(&["runs", "resume", "last"]).exits(1);
+    folder.leat(&["runs", "resume", "last"]).exits(0);
+    assert_eq!(server.paths().len(), 6);
+}
+
+#[test]
 fn a_run_is_running_while_its_process_lives_and_only_one_process_can_hold_it() {
     let (server, arrived) = stalling_at(1);
     let folder =
@@ -167,7 +188,7 @@ fn kills_at_random_points_lose_nothing_and_repeat_no_finished_call() {
                 .filter(|step| step["outside"] == true && step["status"] != "succeeded")
             {
                 let path = step["inputs"]["url"].as_str().unwrap().replace(&server.url, "");
-                *allowed.entry(path).or_default() += usize::from(step["node"] != "d" || step["status"] == "failed");
+                *allowed.entry(path).or_default() += usize::from(step["node"] != "d" || shown["status"] == "failed");
             }
             command = ["runs", "resume", "last", "--json"].map(String::from).to_vec();
         };

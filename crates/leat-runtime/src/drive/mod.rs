@@ -1,0 +1,334 @@
+//! Takes a tree of machines as far as it can go. The first is the run's own, and each other answers an effect.
+
+mod answerers;
+mod members;
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{AbortHandle, Abortable, BoxFuture};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use leat_core::effect::{FailureKind, Outcome, Request, Usage};
+use leat_core::machine::{Action, Effect, EffectId, End, Event, Fault, Finished, StepId};
+use leat_core::step::Approval;
+use leat_core::{Map, map};
+use leat_engine::Start;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+pub use self::answerers::{Answer, Answerer, Dry, Live, OnlyReplay};
+use self::members::{Member, MemberId, ROOT};
+use crate::history::{Journal, Ticket};
+use crate::trace::Trace;
+use crate::{Flow, Observer, Pending, Problem, Project};
+
+/// How many actions the machines may take before other work, and Ctrl-C, get a turn.
+const ACTIONS_PER_TURN: usize = 4096;
+
+pub enum Ending {
+    Finished(Finished),
+    /// With the path of the innermost step that failed, which may be in a machine that this one called.
+    Failed(Box<Fault>, String),
+    Paused,
+    Stopped,
+    /// The journal could not be written, so nothing more may be done.
+    Broken(Problem),
+}
+
+/// All that driving a machine leaves.
+pub struct Driven {
+    pub ending: Ending,
+    pub trace: Option<Trace>,
+    pub journal: Option<Journal>,
+    pub pending: Vec<Pending>,
+    pub usage: Usage,
+    pub warnings: Vec<String>,
+}
+
+/// How to drive it.
+pub struct Drive<'a> {
+    pub answerer: &'a mut dyn Answerer,
+    pub observer: &'a mut dyn Observer,
+    pub journal: Option<Journal>,
+    pub stop: &'a CancellationToken,
+    pub keep_trace: bool,
+}
+
+type CallId = (MemberId, EffectId);
+
+/// An effect that has no outcome yet.
+struct Call {
+    step: StepId,
+    ticket: Option<Ticket>,
+    work: Work,
+}
+
+enum Work {
+    NotBegun,
+    InFlight(AbortHandle),
+    Machine(MemberId),
+}
+
+struct Driver<'a> {
+    project: &'a Project,
+    with: Drive<'a>,
+    sys: Map,
+    members: HashMap<MemberId, Member>,
+    members_made: usize,
+    /// Those that may have actions to take.
+    awake: Vec<MemberId>,
+    /// By the path of a step that called a machine which failed: the path of the step that failed there.
+    failed_inside: HashMap<String, String>,
+    trace: Option<Trace>,
+    calls: HashMap<CallId, Call>,
+    /// Outcomes from the journal, with their times, in the order in which they first came.
+    recalled: BTreeMap<(i64, CallId), (Outcome, i64)>,
+    /// Held until the journal has no more to say, since what it says may cancel them.
+    held: Vec<(MemberId, Effect)>,
+    given: VecDeque<(CallId, Outcome)>,
+    asked: BTreeMap<CallId, Pending>,
+    in_flight: FuturesUnordered<Abortable<BoxFuture<'a, (CallId, Outcome)>>>,
+    deltas: mpsc::UnboundedSender<(CallId, String)>,
+    incoming: mpsc::UnboundedReceiver<(CallId, String)>,
+    usage: Usage,
+    warnings: Vec<String>,
+}
+
+impl Project {
+    pub(crate) async fn drive<'a>(&'a self, flow: &Arc<Flow>, start: Start, with: Drive<'a>) -> Driven {
+        let (deltas, incoming) = mpsc::unbounded_channel();
+        let traced = with.keep_trace || with.journal.is_some() || with.observer.wants_steps();
+        let began_at = with.journal.as_ref().filter(|journal| journal.is_resumed()).map(|journal| journal.started_at);
+        let masker = with.observer.wants_text().then(|| self.masker.clone());
+        let mut driver = Driver {
+            project: self,
+            with,
+            sys: start.sys.clone(),
+            members: HashMap::from([(ROOT, Member::root(flow.clone(), start, masker))]),
+            members_made: 1,
+            awake: vec![ROOT],
+            failed_inside: HashMap::new(),
+            trace: traced.then(|| Trace::new(self.masker.clone(), began_at)),
+            calls: HashMap::new(),
+            recalled: BTreeMap::new(),
+            held: Vec::new(),
+            given: VecDeque::new(),
+            asked: BTreeMap::new(),
+            in_flight: FuturesUnordered::new(),
+            deltas,
+            incoming,
+            usage: Usage::default(),
+            warnings: Vec::new(),
+        };
+        let ending = driver.drive().await;
+        let Driver { trace, with, asked, usage, warnings, .. } = driver;
+        Driven { ending, trace, journal: with.journal, pending: asked.into_values().collect(), usage, warnings }
+    }
+}
+
+impl Driver<'_> {
+    async fn drive(&mut self) -> Ending {
+        let mut taken = 0usize;
+        loop {
+            while let Some((member, action)) = self.next_action() {
+                if let Some(ending) = self.act(member, action) {
+                    return ending;
+                }
+                taken += 1;
+                if taken.is_multiple_of(ACTIONS_PER_TURN) {
+                    tokio::task::yield_now().await;
+                    if self.with.stop.is_cancelled() {
+                        return Ending::Stopped;
+                    }
+                }
+            }
+            if let Some(((_, call), (outcome, at))) = self.recalled.pop_first() {
+                self.trace.iter_mut().for_each(|trace| trace.replay_at(Some(at)));
+                self.feed(call, outcome);
+                continue;
+            }
+            self.trace.iter_mut().for_each(|trace| trace.replay_at(None));
+            // Outcomes that are here already go into the same commit.
+            if let Some((call, outcome)) = self.given.pop_front().or_else(|| self.arrived()) {
+                self.receive(call, outcome);
+                continue;
+            }
+            if self.with.stop.is_cancelled() {
+                return Ending::Stopped;
+            }
+            if let Err(problem) = self.launch().await {
+                return Ending::Broken(problem);
+            }
+            if self.given.is_empty() && self.awake.is_empty() && !self.wait().await {
+                return Ending::Paused;
+            }
+        }
+    }
+
+    fn act(&mut self, member: MemberId, action: Action) -> Option<Ending> {
+        match action {
+            Action::Start(effect) => self.start(member, effect),
+            Action::Cancel(effect) => self.cancel((member, effect)),
+            Action::Event(event) => {
+                if let Event::Ended { end: End::Excused(failure), .. } = &event {
+                    let message = self.project.masker.message(&failure.message);
+                    self.warnings
+                        .push(format!("a step failed on a placeholder, and may work in a real run: {message}"));
+                }
+                self.trace.as_mut()?.event(&mut self.members.get_mut(&member)?.steps, event, self.with.observer);
+            }
+            Action::Say(segment) => self.merge(member, |merger, observer| merger.segment(segment, observer)),
+            Action::Finish(ending) => return self.finish(member, ending),
+        }
+        None
+    }
+
+    fn start(&mut self, member: MemberId, mut effect: Effect) {
+        let (id, owner) = ((member, effect.id), &self.members[&member]);
+        effect.key.insert_str(0, &owner.prefix);
+        self.trace.iter_mut().for_each(|trace| trace.request(&owner.steps, effect.step, &effect.request));
+        let ticket = self.with.journal.as_ref().map(|journal| journal.ticket(&effect));
+        let (definition, recalled) = match self.with.journal.as_mut().zip(ticket.as_ref()) {
+            Some((journal, ticket)) => (journal.recall_definition(ticket), journal.recall(ticket, &effect.request)),
+            None => (None, None),
+        };
+        self.calls.insert(id, Call { step: effect.step, ticket, work: Work::NotBegun });
+        match (recalled, definition) {
+            (Some((position, outcome, at)), _) => drop(self.recalled.insert((position, id), (outcome, at))),
+            (None, Some(definition)) => self.call_machine(member, &effect, Ok(definition)),
+            (None, None) => self.held.push((member, effect)),
+        }
+    }
+
+    /// Finds an answer for each held effect. Nothing goes to the world before what led to it is committed.
+    async fn launch(&mut self) -> Result<(), Problem> {
+        let mut real = Vec::new();
+        for (member, effect) in std::mem::take(&mut self.held) {
+            let id = (member, effect.id);
+            let Some(Call { ticket, .. }) = self.calls.get(&id) else { continue };
+            let (journal, flow) = (self.with.journal.as_mut().zip(ticket.as_ref()), &self.members[&member].flow);
+            match (self.with.answerer.answer(flow, effect.node, &effect.request), &effect.request) {
+                (Answer::Given(outcome), _) => self.given.push_back((id, outcome)),
+                (Answer::Wait, Request::Approval(question)) => {
+                    let mut pending = Pending::new(&flow.graph[effect.node], question, &self.project.masker);
+                    journal
+                        .into_iter()
+                        .for_each(|(journal, ticket)| journal.ask(ticket, &mut pending, question.timeout_seconds));
+                    self.asked.insert(id, pending);
+                }
+                (Answer::Wait, _) => {}
+                (Answer::Perform, request) => match self.project.define(request).await {
+                    Some(definition) => {
+                        journal
+                            .zip(definition.as_ref().ok())
+                            .into_iter()
+                            .for_each(|((journal, ticket), it)| journal.record_definition(ticket, it));
+                        self.call_machine(member, &effect, definition);
+                    }
+                    None => {
+                        journal
+                            .filter(|_| !request.is_safe_to_repeat())
+                            .into_iter()
+                            .for_each(|(journal, it)| journal.intend(it));
+                        real.push((id, effect.request));
+                    }
+                },
+            }
+        }
+        if let Some(journal) = self.with.journal.as_mut().filter(|_| !real.is_empty() || !self.in_flight.is_empty()) {
+            journal.commit().await?;
+        }
+        real.into_iter().for_each(|(id, request)| self.perform(id, request));
+        Ok(())
+    }
+
+    fn perform(&mut self, id: CallId, request: Request) {
+        let project = self.project;
+        let deltas = self.members[&id.0].merger.is_some().then(|| self.deltas.clone());
+        let on_text = move |text: &str| deltas.iter().for_each(|deltas| drop(deltas.send((id, text.to_owned()))));
+        let (handle, registration) = AbortHandle::new_pair();
+        self.calls.entry(id).and_modify(|call| call.work = Work::InFlight(handle));
+        let call = async move { (id, project.perform(&request, on_text).await) };
+        self.in_flight.push(Abortable::new(Box::pin(call), registration));
+    }
+
+    fn arrived(&mut self) -> Option<(CallId, Outcome)> {
+        self.with.journal.as_ref()?;
+        self.in_flight.next().now_or_never()??.ok()
+    }
+
+    /// Waits for something to happen. `false` if nothing can.
+    async fn wait(&mut self) -> bool {
+        let due = self
+            .asked
+            .iter()
+            .filter_map(|(call, pending)| Some((pending.expires_at_ms? - leat_store::now(), *call)))
+            .min();
+        if let Some((..=0, call)) = due {
+            self.given.push_back((call, Outcome::Outputs(map! { "action" => Approval::TIMEOUT })));
+            return true;
+        }
+        if self.in_flight.is_empty() {
+            return false;
+        }
+        let until_due = async { tokio::time::sleep(Duration::from_millis(due.map_or(0, |(ms, _)| ms as u64))).await };
+        tokio::select! {
+            biased;
+            Some((call, text)) = self.incoming.recv() => self.delta(call, &text),
+            Some(done) = self.in_flight.next() => self.given.extend(done),
+            () = until_due, if due.is_some() => {}
+            () = self.with.stop.cancelled() => {}
+        }
+        true
+    }
+
+    /// Takes an outcome that is not in the journal yet.
+    fn receive(&mut self, call: CallId, mut outcome: Outcome) {
+        // Its last text may have been sent in the same poll that ended it.
+        while let Ok((call, text)) = self.incoming.try_recv() {
+            self.delta(call, &text);
+        }
+        let streamed = self.has_streamed(call);
+        if let Outcome::Failed(failure) = &mut outcome {
+            failure.kind = if streamed { FailureKind::Final } else { failure.kind };
+            failure.message = self.project.masker.message(&failure.message);
+        }
+        if let (Some(journal), Some(Call { ticket: Some(ticket), .. })) =
+            (&mut self.with.journal, self.calls.get(&call))
+        {
+            journal.record(ticket, &outcome);
+        }
+        self.feed(call, outcome);
+    }
+
+    fn feed(&mut self, id: CallId, outcome: Outcome) {
+        let Some((call, member)) = self.close(id).zip(self.members.get_mut(&id.0)) else { return };
+        if let Outcome::Model(reply) = &outcome {
+            self.usage += reply.usage;
+        }
+        self.trace.iter_mut().for_each(|trace| trace.outcome(&member.steps, call.step, &outcome));
+        member.machine.feed(id.1, outcome);
+        self.awake.push(id.0);
+    }
+
+    fn cancel(&mut self, call: CallId) {
+        match self.close(call).map(|call| call.work) {
+            Some(Work::InFlight(handle)) => handle.abort(),
+            Some(Work::Machine(callee)) => {
+                let its_own: Vec<_> = self.calls.keys().copied().filter(|(member, _)| *member == callee).collect();
+                its_own.into_iter().for_each(|call| self.cancel(call));
+                self.members.remove(&callee);
+            }
+            _ => {}
+        }
+    }
+
+    fn close(&mut self, call: CallId) -> Option<Call> {
+        if let (Some(pending), Some(journal)) = (self.asked.remove(&call), &mut self.with.journal) {
+            journal.withdraw(pending.token);
+        }
+        self.calls.remove(&call)
+    }
+}

@@ -1,0 +1,238 @@
+//! Knowledge bases: their documents and passages, the index of their words, and their vectors.
+
+use std::collections::HashMap;
+
+use crate::sql::{Cell, Row, cells};
+use crate::{Db, Result};
+
+#[derive(Clone, Debug)]
+pub struct Base {
+    pub key: i64,
+    pub name: String,
+    pub model: Option<String>,
+    pub revision: i64,
+    pub passages: i64,
+}
+
+/// A document of a source file, as that file is now.
+#[derive(Clone)]
+pub struct DocumentKey {
+    pub source: String,
+    pub name: String,
+    pub stamp: String,
+    pub fingerprint: String,
+}
+
+pub struct NewPassage {
+    pub content: String,
+    /// What the index is given: its title and content, with spaces between the words.
+    pub words: String,
+    pub vector: Vec<f32>,
+}
+
+pub struct Passage {
+    pub key: i64,
+    pub document: String,
+    pub title: String,
+    pub position: i64,
+    pub content: String,
+}
+
+impl Base {
+    fn words(&self) -> String {
+        format!("words_{}", self.key)
+    }
+}
+
+impl Db<'_> {
+    pub fn bases(&self) -> Result<Vec<Base>> {
+        let read = |mut row: Row| Base {
+            key: row.integer(),
+            name: row.text(),
+            model: row.maybe_text(),
+            revision: row.integer(),
+            passages: row.integer(),
+        };
+        Ok(self
+            .sql
+            .query("SELECT key, name, model, revision, passages FROM bases ORDER BY name", &[])?
+            .into_iter()
+            .map(read)
+            .collect())
+    }
+
+    pub fn base(&self, name: &str) -> Result<Option<Base>> {
+        Ok(self.bases()?.into_iter().find(|base| base.name == name))
+    }
+
+    /// Makes the base if there is none of that name.
+    pub fn open_base(&self, name: &str, model: Option<&str>) -> Result<Base> {
+        if let Some(base) = self.base(name)? {
+            return Ok(base);
+        }
+        let key = self.sql.insert("INSERT INTO bases (name, model) VALUES (?1, ?2)", cells![name, model])?;
+        let base = Base { key, name: name.into(), model: model.map(Into::into), revision: 0, passages: 0 };
+        let options = "words, content='', contentless_delete=1, tokenize='porter unicode61 remove_diacritics 2'";
+        self.sql.execute(&format!("CREATE VIRTUAL TABLE {} USING fts5({options})", base.words()), &[])?;
+        Ok(base)
+    }
+
+    pub fn remove_base(&self, base: &Base) -> Result<()> {
+        self.sql.execute(&format!("DROP TABLE {}", base.words()), &[])?;
+        let passages = "passages WHERE document IN (SELECT key FROM documents WHERE base = ?1)";
+        for rows in [
+            passages,
+            "vectors WHERE base = ?1",
+            "documents WHERE base = ?1",
+            "sources WHERE base = ?1",
+            "bases WHERE key = ?1",
+        ] {
+            self.sql.execute(&format!("DELETE FROM {rows}"), cells![base.key])?;
+        }
+        self.sql.shrink()
+    }
+
+    /// By path: the stamp of each file, which is empty for one that was not indexed to its end.
+    pub fn sources(&self, base: &Base) -> Result<HashMap<String, String>> {
+        let rows = self.sql.query("SELECT path, stamp FROM sources WHERE base = ?1", cells![base.key])?;
+        Ok(rows.into_iter().map(|mut row| (row.text(), row.text())).collect())
+    }
+
+    pub fn count_documents(&self, base: &Base) -> Result<i64> {
+        Ok(self
+            .sql
+            .query_one("SELECT count(*) FROM documents WHERE base = ?1", cells![base.key])?
+            .map_or(0, |mut row| row.integer()))
+    }
+
+    pub fn count_in_source(&self, base: &Base, path: &str) -> Result<usize> {
+        let row = self
+            .sql
+            .query_one("SELECT count(*) FROM documents WHERE base = ?1 AND source = ?2", cells![base.key, path])?;
+        Ok(row.map_or(0, |mut row| row.integer() as usize))
+    }
+
+    /// Whether the document is stored just so. If it is, it is noted as still being in its source.
+    pub fn confirm_document(&self, base: &Base, it: &DocumentKey) -> Result<bool> {
+        let update =
+            "UPDATE documents SET stamp = ?4 WHERE base = ?1 AND source = ?2 AND name = ?3 AND fingerprint = ?5";
+        Ok(self.sql.execute(update, cells![base.key, &it.source, &it.name, &it.stamp, &it.fingerprint])? > 0)
+    }
+
+    /// Says whether it took the place of another.
+    pub fn put_document(&self, base: &Base, it: &DocumentKey, title: &str, passages: &[NewPassage]) -> Result<bool> {
+        let replaced =
+            self.remove_documents(base, "source = ?2 AND name = ?3", cells![base.key, &it.source, &it.name])?;
+        self.set_source(base, &it.source, "")?;
+        let insert =
+            "INSERT INTO documents (base, source, name, title, fingerprint, stamp) VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
+        let document =
+            self.sql.insert(insert, cells![base.key, &it.source, &it.name, title, &it.fingerprint, &it.stamp])?;
+        for (position, NewPassage { content, words, vector }) in (1i64..).zip(passages) {
+            let key = self.sql.insert(
+                "INSERT INTO passages (document, position, content) VALUES (?1, ?2, ?3)",
+                cells![document, position, content],
+            )?;
+            self.sql
+                .execute(&format!("INSERT INTO {} (rowid, words) VALUES (?1, ?2)", base.words()), cells![key, words])?;
+            if !vector.is_empty() {
+                let bytes: Vec<u8> = vector.iter().flat_map(|it| it.to_le_bytes()).collect();
+                self.sql.execute(
+                    "INSERT INTO vectors (passage, base, vector) VALUES (?1, ?2, ?3)",
+                    cells![key, base.key, &bytes[..]],
+                )?;
+            }
+        }
+        self.count_passages(base, passages.len() as i64)?;
+        Ok(replaced > 0)
+    }
+
+    /// Notes that a file has been indexed to its end, and removes the documents that it no longer holds.
+    pub fn finish_source(&self, base: &Base, path: &str, stamp: &str) -> Result<usize> {
+        self.set_source(base, path, stamp)?;
+        self.remove_documents(base, "source = ?2 AND stamp <> ?3", cells![base.key, path, stamp])
+    }
+
+    pub fn remove_source(&self, base: &Base, path: &str) -> Result<usize> {
+        self.sql.execute("DELETE FROM sources WHERE base = ?1 AND path = ?2", cells![base.key, path])?;
+        self.remove_documents(base, "source = ?2", cells![base.key, path])
+    }
+
+    fn set_source(&self, base: &Base, path: &str, stamp: &str) -> Result<()> {
+        let upsert = "INSERT INTO sources (base, path, stamp) VALUES (?1, ?2, ?3) ON CONFLICT (base, path) DO UPDATE SET stamp = ?3";
+        self.sql.execute(upsert, cells![base.key, path, stamp]).map(drop)
+    }
+
+    fn remove_documents(&self, base: &Base, condition: &str, parameters: &[Cell<'_>]) -> Result<usize> {
+        let documents =
+            self.sql.query(&format!("SELECT key FROM documents WHERE base = ?1 AND {condition}"), parameters)?;
+        let count = documents.len();
+        for document in documents.into_iter().map(|mut row| row.integer()) {
+            let passages = self.sql.query("SELECT key FROM passages WHERE document = ?1", cells![document])?;
+            self.count_passages(base, -(passages.len() as i64))?;
+            for passage in passages.into_iter().map(|mut row| row.integer()) {
+                for rows in [&format!("{} WHERE rowid", base.words()), "vectors WHERE passage", "passages WHERE key"] {
+                    self.sql.execute(&format!("DELETE FROM {rows} = ?1"), cells![passage])?;
+                }
+            }
+            self.sql.execute("DELETE FROM documents WHERE key = ?1", cells![document])?;
+        }
+        Ok(count)
+    }
+
+    fn count_passages(&self, base: &Base, more: i64) -> Result<()> {
+        self.sql
+            .execute(
+                "UPDATE bases SET revision = revision + 1, passages = passages + ?2 WHERE key = ?1",
+                cells![base.key, more],
+            )
+            .map(drop)
+    }
+
+    /// The passages that hold a word, each with BM25's weight for how often: 1 is once in a passage of usual length.
+    pub fn postings(&self, base: &Base, word: &str) -> Result<Vec<(i64, f64)>> {
+        let phrase = format!("\"{}\"", word.replace('"', " "));
+        let rows = self
+            .sql
+            .query(&format!("SELECT rowid, bm25({0}) FROM {0} WHERE {0} MATCH ?1", base.words()), cells![phrase])?;
+        // FTS5 includes a rarity that vanishes for a word in half of the passages, as most are in a small base.
+        let (all, holding) = (base.passages as f64, rows.len() as f64);
+        let rarity = Some(((all - holding + 0.5) / (holding + 0.5)).ln()).filter(|it| *it > 0.0).unwrap_or(1e-6);
+        Ok(rows.into_iter().map(|mut row| (row.integer(), (-row.real() / rarity).min(2.2))).collect())
+    }
+
+    /// Gives each passage's vector in turn.
+    pub fn each_vector(&self, base: &Base, mut take: impl FnMut(i64, &[u8])) -> Result<()> {
+        let mut after = 0;
+        loop {
+            let page = self.sql.query(
+                "SELECT passage, vector FROM vectors WHERE base = ?1 AND passage > ?2 ORDER BY passage LIMIT 2048",
+                cells![base.key, after],
+            )?;
+            if page.is_empty() {
+                return Ok(());
+            }
+            for mut row in page {
+                after = row.integer();
+                take(after, &row.bytes());
+            }
+        }
+    }
+
+    pub fn dimensions(&self, base: &Base) -> Result<Option<usize>> {
+        let row = self.sql.query_one("SELECT length(vector) FROM vectors WHERE base = ?1 LIMIT 1", cells![base.key])?;
+        Ok(row.map(|mut row| row.integer() as usize / 4))
+    }
+
+    pub fn passage(&self, key: i64) -> Result<Option<Passage>> {
+        let select = "SELECT name, title, position, content FROM passages JOIN documents ON documents.key = document WHERE passages.key = ?1";
+        let read = |mut row: Row| Passage {
+            key,
+            document: row.text(),
+            title: row.text(),
+            position: row.integer(),
+            content: row.text(),
+        };
+        Ok(self.sql.query_one(select, cells![key])?.map(read))
+    }
+}
