@@ -13,6 +13,9 @@ use crate::{Knowledge, words};
 /// A longer query is a pasted document, and its first words say enough.
 const MOST_TERMS: usize = 200;
 
+/// A word that the base has counts for more than its share where a passage repeats it. One that it lacks must outweigh that.
+const UNKNOWN_WORD: f64 = 1.5;
+
 /// How many hits a reranker is shown, at least.
 const RERANKED: usize = 20;
 
@@ -149,7 +152,11 @@ fn keyword_scores(db: &Db<'_>, base: &Base, query: &str) -> leat_store::Result<H
         let postings = db.postings(base, &term.word)?;
         let holding = postings.len() as f64;
         let rarity = (1.0 + (base.passages as f64 - holding + 0.5) / (holding + 0.5)).ln();
-        whole += if postings.is_empty() && term.may_be_a_seam { 0.0 } else { rarity };
+        whole += match postings.is_empty() {
+            true if term.may_be_a_seam => 0.0,
+            true => UNKNOWN_WORD * rarity,
+            false => rarity,
+        };
         postings.into_iter().for_each(|(passage, weight)| *scores.entry(passage).or_insert(0.0) += rarity * weight);
     }
     // Repeats can take the share past 1. The curve keeps the order, and gives a full match about 0.85.
