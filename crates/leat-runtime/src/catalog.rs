@@ -95,7 +95,7 @@ impl Project {
         })
     }
 
-    pub(crate) fn published_flow(&self, name: &str) -> Option<&Published> {
+    pub fn published_flow(&self, name: &str) -> Option<&Published> {
         let is_other = name.contains('/') || BUILT_IN.iter().any(|tool| tool.name == name);
         (!is_other).then(|| self.published().iter().find(|flow| flow.is_called(name))).flatten()
     }
@@ -130,7 +130,7 @@ impl Project {
             .tool_spec(name)
             .await
             .map_err(|failure| Problem { invalid: failure.kind == Default::default(), ..failure.into() })?;
-        spec.accept(inputs).map_err(|fault| {
+        leat_tools::accept(&spec, inputs).map_err(|fault| {
             let takes = leat_core::print::list(spec.properties().into_iter().flat_map(Map::keys), "and");
             Problem::invalid(format!("the inputs do not suit tool `{name}`: {fault}")).hint(format!("it takes {takes}"))
         })

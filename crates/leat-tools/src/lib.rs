@@ -64,14 +64,27 @@ trait Tool {
 
     fn fields() -> Fields;
 
+    /// Rules between inputs. They stay out of the schema, which has to be plain enough for every provider's models.
+    fn check(_inputs: &Map) -> Result<(), String> {
+        Ok(())
+    }
+
     fn call(input: Self::Input, context: &Context<'_>) -> impl Future<Output = Result<Map, Failure>> + Send;
 }
 
 pub struct BuiltIn {
     pub name: &'static str,
     pub spec: fn() -> ToolSpec,
-    /// Takes inputs that [`ToolSpec::accept`] has passed.
+    check: fn(&Map) -> Result<(), String>,
+    /// Takes inputs that [`accept`] has passed.
     pub call: for<'a> fn(Map, &'a Context<'a>) -> BoxFuture<'a, Result<Map, Failure>>,
+}
+
+/// The inputs as a tool takes them, or how they break its schema or, if it is built in, its other rules.
+pub fn accept(spec: &ToolSpec, inputs: &Map) -> Result<Map, String> {
+    let inputs = spec.accept(inputs)?;
+    BUILT_IN.iter().filter(|tool| tool.name == &*spec.name).try_for_each(|tool| (tool.check)(&inputs))?;
+    Ok(inputs)
 }
 
 impl BuiltIn {
@@ -84,6 +97,7 @@ impl BuiltIn {
                 schema: leat_core::schema::of_type::<T::Input>(),
                 fields: Some(T::fields()),
             },
+            check: T::check,
             call: |inputs, context| {
                 Box::pin(async move {
                     let input = Value::from(inputs).to_record().map_err(|error| Failure::fatal(error.to_string()))?;

@@ -64,7 +64,7 @@ impl Bench {
     pub async fn call(&self, name: &str, inputs: serde_json::Value) -> Result<serde_json::Value, Failure> {
         let tool = BUILT_IN.iter().find(|tool| tool.name == name).unwrap();
         let spec = (tool.spec)();
-        let inputs = spec.accept(Value::from(inputs).as_object().unwrap()).map_err(Failure::fatal)?;
+        let inputs = crate::accept(&spec, Value::from(inputs).as_object().unwrap()).map_err(Failure::fatal)?;
         let outputs = (tool.call)(inputs, &self.context()).await?;
         let fields = spec.fields.unwrap();
         for (name, value) in &outputs {

@@ -76,6 +76,14 @@ impl Tool for Datetime {
         ])
     }
 
+    fn check(inputs: &Map) -> Result<(), String> {
+        match inputs.get("operation").and_then(Value::as_str) {
+            Some("add") if !inputs.contains_key("amount") => Err("`add` needs an `amount`".into()),
+            Some("diff") if !inputs.contains_key("targetDate") => Err("`diff` needs a `targetDate`".into()),
+            _ => Ok(()),
+        }
+    }
+
     async fn call(input: Input, context: &Context<'_>) -> Result<Map, Failure> {
         let zone = time_zone(input.timezone.as_deref().or(context.timezone))?;
         let date = match (input.operation, &input.date) {
@@ -86,17 +94,12 @@ impl Tool for Datetime {
         match input.operation {
             Operation::Now | Operation::Format => outputs.extend(describe(&date, &input.format)),
             Operation::Add => {
-                let amount = input.amount.ok_or_else(|| {
-                    Failure::fatal("`add` needs an `amount`").hint("give a whole number, negative to go back")
-                })?;
+                let amount = input.amount.unwrap_or_default();
                 outputs.extend(describe(&arithmetic::add(&date, amount as i64, input.unit)?, &input.format));
                 outputs.insert("result".into(), outputs["formatted"].clone());
             }
             Operation::Diff => {
-                let target = input.target_date.ok_or_else(|| {
-                    Failure::fatal("`diff` needs a `targetDate`").hint("give the date to count to, from `date`")
-                })?;
-                let target = parse::date("targetDate", &target, &zone)?;
+                let target = parse::date("targetDate", &input.target_date.unwrap_or_default(), &zone)?;
                 let count = |unit| arithmetic::diff(&date, &target, unit);
                 let difference = json!({
                     "days": count(Unit::Day),

@@ -9,6 +9,25 @@ fn a_tool_runs_alone_and_says_whose_fault_a_failure_is() {
     assert_has(&folder.leat(&["tool", "calculator", "-i", "expression=1 +"]).exits(1).stderr, &["error"]);
     assert_has(&folder.leat(&["tool", "calculator", "-i", "expr=1"]).exits(3).stderr, &["it takes `expression`"]);
     assert_has(&folder.leat(&["tool", "calculater"]).exits(3).stderr, &["did you mean `calculator`?"]);
+    for (operation, needed) in [("operation=add", "`amount`"), ("operation=diff", "`targetDate`")] {
+        assert_has(&folder.leat(&["tool", "datetime", "-i", operation]).exits(3).stderr, &["needs a", needed]);
+    }
+}
+
+#[test]
+fn a_flow_that_runs_alone_as_a_tool_is_given_files_by_path() {
+    let folder = Folder::with_flow(
+        "publish: {asTool: true}
+inputs: {doc: {type: file}, more: {type: 'array[file]'}}
+steps:
+  - {id: one, type: extract-text, file: '{{ inputs.doc }}'}
+  - {id: all, type: extract-text, file: '{{ inputs.more }}'}
+outputs: {one: '{{ one.text }}', all: '{{ all.text }}'}",
+    );
+    let folder = folder.file("a.txt", "A").file("b.txt", "B");
+    let done = folder.leat(&["tool", "test", "-i", "doc=@a.txt", "-i", "more=@a.txt", "-i", "more=@b.txt"]);
+    assert_eq!(done.exits(0).json(), json!({"one": "A", "all": ["A", "B"]}));
+    assert_has(&folder.leat(&["tool", "test", "-i", "doc=@gone.pdf"]).exits(3).stderr, &["cannot read gone.pdf"]);
 }
 
 #[test]
