@@ -9,7 +9,7 @@ use crate::Document;
 use crate::markdown::{Markdown, Table, first_heading, one_line};
 
 const UNSEEN: &[&str] = &["head", "script", "style", "noscript", "template", "svg", "iframe", "select", "title"];
-const FURNITURE_ROLES: &[&str] = &["navigation", "banner", "contentinfo", "complementary", "search"];
+const FURNITURE_ROLES: &[&str] = &["navigation", "banner", "contentinfo", "search"];
 #[rustfmt::skip]
 const BLOCKS: &[&str] = &[
     "address", "article", "aside", "blockquote", "caption", "center", "dd", "details", "div", "dl", "dt", "fieldset",
@@ -38,25 +38,35 @@ struct Walker {
     /// Whether the next text begins an item.
     in_item: bool,
     keep_furniture: bool,
+    keep_asides: bool,
     limit: usize,
 }
 
+/// The main text alone, without asides.
 pub fn web_page(html: &str) -> Page {
     // Only a table of absurd spans grows this much, and the text before it is kept.
-    convert(html, html.len().saturating_mul(8).max(1 << 20)).0
+    convert(html, html.len().saturating_mul(8).max(1 << 20), false).0
 }
 
+/// Keeps asides, where manuals put their notes and warnings.
 pub fn read(html: &str, limit: usize) -> Result<Document, Failure> {
-    let (page, outcome) = convert(html, limit);
+    let (page, outcome) = convert(html, limit, true);
     outcome.map(|()| Document::new(Some(page.title), page.text))
 }
 
-fn convert(html: &str, limit: usize) -> (Page, Result<(), Failure>) {
+fn convert(html: &str, limit: usize, keep_asides: bool) -> (Page, Result<(), Failure>) {
     let dom = dom_query::Document::from(html);
     let walk = |keep_furniture| {
         let markdown = Markdown::new(limit);
-        let mut walker =
-            Walker { markdown, inline: String::new(), lists: Vec::new(), in_item: false, keep_furniture, limit };
+        let mut walker = Walker {
+            markdown,
+            inline: String::new(),
+            lists: Vec::new(),
+            in_item: false,
+            keep_furniture,
+            keep_asides,
+            limit,
+        };
         let outcome = walker.block(dom.root(), 0);
         (walker.markdown.text, outcome)
     };
@@ -191,7 +201,8 @@ impl Walker {
 
     fn skips(&self, node: NodeRef<'_>, name: &str) -> bool {
         let furniture = match name {
-            "nav" | "footer" | "aside" => true,
+            "nav" | "footer" => true,
+            _ if name == "aside" || node.attr("role").as_deref() == Some("complementary") => !self.keep_asides,
             // An article's own header holds its heading.
             "header" => !node.ancestors_it(Some(MAX_DEPTH)).any(|it| it.has_name("article") || it.has_name("main")),
             _ => node.attr("role").is_some_and(|role| FURNITURE_ROLES.contains(&&*role)),

@@ -155,3 +155,10 @@ fn a_zip_bomb_is_refused() {
     bytes[entry + 24..entry + 28].copy_from_slice(&9_u32.to_le_bytes());
     assert!(Package::open(&bytes, ".xlsx", 100).is_err());
 }
+
+#[test]
+fn a_document_keeps_its_asides() {
+    let html = "<p>Boil.</p><aside>It is hot.<nav>no</nav></aside><div role=complementary>Take care.</div>";
+    assert_eq!(read("a.html", html).text, "Boil.\n\nIt is hot.\n\nTake care.");
+    assert_eq!(web_page(html).text, "Boil.");
+}
