@@ -3,20 +3,24 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::BufReader;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use leat_core::effect::Failure;
 use leat_core::{Limits, limits, print};
 use leat_documents::Document;
 use leat_model::Purpose;
-use leat_store::{Base, DocumentKey, NewPassage};
+use leat_store::{Base, Db, DocumentKey, NewPassage};
 use serde::Serialize;
 use tokio::sync::mpsc;
 
+use crate::sources::{self, SourceFile, is_under};
 use crate::{Knowledge, passages, words};
 
 const GROUP_DOCUMENTS: usize = 128;
 const GROUP_BYTES: usize = 1 << 20;
+
+/// How many of one file's faults are named.
+const MOST_FAULTS: usize = 10;
 
 /// Is told how many bytes are done, and of how many.
 pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
@@ -32,32 +36,7 @@ pub struct Indexed {
     pub unreadable: Vec<String>,
 }
 
-#[derive(Clone)]
-struct SourceFile {
-    path: PathBuf,
-    name: String,
-    bytes: u64,
-    stamp: String,
-}
-
-pub fn check_paths(paths: &[PathBuf]) -> Result<(), Failure> {
-    let missing = paths.iter().find_map(|path| Some((path, fs::metadata(path).err()?)));
-    missing.map_or(Ok(()), |(path, error)| {
-        Err(Failure::fatal(format!("cannot read {}: {error}", path.display())).hint("check the path"))
-    })
-}
-
-pub fn is_under(source: &str, folder: &str) -> bool {
-    Path::new(source).starts_with(folder) && Path::new(source).is_absolute() == Path::new(folder).is_absolute()
-}
-
 impl Knowledge {
-    /// From the project's folder if it is inside, so that a project can be moved with its data.
-    pub(crate) fn source_name(&self, path: &Path) -> String {
-        let full = path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
-        full.strip_prefix(&self.root).unwrap_or(&full).display().to_string()
-    }
-
     /// Files that have gone from under `paths` are removed. If the paths are the `whole` base, so is any other.
     pub(crate) async fn index(
         &self,
@@ -66,9 +45,8 @@ impl Knowledge {
         whole: bool,
         progress: Progress<'_>,
     ) -> Result<Indexed, Failure> {
-        check_paths(paths)?;
         let mut indexed = Indexed::default();
-        let files = self.walk(paths, &mut indexed);
+        let files = sources::walk(&self.root, paths, &mut indexed.unreadable);
         let stored = self
             .read({
                 let base = base.clone();
@@ -79,11 +57,14 @@ impl Knowledge {
             files.iter().partition(|file| stored.get(&file.name) == Some(&file.stamp));
         let (total, mut done) = (changed.iter().map(|file| file.bytes).sum(), 0);
         for file in changed {
-            self.index_file(base, file, &mut indexed, &|bytes| progress(done + bytes.min(file.bytes), total)).await?;
+            self.index_file(base, file, whole, &mut indexed, &|bytes| progress(done + bytes.min(file.bytes), total))
+                .await?;
             done += file.bytes;
         }
-        let (present, folders): (HashSet<_>, Vec<_>) =
-            (files.iter().map(|file| &file.name).collect(), paths.iter().map(|it| self.source_name(it)).collect());
+        let (present, folders): (HashSet<_>, Vec<_>) = (
+            files.iter().map(|file| &file.name).collect(),
+            paths.iter().map(|it| sources::name(&self.root, it)).collect(),
+        );
         let gone: Vec<_> = stored
             .keys()
             .filter(|it| !present.contains(it) && (whole || folders.iter().any(|folder| is_under(it, folder))))
@@ -108,32 +89,11 @@ impl Knowledge {
         Ok(indexed)
     }
 
-    /// A file that is named is always tried. In a folder, hidden files and those of other kinds are passed over.
-    fn walk(&self, paths: &[PathBuf], indexed: &mut Indexed) -> Vec<SourceFile> {
-        let mut files = Vec::new();
-        for entry in paths.iter().flat_map(|path| {
-            ignore::WalkBuilder::new(path).standard_filters(false).hidden(true).sort_by_file_name(Ord::cmp).build()
-        }) {
-            let Ok(entry) = entry.inspect_err(|error| indexed.unreadable.push(error.to_string())) else { continue };
-            let wanted = entry.depth() == 0 || leat_documents::is_supported(&entry.file_name().to_string_lossy());
-            if let Some(metadata) = fs::metadata(entry.path()).ok().filter(|metadata| wanted && metadata.is_file()) {
-                let changed = metadata
-                    .modified()
-                    .ok()
-                    .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok())
-                    .unwrap_or_default();
-                let (name, stamp) =
-                    (self.source_name(entry.path()), format!("{} {}", metadata.len(), changed.as_nanos()));
-                files.push(SourceFile { name, stamp, bytes: metadata.len(), path: entry.into_path() });
-            }
-        }
-        files
-    }
-
     async fn index_file(
         &self,
         base: &Base,
         file: &SourceFile,
+        declared: bool,
         indexed: &mut Indexed,
         progress: &(dyn Fn(u64) + Sync),
     ) -> Result<(), Failure> {
@@ -143,10 +103,12 @@ impl Knowledge {
             read(&source, &limits).try_for_each(|document| sender.blocking_send(document).ok())
         });
         let (mut group, mut bytes, mut done, mut faults) = (Vec::new(), 0, 0, 0);
+        let (mut ids, mut damaged) = (HashSet::new(), false);
         loop {
             let next = documents.recv().await;
             let ended = next.is_none();
-            match next {
+            damaged |= matches!(next, Some(Err(_)));
+            match next.map(|document| first_of_its_id(document?, &mut ids)) {
                 Some(Ok(document)) => {
                     bytes += document.text.len();
                     group.push(document);
@@ -156,7 +118,7 @@ impl Knowledge {
                     let hint = failure.hint.map(|hint| format!("; {hint}")).unwrap_or_default();
                     indexed
                         .unreadable
-                        .extend((faults <= 10).then(|| format!("{}: {}{hint}", file.name, failure.message)));
+                        .extend((faults <= MOST_FAULTS).then(|| format!("{}: {}{hint}", file.name, failure.message)));
                 }
                 None => {}
             }
@@ -169,10 +131,11 @@ impl Knowledge {
                 break;
             }
         }
-        // A file with a fault keeps the documents that it had, and is tried again next time.
-        if faults == 0 {
+        // `kb add` names a damaged file, so it may keep what it had. A run has nobody to tell that the text is stale.
+        if declared || !damaged {
             let (base, file) = (base.clone(), file.clone());
-            indexed.removed += self.write(move |db| db.finish_source(&base, &file.name, &file.stamp)).await?;
+            let finish = move |db: &Db<'_>| db.finish_source(&base, &file.name, &file.stamp, faults == 0);
+            indexed.removed += self.write(finish).await?;
         }
         Ok(())
     }
@@ -208,27 +171,20 @@ impl Knowledge {
 
         let split: Vec<_> =
             changed.into_iter().map(|(key, title, text)| (key, passages::split(&text), title)).collect();
-        let titled = |title: &str, content: &str| {
-            if content.lines().next().is_some_and(|it| it.trim_start_matches(['#', ' ']) == title) {
-                content.to_owned()
-            } else {
-                format!("{title}\n{content}")
-            }
-        };
-        let texts: Vec<_> = split
-            .iter()
-            .flat_map(|(_, passages, title)| passages.iter().map(|content| titled(title, content)))
-            .collect();
-        let mut vectors = self.embed(base, texts.clone(), Purpose::Passage).await?.into_iter();
-        let mut texts = texts.into_iter();
-        let mut passage = |content| NewPassage {
-            content,
-            words: words::for_index(&texts.next().unwrap_or_default()),
-            vector: vectors.next().unwrap_or_default(),
+        let texts = split.iter().flat_map(|(_, passages, title)| passages.iter().map(|content| titled(title, content)));
+        let mut vectors = self.embed(base, texts.collect(), Purpose::Passage).await?.into_iter();
+        let mut passage = |title: &str, (index, content): (usize, String)| {
+            // The title speaks for the opening. To later sections it is only their setting.
+            let (own, setting) = if index == 0 { (&titled(title, &content), "") } else { (&content, title) };
+            let (words, setting) = (words::for_index(own), words::for_index(setting));
+            NewPassage { content, words, setting, vector: vectors.next().unwrap_or_default() }
         };
         let ready: Vec<_> = split
             .into_iter()
-            .map(|(key, passages, title)| (key, title, passages.into_iter().map(&mut passage).collect::<Vec<_>>()))
+            .map(|(key, passages, title)| {
+                let passages: Vec<_> = passages.into_iter().enumerate().map(|it| passage(&title, it)).collect();
+                (key, title, passages)
+            })
             .collect();
         let base = base.clone();
         let replaced = self.write(move |db| {
@@ -266,6 +222,25 @@ impl Knowledge {
             .hint(format!("to index it anew, run `leat kb remove {}` first", base.name))),
             _ => Ok(vectors),
         }
+    }
+}
+
+fn titled(title: &str, content: &str) -> String {
+    if content.lines().next().is_some_and(|it| it.trim_start_matches(['#', ' ']) == title) {
+        content.to_owned()
+    } else {
+        format!("{title}\n{content}")
+    }
+}
+
+fn first_of_its_id(document: Document, ids: &mut HashSet<String>) -> Result<Document, Failure> {
+    match &document.id {
+        Some(id) if !ids.insert(id.clone()) => {
+            let message =
+                format!("the id `{}` is used again, and only its first record is kept", print::excerpt(id, 80));
+            Err(Failure::fatal(message).hint("give each record its own id"))
+        }
+        _ => Ok(document),
     }
 }
 

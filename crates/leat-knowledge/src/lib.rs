@@ -1,8 +1,10 @@
 //! Knowledge bases: indexing and search.
 
 mod index;
+mod keyword;
 mod passages;
 mod search;
+mod sources;
 mod words;
 
 use std::collections::HashMap;
@@ -127,6 +129,10 @@ impl Knowledge {
         }
         let base = self.open(name, declared.model.as_deref(), true).await?;
         let paths: Vec<_> = declared.paths.iter().map(|path| self.root.join(path)).collect();
+        // With nothing at all to read, the fault is in the settings, and an empty result would hide it.
+        if !paths.iter().any(|path| path.exists()) {
+            sources::check_paths(&paths)?;
+        }
         let indexed = self.index(&base, &paths, true, progress).await?;
         refreshed.insert(name.to_owned(), Instant::now());
         Ok(indexed.unreadable)
@@ -144,7 +150,7 @@ impl Knowledge {
             return Err(Failure::fatal(format!("`{name}` takes its files from leat.toml"))
                 .hint(format!("add them to `paths` under [knowledge.{name}]")));
         }
-        index::check_paths(paths)?;
+        sources::check_paths(paths)?;
         let model = model.or(declared.and_then(|declared| declared.model.as_deref()));
         self.index(&self.open(name, model, model.is_some()).await?, paths, false, progress).await
     }
@@ -196,14 +202,16 @@ impl Knowledge {
     /// Removes the documents under some paths, or with none the whole base. Gives how many went.
     pub async fn remove(&self, name: &str, paths: &[PathBuf]) -> Result<usize, Failure> {
         let base = self.find(name).await?;
-        let paths: Vec<_> = paths.iter().map(|path| self.source_name(path)).collect();
+        let paths: Vec<_> = paths.iter().map(|path| sources::name(&self.root, path)).collect();
         self.write(move |db| {
             if paths.is_empty() {
                 let count = db.count_documents(&base)?;
                 return db.remove_base(&base).map(|()| count as usize);
             }
-            let sources =
-                db.sources(&base)?.into_keys().filter(|source| paths.iter().any(|path| index::is_under(source, path)));
+            let sources = db
+                .sources(&base)?
+                .into_keys()
+                .filter(|source| paths.iter().any(|path| sources::is_under(source, path)));
             sources.map(|source| db.remove_source(&base, &source)).sum()
         })
         .await

@@ -5,16 +5,10 @@ use std::collections::HashMap;
 use leat_core::effect::Failure;
 use leat_core::{Value, map};
 use leat_model::Purpose;
-use leat_store::{Base, Db, Passage};
+use leat_store::{Base, Passage};
 use serde::Serialize;
 
-use crate::{Knowledge, words};
-
-/// A longer query is a pasted document, and its first words say enough.
-const MOST_TERMS: usize = 200;
-
-/// A word that the base has counts for more than its share where a passage repeats it. One that it lacks must outweigh that.
-const UNKNOWN_WORD: f64 = 1.5;
+use crate::{Knowledge, keyword};
 
 /// How many hits a reranker is shown, at least.
 const RERANKED: usize = 20;
@@ -108,7 +102,7 @@ impl Knowledge {
         self.read(move |db| {
             // As it is in this transaction, since word counts must agree with its number of passages.
             let base = db.base(&base.name)?.unwrap_or(base);
-            let by_words = if mode == Mode::Vector { HashMap::new() } else { keyword_scores(db, &base, &query)? };
+            let by_words = if mode == Mode::Vector { HashMap::new() } else { keyword::scores(db, &base, &query)? };
             let mut scored = Vec::new();
             match vector {
                 None => scored.extend(by_words),
@@ -142,26 +136,6 @@ impl Knowledge {
         })
         .await
     }
-}
-
-/// BM25, as a share of what a passage of usual length would get for holding each of the query's words once. A word that
-/// the base lacks counts most against it, so an unrelated question scores low even if one of its words is there.
-fn keyword_scores(db: &Db<'_>, base: &Base, query: &str) -> leat_store::Result<HashMap<i64, f64>> {
-    let (mut scores, mut whole) = (HashMap::new(), 0.0);
-    for term in words::of_query(query).into_iter().take(MOST_TERMS) {
-        let postings = db.postings(base, &term.word)?;
-        let holding = postings.len() as f64;
-        let rarity = (1.0 + (base.passages as f64 - holding + 0.5) / (holding + 0.5)).ln();
-        whole += match postings.is_empty() {
-            true if term.may_be_a_seam => 0.0,
-            true => UNKNOWN_WORD * rarity,
-            false => rarity,
-        };
-        postings.into_iter().for_each(|(passage, weight)| *scores.entry(passage).or_insert(0.0) += rarity * weight);
-    }
-    // Repeats can take the share past 1. The curve keeps the order, and gives a full match about 0.85.
-    scores.values_mut().for_each(|score| *score = (1.25 * *score / whole).tanh());
-    Ok(scores)
 }
 
 /// Both have length 1.

@@ -6,15 +6,35 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::decompose_compatible;
+
 /// Words that a question needs and that say nothing of its subject.
 static STOP_WORDS: LazyLock<HashSet<&str>> =
     LazyLock::new(|| include_str!("stop_words.txt").split_whitespace().collect());
 
+/// Words that any talk has, whatever it is about. They are searched for, but to share one proves little.
+static EVERYDAY_WORDS: LazyLock<HashSet<&str>> =
+    LazyLock::new(|| include_str!("everyday_words.txt").split_whitespace().collect());
+
+const EVERYDAY_WORTH: f64 = 0.1;
+
 #[derive(Debug, PartialEq)]
 pub struct Term {
     pub word: String,
+    /// The hyphenated word that it is a part of, without the hyphens. A passage may have that in its place.
+    pub joined: Option<String>,
+    /// How much it says of the query's subject, where a telling word says 1.
+    pub worth: f64,
     /// It is a pair with other pairs on both sides, so it may only be where two words meet.
     pub may_be_a_seam: bool,
+}
+
+impl Term {
+    fn new(word: &str) -> Term {
+        let worth = if EVERYDAY_WORDS.contains(word) { EVERYDAY_WORTH } else { 1.0 };
+        Term { word: word.into(), joined: None, worth, may_be_a_seam: false }
+    }
 }
 
 fn is_unspaced(c: char) -> bool {
@@ -27,13 +47,39 @@ fn is_hiragana(c: char) -> bool {
     matches!(c, '\u{3041}'..='\u{309f}')
 }
 
-/// Full-width letters and digits are the ordinary ones.
-fn narrow(c: char) -> char {
-    if matches!(c, '\u{ff01}'..='\u{ff5e}') { char::from_u32(c as u32 - 0xfee0).unwrap_or(c) } else { c }
+fn is_spaced(c: char) -> bool {
+    c.is_alphanumeric() && !is_unspaced(c)
+}
+
+/// One form for each character, whatever its width. NFKC would also make one word of `Acme™`.
+fn normalise(text: &str) -> String {
+    if text.is_ascii() {
+        return text.into();
+    }
+    let mut plain = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\u{fb00}'..='\u{fb06}' | '\u{ff01}'..='\u{ffee}' => decompose_compatible(c, |c| plain.push(c)),
+            '\u{2010}' | '\u{2011}' => plain.push('-'),
+            _ => plain.push(c),
+        }
+    }
+    plain.nfc().collect()
+}
+
+/// The words of a text that has spaces between them, with their hyphens.
+fn spaced_words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| c != '-' && !is_spaced(c)).flat_map(|it| it.split("--")).map(|word| word.trim_matches('-'))
+}
+
+/// `e-mail` is also `email`, but `10-20` is not `1020`.
+fn joined(word: &str) -> Option<String> {
+    (word.contains('-') && word.contains(char::is_alphabetic)).then(|| word.replace('-', ""))
 }
 
 pub fn for_index(text: &str) -> String {
-    let (mut words, mut chars) = (String::with_capacity(text.len()), text.chars().map(narrow).peekable());
+    let text = normalise(text);
+    let (mut words, mut chars) = (String::with_capacity(text.len()), text.chars().peekable());
     while let Some(c) = chars.next() {
         if !is_unspaced(c) {
             words.push(c);
@@ -42,29 +88,46 @@ pub fn for_index(text: &str) -> String {
         words.extend([' ', c, ' ']);
         words.extend(chars.peek().filter(|next| is_unspaced(**next)).into_iter().flat_map(|next| [c, *next, ' ']));
     }
+    spaced_words(&text).filter_map(joined).for_each(|word| words.extend([" ", &word]));
     words
 }
 
 /// A query's telling words, or all of its words if it has no others. None of it is syntax.
 pub fn of_query(query: &str) -> Vec<Term> {
-    let query: String = query.chars().map(narrow).flat_map(char::to_lowercase).collect();
+    let query = normalise(query).to_lowercase();
     let mut telling = query.replace(is_hiragana, " ");
     let mut unspaced: Vec<_> = STOP_WORDS.iter().filter(|word| word.starts_with(is_unspaced)).collect();
     unspaced.sort_by_key(|word| (std::cmp::Reverse(word.len()), **word));
     unspaced.into_iter().for_each(|word| telling = telling.replace(word, " "));
-    let mut found = terms(&telling);
-    found.retain(|term| !STOP_WORDS.contains(term.word.as_str()));
-    if found.is_empty() && query.contains(is_hiragana) { terms(&query) } else { found }
+    let mut terms: Vec<_> = spaced_words(&telling).flat_map(parts).chain(pairs(&telling)).collect();
+    if terms.is_empty() && query.contains(is_hiragana) {
+        terms = pairs(&query);
+    }
+    let mut seen = HashSet::new();
+    terms.retain(|term| seen.insert(term.word.clone()));
+    terms
 }
 
-fn terms(text: &str) -> Vec<Term> {
-    let (chars, mut terms, mut seen): (Vec<_>, Vec<Term>, _) = (text.chars().collect(), Vec::new(), HashSet::new());
-    for run in chars.chunk_by(|a, b| (a.is_alphanumeric(), is_unspaced(*a)) == (b.is_alphanumeric(), is_unspaced(*b))) {
-        let width = if is_unspaced(run[0]) { run.len().min(2) } else { run.len() };
-        for (index, word) in run.windows(width).enumerate().filter(|_| run[0].is_alphanumeric()) {
-            let term = Term { word: word.iter().collect(), may_be_a_seam: index > 0 && index + width < run.len() };
-            terms.extend(seen.insert(term.word.clone()).then_some(term));
-        }
+/// The parts of a hyphenated word share the worth of one.
+fn parts(word: &str) -> Vec<Term> {
+    let is_telling = |word: &&str| !word.is_empty() && !STOP_WORDS.contains(word);
+    let (parts, joined): (Vec<_>, _) = (word.split('-').filter(is_telling).map(Term::new).collect(), joined(word));
+    if parts.is_empty() {
+        return joined.as_deref().filter(is_telling).map(Term::new).into_iter().collect();
+    }
+    let count = parts.len() as f64;
+    parts.into_iter().map(|part| Term { joined: joined.clone(), worth: part.worth / count, ..part }).collect()
+}
+
+fn pairs(text: &str) -> Vec<Term> {
+    let mut terms = Vec::new();
+    for run in text.split(|c| !is_unspaced(c)).filter(|run| !run.is_empty()) {
+        let run: Vec<_> = run.chars().collect();
+        let width = run.len().min(2);
+        terms.extend(run.windows(width).enumerate().map(|(index, word)| Term {
+            may_be_a_seam: index > 0 && index + width < run.len(),
+            ..Term::new(&String::from_iter(word))
+        }));
     }
     terms
 }

@@ -5,6 +5,9 @@ use std::collections::HashMap;
 use crate::sql::{Cell, Row, cells};
 use crate::{Db, Result};
 
+/// What a word of a passage's setting counts for, where one of its own counts 1.
+const SETTING_WEIGHT: f64 = 0.15;
+
 #[derive(Clone, Debug)]
 pub struct Base {
     pub key: i64,
@@ -25,8 +28,10 @@ pub struct DocumentKey {
 
 pub struct NewPassage {
     pub content: String,
-    /// What the index is given: its title and content, with spaces between the words.
+    /// What the index is given: its text, with spaces between the words.
     pub words: String,
+    /// Words from around it, such as the title, which count for less.
+    pub setting: String,
     pub vector: Vec<f32>,
 }
 
@@ -72,7 +77,8 @@ impl Db<'_> {
         }
         let key = self.sql.insert("INSERT INTO bases (name, model) VALUES (?1, ?2)", cells![name, model])?;
         let base = Base { key, name: name.into(), model: model.map(Into::into), revision: 0, passages: 0 };
-        let options = "words, content='', contentless_delete=1, tokenize='porter unicode61 remove_diacritics 2'";
+        let options =
+            "words, setting, content='', contentless_delete=1, tokenize='porter unicode61 remove_diacritics 2'";
         self.sql.execute(&format!("CREATE VIRTUAL TABLE {} USING fts5({options})", base.words()), &[])?;
         Ok(base)
     }
@@ -128,13 +134,15 @@ impl Db<'_> {
             "INSERT INTO documents (base, source, name, title, fingerprint, stamp) VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
         let document =
             self.sql.insert(insert, cells![base.key, &it.source, &it.name, title, &it.fingerprint, &it.stamp])?;
-        for (position, NewPassage { content, words, vector }) in (1i64..).zip(passages) {
+        for (position, NewPassage { content, words, setting, vector }) in (1i64..).zip(passages) {
             let key = self.sql.insert(
                 "INSERT INTO passages (document, position, content) VALUES (?1, ?2, ?3)",
                 cells![document, position, content],
             )?;
-            self.sql
-                .execute(&format!("INSERT INTO {} (rowid, words) VALUES (?1, ?2)", base.words()), cells![key, words])?;
+            self.sql.execute(
+                &format!("INSERT INTO {} (rowid, words, setting) VALUES (?1, ?2, ?3)", base.words()),
+                cells![key, words, setting],
+            )?;
             if !vector.is_empty() {
                 let bytes: Vec<u8> = vector.iter().flat_map(|it| it.to_le_bytes()).collect();
                 self.sql.execute(
@@ -147,9 +155,9 @@ impl Db<'_> {
         Ok(replaced > 0)
     }
 
-    /// Notes that a file has been indexed to its end, and removes the documents that it no longer holds.
-    pub fn finish_source(&self, base: &Base, path: &str, stamp: &str) -> Result<usize> {
-        self.set_source(base, path, stamp)?;
+    /// Removes the documents that a file no longer holds. Unless it was `faultless`, it will be read again next time.
+    pub fn finish_source(&self, base: &Base, path: &str, stamp: &str, faultless: bool) -> Result<usize> {
+        self.set_source(base, path, if faultless { stamp } else { "" })?;
         self.remove_documents(base, "source = ?2 AND stamp <> ?3", cells![base.key, path, stamp])
     }
 
@@ -192,9 +200,8 @@ impl Db<'_> {
     /// The passages that hold a word, each with BM25's weight for how often: 1 is once in a passage of usual length.
     pub fn postings(&self, base: &Base, word: &str) -> Result<Vec<(i64, f64)>> {
         let phrase = format!("\"{}\"", word.replace('"', " "));
-        let rows = self
-            .sql
-            .query(&format!("SELECT rowid, bm25({0}) FROM {0} WHERE {0} MATCH ?1", base.words()), cells![phrase])?;
+        let select = format!("SELECT rowid, bm25({0}, 1, {SETTING_WEIGHT}) FROM {0} WHERE {0} MATCH ?1", base.words());
+        let rows = self.sql.query(&select, cells![phrase])?;
         // FTS5 includes a rarity that vanishes for a word in half of the passages, as most are in a small base.
         let (all, holding) = (base.passages as f64, rows.len() as f64);
         let rarity = Some(((all - holding + 0.5) / (holding + 0.5)).ln()).filter(|it| *it > 0.0).unwrap_or(1e-6);

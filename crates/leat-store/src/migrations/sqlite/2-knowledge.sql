@@ -10,7 +10,7 @@ CREATE TABLE bases (
     passages INTEGER NOT NULL DEFAULT 0
 );
 
--- Files that have been indexed to their end, with their size and time then.
+-- Files that have been indexed to their end, with their size and times then.
 CREATE TABLE sources (
     base INTEGER NOT NULL,
     path TEXT NOT NULL,

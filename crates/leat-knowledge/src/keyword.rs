@@ -1,0 +1,57 @@
+//! Keyword scores: BM25's order, on a scale that means the same for every query.
+
+use std::collections::HashMap;
+
+use leat_store::{Base, Db, Result};
+
+use crate::words::{self, Term};
+
+/// A longer query is a pasted document, and its first words say enough.
+const MOST_TERMS: usize = 200;
+
+/// A word that the base lacks is a surer sign of another subject than one that it has is of the same.
+const UNKNOWN_WORD: f64 = 2.0;
+
+/// Gives 0.8 to a full match, and just under 0.3 to one word in three where the base lacks the other two.
+const STEEPNESS: f64 = 1.1;
+
+/// Each passage's BM25 is multiplied by one number, which comes from the query and the base's word counts.
+pub fn scores(db: &Db<'_>, base: &Base, query: &str) -> Result<HashMap<i64, f64>> {
+    let mut scores = HashMap::new();
+    // The BM25 of a passage with every word that the base has, and the worth of those words and of the others.
+    let (mut full_match, mut known, mut unknown) = (0.0, 0.0, 0.0);
+    for term in words::of_query(query).into_iter().take(MOST_TERMS) {
+        let postings = postings(db, base, &term)?;
+        if postings.is_empty() {
+            unknown += if term.may_be_a_seam { 0.0 } else { term.worth };
+            continue;
+        }
+        let holding = postings.len() as f64;
+        let rarity = (1.0 + (base.passages as f64 - holding + 0.5) / (holding + 0.5)).ln();
+        let usual_weight = postings.iter().map(|(_, weight)| weight).sum::<f64>() / holding;
+        full_match += rarity * usual_weight.max(1.0);
+        known += term.worth;
+        postings.into_iter().for_each(|(passage, weight)| *scores.entry(passage).or_insert(0.0) += rarity * weight);
+    }
+    let scale = STEEPNESS * coverage(known, unknown) / full_match;
+    // Repeats can take a passage past a full match. The curve keeps the order, and stays under 1.
+    scores.values_mut().for_each(|score| *score = (scale * *score).tanh());
+    Ok(scores)
+}
+
+/// How much of the query the base could answer. People tell a story around a question, so each further unknown word
+/// counts less against it. It takes one telling word to ask about anything.
+fn coverage(known: f64, unknown: f64) -> f64 {
+    known / (known + UNKNOWN_WORD * unknown.min(unknown.sqrt())).max(1.0)
+}
+
+/// A passage that has both spellings counts once, by the one that weighs more.
+fn postings(db: &Db<'_>, base: &Base, term: &Term) -> Result<Vec<(i64, f64)>> {
+    let mut postings = db.postings(base, &term.word)?;
+    if let Some(joined) = &term.joined {
+        postings.extend(db.postings(base, joined)?);
+        postings.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
+        postings.dedup_by_key(|(passage, _)| *passage);
+    }
+    Ok(postings)
+}
