@@ -41,6 +41,8 @@ codes! {
     BadReference = "bad-reference",
     UnknownName = "unknown-name",
     UnknownTool = "unknown-tool",
+    UnknownAgent = "unknown-agent",
+    BadSkill = "bad-skill",
     UnknownField = "unknown-field",
     ForwardReference = "forward-reference",
     BadUrl = "bad-url",
@@ -63,7 +65,6 @@ codes! {
     SecretExposed = "secret-exposed",
     PastedKey = "pasted-key",
     StepFailed = "step-failed",
-
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

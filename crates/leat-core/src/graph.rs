@@ -5,9 +5,10 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::effect::FailureKind;
+use crate::effect::{Failure, FailureKind};
 use crate::expr::{Bindings, Expr, Key, Ref, Root};
 use crate::input::Input;
+use crate::limits::Limits;
 use crate::source::Span;
 use crate::step::Step;
 use crate::types::{self, Fields, Type};
@@ -103,6 +104,18 @@ pub struct Retry {
 impl Retry {
     /// For model calls, where the file says nothing.
     pub const MODEL: Retry = Retry { max_retries: 3, interval_ms: 500, backoff: true, up_to: FailureKind::Transient };
+
+    /// Nothing is known of what an MCP server's tool does, so it is called again only if it surely did nothing.
+    pub fn of_tool(name: &str) -> Retry {
+        Retry { up_to: if name.contains('/') { FailureKind::Unsent } else { FailureKind::Transient }, ..Retry::MODEL }
+    }
+
+    /// How long to wait after this attempt, counted from 1. `None` if there is to be no other.
+    pub fn wait_ms(&self, attempt: u32, failure: &Failure, limits: &Limits) -> Option<u64> {
+        let planned = self.interval_ms.saturating_mul(if self.backoff { 1 << (attempt - 1).min(16) } else { 1 });
+        let asked = failure.retry_after_ms.unwrap_or(0).min(limits.retry_after_seconds.saturating_mul(1000));
+        (attempt <= self.max_retries && failure.kind <= self.up_to).then_some(planned.max(asked))
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,5 +1,6 @@
 //! What every other crate shares: values, the graph and its checker, effects, events and diagnostics.
 
+pub mod agent;
 pub mod check;
 pub mod diagnostic;
 pub mod effect;
@@ -11,7 +12,9 @@ pub mod jinja;
 pub mod limits;
 pub mod machine;
 pub mod print;
+pub mod reply;
 pub mod schema;
+pub mod sieve;
 pub mod source;
 pub mod step;
 pub mod tool;

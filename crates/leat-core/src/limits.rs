@@ -25,6 +25,12 @@ pub struct Limits {
     pub document_bytes: usize,
     /// How deep flows and agents may call each other.
     pub call_depth: usize,
+    /// How many times in one turn an agent may call tools before it has to answer.
+    pub tool_rounds: usize,
+    /// How many tools an agent may call at once.
+    pub tool_calls: usize,
+    /// How much of one tool's result an agent's model is shown.
+    pub tool_result_chars: usize,
     /// How long a model may stay silent.
     pub model_timeout_seconds: u64,
     /// The longest wait that a `Retry-After` header can ask for.
@@ -42,6 +48,9 @@ impl Default for Limits {
             response_bytes: 32 * MIB,
             document_bytes: 256 * MIB,
             call_depth: 8,
+            tool_rounds: 16,
+            tool_calls: 32,
+            tool_result_chars: 100_000,
             model_timeout_seconds: 300,
             retry_after_seconds: 60,
         }

@@ -1,10 +1,13 @@
 //! The shape of a decider: a synchronous state machine with no clock, randomness or I/O.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::effect::{Failure, Outcome, Request};
+use crate::effect::{Extras, Failure, Message, Outcome, Request, Turn};
+use crate::expr::Root;
 use crate::graph::NodeId;
-use crate::value::{Map, Value};
+use crate::limits::Limits;
+use crate::value::{Map, Name, Value};
 
 pub trait Machine: Send {
     /// The next thing to do or show; `None` until an outcome is fed. Nothing follows [`Action::Finish`].
@@ -13,6 +16,22 @@ pub trait Machine: Send {
     /// Answers an effect. The machine's course depends only on the outcomes and their order, provided that
     /// [`Machine::next`] is drained between them. The outcome of a cancelled effect is ignored.
     fn feed(&mut self, effect: EffectId, outcome: Outcome);
+}
+
+/// Everything that a run reads, other than outcomes.
+#[derive(Clone, Debug, Default)]
+pub struct Start {
+    /// Already checked against the graph's declarations.
+    pub inputs: Map,
+    pub sys: Map,
+    pub env: Arc<Map>,
+    pub secrets: Arc<Map>,
+    /// The conversation's variables, and its earlier turns, oldest first.
+    pub conversation: Map,
+    pub history: Vec<Turn>,
+    /// In a dry run, the values above that are only stand-ins.
+    pub stand_ins: BTreeSet<(Root, Name)>,
+    pub limits: Limits,
 }
 
 #[derive(Debug)]
@@ -93,6 +112,9 @@ pub struct Finished {
     pub outputs: Map,
     /// The conversation's variables, as the run leaves them.
     pub conversation: Map,
+    pub extras: Extras,
+    /// An agent's tool calls and their results.
+    pub tool_use: Vec<Message>,
 }
 
 /// The failure that ended a run.

@@ -19,6 +19,7 @@ pub enum Step {
     Code(Box<Code>),
     Retrieve(Box<Retrieve>),
     Tool(Box<Tool>),
+    Agent(Box<AgentCall>),
     /// Gives the `text` of a file, or a list of texts for a list of files.
     Extract {
         file: Expr,
@@ -130,6 +131,17 @@ pub struct Tool {
 }
 
 #[derive(Debug, Default)]
+pub struct AgentCall {
+    /// A name or a file.
+    pub agent: Name,
+    pub agent_span: Span,
+    pub query: Template,
+    pub files: Expr,
+    /// How many earlier turns it is told of.
+    pub memory: usize,
+}
+
+#[derive(Debug, Default)]
 pub struct Approval {
     pub prompt: Template,
     pub actions: Vec<Name>,
@@ -214,13 +226,14 @@ impl Step {
                 | Step::Retrieve(_)
                 | Step::Approval(_)
                 | Step::Tool(_)
+                | Step::Agent(_)
                 | Step::Extract { .. }
         )
     }
 
     /// Whether its `text` can be shown as it arrives. A reply with a schema may yet be repaired.
     pub fn streams(&self) -> bool {
-        matches!(self, Step::Llm(llm) if llm.schema.is_none())
+        matches!(self, Step::Llm(llm) if llm.schema.is_none()) || matches!(self, Step::Agent(_))
     }
 
     pub fn body(&self) -> Option<BlockId> {
@@ -259,6 +272,11 @@ impl Step {
                 fields([("action", Type::String)]).into_iter().chain(asked).collect()
             }
             Step::Tool(tool) => tool.fields.clone(),
+            Step::Agent(_) => {
+                let texts = ["title", "excerpt", "base", "document"].map(|name| (name, Type::String));
+                let source = Type::record(texts.into_iter().chain([("score", Type::Number)]));
+                fields([("text", Type::String), ("sources", Type::array(source))])
+            }
             Step::Extract { text, .. } => fields([("text", text.clone())]),
             Step::Render(_) => fields([("output", Type::String)]),
             _ => Fields::new(),
@@ -286,6 +304,7 @@ impl Step {
                 refs.extend(llm.messages.iter().flat_map(|(_, text)| text.refs()).chain(llm.files.refs()))
             }
             Step::Tool(tool) => refs.extend(of_bindings(&tool.inputs).chain(of_bindings(&tool.custom))),
+            Step::Agent(call) => refs.extend(call.query.refs().chain(call.files.refs())),
             Step::Extract { file, .. } => file.collect_refs(refs),
             Step::Code(code) => match &code.form {
                 CodeForm::Main { variables, .. } => refs.extend(of_bindings(variables)),

@@ -1,10 +1,14 @@
 //! What is known of a tool before it is called.
 
+use serde::{Deserialize, Serialize};
+
+use crate::agent::Skill;
+use crate::effect::Failure;
 use crate::schema::Schema;
 use crate::types::{Fields, Type};
 use crate::value::{Map, Name, Value};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub name: Name,
     /// Written for a model that has to choose among tools.
@@ -12,12 +16,16 @@ pub struct ToolSpec {
     /// A JSON Schema of its inputs.
     pub schema: Value,
     /// Its outputs; `None` if they are not known.
+    #[serde(skip)]
     pub fields: Option<Fields>,
 }
 
-/// The tools that a file may name.
+/// The tools and skills that a file may name.
 pub trait Catalog {
     fn tool(&self, name: &str) -> Lookup;
+
+    /// With warnings about it.
+    fn skill(&self, name: &str) -> Result<(Skill, Vec<String>), Failure>;
 }
 
 pub enum Lookup {
@@ -58,4 +66,18 @@ impl ToolSpec {
             (None, _) => value.clone(),
         }
     }
+}
+
+/// Names that every provider and client takes for a tool, all different: at most 64 ASCII letters, digits, `_` and `-`.
+pub fn plain_names<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<Name> {
+    let mut plain = Vec::<Name>::new();
+    for name in names {
+        let words: Vec<_> =
+            name.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(|word| !word.is_empty()).collect();
+        let mut stem = if words.is_empty() { "tool".to_owned() } else { words.join("_") };
+        stem.truncate(60);
+        let mut candidates = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}_{number}")));
+        plain.push(candidates.find(|it| !plain.iter().any(|taken| **taken == **it)).unwrap_or_default().into());
+    }
+    plain
 }

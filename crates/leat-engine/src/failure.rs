@@ -51,16 +51,7 @@ impl Run {
     fn retry(&mut self, place: Place, failure: &Failure) -> bool {
         let retry = self.graph[place.node].retry;
         let (step, attempt) = (self.running(place).step, self.running(place).attempt);
-        if attempt > retry.max_retries || failure.kind > retry.up_to {
-            return false;
-        }
-        let planned = if retry.backoff {
-            retry.interval_ms.saturating_mul(1 << (attempt - 1).min(16))
-        } else {
-            retry.interval_ms
-        };
-        let asked = failure.retry_after_ms.unwrap_or(0).min(self.start.limits.retry_after_seconds.saturating_mul(1000));
-        let wait_ms = planned.max(asked);
+        let Some(wait_ms) = retry.wait_ms(attempt, failure, &self.start.limits) else { return false };
         self.emit(Event::Retrying { step, failure: failure.clone(), wait_ms });
         let timer = self.start_effect(place, Request::Timer { ms: wait_ms });
         self.running(place).work = Work::Pause(timer);

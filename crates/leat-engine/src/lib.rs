@@ -14,33 +14,16 @@ mod schedule;
 mod scope;
 mod steps;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use leat_core::effect::{Outcome, Turn};
-use leat_core::expr::Root;
+use leat_core::effect::Outcome;
 use leat_core::graph::MAIN;
-use leat_core::machine::{Action, EffectId, Machine};
-use leat_core::{Graph, Limits, Map, Name};
+use leat_core::machine::{Action, EffectId, Machine, Start};
+use leat_core::{Graph, Map};
 use slab::Slab;
 
 use crate::frame::{Frame, Place};
-
-/// Everything that a run reads, other than outcomes.
-#[derive(Clone, Debug, Default)]
-pub struct Start {
-    /// Already checked against the graph's declarations.
-    pub inputs: Map,
-    pub sys: Map,
-    pub env: Arc<Map>,
-    pub secrets: Arc<Map>,
-    /// The conversation's variables, and its earlier turns, oldest first.
-    pub conversation: Map,
-    pub history: Vec<Turn>,
-    /// In a dry run, the values above that are only stand-ins.
-    pub stand_ins: BTreeSet<(Root, Name)>,
-    pub limits: Limits,
-}
 
 pub struct Run {
     graph: Arc<Graph>,

@@ -147,7 +147,8 @@ impl Run {
             Some(container) => self.end_round(container, place.frame),
             None => {
                 let (outputs, conversation) = (std::mem::take(&mut self.outputs), self.start.conversation.clone());
-                let finished = Finished { answer: self.answer.take_text(), outputs, conversation };
+                let finished =
+                    Finished { answer: self.answer.take_text(), outputs, conversation, ..Finished::default() };
                 self.actions.push_back(Action::Finish(Ok(finished)));
             }
         }

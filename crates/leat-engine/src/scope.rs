@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use leat_core::effect::Failure;
+use leat_core::effect::{Failure, Turn};
 use leat_core::expr::{Bindings, Expr, Part, Ref, Root, Template};
 use leat_core::file::File;
 use leat_core::{Map, NodeId, Value, limits, print};
@@ -103,6 +103,12 @@ impl<'a> Scope<'a> {
     pub fn files(&self, expr: &Expr) -> Result<Vec<File>, Failure> {
         let value = self.eval(expr)?;
         File::all_in(&value).ok_or_else(|| Failure::fatal(format!("a file is needed, and this is {}", value.kind())))
+    }
+
+    /// The conversation's last few turns.
+    pub fn recent_turns(&self, most: usize) -> &'a [Turn] {
+        let history = &self.run.start.history;
+        &history[history.len().saturating_sub(most)..]
     }
 
     pub fn bindings(&self, bindings: &Bindings) -> Result<Map, Failure> {

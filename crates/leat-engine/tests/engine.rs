@@ -7,10 +7,11 @@ use fastrand::Rng;
 use leat_core::effect::{Failure, FailureKind, ModelReply, Outcome, Request, Role};
 use leat_core::expr::{Comparison, Condition, Expr, Op, Part, Ref, Root, Template};
 use leat_core::graph::{BlockId, MAIN, OnError, Port, Retry};
+use leat_core::machine::Start;
 use leat_core::machine::{Action, Effect, Event, Finished, Machine, Segment};
 use leat_core::step::{Iterate, Llm, Loop, OnItemError, Step};
 use leat_core::{Graph, Node, NodeId, Span, Value};
-use leat_engine::{Run, Start};
+use leat_engine::Run;
 
 fn read(node: NodeId, field: &str) -> Ref {
     Ref::new(Root::Step(node), field, Span::default())

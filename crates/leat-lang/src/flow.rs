@@ -12,7 +12,7 @@ impl Lowering<'_> {
     pub(crate) fn flow(&mut self, yaml: &Yaml) {
         let read = self.read;
         let Some(mut keys) = read.keys(yaml, "a flow") else { return };
-        let kinds = [("chatflow", Kind::Chatflow), ("workflow", Kind::Workflow)];
+        let kinds = [("chatflow", Kind::Chatflow), ("workflow", Kind::Workflow), ("agent", Kind::Chatflow)];
         let implied = if yaml.get("outputs").is_some() { Kind::Workflow } else { Kind::Chatflow };
         let kind = keys.required("kind").and_then(|it| read.choice(it, "kind", &kinds)).unwrap_or(implied);
         self.graph.kind = kind;

@@ -93,6 +93,7 @@ $defs:
       - $ref: "#/$defs/code"
       - $ref: "#/$defs/retrieval"
       - $ref: "#/$defs/tool"
+      - $ref: "#/$defs/agent"
       - $ref: "#/$defs/extract"
       - $ref: "#/$defs/approval"
       - $ref: "#/$defs/assign"
@@ -228,6 +229,18 @@ $defs:
       customOutputs:
         type: array
         items: {type: object, required: [name, value], additionalProperties: false, properties: {name: *text, value: {}}}
+
+  agent:
+    description: Asks an agent, and gives text and sources.
+    required: [type, agent, query]
+    additionalProperties: false
+    properties:
+      <<: *common
+      type: {const: agent}
+      agent: {<<: *text, description: "An agent's name, or its file."}
+      query: *text
+      files: {type: [string, array]}
+      memory: {type: integer, minimum: 0, description: How many earlier turns it is told of.}
 
   extract:
     description: Gives the text of a file.

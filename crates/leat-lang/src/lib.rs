@@ -3,6 +3,7 @@
 //! Reading never stops at a problem: a broken part is reported and replaced by a stand-in, so that one pass finds
 //! everything. A graph that came with errors must not be run.
 
+mod agent;
 mod approval;
 mod assign;
 mod code;
@@ -15,6 +16,7 @@ mod llm;
 mod names;
 mod reference;
 mod retrieve;
+mod skill;
 mod steps;
 pub mod tests_file;
 mod tool;
@@ -22,6 +24,9 @@ mod tool;
 use leat_core::tool::Catalog;
 use leat_core::{Graph, Limits, Source, Value};
 use leat_yaml::{Reader, Yaml};
+
+pub use crate::agent::{AgentFile, agent_schema, is_agent, read_agent, settings_schema, write_agent};
+pub use crate::skill::read_skill;
 
 /// A graph under construction.
 struct Lowering<'a> {

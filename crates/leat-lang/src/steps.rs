@@ -33,6 +33,7 @@ const TYPES: &[(&str, ReadStep)] = &[
     ("code", crate::code::read_code),
     ("knowledge-retrieval", crate::retrieve::read),
     ("tool", crate::tool::read),
+    ("agent", crate::agent::read_step),
     ("extract-text", crate::tool::read_extract),
     ("approval", crate::approval::read),
     ("assign", crate::assign::read),

@@ -128,7 +128,7 @@ impl CaseReader<'_> {
     fn turn(&self, yaml: &Yaml) -> Option<Turn> {
         let mut keys = self.read.keys(yaml, "a turn")?;
         let [query, answer] = ["query", "answer"].map(|key| self.read.text(keys.required(key)?));
-        Some(Turn { query: query?, answer: answer? })
+        Some(Turn { query: query?, answer: answer?, ..Turn::default() })
     }
 
     fn step(&self, name: &str, span: Span) -> Option<NodeId> {

@@ -1,7 +1,6 @@
 //! The `tool` and `extract-text` steps.
 
 use leat_core::diagnostic::suggest;
-use leat_core::effect::FailureKind;
 use leat_core::expr::{Expr, Root};
 use leat_core::graph::Retry;
 use leat_core::schema::Schema;
@@ -18,10 +17,7 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Nod
     let spec = named.as_ref().and_then(|(name, span)| lowering.look_up(name, *span));
     let name = named.map(|(name, _)| name).unwrap_or_default();
     if keys.optional("retry").is_none() {
-        node.retry = Retry {
-            up_to: if name.contains('/') { FailureKind::Unsent } else { FailureKind::Transient },
-            ..Retry::MODEL
-        };
+        node.retry = Retry::of_tool(&name);
     }
     let given = keys.entry("inputs");
     let entries = given.map_or(&[][..], |it| read.entries(&it.value));

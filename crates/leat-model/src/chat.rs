@@ -7,12 +7,13 @@ use futures_util::StreamExt;
 use genai::adapter::AdapterKind;
 use genai::chat::{
     ChatMessage, ChatOptions, ChatRequest, ChatStreamEvent, ContentPart, JsonSpec, MessageContent, ReasoningEffort,
-    StopReason, StreamEnd,
+    StopReason, StreamEnd, Tool, ToolResponse,
 };
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden, ServiceTarget};
-use leat_core::effect::{Failure, FailureKind, Message, ModelReply, ModelRequest, Role, Usage};
+use leat_core::effect::{Failure, FailureKind, Message, ModelReply, ModelRequest, Role, ToolCall, Usage};
 use leat_core::file::File;
+use leat_core::sieve::Sieve;
 use leat_core::{Value, limits};
 use serde_json::json;
 
@@ -29,9 +30,11 @@ impl Models {
         &self,
         request: &ModelRequest,
         read: ReadFile<'_>,
-        on_text: impl FnMut(&str),
+        mut on_text: impl FnMut(&str),
     ) -> Result<ModelReply, Failure> {
         let target = self.routes.resolve(request.model.as_ref())?;
+        let mut sieve = Sieve::new(request.hidden);
+        let on_text = |text: &str| if request.hidden.is_empty() { on_text(text) } else { on_text(&sieve.push(text)) };
         self.stream(&target, chat_request(&target, request, read)?, options(&target, request), on_text)
             .await
             .map_err(|failure| errors::name_the_model(&target, failure))
@@ -87,7 +90,12 @@ impl Models {
 }
 
 fn chat_request(target: &Target, request: &ModelRequest, read: ReadFile<'_>) -> Result<ChatRequest, Failure> {
-    let chat = ChatRequest::new(request.messages.iter().map(|it| message(it, read)).collect::<Result<_, _>>()?);
+    let mut chat = ChatRequest::new(request.messages.iter().map(|it| message(it, read)).collect::<Result<_, _>>()?);
+    let tools = request
+        .tools
+        .iter()
+        .map(|it| Tool::new(it.name.to_string()).with_description(&*it.description).with_schema(it.schema.to_json()));
+    chat.tools = (!request.tools.is_empty()).then(|| tools.collect());
     Ok(match &request.schema {
         Some(schema) if !target.json_schema => chat.with_system(format!(include_str!("schema.txt"), schema = schema)),
         _ => chat,
@@ -95,7 +103,15 @@ fn chat_request(target: &Target, request: &ModelRequest, read: ReadFile<'_>) -> 
 }
 
 fn message(message: &Message, read: ReadFile<'_>) -> Result<ChatMessage, Failure> {
-    let mut parts = Vec::from_iter((!message.text.is_empty()).then(|| ContentPart::from_text(&*message.text)));
+    if let Some(id) = &message.call_id {
+        return Ok(ToolResponse::new(&**id, &*message.text).into());
+    }
+    let mut parts: Vec<ContentPart> = message.thought.to_record().unwrap_or_default();
+    parts.extend((!message.text.is_empty()).then(|| ContentPart::from_text(&*message.text)));
+    parts.extend(message.tool_calls.iter().map(|call| {
+        let (call_id, fn_name, fn_arguments) = (call.id.to_string(), call.name.to_string(), call.arguments.to_json());
+        ContentPart::ToolCall(genai::chat::ToolCall { call_id, fn_name, fn_arguments, thought_signatures: None })
+    }));
     for file in &message.files {
         if !file.is_image() && &*file.mime_type != "application/pdf" {
             let message = format!("`{}` is {}, and a model takes only images and PDFs", file.name, file.mime_type);
@@ -110,13 +126,15 @@ fn message(message: &Message, read: ReadFile<'_>) -> Result<ChatMessage, Failure
     let content = MessageContent::from_parts(parts);
     Ok(match message.role {
         Role::System => ChatMessage::system(content),
-        Role::User => ChatMessage::user(content),
+        Role::User | Role::Tool => ChatMessage::user(content),
         Role::Assistant => ChatMessage::assistant(content),
     })
 }
 
 fn options(target: &Target, request: &ModelRequest) -> ChatOptions {
-    let mut options = ChatOptions::default().with_capture_usage(true);
+    let mut options = ChatOptions::default().with_capture_usage(true).with_capture_tool_calls(true);
+    // Some providers want their reasoning back with the results of tool calls.
+    options.capture_reasoning_content = (!request.tools.is_empty() && request.reasoning).then_some(true);
     // The common settings are spelled differently by each protocol. The others are sent as they are written.
     let mut extra = serde_json::Map::new();
     for (name, value) in &request.params {
@@ -149,6 +167,9 @@ fn options(target: &Target, request: &ModelRequest) -> ChatOptions {
     if !own_rules && ReasoningEffort::from_model_name(&target.name.model).0.is_some() {
         options.reasoning_effort = Some(ReasoningEffort::Budget(0));
     }
+    if request.reasoning {
+        options.reasoning_effort = Some(ReasoningEffort::Medium);
+    }
     if extra.is_empty() { options } else { options.with_extra_body(extra.into()) }
 }
 
@@ -158,7 +179,28 @@ fn reply(text: String, reasoning: String, end: StreamEnd) -> ModelReply {
     let [prompt_tokens, completion_tokens] =
         [usage.prompt_tokens, usage.completion_tokens].map(|it| count(it).unwrap_or(0));
     let total_tokens = count(usage.total_tokens).unwrap_or(prompt_tokens + completion_tokens);
+    let (mut tool_calls, mut thought) = (Vec::new(), Vec::new());
+    for part in end.captured_content.map(MessageContent::into_parts).unwrap_or_default() {
+        match part {
+            ContentPart::ToolCall(call) => {
+                let arguments =
+                    if call.fn_arguments.is_null() || call.fn_arguments == "" { json!({}) } else { call.fn_arguments };
+                tool_calls.push(ToolCall {
+                    id: call.call_id.into(),
+                    name: call.fn_name.into(),
+                    arguments: arguments.into(),
+                });
+            }
+            ContentPart::Text(_) => {}
+            other => thought.push(other),
+        }
+    }
+    thought.extend(
+        (thought.is_empty() && !reasoning.is_empty()).then(|| ContentPart::ReasoningContent(reasoning.clone())),
+    );
     ModelReply {
+        thought: if tool_calls.is_empty() || thought.is_empty() { Value::Null } else { Value::of(&thought) },
+        tool_calls,
         text: text.into(),
         reasoning: reasoning.into(),
         usage: Usage { prompt_tokens, completion_tokens, total_tokens },

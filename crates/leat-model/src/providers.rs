@@ -111,6 +111,8 @@ impl Routes {
             Failure::fatal("the step names no model, and there is no default")
                 .hint("pass `--model provider/model`, set LEAT_MODEL, or add `model = \"provider/model\"` to leat.toml")
         })?;
+        let usual = || self.default.as_ref().map_or("openai".into(), |default| short_name(default).provider);
+        let name = if name.provider.is_empty() { ModelName { provider: usual(), ..name } } else { name };
         let matches = |pattern: &str| match ModelName::parse(pattern).as_ref().map(short_name) {
             Some(ModelName { provider, model }) => {
                 let model_matches =

@@ -1,16 +1,16 @@
-//! Effects that start another machine: a flow that is used as a tool.
+//! Effects that start another machine: a flow that is used as a tool, and an agent step.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use leat_core::effect::{Failure, Request, ToolRequest};
 use leat_core::graph::Kind;
-use leat_core::machine::Finished;
+use leat_core::machine::{Finished, Start};
 use leat_core::{Map, Source, Value, map};
-use leat_engine::Start;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Flow, Problem, Project, RunRequest, Silent, Status, files};
+use crate::{Flow, Problem, Project, RunRequest, Silent, files};
 
 /// What is called, as it was at the time. It goes into the journal, so that a resumed run calls the same.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -22,14 +22,23 @@ pub struct Definition {
 
 impl Project {
     /// `None` for a request that starts no machine.
-    pub(crate) async fn define(&self, request: &Request) -> Option<Result<Definition, Failure>> {
-        let Request::Tool(tool) = request else { return None };
-        let path = &self.published_flow(&tool.name)?.path;
-        let source = files::read(path, self.settings.limits.file_bytes).map_err(|it| Problem::from(it).into());
-        Some(source.map(|source| Definition {
-            file: path.strip_prefix(&self.root).unwrap_or(path).display().to_string(),
-            text: source.text,
-        }))
+    pub(crate) async fn define(&self, caller: &Flow, request: &Request) -> Option<Result<Definition, Failure>> {
+        let found = match request {
+            Request::Tool(tool) => {
+                let path = self.published_flow(&tool.name)?.path.clone();
+                files::read(&path, self.settings.limits.file_bytes).map(|source| (source, path)).map_err(Problem::from)
+            }
+            Request::Agent(call) => self.find_agent(&call.agent, &caller.path.with_file_name("")).await,
+            _ => return None,
+        };
+        let name = |source: &Source, path: &Path| {
+            path.strip_prefix(&self.root).map_or(source.name.clone(), |it| it.display().to_string())
+        };
+        Some(
+            found
+                .map(|(source, path)| Definition { file: name(&source, &path), text: source.text })
+                .map_err(Failure::from),
+        )
     }
 
     /// The flow to run and its start. `sys` is the caller's, with a `run_id` that names this call.
@@ -40,12 +49,23 @@ impl Project {
         sys: Map,
     ) -> Result<(Arc<Flow>, Start), Failure> {
         let flow = self.load_definition(definition)?;
-        let Request::Tool(ToolRequest { name, inputs }) = request else { unreachable!("only tools are defined") };
-        let inputs = crate::catalog::spec_of(&flow.graph)
-            .accept(inputs)
-            .map_err(|fault| Failure::fatal(format!("the inputs do not suit tool `{name}`: {fault}")))?;
-        let mut start = self.start(&flow, &request_for(inputs), "")?;
-        start.sys.extend(sys.into_iter().filter(|(name, _)| &**name != "query"));
+        let mut start = match request {
+            Request::Tool(ToolRequest { name, inputs }) => {
+                let inputs = crate::catalog::spec_of(&flow.graph).accept(inputs);
+                let inputs =
+                    inputs.map_err(|fault| Failure::fatal(format!("the inputs do not suit tool `{name}`: {fault}")))?;
+                let mut start = self.start(&flow, &request_for(inputs), "")?;
+                start.sys.extend(sys.get("files").map(|files| ("files".into(), files.clone())));
+                start
+            }
+            Request::Agent(call) if flow.agent.is_some() => {
+                let files = call.files.iter().cloned().map(Value::from).collect();
+                let request = RunRequest { query: Some(call.query.to_string()), files, ..RunRequest::default() };
+                Start { history: call.history.clone(), ..self.start(&flow, &request, "")? }
+            }
+            _ => return Err(crate::agents::not_an_agent(&definition.file).into()),
+        };
+        start.sys.extend(sys.into_iter().filter(|(name, _)| !matches!(&**name, "query" | "files")));
         Ok((flow, start))
     }
 
@@ -76,13 +96,7 @@ impl Project {
                 stop.run_until_cancelled(self.call_tool(request)).await.ok_or_else(|| Problem::failed("stopped"))?;
             return Ok(self.masker.value(&called.map_err(|failure| masked(failure.into()))?.into()));
         };
-        let result = self.run(&self.load(&published.path)?, request_for(inputs), &mut Silent, stop).await;
-        match (result.status, result.error) {
-            (Status::Succeeded, _) => Ok(result.outputs.unwrap_or_else(|| map! { "answer" => result.answer }.into())),
-            (status, Some(error)) => Err(Problem { invalid: status == Status::Invalid, error: Box::new(error) }),
-            (status, None) => Err(Problem::failed(format!("the run is {}", status.name()))
-                .hint(format!("see `leat runs show {}`", result.run_id.unwrap_or_default()))),
-        }
+        self.run(&self.load(&published.path)?, request_for(inputs), &mut Silent, stop).await.into_outputs()
     }
 }
 
@@ -97,6 +111,9 @@ fn request_for(inputs: Map) -> RunRequest {
 /// The fields of the step that called it.
 pub(crate) fn fields_of(flow: &Flow, finished: Finished) -> Map {
     match flow.graph.kind {
+        _ if flow.agent.is_some() => {
+            map! { "text" => finished.answer, "sources" => Value::of(&finished.extras.sources.unwrap_or_default()) }
+        }
         Kind::Chatflow => map! { "answer" => finished.answer },
         Kind::Workflow => finished.outputs,
     }

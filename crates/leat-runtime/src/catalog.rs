@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use leat_core::agent::Skill;
 use leat_core::diagnostic::suggest;
 use leat_core::effect::{Failure, ToolRequest};
 use leat_core::graph::Kind;
@@ -27,15 +28,23 @@ impl Published {
 }
 
 /// Lets a flow be read for what it takes and gives, without reading the flows that it calls.
-struct Unchecked;
+pub(crate) struct Unchecked;
 
 impl Catalog for Unchecked {
     fn tool(&self, _: &str) -> Lookup {
         Lookup::Remote
     }
+
+    fn skill(&self, _: &str) -> Result<(Skill, Vec<String>), Failure> {
+        Ok(Default::default())
+    }
 }
 
 impl Catalog for Project {
+    fn skill(&self, name: &str) -> Result<(Skill, Vec<String>), Failure> {
+        self.read_skill(name)
+    }
+
     fn tool(&self, name: &str) -> Lookup {
         let unknown = |message, hint| Lookup::Unknown { message, hint };
         if let Some(tool) = BUILT_IN.iter().find(|tool| tool.name == name) {
@@ -87,7 +96,7 @@ impl Project {
         self.published.get_or_init(|| {
             let graphs = self
                 .files_mentioning("asTool")
-                .filter_map(|(path, source)| Some((path, self.read_graph(&source, &Unchecked).0?)));
+                .filter_map(|(path, source)| Some((path, self.read(&source, &Unchecked).graph?)));
             graphs
                 .filter(|(_, graph)| graph.published_as_tool)
                 .map(|(path, graph)| Published { path, spec: spec_of(&graph) })

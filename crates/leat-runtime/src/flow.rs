@@ -3,32 +3,38 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use leat_core::agent::{Agent, Patch};
 use leat_core::diagnostic::Located;
 use leat_core::effect::Failure;
+use leat_core::machine::Start;
 use leat_core::machine::{Fault, Machine};
 use leat_core::step::Step;
 use leat_core::tool::Catalog;
 use leat_core::{Code, Diagnostic, Graph, Node, Source, Span};
-use leat_engine::Start;
 use leat_yaml::Reader;
 
 use crate::mask::Masker;
 use crate::prepare::Needs;
-use crate::{Project, RunError, files};
+use crate::{Project, RunError, StoredAgent, files};
 
-/// A flow that can be run.
+/// A flow or an agent that can be run.
 pub struct Flow {
     /// From the root of the file system.
     pub path: PathBuf,
     pub source: Arc<Source>,
     pub graph: Arc<Graph>,
+    /// If it is one, the graph only names the parts of its turn.
+    pub agent: Option<Arc<Agent>>,
     pub warnings: Vec<Diagnostic>,
     pub(crate) needs: Needs,
 }
 
 impl Flow {
     pub(crate) fn machine(&self, start: Start) -> Box<dyn Machine> {
-        Box::new(leat_engine::Run::new(self.graph.clone(), start))
+        match &self.agent {
+            Some(agent) => Box::new(leat_agent::Turn::new(agent.clone(), self.graph.clone(), start)),
+            None => Box::new(leat_engine::Run::new(self.graph.clone(), start)),
+        }
     }
 
     pub fn reads_query(&self) -> bool {
@@ -67,6 +73,15 @@ impl Flow {
     }
 }
 
+/// What a text holds, however faulty.
+pub(crate) struct Read {
+    /// `None` if it is not YAML.
+    pub graph: Option<Graph>,
+    /// With the settings that the file names.
+    pub agent: Option<(Agent, Patch)>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
 /// A file with what was found in it.
 #[derive(Clone, Debug)]
 pub struct Checked {
@@ -85,25 +100,37 @@ impl Project {
         self.load_stored(files::read(path, self.settings.limits.file_bytes)?, path.canonicalize().unwrap_or_default())
     }
 
+    pub fn load_agent(&self, stored: &StoredAgent) -> Result<Arc<Flow>, Checked> {
+        self.load_stored(stored.source(), PathBuf::new())
+    }
+
     pub(crate) fn load_stored(&self, source: Source, path: PathBuf) -> Result<Arc<Flow>, Checked> {
         let source = Arc::new(source);
-        match self.read_graph(&source, self) {
-            (Some(graph), warnings) if !warnings.iter().any(Diagnostic::is_error) => {
-                Ok(Arc::new(Flow { path, source, needs: Needs::of(&graph), graph: Arc::new(graph), warnings }))
+        match self.read(&source, self) {
+            Read { graph: Some(graph), agent, diagnostics: warnings } if !warnings.iter().any(Diagnostic::is_error) => {
+                let agent = agent.map(|(agent, _)| Arc::new(agent));
+                let needs = agent.as_deref().map_or_else(|| Needs::of(&graph), Needs::of_agent);
+                Ok(Arc::new(Flow { path, source, needs, graph: Arc::new(graph), agent, warnings }))
             }
-            (_, diagnostics) => Err(Checked { source, diagnostics }),
+            Read { diagnostics, .. } => Err(Checked { source, diagnostics }),
         }
     }
 
-    /// The graph, if the text is YAML at all, and its problems.
-    pub(crate) fn read_graph(&self, source: &Source, catalog: &dyn Catalog) -> (Option<Graph>, Vec<Diagnostic>) {
+    pub(crate) fn read(&self, source: &Source, catalog: &dyn Catalog) -> Read {
         let (limits, mut diagnostics) = (&self.settings.limits, Vec::new());
-        let Some(yaml) = leat_yaml::parse(source, limits, &mut diagnostics) else { return (None, diagnostics) };
+        let Some(yaml) = leat_yaml::parse(source, limits, &mut diagnostics) else {
+            return Read { graph: None, agent: None, diagnostics };
+        };
         let reader = Reader::new(source, diagnostics);
-        let graph = leat_lang::lower(&yaml, &reader, limits, catalog);
+        let (graph, agent) = match leat_lang::is_agent(&yaml) {
+            true => leat_lang::read_agent(&yaml, &reader, catalog)
+                .map(|file| (file.graph, (file.agent, file.patch)))
+                .unzip(),
+            false => (Some(leat_lang::lower(&yaml, &reader, limits, catalog)), None),
+        };
         let mut diagnostics = reader.finish();
-        leat_core::check::check(&graph, source, &mut diagnostics);
-        (Some(graph), diagnostics)
+        graph.iter().for_each(|graph| leat_core::check::check(graph, source, &mut diagnostics));
+        Read { graph, agent, diagnostics }
     }
 
     /// Everything that can be found without running the file.
@@ -113,15 +140,22 @@ impl Project {
                 let fine = Checked { source: Arc::new(source), diagnostics: Vec::new() };
                 self.load_tests(path).err().unwrap_or(fine)
             }
-            Ok(source) => self.check_source(source).await,
+            Ok(source) => self.check_source(source, path).await,
             Err(unreadable) => unreadable,
         }
     }
 
-    pub async fn check_source(&self, source: Source) -> Checked {
-        let (graph, mut diagnostics) = self.read_graph(&source, self);
+    /// Checks a text as if it were a file at the project's root.
+    pub async fn check_text(&self, source: Source) -> Checked {
+        let path = self.root.join(&source.name);
+        self.check_source(source, &path).await
+    }
+
+    async fn check_source(&self, source: Source, path: &Path) -> Checked {
+        let Read { graph, mut diagnostics, .. } = self.read(&source, self);
         if let Some(graph) = graph {
             self.inspect_code(&graph, &source, &mut diagnostics).await;
+            self.check_agent_steps(&graph, path, &mut diagnostics).await;
         }
         Checked { source: Arc::new(source), diagnostics }
     }

@@ -1,5 +1,6 @@
 //! Loads a project, drives a machine, and performs its effects.
 
+mod agents;
 mod callee;
 mod catalog;
 mod doctor;
@@ -20,9 +21,10 @@ mod testing;
 mod trace;
 mod world;
 
+pub use agents::{AgentChange, AgentError, Edit, StoredAgent};
 pub use flow::{Checked, Flow};
 pub use history::{History, Resumption, RunDetails, RunSummary};
-pub use leat_lang::{flow_schema, test_schema};
+pub use leat_lang::{agent_schema, flow_schema, settings_schema, test_schema};
 pub use leat_sandbox::{CodeError, ErrorType, javascript};
 pub use observe::{Observer, Silent, Update};
 pub use prepare::RunRequest;

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use leat_core::agent::Agent;
 use leat_core::diagnostic::suggest;
 use leat_core::effect::Failure;
 use leat_core::expr::Root;
 use leat_core::graph::OnError;
+use leat_core::machine::Start;
 use leat_core::step::Step;
 use leat_core::{Graph, Map, Name, Node, Span, Value, input, map};
-use leat_engine::Start;
 
 use crate::{Flow, Problem, Project};
 
@@ -41,12 +42,20 @@ pub(crate) struct Needs {
 }
 
 impl Needs {
+    pub fn of_agent(Agent { settings, .. }: &Agent) -> Needs {
+        // The last turn says whether it asked the user something. A tool may be a flow that waits for a person.
+        let (turns, approval) =
+            ((settings.history_window as usize).max(1), !settings.tools.is_empty() || !settings.skills.is_empty());
+        Needs { query: !settings.greets(), turns, approval, ..Needs::default() }
+    }
+
     pub fn of(graph: &Graph) -> Needs {
         let mut needs = Needs::default();
         for node in &graph.nodes {
             match &node.step {
                 Step::Approval(_) => needs.approval = true,
                 Step::Llm(llm) => needs.turns = needs.turns.max(llm.memory),
+                Step::Agent(call) => needs.turns = needs.turns.max(call.memory),
                 _ => {}
             }
         }
@@ -124,9 +133,8 @@ impl Project {
             Problem::invalid(self.masker.message(&faults)).hint(hint)
         })?;
         if flow.needs.query && request.query.is_none() {
-            return Err(
-                Problem::invalid("the flow reads `sys.query`, and no query was given").hint("pass `--query TEXT`")
-            );
+            let reason = if flow.agent.is_some() { "the agent has no greeting" } else { "the flow reads `sys.query`" };
+            return Err(Problem::invalid(format!("{reason}, and no query was given")).hint("pass `--query TEXT`"));
         }
         start.sys = map! { "query" => request.query, "user" => request.user, "conversation_id" => request.conversation, "run_id" => run_id, "files" => request.files };
         Ok(start)

@@ -135,6 +135,16 @@ impl Project {
         self.disk.get_or_init(open).clone()
     }
 
+    /// The store on disk, whether or not runs are recorded there.
+    pub fn stored(&self) -> Result<History, Problem> {
+        self.disk().map(History)
+    }
+
+    /// Lets what only looks avoid making a database.
+    pub(crate) fn has_data(&self) -> bool {
+        self.home.as_ref().is_some_and(|home| home.join("leat.db").exists())
+    }
+
     pub fn knowledge(&self) -> Result<&Knowledge, Problem> {
         let (store, Settings { knowledge, reranker, limits, .. }) = (self.disk()?, &self.settings);
         let reranker = reranker.clone().unwrap_or_else(|| DEFAULT_RERANKER.into());

@@ -1,9 +1,9 @@
 //! How a run ended, and why a command could not do its work.
 
 use leat_core::diagnostic::Located;
-use leat_core::effect::{ApprovalRequest, Failure, Usage};
+use leat_core::effect::{ApprovalRequest, Extras, Failure, Usage};
 use leat_core::input::Input;
-use leat_core::{Code, Diagnostic, Name, Node, Value};
+use leat_core::{Code, Diagnostic, Map, Name, Node, Value, map};
 use serde::{Deserialize, Serialize};
 
 use crate::mask::Masker;
@@ -79,6 +79,8 @@ pub struct RunResult {
     pub outputs: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
+    #[serde(flatten)]
+    pub extras: Extras,
     pub error: Option<RunError>,
     pub pending: Vec<Pending>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -91,6 +93,21 @@ pub struct RunResult {
     pub diagnostics: Vec<Located>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steps: Option<Vec<StepRecord>>,
+}
+
+impl RunResult {
+    /// What it gives to a caller that used it as a tool.
+    pub fn into_outputs(self) -> Result<Value, Problem> {
+        match (self.status, self.error) {
+            (Status::Succeeded, _) => Ok(self.outputs.unwrap_or_else(|| {
+                let extras = Value::of(&self.extras).as_object().cloned().unwrap_or_default();
+                map! { "answer" => self.answer }.into_iter().chain(extras).collect::<Map>().into()
+            })),
+            (status, Some(error)) => Err(Problem { invalid: status == Status::Invalid, error: Box::new(error) }),
+            (status, None) => Err(Problem::failed(format!("the run is {}", status.name()))
+                .hint(format!("see `leat runs show {}`", self.run_id.unwrap_or_default()))),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use leat_core::Value;
 use leat_core::graph::Kind;
 use leat_core::machine::Finished;
 use tokio_util::sync::CancellationToken;
@@ -43,16 +44,21 @@ impl Project {
 
     /// Makes the result, and stores it. It has `steps` only if they were not stored.
     pub(crate) async fn conclude(&self, flow: &Flow, run_id: String, driven: Driven) -> RunResult {
-        let Driven { ending, trace, journal, pending, usage, warnings } = driven;
+        let Driven { mut ending, trace, journal, pending, usage, warnings } = driven;
         let mut result = RunResult { run_id: Some(run_id), usage, warnings, ..RunResult::default() };
-        match &ending {
+        match &mut ending {
             Ending::Stopped => result.status = Status::Stopped,
             Ending::Paused => (result.status, result.pending) = (Status::Paused, pending),
             Ending::Broken(problem) => (result.status, result.error) = (Status::Failed, Some(*problem.error.clone())),
             Ending::Failed(fault, _) => {
                 (result.status, result.error) = (Status::Failed, Some(flow.error(fault, &self.masker)))
             }
-            Ending::Finished(Finished { answer, outputs, .. }) => {
+            Ending::Finished(Finished { answer, outputs, extras, .. }) => {
+                // Sources that are not public stay in the trace, which only the owner sees.
+                extras.sources.take_if(|_| flow.agent.as_ref().is_some_and(|agent| !agent.settings.public_sources));
+                if *extras != Default::default() {
+                    result.extras = self.masker.value(&Value::of(extras)).to_record().unwrap_or_default();
+                }
                 result.status = Status::Succeeded;
                 match flow.graph.kind {
                     Kind::Chatflow => result.answer = Some(self.masker.text(answer).into_owned()),

@@ -30,6 +30,8 @@ pub struct Settings {
     pub knowledge: IndexMap<String, Declared>,
     /// The cross-encoder for `reranking_enable`: `hf:org/name`, `./folder` or `provider/model`.
     pub reranker: Option<String>,
+    /// The folders that hold agents' skills. Default `["skills"]`.
+    pub skill_paths: Option<Vec<std::path::PathBuf>>,
     /// MCP servers, by name. Their tools are called `name/tool`.
     pub mcp: IndexMap<String, McpServer>,
     pub tools: ToolSettings,

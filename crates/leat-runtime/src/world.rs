@@ -23,6 +23,13 @@ impl Project {
             Request::Search(request) => Box::pin(self.search(request)).await,
             Request::Tool(request) => Box::pin(self.call_tool(request)).await.map(Outcome::Outputs),
             Request::Extract(files) => self.extract(files).await,
+            Request::Equip(request) => {
+                Box::pin(self.equip(request, false)).await.map(|it| Outcome::Value(Value::of(&it)))
+            }
+            Request::Skill(request) => {
+                self.load_skill(request).map(|text| Outcome::Outputs(leat_core::map! { "text" => text }))
+            }
+            Request::Agent(_) => Err(Failure::fatal("only its own machine can answer for an agent")),
             Request::Approval(_) => Err(Failure::fatal("only a person can answer an approval")),
             Request::Timer { ms } => {
                 tokio::time::sleep(Duration::from_millis(*ms)).await;
@@ -115,7 +122,7 @@ impl Project {
             self.settings.knowledge.get(&**base).is_some_and(|it| it.model.is_none() && !it.paths.is_empty())
         };
         match request {
-            Request::Code(_) | Request::Extract(_) => true,
+            Request::Code(_) | Request::Extract(_) | Request::Skill(_) | Request::Agent(_) => true,
             Request::Search(search) => !search.rerank && search.bases.iter().all(by_keyword),
             Request::Tool(tool) => {
                 matches!(&*tool.name, "calculator" | "datetime") || self.published_flow(&tool.name).is_some()

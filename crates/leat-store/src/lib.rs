@@ -3,6 +3,7 @@
 //! One thread owns the connection. Callers hand it closures, and whatever is waiting commits as one group. The queries
 //! go through [`sql::Sql`] and keep to what SQLite and PostgreSQL have in common.
 
+mod agents;
 mod batches;
 mod conversations;
 mod error;
@@ -22,6 +23,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use tokio::sync::oneshot;
 
+pub use crate::agents::Revision;
 pub use crate::conversations::{Conversation, ConversationId};
 pub use crate::error::{Error, Result};
 pub use crate::files::Files;

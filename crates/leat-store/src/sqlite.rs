@@ -12,8 +12,11 @@ use crate::sql::{Cell, Row, Sql};
 use crate::{Error, Result};
 
 /// The format's version is how many of these have been applied. A released one never changes.
-const MIGRATIONS: &[&str] =
-    &[include_str!("migrations/sqlite/1-runs.sql"), include_str!("migrations/sqlite/2-knowledge.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/sqlite/1-runs.sql"),
+    include_str!("migrations/sqlite/2-knowledge.sql"),
+    include_str!("migrations/sqlite/3-agents.sql"),
+];
 
 const PATIENCE: Duration = Duration::from_secs(30);
 

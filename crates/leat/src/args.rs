@@ -32,9 +32,9 @@ pub enum Command {
     Chatflow(Validate),
     #[command(subcommand, hide = true)]
     Workflow(Validate),
-    /// Run a flow
+    /// Run a flow, or one turn of an agent
     Run(RunArgs),
-    /// Talk to a chatflow in the terminal
+    /// Talk to a chatflow or an agent in the terminal
     Chat(ChatArgs),
     /// Run *.test.yaml files, offline
     Test(TestArgs),
@@ -42,6 +42,13 @@ pub enum Command {
     Runs(RunsArgs),
     /// Fill and search knowledge bases
     Kb(KbArgs),
+    /// Store agents, and change them a setting at a time
+    Agent(AgentArgs),
+    /// Offer a project's flows and agents to an MCP client, over stdin and stdout
+    Mcp {
+        #[arg(default_value = ".", value_name = "DIR")]
+        folder: PathBuf,
+    },
     /// Run one tool, and print its outputs
     Tool(ToolArgs),
     /// Run JavaScript in the sandbox: {"code", "input", "limits"} on stdin, the result on stdout
@@ -63,6 +70,7 @@ pub enum Validate {
 #[derive(Clone, Copy, ValueEnum)]
 pub enum SchemaKind {
     Flow,
+    Agent,
     Test,
     Config,
 }
@@ -89,6 +97,7 @@ pub struct InputArgs {
 
 #[derive(Args)]
 pub struct RunArgs {
+    /// A file, or an agent's name
     pub file: PathBuf,
     #[command(flatten)]
     pub inputs: InputArgs,
@@ -139,6 +148,7 @@ pub struct ProjectArg {
 
 #[derive(Args)]
 pub struct ChatArgs {
+    /// A file, or an agent's name
     pub file: PathBuf,
     #[command(flatten)]
     pub inputs: InputArgs,
@@ -245,6 +255,47 @@ pub struct ToolArgs {
     pub inputs: InputArgs,
     #[command(flatten)]
     pub project: ProjectArg,
+}
+
+#[derive(Args)]
+pub struct AgentArgs {
+    #[command(subcommand)]
+    pub command: AgentCommand,
+    #[command(flatten)]
+    pub project: ProjectArg,
+}
+
+#[derive(Subcommand)]
+pub enum AgentCommand {
+    /// Store the settings that a file names, and keep the others
+    Apply { file: PathBuf },
+    /// Print an agent as a file that `apply` takes
+    Get { name: String },
+    /// Change some settings: absent keeps, null resets, and lists have _add and _remove
+    Patch {
+        name: String,
+        /// A JSON object, or @FILE
+        #[arg(long, value_name = "JSON")]
+        patch: String,
+        /// Refuse, unless the agent is at this revision
+        #[arg(long, value_name = "N")]
+        if_revision: Option<i64>,
+    },
+    /// List the stored agents
+    List,
+    /// Show what each revision changed
+    History { name: String },
+    /// Go back to a revision, by default the one before the newest, as a new revision
+    Rollback {
+        name: String,
+        #[arg(conflicts_with = "to")]
+        revision: Option<i64>,
+        /// The same as REVISION
+        #[arg(long, visible_alias = "revision", value_name = "N")]
+        to: Option<i64>,
+    },
+    /// Delete an agent. Its history stays
+    Delete { name: String },
 }
 
 #[derive(Args)]

@@ -1,5 +1,6 @@
 //! `leat chat`.
 
+use leat_core::Name;
 use leat_core::graph::Kind;
 use leat_runtime::{Overrides, Problem, Project, RunRequest};
 use rustyline::DefaultEditor;
@@ -14,13 +15,14 @@ use crate::{approve, run};
 pub async fn chat(args: ChatArgs, output: Output) -> Result<Exit, Problem> {
     let project =
         Project::find(&args.file, Overrides { model: args.model.model, no_history: args.no_history, history: None })?;
-    let flow = project.load(&args.file)?;
+    let flow = project.open(&args.file).await?;
     if flow.graph.kind == Kind::Workflow {
         return Err(
             Problem::invalid(format!("{} is a workflow, which has no answer", flow.source.name)).hint("use `leat run`")
         );
     }
     project.preflight(&flow)?;
+    let mut greets = args.conversation.is_none() && flow.agent.as_ref().is_some_and(|agent| agent.settings.greets());
     let name =
         args.conversation.unwrap_or_else(|| jiff::Timestamp::now().strftime("chat-%Y%m%d-%H%M%S-%3f").to_string());
     let mut inputs = args.inputs.read(&project.settings.limits, &flow.graph.inputs)?;
@@ -40,9 +42,17 @@ pub async fn chat(args: ChatArgs, output: Output) -> Result<Exit, Problem> {
     if attended {
         output::note(format_args!("{DIM}{}, conversation {name}. Ctrl-D ends it.{DIM:#}", flow.graph.name));
     }
-    let mut exit = Exit::Done;
+    let (mut exit, mut choices) = (Exit::Done, Vec::<Name>::new());
     loop {
-        let query = match editor.readline(if attended { "› " } else { "" }) {
+        let typed = if greets { Ok(String::new()) } else { editor.readline(if attended { "› " } else { "" }) };
+        let query = match typed {
+            Ok(nothing) if std::mem::take(&mut greets) => nothing,
+            Ok(line)
+                if let Some(choice) =
+                    line.trim().parse::<usize>().ok().and_then(|n| choices.get(n.checked_sub(1)?)) =>
+            {
+                choice.to_string()
+            }
             Ok(line) if line.trim().is_empty() => continue,
             Ok(line) => line,
             Err(ReadlineError::Eof | ReadlineError::Interrupted) => {
@@ -54,6 +64,7 @@ pub async fn chat(args: ChatArgs, output: Output) -> Result<Exit, Problem> {
         let (stop, mut terminal) = (Stop::on_ctrl_c(), Terminal::new(!output.json));
         let result =
             project.run(&flow, RunRequest { query: Some(query), ..request.clone() }, &mut terminal, &stop).await;
+        choices = result.extras.menu_items.iter().chain(result.extras.suggestions.iter().flatten()).cloned().collect();
         let ended = run::see_through(&project, result, terminal, output, &stop).await?;
         exit = if ended == Exit::Done { exit } else { ended };
     }

@@ -62,7 +62,7 @@ fn is_ours(path: &Path) -> bool {
     let Ok(source) = files::read(path, leat_core::Limits::default().file_bytes) else { return true };
     let plain = source.text.replace(['"', '\'', ' '], "");
     let has_key = |key: &str| source.text.lines().any(|line| line.starts_with(key));
-    ["kind:chatflow", "kind:workflow"].iter().any(|kind| plain.contains(kind))
+    ["kind:chatflow", "kind:workflow", "kind:agent"].iter().any(|kind| plain.contains(kind))
         || is_test_file(path)
         || has_key("answer:")
         || (has_key("steps:") && has_key("outputs:"))

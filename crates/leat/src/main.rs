@@ -1,5 +1,6 @@
 //! The command line.
 
+mod agent;
 mod approve;
 mod args;
 mod batch;
@@ -22,7 +23,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use leat_runtime::settings::Settings;
-use leat_runtime::{Problem, javascript};
+use leat_runtime::{Overrides, Problem, Project, javascript};
 
 use crate::args::{Cli, Command, SchemaKind, Validate};
 use crate::output::{Exit, Output};
@@ -60,12 +61,21 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Test(args) => test::test(args, output).await,
         Command::Runs(args) => runs::runs(args, output).await,
         Command::Kb(args) => kb::kb(args, output).await,
+        Command::Agent(args) => agent::agent(args, output).await,
+        Command::Mcp { folder } => {
+            let project = Project::find(&folder, Overrides::default())?;
+            for (_, _, source) in project.agent_files() {
+                project.apply_agent(source, true).await.err().inspect(|problem| output::error(&problem.error));
+            }
+            leat_server::mcp::serve_stdio(project).await.map(|()| Exit::Done)
+        }
         Command::Tool(args) => tool::tool(args).await,
         Command::Code => Ok(code::code().await),
         Command::Doctor => doctor::doctor(output).await,
         Command::Schema { kind } => {
             output::pretty_json(&match kind {
                 SchemaKind::Flow => leat_runtime::flow_schema(),
+                SchemaKind::Agent => leat_runtime::agent_schema(),
                 SchemaKind::Test => leat_runtime::test_schema(),
                 SchemaKind::Config => Settings::json_schema(),
             });

@@ -1,5 +1,6 @@
 //! A run's result, for people.
 
+use leat_core::effect::{Extras, QuestionKind};
 use leat_core::{Value, print};
 use leat_runtime::{Project, RunResult, Status, StepRecord, StepStatus};
 
@@ -16,12 +17,34 @@ pub fn result(result: &RunResult, output: Output, streamed: bool) -> Exit {
             progress::print_answer(answer);
             progress::print_answer(if answer.ends_with('\n') { "" } else { "\n" });
         }
+        extras(&result.extras);
         result.error.iter().for_each(output::error);
         if result.status == Status::Stopped {
             output::note(format_args!("{YELLOW}stopped{YELLOW:#}"));
         }
     });
     result.status.into()
+}
+
+/// What comes with an agent's answer.
+fn extras(extras: &Extras) {
+    let aside = |text: String| output::line(format_args!("{DIM}{}{DIM:#}", printable(&text)));
+    for question in extras.form.iter().flat_map(|form| &form.questions) {
+        let between = if question.kind == QuestionKind::Multiple { ", " } else { " / " };
+        output::line(printable(format!("? {} {}", question.label, question.options.join(between)).trim_end()));
+    }
+    for (number, source) in (1..).zip(extras.sources.iter().flatten()) {
+        aside(format!("[{number}] {} ({})", source.title, source.document));
+    }
+    for (number, choice) in (1..).zip(extras.menu_items.iter().chain(extras.suggestions.iter().flatten())) {
+        aside(format!("{number}. {choice}"));
+    }
+    if let Some(escalation) = &extras.escalation {
+        output::warning(&format!(
+            "escalated, for a person to take up: {}",
+            print::text(&Value::of(&escalation.reason))
+        ));
+    }
 }
 
 /// Says how to go on with a run that has not succeeded.
@@ -83,7 +106,7 @@ pub fn mark(status: StepStatus) -> String {
 
 /// The path that a run took, with each prompt and request. Of a `real` run, also what came of each step.
 pub fn steps(steps: &[StepRecord], real: bool) {
-    for step in steps.iter().filter(|step| !matches!(&*step.type_name, "answer" | "outputs")) {
+    for step in steps.iter().filter(|step| !matches!(&*step.type_name, "answer" | "outputs" | "equip")) {
         let depth = std::iter::successors(step.parent, |parent| steps[*parent].parent).count();
         let indent = "  ".repeat(depth);
         let round = step.round.map(|round| format!(", round {round}")).unwrap_or_default();

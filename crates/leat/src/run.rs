@@ -16,7 +16,7 @@ use crate::{approve, batch, report};
 pub async fn run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
     let project =
         Project::find(&args.file, Overrides { model: args.model.model, no_history: args.no_history, history: None })?;
-    let flow = project.load(&args.file)?;
+    let flow = project.open(&args.file).await?;
     let mut inputs = args.inputs.read(&project.settings.limits, &flow.graph.inputs)?;
     project.attach_inputs(&flow.graph.inputs, &mut inputs, Path::new(""))?;
     let files = args.attach.iter().map(|path| project.attach(path)).collect::<Result<_, _>>()?;
@@ -29,7 +29,8 @@ pub async fn run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
         dry: args.dry_run,
         batch_row: None,
     };
-    if !request.dry {
+    // A greeting needs no model.
+    if !request.dry && (flow.agent.is_none() || request.query.is_some() || args.batch.is_some()) {
         project.preflight(&flow)?;
     }
     let stop = Stop::on_signal();

@@ -7,7 +7,7 @@ use crate::step::Step;
 
 pub fn check(node: &Node, found: &mut Vec<Diagnostic>) {
     let fate = match &node.step {
-        Step::Llm(_) => "is sent to the model, which may repeat it",
+        Step::Llm(_) | Step::Agent(_) => "is sent to the model, which may repeat it",
         Step::Answer(_) => "is in the answer, where it will be masked",
         Step::Outputs(_) => "is in the outputs, where it will be masked",
         Step::Http(http) => {

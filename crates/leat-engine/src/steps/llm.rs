@@ -3,9 +3,9 @@
 use leat_core::effect::{Failure, FailureKind, Message, ModelReply, ModelRequest, Request, Role, Usage};
 use leat_core::schema::Schema;
 use leat_core::step::Llm;
-use leat_core::{Value, map, print};
+use leat_core::{Value, map, print, reply};
 
-use super::{Progress, reply};
+use super::Progress;
 use crate::scope::Scope;
 
 /// What one attempt remembers from call to call.
@@ -28,8 +28,7 @@ pub fn request(llm: &Llm, scope: &Scope<'_>) -> Result<ModelRequest, Failure> {
     if messages.is_empty() {
         return Err(Failure::fatal("the prompt is empty").hint("everything that it refers to is null or empty"));
     }
-    let history = &scope.run.start.history;
-    let remembered = history[history.len().saturating_sub(llm.memory)..].iter().flat_map(|turn| turn.messages());
+    let remembered = scope.recent_turns(llm.memory).iter().flat_map(|turn| turn.messages());
     // The turns lead up to the last user message, after any instructions and examples.
     let at = messages.iter().rposition(|message| message.role == Role::User).unwrap_or(messages.len());
     messages.splice(at..at, remembered);
@@ -39,7 +38,13 @@ pub fn request(llm: &Llm, scope: &Scope<'_>) -> Result<ModelRequest, Failure> {
         messages = vec![Message { files, ..Message::new(Role::User, texts.join("\n")) }];
     }
     let schema = llm.schema.as_ref().map(|schema| schema.json.clone());
-    Ok(ModelRequest { model: llm.model.clone(), messages, params: llm.params.clone(), schema })
+    Ok(ModelRequest {
+        model: llm.model.clone(),
+        messages,
+        params: llm.params.clone(),
+        schema,
+        ..ModelRequest::default()
+    })
 }
 
 pub fn progress(

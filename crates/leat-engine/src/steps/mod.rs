@@ -3,9 +3,8 @@
 mod code;
 mod http;
 pub mod llm;
-mod reply;
 
-use leat_core::effect::{ApprovalRequest, Failure, Outcome, Request, SearchRequest, ToolRequest};
+use leat_core::effect::{AgentRequest, ApprovalRequest, Failure, Outcome, Request, SearchRequest, ToolRequest};
 use leat_core::step::Step;
 use leat_core::{Map, map};
 
@@ -33,6 +32,12 @@ pub fn request(step: &Step, scope: &Scope<'_>) -> Result<Request, Failure> {
         Step::Tool(tool) => {
             Request::Tool(ToolRequest { name: tool.name.clone(), inputs: scope.bindings(&tool.inputs)? })
         }
+        Step::Agent(call) => Request::Agent(AgentRequest {
+            agent: call.agent.clone(),
+            query: scope.text(&call.query)?,
+            files: scope.files(&call.files)?,
+            history: scope.recent_turns(call.memory).to_vec(),
+        }),
         Step::Extract { file, .. } => Request::Extract(scope.files(file)?),
         Step::Approval(approval) => Request::Approval(ApprovalRequest {
             prompt: scope.join(&approval.prompt.parts, leat_core::print::answer)?,
@@ -60,6 +65,6 @@ pub fn interpret(step: &Step, scope: &Scope<'_>, call: Call, outcome: Outcome) -
                 map! { "text" => if scope.eval(file)?.as_array().is_some() { texts.clone() } else { first() } },
             ))
         }
-        _ => Err(Failure::fatal("the step was given the outcome of another kind of step")),
+        _ => Err(Failure::misdelivered()),
     }
 }

@@ -14,6 +14,8 @@ pub enum Answer {
     Given(Outcome),
     /// Ask the real world.
     Perform,
+    /// Equip an agent from the project's files alone.
+    EquipOffline,
     /// Leave it open. A run in which only such effects are left is paused.
     Wait,
 }
@@ -29,8 +31,11 @@ impl Answerer for Live {
 pub struct Dry;
 
 impl Answerer for Dry {
-    fn answer(&mut self, _: &Flow, _: NodeId, _: &Request) -> Answer {
-        Answer::Given(Outcome::Placeholder)
+    fn answer(&mut self, _: &Flow, _: NodeId, request: &Request) -> Answer {
+        match request {
+            Request::Equip(_) => Answer::EquipOffline,
+            _ => Answer::Given(Outcome::Placeholder),
+        }
     }
 }
 

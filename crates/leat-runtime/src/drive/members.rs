@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use leat_core::effect::{Failure, FailureKind, Outcome};
+use leat_core::machine::Start;
 use leat_core::machine::{Action, Effect, Fault, Finished, Machine};
 use leat_core::{limits, print};
-use leat_engine::Start;
 
 use super::{CallId, Driver, Ending, Work};
 use crate::callee::{self, Definition};
@@ -86,8 +86,10 @@ impl Driver<'_> {
             format!("{}:{}", sys.get("run_id").map(print::text).unwrap_or_default(), effect.key).into(),
         );
         let callee = match definition {
-            _ if parent.depth >= most => Err(Failure::fatal(format!("flows call each other more than {most} deep"))
-                .hint(limits::raise("call_depth"))),
+            _ if parent.depth >= most => {
+                Err(Failure::fatal(format!("flows and agents call each other more than {most} deep"))
+                    .hint(limits::raise("call_depth")))
+            }
             definition => definition.and_then(|definition| self.project.callee(&definition, &effect.request, sys)),
         };
         let (flow, start) = match callee {

@@ -11,10 +11,10 @@ use futures_util::future::{AbortHandle, Abortable, BoxFuture};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use leat_core::effect::{FailureKind, Outcome, Request, Usage};
+use leat_core::machine::Start;
 use leat_core::machine::{Action, Effect, EffectId, End, Event, Fault, Finished, StepId};
 use leat_core::step::Approval;
-use leat_core::{Map, map};
-use leat_engine::Start;
+use leat_core::{Map, Value, map};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -218,8 +218,13 @@ impl Driver<'_> {
                         .for_each(|(journal, ticket)| journal.ask(ticket, &mut pending, question.timeout_seconds));
                     self.asked.insert(id, pending);
                 }
-                (Answer::Wait, _) => {}
-                (Answer::Perform, request) => match self.project.define(request).await {
+                (Answer::EquipOffline, Request::Equip(request)) => {
+                    let equipment = Box::pin(self.project.equip(request, true)).await;
+                    self.given
+                        .push_back((id, equipment.map_or_else(Outcome::Failed, |it| Outcome::Value(Value::of(&it)))));
+                }
+                (Answer::Wait | Answer::EquipOffline, _) => {}
+                (Answer::Perform, request) => match self.project.define(flow, request).await {
                     Some(definition) => {
                         journal
                             .zip(definition.as_ref().ok())

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use leat_core::effect::{Failure, FailureKind, Outcome, Request, Turn};
-use leat_core::machine::Effect;
+use leat_core::machine::{Effect, Finished};
 use leat_core::{Map, Value, print};
 use leat_store::{Approval, ConversationId, Db, Entry, NewRun, RunKey, RunRow, now};
 
@@ -242,8 +242,7 @@ impl Journal {
             Ending::Failed(_, path) if self.entries.contains_key(&format!("{path}#1")) => {}
             Ending::Failed(_, path) => drop(stored.insert(FAILED_AT.into(), path.as_str().into())),
             Ending::Finished(finished) => {
-                turn =
-                    self.conversation.map(|id| (id, self.turn(&finished.answer), self.changed(&finished.conversation)))
+                turn = self.conversation.map(|id| (id, self.turn(finished), self.changed(&finished.conversation)))
             }
             Ending::Paused | Ending::Stopped => {}
         }
@@ -266,9 +265,10 @@ impl Journal {
         .await
     }
 
-    fn turn(&self, answer: &str) -> Value {
+    fn turn(&self, finished: &Finished) -> Value {
         let query = self.start.sys.get("query").map(print::text).unwrap_or_default();
-        self.masker.seal(&Value::of(&Turn { query, answer: answer.into() }))
+        let Finished { answer, tool_use, extras, .. } = finished.clone();
+        self.masker.seal(&Value::of(&Turn { query, answer: answer.into(), tool_use, extras }))
     }
 
     /// Only these are written, so that a turn which was paused does not undo the turns taken meanwhile.

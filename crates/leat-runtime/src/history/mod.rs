@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leat_core::Value;
-use leat_engine::Start;
+use leat_core::machine::Start;
 use leat_store::{Db, NewRun, Prune, RunFilter, RunRow, Store};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
@@ -154,7 +154,12 @@ impl Project {
     }
 
     pub async fn show_run(&self, id: &str) -> Result<RunDetails, Problem> {
-        Ok(self.stored_run(id).await?.0)
+        let mut run = self.stored_run(id).await?.0;
+        // The owner sees an agent's sources, public or not.
+        let answer = run.result.steps.iter().flatten().rfind(|step| step.type_name == "answer" && !step.called);
+        run.result.extras.sources =
+            answer.and_then(|step| step.outputs.get("sources")?.to_record().ok()).or(run.result.extras.sources);
+        Ok(run)
     }
 
     /// With its start, in which secrets are masked.

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use leat_core::effect::Turn;
 use leat_core::expr::Root;
+use leat_core::machine::Start;
 use leat_core::{Graph, Map, Name, Source, Value};
-use leat_engine::Start;
 use leat_store::Conversation;
 use serde::{Deserialize, Serialize};
 

@@ -52,6 +52,7 @@ impl Answerer for Mocks<'_> {
         let title = node.title();
         let mock = match (request, case.mocks.iter().find(|mock| own && mock.node == id)) {
             (Request::Timer { .. }, mock) if mock.is_some() || !self.live => return Answer::Given(Outcome::Elapsed),
+            (Request::Equip(_), _) if !self.live => return Answer::EquipOffline,
             (_, Some(mock)) => mock,
             (Request::Approval(_), None) => return Answer::Wait,
             (_, None) if self.live || self.project.is_local(request) => return Answer::Perform,

@@ -27,10 +27,12 @@ impl Project {
             ))
             .hint("resume it first"));
         }
-        let (flow, path) = (self.load_stored(start.source(), start.path())?, flow_path(&start.path()));
+        let (flow, path) = (self.load_stored(start.source(), start.path())?, start.path());
+        // A stored agent has no file until `leat agent get` makes one.
+        let path = if path.as_os_str().is_empty() { format!("{}.yaml", flow.graph.name) } else { flow_path(&path) };
         let file = |mock_code| {
             leat_yaml::write(
-                &map! { "flow" => path.as_str(), "cases" => vec![case(&flow.graph, &run, &start, mock_code)] }.into(),
+                &map! { "flow" => path.as_str(), "cases" => vec![case(&flow, &run, &start, mock_code)] }.into(),
             )
         };
         // Code is worth testing, unless it reads a clock or draws random numbers.
@@ -50,15 +52,18 @@ impl Project {
     }
 }
 
-fn case(graph: &Graph, run: &RunDetails, start: &StartRecord, mock_code: bool) -> Value {
+fn case(flow: &Flow, run: &RunDetails, start: &StartRecord, mock_code: bool) -> Value {
+    let graph = &*flow.graph;
     let (result, steps) = (&run.result, run.result.steps.as_deref().unwrap_or_default());
     let read: HashSet<_> =
         graph.nodes.iter().flat_map(|node| node.refs()).map(|it| (it.root, it.field.clone())).collect();
+    let read = flow.agent.is_none().then_some(&read);
     let callers = graph
         .node_ids()
+        .filter(|node| !graph[*node].implicit)
         .filter(|node| graph[*node].step.has_effect() && (mock_code || !matches!(graph[*node].step, Step::Code(_))));
     let mocks: Map =
-        callers.filter_map(|node| Some((graph[node].id.clone(), mock(graph, node, steps, &read)?))).collect();
+        callers.filter_map(|node| Some((graph[node].id.clone(), mock(graph, node, steps, read)?))).collect();
     let ran = graph.nodes.iter().filter(|node| !node.implicit).map(|node| &node.id);
     let ran = ran.filter(|id| {
         steps.iter().any(|step| {
@@ -84,7 +89,7 @@ fn case(graph: &Graph, run: &RunDetails, start: &StartRecord, mock_code: bool) -
         "user" => start.sys.get("user").cloned(),
         "env" => start.env.clone(),
         "conversation" => start.conversation.clone(),
-        "history" => Value::of(&start.history),
+        "history" => start.history.iter().map(|it| map! { "query" => it.query.clone(), "answer" => it.answer.clone() }.into()).collect::<Value>(),
         "mocks" => mocks,
         "expect" => without_blanks(expect),
     };
@@ -96,8 +101,8 @@ fn without_blanks(mut map: Map) -> Value {
     map.into()
 }
 
-/// The step's replies in the order of its rounds, with only the fields that the flow reads.
-fn mock(graph: &Graph, id: NodeId, steps: &[StepRecord], read: &HashSet<(Root, Name)>) -> Option<Value> {
+/// The step's replies in the order of its rounds, with only the fields that are `read`, where that is known.
+fn mock(graph: &Graph, id: NodeId, steps: &[StepRecord], read: Option<&HashSet<(Root, Name)>>) -> Option<Value> {
     let node = &graph[id];
     let unanswered = |step: &StepRecord| {
         step.status == StepStatus::Skipped
@@ -116,7 +121,8 @@ fn mock(graph: &Graph, id: NodeId, steps: &[StepRecord], read: &HashSet<(Root, N
         }
         None => {
             let wanted = |name: &Name| {
-                &**name == "action" || (&**name != "error" && read.contains(&(Root::Step(id), name.clone())))
+                &**name == "action"
+                    || (&**name != "error" && read.is_none_or(|read| read.contains(&(Root::Step(id), name.clone()))))
             };
             let fields = step.outputs.as_object().into_iter().flatten().filter(|(name, _)| wanted(name));
             vec![Value::from(fields.map(|(name, value)| (name.clone(), value.clone())).collect::<Map>())]

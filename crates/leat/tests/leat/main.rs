@@ -1,5 +1,6 @@
 //! Tests through the real binary, against servers on loopback.
 
+mod agents;
 mod approvals;
 mod batch;
 mod check;

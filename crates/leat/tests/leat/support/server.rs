@@ -58,10 +58,31 @@ impl Server {
 
     /// A model that gives these replies in turn, a few characters at a time.
     pub fn model(replies: &[&str]) -> Server {
-        let replies: Vec<Vec<char>> = replies.iter().map(|reply| reply.chars().collect()).collect();
+        Server::scripted_model(&replies.iter().map(|text| json!(text)).collect::<Vec<_>>())
+    }
+
+    /// A reply is a text, or has some of `text`, `reasoning`, `calls` of `[name, arguments]`, `finish` and `status`.
+    pub fn scripted_model(replies: &[Value]) -> Server {
+        let replies = replies.to_vec();
         Server::start(move |request, reply| {
-            let mut stream = reply.stream();
-            replies[request.index].chunks(3).for_each(|piece| stream.say(&String::from_iter(piece)));
+            let script = &replies[request.index];
+            if let Some(status) = script["status"].as_u64() {
+                return reply.text(status as u16, "refused");
+            }
+            let (mut stream, text) = (reply.stream(), script.as_str().or(script["text"].as_str()).unwrap_or_default());
+            script.get("reasoning").inspect(|reasoning| stream.delta(json!({"reasoning_content": reasoning})));
+            Vec::from_iter(text.chars()).chunks(3).for_each(|piece| stream.say(&String::from_iter(piece)));
+            for (index, call) in script["calls"].as_array().into_iter().flatten().enumerate() {
+                let (id, arguments) =
+                    (format!("c{}-{index}", request.index), call[1].as_str().map_or(call[1].to_string(), Into::into));
+                stream.delta(
+                    json!({"tool_calls": [{"index": index, "id": id, "function": {"name": call[0], "arguments": ""}}]}),
+                );
+                stream.delta(json!({"tool_calls": [{"index": index, "function": {"arguments": arguments}}]}));
+            }
+            script.get("finish").inspect(|reason| {
+                stream.event(&json!({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}))
+            });
             stream.finish();
         })
     }
@@ -147,7 +168,11 @@ impl Stream {
 
     /// One delta in OpenAI's protocol.
     pub fn say(&mut self, text: &str) {
-        self.event(&json!({"choices": [{"index": 0, "delta": {"content": text}}]}));
+        self.delta(json!({"content": text}));
+    }
+
+    fn delta(&mut self, delta: Value) {
+        self.event(&json!({"choices": [{"index": 0, "delta": delta}]}));
     }
 
     pub fn finish(mut self) {

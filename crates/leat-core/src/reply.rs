@@ -1,28 +1,31 @@
 //! Finding the result in what a model wrote.
 
-use leat_core::Value;
+use crate::value::Value;
 
-const OPEN: &str = "<think>";
-const CLOSE: &str = "</think>";
+const OPEN: &str = crate::sieve::REASONING.0;
+const CLOSE: &str = crate::sieve::REASONING.1;
 
 /// The reasoning that a reply begins with, and the rest.
 pub fn split_reasoning(reply: &str) -> (String, &str) {
     let mut thoughts = Vec::new();
-    let mut rest = reply;
-    // Some servers put the opening tag in the prompt, so only the closing one comes back.
-    if let Some((thought, after)) = reply.split_once(CLOSE)
-        && !thought.trim_start().starts_with(['{', '[', '`'])
-        && !thought.contains(OPEN)
-    {
-        thoughts.push(thought.trim());
-        rest = after;
-    }
+    let mut rest = after_unopened_reasoning(reply);
+    thoughts.extend(reply[..reply.len() - rest.len()].strip_suffix(CLOSE).map(str::trim));
     while let Some((before, inside)) = rest.split_once(OPEN).filter(|(before, _)| !before.contains(['{', '['])) {
         let (thought, after) = inside.split_once(CLOSE).unwrap_or((inside, before));
         thoughts.push(thought.trim());
         rest = after;
     }
     (thoughts.join("\n"), rest)
+}
+
+/// Some servers put the opening tag in the prompt, so only the closing one comes back.
+pub fn after_unopened_reasoning(reply: &str) -> &str {
+    match reply.split_once(CLOSE) {
+        Some((thought, after)) if !thought.trim_start().starts_with(['{', '[', '`']) && !thought.contains(OPEN) => {
+            after
+        }
+        _ => reply,
+    }
 }
 
 /// The whole text if it is JSON, or else the first JSON value that begins with `opener`. Fences and talk around it

@@ -1,0 +1,81 @@
+//! Puts prompts together from the files in `prompts/`.
+
+use leat_core::agent::Settings;
+use leat_core::effect::{Message, Role};
+
+use crate::turn::Script;
+
+macro_rules! prompts {
+    ($($name:ident = $file:literal),* $(,)?) => {
+        $(pub const $name: &str = include_str!(concat!("prompts/", $file, ".txt")).trim_ascii_end();)*
+    };
+}
+
+prompts! {
+    CITE = "cite",
+    CLARIFY = "clarify",
+    CTA = "cta",
+    FORMS = "forms",
+    GREET = "greet",
+    GROUNDING = "grounding",
+    GUARD = "guard",
+    LAST_ROUND = "last-round",
+    LOAD_SKILL = "load-skill",
+    MATERIAL = "material",
+    NO_MATCH = "no-match",
+    NOTHING_FOUND = "nothing-found",
+    REFUSAL = "refusal",
+    SEARCH_TOOL = "search-tool",
+    SKILLS = "skills",
+    SPLIT = "split",
+    SUGGEST = "suggest",
+    SUGGEST_FORMAT = "suggest-format",
+}
+
+pub fn paragraphs<'a>(all: impl IntoIterator<Item = &'a str>) -> String {
+    all.into_iter().filter(|it| !it.trim().is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn system_message<'a>(all: impl IntoIterator<Item = &'a str>) -> Option<Message> {
+    Some(Message::new(Role::System, paragraphs(all))).filter(|message| !message.text.is_empty())
+}
+
+pub fn identity(settings: &Settings) -> Option<Message> {
+    system_message([&*settings.soul, &settings.task])
+}
+
+/// Nothing in it changes from turn to turn, so providers can cache it. Passages go with the user's message.
+pub fn system(Script { settings, equipment, .. }: &Script<'_>) -> Option<Message> {
+    let listed: String = equipment.skills.iter().map(|it| format!("\n- {}: {}", it.name, it.description)).collect();
+    let skills = format!("{SKILLS}{listed}");
+    let parts = [
+        (true, &*settings.soul),
+        (true, &settings.task),
+        (!equipment.skills.is_empty(), &skills),
+        (!equipment.bases.is_empty(), CITE),
+        (settings.grounding_required, GROUNDING),
+        (settings.injection_guard && !(equipment.bases.is_empty() && equipment.tools.is_empty()), GUARD),
+        (settings.ask_forms, FORMS),
+        (settings.proactive_cta, settings.cta_prompt.as_deref().unwrap_or(CTA)),
+    ];
+    system_message(parts.into_iter().filter_map(|(wanted, text)| wanted.then_some(text)))
+}
+
+pub fn with_material(material: &str, query: &str) -> String {
+    let (before, after) = MATERIAL.split_once("{material}").unwrap_or_default();
+    format!("{before}{material}{after}\n{query}")
+}
+
+/// Under the guard, fences text from outside. Nothing inside can be read as the fence's tag.
+pub fn as_data(settings: &Settings, text: &str) -> String {
+    if !settings.injection_guard {
+        return text.to_owned();
+    }
+    let mut pieces = text.split('<');
+    let mut fenced = format!("<data>\n{}", pieces.next().unwrap_or_default());
+    for piece in pieces {
+        let tag = piece.trim_start_matches(|c: char| !c.is_alphanumeric()).get(..4);
+        fenced.extend([if tag.is_some_and(|tag| tag.eq_ignore_ascii_case("data")) { "&lt;" } else { "<" }, piece]);
+    }
+    fenced + "\n</data>"
+}

@@ -1,0 +1,156 @@
+//! What a turn's script can do: begin steps, start effects, and wait for their outcomes.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::future::poll_fn;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
+
+use leat_core::agent::part;
+use leat_core::effect::{Failure, Outcome, Request};
+use leat_core::machine::{Action, Effect, EffectId, End, Event, Fault, Segment, StepId};
+use leat_core::{Graph, Limits, Map, NodeId, Value};
+
+#[derive(Clone)]
+pub struct Stage {
+    graph: Arc<Graph>,
+    limits: Limits,
+    /// Only ever locked by the one thread that polls the script.
+    shared: Arc<Mutex<Shared>>,
+}
+
+#[derive(Default)]
+struct Shared {
+    actions: VecDeque<Action>,
+    outcomes: BTreeMap<EffectId, Outcome>,
+    steps: usize,
+    effects: usize,
+}
+
+/// One execution of a part of the turn.
+pub struct Step<'a> {
+    stage: &'a Stage,
+    id: StepId,
+    node: NodeId,
+    path: String,
+    attempts: u32,
+    effects: u32,
+}
+
+impl Stage {
+    pub fn new(graph: Arc<Graph>, limits: Limits) -> Stage {
+        Stage { graph, limits, shared: Arc::default() }
+    }
+
+    fn shared(&self) -> MutexGuard<'_, Shared> {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn act(&self, action: Action) {
+        self.shared().actions.push_back(action);
+    }
+
+    pub fn next_action(&self) -> Option<Action> {
+        self.shared().actions.pop_front()
+    }
+
+    pub fn deliver(&self, effect: EffectId, outcome: Outcome) {
+        self.shared().outcomes.insert(effect, outcome);
+    }
+
+    pub fn say(&self, text: &str) {
+        self.act(Action::Say(Segment::Text(text.into())));
+    }
+
+    /// `place` tells the executions of one part apart, whatever the order of outcomes.
+    pub fn begin(&self, part: &str, place: impl std::fmt::Display) -> Step<'_> {
+        let find = |id: &str| self.graph.node_ids().find(|node| &*self.graph[*node].id == id);
+        self.begin_at(find(part).expect("a turn's graph has each part that its settings need"), place)
+    }
+
+    /// A flow may have the name of a part, so tools are looked for among those that follow the parts.
+    pub fn begin_tool(&self, name: &str, place: &str) -> Step<'_> {
+        let tools = self.graph.node_ids().skip_while(|node| &*self.graph[*node].id != part::ANSWER).skip(1);
+        match tools.into_iter().find(|node| &*self.graph[*node].id == name) {
+            Some(node) => self.begin_at(node, place),
+            None => self.begin(part::OTHER_TOOL, place),
+        }
+    }
+
+    fn begin_at(&self, node: NodeId, place: impl std::fmt::Display) -> Step<'_> {
+        let mut shared = self.shared();
+        let id = StepId(shared.steps);
+        shared.steps += 1;
+        shared.actions.push_back(Action::Event(Event::Started { step: id, node, within: None }));
+        Step { stage: self, id, node, path: format!("{}[{place}]", self.graph[node].id), attempts: 1, effects: 0 }
+    }
+}
+
+impl Step<'_> {
+    /// Makes a call, again if its node's rule says so. Its text is shown as it arrives if it is `live`.
+    pub async fn call(&mut self, request: Request, live: bool) -> Result<Outcome, Failure> {
+        let (stage, node) = (self.stage, &self.stage.graph[self.node]);
+        loop {
+            let failure = match self.effect(request.clone(), live).await {
+                Outcome::Failed(failure) => failure,
+                outcome => return Ok(outcome),
+            };
+            let Some(wait_ms) = node.retry.wait_ms(self.attempts, &failure, &stage.limits) else { return Err(failure) };
+            stage.act(Action::Event(Event::Retrying { step: self.id, failure, wait_ms }));
+            self.effect(Request::Timer { ms: wait_ms }, false).await;
+            self.attempts += 1;
+        }
+    }
+
+    async fn effect(&mut self, request: Request, live: bool) -> Outcome {
+        self.effects += 1;
+        let id = {
+            let mut shared = self.stage.shared();
+            let (id, key) = (EffectId(shared.effects), format!("{}#{}", self.path, self.effects));
+            shared.effects += 1;
+            shared.actions.push_back(Action::Start(Effect { id, step: self.id, node: self.node, key, request }));
+            shared.actions.extend(live.then_some(Action::Say(Segment::Live(id))));
+            id
+        };
+        poll_fn(|_| self.stage.shared().outcomes.remove(&id).map_or(Poll::Pending, Poll::Ready)).await
+    }
+
+    /// Its fields in a dry run.
+    pub fn placeholders(&self) -> Map {
+        self.stage.graph[self.node].placeholders()
+    }
+
+    pub fn succeed(self, fields: Map) {
+        self.end(Value::Null, End::Succeeded(Arc::new(fields)));
+    }
+
+    /// It failed, and the turn goes on. `inputs` are for a step that made no request.
+    pub fn recover(self, inputs: Value, failure: Failure) {
+        self.end(inputs, End::Recovered(Arc::default(), failure));
+    }
+
+    pub fn fail(self, failure: Failure) -> Box<Fault> {
+        self.end(Value::Null, End::Failed(failure.clone()));
+        Box::new(Fault { node: self.node, path: self.path, attempts: self.attempts, failure })
+    }
+
+    fn end(&self, inputs: Value, end: End) {
+        self.stage.act(Action::Event(Event::Ended { step: self.id, inputs, end }));
+    }
+}
+
+/// Runs all at once, and gives their results in order. It needs no waker, since the whole script is polled each time.
+pub async fn together<T>(all: Vec<impl Future<Output = T>>) -> Vec<T> {
+    let mut all: Vec<_> = all.into_iter().map(|future| (Box::pin(future), None)).collect();
+    poll_fn(|context| {
+        for (future, result) in all.iter_mut().filter(|(_, result)| result.is_none()) {
+            if let Poll::Ready(done) = future.as_mut().poll(context) {
+                *result = Some(done);
+            }
+        }
+        match all.iter().all(|(_, result)| result.is_some()) {
+            true => Poll::Ready(all.drain(..).filter_map(|(_, result)| result).collect()),
+            false => Poll::Pending,
+        }
+    })
+    .await
+}

@@ -1,0 +1,206 @@
+//! The course of a turn.
+
+use std::sync::Arc;
+
+use leat_core::agent::{Agent, Equipment, Settings, part};
+use leat_core::effect::{
+    EquipRequest, Escalation, Extras, Failure, Form, Message, ModelReply, ModelRequest, Outcome, Refusal, Request,
+    Role, ToolCall,
+};
+use leat_core::file::File;
+use leat_core::machine::{Fault, Finished, Start};
+use leat_core::sieve::{FORM, Fence, REASONING, Sieve};
+use leat_core::{Map, Value, limits, map, print};
+
+use crate::research::Passages;
+use crate::stage::Stage;
+use crate::tools::Toolbox;
+use crate::{guard, memory, prompt};
+
+pub type Fallible<T> = Result<T, Box<Fault>>;
+
+/// What stays the same throughout a turn.
+pub struct Script<'a> {
+    pub settings: &'a Settings,
+    pub start: &'a Start,
+    pub stage: &'a Stage,
+    pub query: Arc<str>,
+    pub equipment: Equipment,
+}
+
+pub async fn take(agent: &Agent, start: &Start, stage: &Stage) -> Fallible<Finished> {
+    let query = start.sys.get("query").map(print::text).unwrap_or_default();
+    let mut script = Script { settings: &agent.settings, start, stage, query, equipment: Equipment::default() };
+    let finished = script.reply().await?;
+    if let Some(escalation) = &finished.extras.escalation {
+        stage.begin(part::ESCALATION, 0).succeed(map! { "reason" => Value::of(&escalation.reason) });
+    }
+    let record = map! { "answer" => finished.answer.as_str(), "sources" => Value::of(&finished.extras.sources) };
+    stage.begin(part::ANSWER, 0).succeed(record);
+    Ok(finished)
+}
+
+impl Script<'_> {
+    async fn reply(&mut self) -> Fallible<Finished> {
+        let settings = self.settings;
+        if self.query.trim().is_empty() && self.files().is_empty() {
+            let extras = Extras { menu_items: settings.menu_items.clone(), ..Extras::default() };
+            return Ok(self.fixed(&self.greeting().await, extras));
+        }
+        if settings.injection_guard && guard::tries_to_override(&self.query) {
+            self.stage.begin(part::GUARD, 0).succeed(map! { "refused" => true });
+            return Ok(self.refuse(Refusal::Injection));
+        }
+        if let Some(question) = self.clarifying_question().await {
+            return Ok(self.fixed(&question, Extras { clarifying: true, ..Extras::default() }));
+        }
+        self.equipment = self.equip().await?;
+        let mut finished = self.answer().await?;
+        if settings.auto_suggest && finished.extras.refusal.is_none() {
+            finished.extras.suggestions = Some(self.suggestions(&finished.answer).await);
+        }
+        Ok(finished)
+    }
+
+    fn files(&self) -> Vec<File> {
+        self.start.sys.get("files").and_then(File::all_in).unwrap_or_default()
+    }
+
+    fn fixed(&self, text: &str, extras: Extras) -> Finished {
+        self.stage.say(text);
+        Finished { answer: text.into(), extras, ..Finished::default() }
+    }
+
+    fn refuse(&self, reason: Refusal) -> Finished {
+        let text = match reason {
+            Refusal::Injection => prompt::REFUSAL,
+            Refusal::NoMatch => self.settings.no_match_reply.as_deref().unwrap_or(prompt::NO_MATCH),
+        };
+        let escalation = self.settings.guard_escalation.then_some(Escalation { reason });
+        self.fixed(text, Extras { refusal: Some(reason), escalation, ..Extras::default() })
+    }
+
+    async fn equip(&self) -> Fallible<Equipment> {
+        let Settings { tools, skills, knowledge_bases: bases, .. } = self.settings.clone();
+        if tools.is_empty() && skills.is_empty() && bases.is_empty() {
+            return Ok(Equipment::default());
+        }
+        let mut step = self.stage.begin(part::EQUIP, 0);
+        match step.call(Request::Equip(EquipRequest { tools, skills, bases }), false).await {
+            Ok(Outcome::Value(equipment)) if let Ok(equipment) = equipment.to_record() => {
+                step.succeed(Map::new());
+                Ok(equipment)
+            }
+            other => Err(step.fail(other.err().unwrap_or_else(Failure::misdelivered))),
+        }
+    }
+
+    /// A request with the settings that every call of the turn has.
+    pub fn request(&self, messages: Vec<Message>) -> ModelRequest {
+        let params = self.settings.max_output_tokens.map(|most| map! { "max_tokens" => most }).unwrap_or_default();
+        ModelRequest { model: self.settings.model(), messages, params, ..ModelRequest::default() }
+    }
+
+    /// Calls the model and its tools in turn, until the model has no more calls to make.
+    async fn answer(&self) -> Fallible<Finished> {
+        let (settings, toolbox, mut passages) = (self.settings, Toolbox::new(self), Passages::default());
+        let up_front = if settings.on_demand_context { Vec::new() } else { self.research_the_query().await? };
+        let material = passages.add(up_front, self);
+        let mut grounded = !settings.grounding_required || material.is_some();
+        if !grounded && toolbox.offered.is_empty() {
+            return Ok(self.refuse(Refusal::NoMatch));
+        }
+        let mut messages = Vec::from_iter(prompt::system(self));
+        messages.extend(memory::window(&self.start.history, settings.history_window as usize));
+        let query =
+            material.map_or(self.query.clone(), |material| prompt::with_material(&material, &self.query).into());
+        messages.push(Message { files: self.files(), ..Message::new(Role::User, query) });
+
+        let (first_new, mut answer) = (messages.len(), String::new());
+        for round in 0.. {
+            let said = self.speak(round, &messages, &toolbox, grounded).await?;
+            if said.reply.tool_calls.is_empty() {
+                if !grounded {
+                    break;
+                }
+                answer.push_str(&said.text);
+                let extras = Extras { sources: passages.citations(), form: said.form, ..Extras::default() };
+                return Ok(Finished { answer, extras, tool_use: messages.split_off(first_new), ..Finished::default() });
+            }
+            // What it says on the way is part of the answer, since it may have been shown already.
+            if grounded && !said.text.is_empty() {
+                self.stage.say("\n\n");
+                answer.extend([&said.text, "\n\n"]);
+            }
+            let results = toolbox.call_all(round, &said.reply, &mut passages).await?;
+            grounded |= results.grounds;
+            messages.push(Message {
+                tool_calls: said.reply.tool_calls.into_iter().map(ToolCall::well_formed).collect(),
+                thought: said.reply.thought,
+                ..Message::new(Role::Assistant, said.text)
+            });
+            messages.extend(results.messages);
+        }
+        Ok(self.refuse(Refusal::NoMatch))
+    }
+
+    /// One call of the model. Its text is part of the answer if it is `shown`.
+    async fn speak(&self, round: usize, messages: &[Message], toolbox: &Toolbox<'_>, shown: bool) -> Fallible<Said> {
+        let (settings, most_rounds) = (self.settings, self.start.limits.tool_rounds);
+        let hidden: &[Fence] = if settings.ask_forms { &[REASONING, FORM] } else { &[REASONING] };
+        let mut request = ModelRequest { reasoning: settings.reasoning, hidden, ..self.request(messages.to_vec()) };
+        if round >= most_rounds {
+            request.messages.push(Message::new(Role::User, prompt::LAST_ROUND));
+        } else if !toolbox.offered.is_empty() {
+            request.tools.clone_from(&toolbox.offered);
+            request.params.extend(settings.tool_call_max_tokens.map(|most| ("max_tokens".into(), most.into())));
+        }
+        let mut step = self.stage.begin(part::MODEL, round);
+        let mut reply = match step.call(Request::Model(request), shown).await {
+            Ok(Outcome::Model(reply)) => reply,
+            Ok(Outcome::Outputs(fields)) => mocked_reply(round, &fields),
+            Ok(Outcome::Placeholder) => ModelReply { text: "<model.text>".into(), ..ModelReply::default() },
+            other => return Err(step.fail(other.err().unwrap_or_else(Failure::misdelivered))),
+        };
+        let (text, form) = read(&reply.text, hidden);
+        if round >= most_rounds && !std::mem::take(&mut reply.tool_calls).is_empty() && text.is_empty() {
+            let failure = Failure::fatal(format!("the model still calls tools after {most_rounds} rounds"));
+            return Err(step.fail(failure.hint(limits::raise("tool_rounds"))));
+        }
+        if shown {
+            self.stage.say(&text);
+        }
+        step.succeed(map! { "text" => reply.text.clone(), "tool_calls" => Value::of(&reply.tool_calls) });
+        Ok(Said { text, form, reply })
+    }
+}
+
+struct Said {
+    text: String,
+    form: Option<Form>,
+    reply: ModelReply,
+}
+
+/// A block that is not a form stays in the text, since the user has to see what was asked.
+fn read(reply: &str, hidden: &'static [Fence]) -> (String, Option<Form>) {
+    let ((mut text, caught), mut form) = (Sieve::sift(hidden, leat_core::reply::after_unopened_reasoning(reply)), None);
+    for (_, block) in caught.iter().filter(|(fence, _)| *fence == FORM) {
+        let questions = |json| serde_json::from_str(json).map(|questions| Form { questions });
+        match serde_json::from_str(block).or_else(|_| questions(block)) {
+            Ok(read @ Form { .. }) if form.is_none() && !read.questions.is_empty() => form = Some(read),
+            _ => text.extend([if text.is_empty() { "" } else { "\n\n" }, block.trim()]),
+        }
+    }
+    (text, form)
+}
+
+fn mocked_reply(round: usize, fields: &Map) -> ModelReply {
+    let calls = fields.get("tool_calls").and_then(Value::as_array).unwrap_or_default().iter().enumerate();
+    let call = |(index, call): (usize, &Value)| ToolCall {
+        id: format!("call_{round}_{index}").into(),
+        name: call.get("name").map(print::text).unwrap_or_default(),
+        arguments: call.get("arguments").cloned().unwrap_or_else(|| Map::new().into()),
+    };
+    let text = fields.get("text").map(print::text).unwrap_or_default();
+    ModelReply { text, tool_calls: calls.map(call).collect(), ..ModelReply::default() }
+}

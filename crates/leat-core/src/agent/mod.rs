@@ -1,0 +1,179 @@
+//! An agent's settings, and what it is given to work with.
+
+mod graph;
+mod patch;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::graph::part;
+pub use self::patch::{Patch, PatchFault};
+use crate::effect::ModelName;
+use crate::tool::ToolSpec;
+use crate::value::{Name, Value};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Agent {
+    pub name: Name,
+    #[serde(flatten)]
+    pub settings: Settings,
+}
+
+/// An agent's settings. All are optional.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Settings {
+    /// Identity and voice. It opens the system prompt.
+    pub soul: Name,
+    /// The job and its limits. It follows the soul.
+    pub task: Name,
+    /// The tools that the model may call: built-in ones, published flows, and `server/tool` of MCP servers.
+    pub tools: Vec<Name>,
+    /// Folders under `skills/`. The model sees their descriptions, and loads one when it needs it.
+    pub skills: Vec<Name>,
+    /// The bases that are searched before each answer.
+    pub knowledge_bases: Vec<Name>,
+    /// As `provider/model`. Without it, the project's default.
+    pub model: Option<Name>,
+    /// Offer the agent through `leat serve` and `leat mcp`.
+    pub published: bool,
+    /// The opening line of a conversation that begins without a query.
+    pub greeting: Option<Name>,
+    /// Have the model write the opening line. If that fails, the greeting is used.
+    pub auto_greeting: bool,
+    /// Choices that come with the greeting. Choosing one sends its text.
+    pub menu_items: Vec<Name>,
+    /// Let the model ask for missing facts with a form.
+    pub ask_forms: bool,
+    /// Answer only from a passage or a tool's result.
+    pub grounding_required: bool,
+    /// The reply when there is nothing to ground an answer on. Without it, a stock sentence.
+    pub no_match_reply: Option<Name>,
+    /// How many earlier user and assistant messages a request carries.
+    #[schemars(range(max = 100_000))]
+    pub history_window: u32,
+    /// The output limit of each request.
+    #[schemars(range(min = 1, max = 100_000_000))]
+    pub max_output_tokens: Option<u32>,
+    /// The output limit of requests that offer tools.
+    #[schemars(range(min = 1, max = 100_000_000))]
+    pub tool_call_max_tokens: Option<u32>,
+    /// Ask the provider for reasoning. It never enters the answer.
+    pub reasoning: bool,
+    /// After each answer, have the model suggest up to four next questions.
+    pub auto_suggest: bool,
+    /// The instruction for those suggestions. Without it, a stock one.
+    pub suggest_prompt: Option<Name>,
+    /// Have the model end by offering one next step.
+    pub proactive_cta: bool,
+    /// The instruction for that offer. Without it, a stock one.
+    pub cta_prompt: Option<Name>,
+    /// Fence passages and tool results as data, and refuse plain attempts to override the instructions.
+    pub injection_guard: bool,
+    /// Mark a refusal as an escalation, for a person to take up.
+    pub guard_escalation: bool,
+    /// Show the end user the sources of an answer.
+    pub public_sources: bool,
+    /// Judge each question first, and ask what is meant if it is unclear.
+    pub ambiguity_check: bool,
+    /// Split the question into up to five queries, and search for each.
+    pub deep_research: bool,
+    /// Offer the model a search tool, in place of searching before each answer.
+    pub on_demand_context: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings {
+            soul: Name::default(),
+            task: Name::default(),
+            tools: Vec::new(),
+            skills: Vec::new(),
+            knowledge_bases: Vec::new(),
+            model: None,
+            published: false,
+            greeting: None,
+            auto_greeting: false,
+            menu_items: Vec::new(),
+            ask_forms: true,
+            grounding_required: false,
+            no_match_reply: None,
+            history_window: 20,
+            max_output_tokens: None,
+            tool_call_max_tokens: None,
+            reasoning: false,
+            auto_suggest: false,
+            suggest_prompt: None,
+            proactive_cta: false,
+            cta_prompt: None,
+            injection_guard: true,
+            guard_escalation: false,
+            public_sources: false,
+            ambiguity_check: false,
+            deep_research: false,
+            on_demand_context: false,
+        }
+    }
+}
+
+impl Settings {
+    /// A model that names no provider is one of the default model's provider.
+    pub fn model(&self) -> Option<ModelName> {
+        let name = self.model.as_deref().map(str::trim).filter(|name| !name.is_empty())?;
+        ModelName::parse(name).or_else(|| Some(ModelName { provider: Name::default(), model: name.into() }))
+    }
+
+    /// Whether it has something to say to someone who has said nothing.
+    pub fn greets(&self) -> bool {
+        self.greeting.is_some() || self.auto_greeting || !self.menu_items.is_empty()
+    }
+
+    /// The JSON Schema of each setting, by name.
+    pub fn schemas() -> &'static crate::Map {
+        static SCHEMAS: std::sync::OnceLock<crate::Map> = std::sync::OnceLock::new();
+        let all = crate::schema::of_type::<Settings>;
+        SCHEMAS.get_or_init(|| all().get("properties").and_then(Value::as_object).cloned().unwrap_or_default())
+    }
+}
+
+/// An agent's name as it is stored, or what is wrong with it.
+pub fn name(given: &str) -> Result<Name, &'static str> {
+    match given.trim() {
+        "" => Err("an agent's name cannot be blank"),
+        name if name.chars().count() > 64 => Err("an agent's name has at most 64 characters"),
+        name if name.contains(|c: char| c == '/' || c.is_control()) => {
+            Err("an agent's name cannot hold `/` or a line break")
+        }
+        name => Ok(name.to_lowercase().into()),
+    }
+}
+
+/// What the names in an agent's settings stood for when its turn began. It goes into the journal.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Equipment {
+    /// Its own, and those of its skills.
+    pub tools: Vec<ToolSpec>,
+    pub skills: Vec<Skill>,
+    pub bases: Vec<Base>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Skill {
+    pub name: Name,
+    pub description: Name,
+    pub tools: Vec<Name>,
+    /// Read again when the model asks for them.
+    #[serde(skip)]
+    pub instructions: Name,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Base {
+    pub name: Name,
+    pub instructions: Option<String>,
+    /// The score below which a passage is beside the point.
+    pub min_score: f64,
+}

@@ -1,0 +1,241 @@
+//! The one seam to the outside world: what a machine asks for, and what it is told.
+
+mod http;
+mod model;
+mod turn;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::http::*;
+pub use self::model::*;
+pub use self::turn::*;
+use crate::file::File;
+use crate::input::Input;
+use crate::map;
+use crate::value::{Map, Name, Value};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    Http(HttpRequest),
+    Model(ModelRequest),
+    Code(CodeRequest),
+    Search(SearchRequest),
+    Tool(ToolRequest),
+    Extract(Vec<File>),
+    Agent(AgentRequest),
+    Equip(EquipRequest),
+    Skill(SkillRequest),
+    Approval(ApprovalRequest),
+    Timer { ms: u64 },
+}
+
+impl Request {
+    /// Whether it can be made again when nobody knows if it was made before.
+    pub fn is_safe_to_repeat(&self) -> bool {
+        match self {
+            Request::Http(request) => request.method.is_idempotent(),
+            // Nothing is known of what an MCP server's tool does.
+            Request::Tool(tool) => !tool.name.contains('/'),
+            _ => true,
+        }
+    }
+
+    /// The request as traces and dry runs show it.
+    pub fn shown(&self) -> Value {
+        let pairs =
+            |pairs: &[(Name, Arc<str>)]| pairs.iter().map(|(k, v)| (k.clone(), v.clone().into())).collect::<Map>();
+        let mut shown = match self {
+            Request::Http(HttpRequest { method, url, headers, body, .. }) => {
+                let body = body.as_ref().map(|body| match body {
+                    HttpBody::Text(text) => text.clone().into(),
+                    HttpBody::Json(json) => json.clone(),
+                    HttpBody::Form(form) => Value::from(pairs(form)),
+                    HttpBody::Multipart(parts) => parts.iter().cloned().collect::<Map>().into(),
+                    HttpBody::Bytes { bytes, .. } => format!("{} bytes", bytes.len()).into(),
+                });
+                map! { "method" => method.name(), "url" => url.as_str(), "headers" => pairs(headers), "body" => body }
+            }
+            Request::Agent(call) => map! { "agent" => call.agent.clone(), "query" => call.query.clone() },
+            Request::Equip(_) => Map::new(),
+            Request::Skill(skill) => map! { "name" => skill.name.clone(), "file" => skill.file.clone() },
+            Request::Model(ModelRequest { model, messages, params, schema, tools, .. }) => map! {
+                "model" => model.as_ref().map(ModelName::to_string),
+                "params" => (!params.is_empty()).then(|| params.clone()),
+                "schema" => schema.clone(),
+                "tools" => (!tools.is_empty()).then(|| tools.iter().map(|tool| tool.name.clone().into()).collect::<Value>()),
+                "messages" => messages.iter().map(Message::shown).collect::<Value>(),
+            },
+            Request::Code(code) if code.has_main => return code.input.clone(),
+            Request::Code(code) => map! { "input" => code.input.clone() },
+            Request::Search(search) => map! {
+                "query" => search.query.clone(),
+                "dataset_ids" => search.bases.iter().cloned().map(Value::from).collect::<Value>(),
+            },
+            Request::Tool(tool) => tool.inputs.clone(),
+            Request::Extract(files) => map! { "files" => File::names(files) },
+            Request::Approval(approval) => map! { "prompt" => approval.prompt.clone() },
+            Request::Timer { ms } => map! { "ms" => *ms },
+        };
+        shown.retain(|_, value| !value.is_null());
+        shown.into()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Http(HttpResponse),
+    Model(ModelReply),
+    Code {
+        result: Value,
+        /// What it printed.
+        log: Option<Arc<str>>,
+    },
+    /// The result of a search, or the texts of files.
+    Value(Value),
+    Elapsed,
+    Failed(Failure),
+    /// The step's fields, given directly: by a person, or by a mock.
+    Outputs(Map),
+    /// No answer, in a dry run: the step gives stand-ins.
+    Placeholder,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+    pub hint: Option<String>,
+    /// How long the other side asked us to wait.
+    pub retry_after_ms: Option<u64>,
+    /// The line of the step's code or template that is at fault, then the lines of its callers.
+    pub lines: Vec<usize>,
+    /// What the step's code printed before it failed.
+    pub log: Option<Arc<str>>,
+}
+
+/// Failures, from the safest to try again to the most hopeless.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// The call surely did nothing: there was no connection, or a 429.
+    Unsent,
+    /// The call may have been acted on, and may work next time: a lost reply, a timeout, a 5xx.
+    Transient,
+    /// The call was made and its result was wrong: code threw, or a reply did not fit its schema.
+    Fault,
+    /// Trying again cannot help, or would repeat text that the client already has.
+    #[default]
+    Final,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Failure {
+        Failure { kind, message: message.into(), ..Failure::default() }
+    }
+
+    pub fn fatal(message: impl Into<String>) -> Failure {
+        Failure::new(FailureKind::Final, message)
+    }
+
+    /// Only a damaged journal gives this.
+    pub fn misdelivered() -> Failure {
+        Failure::fatal("the step was given the outcome of another kind of step")
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Failure {
+        Failure { hint: Some(hint.into()), ..self }
+    }
+}
+
+impl FailureKind {
+    pub fn of_status(status: u16) -> FailureKind {
+        match status {
+            429 => FailureKind::Unsent,
+            408 | 500.. => FailureKind::Transient,
+            _ => FailureKind::Final,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    #[default]
+    JavaScript,
+    Python,
+}
+
+/// Limits that one call asks for. Those left out, and those above the ceiling, are the ceiling.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CodeLimits {
+    pub timeout_ms: Option<u64>,
+    pub memory_bytes: Option<u64>,
+    pub max_output_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct CodeRequest {
+    pub language: Language,
+    pub code: Arc<str>,
+    /// The code defines `main`; otherwise it is a function's body.
+    pub has_main: bool,
+    pub input: Value,
+    #[serde(skip)]
+    pub limits: CodeLimits,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SearchRequest {
+    pub query: Arc<str>,
+    pub bases: Vec<Name>,
+    pub top_k: usize,
+    pub score_threshold: Option<f64>,
+    pub rerank: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ApprovalRequest {
+    pub prompt: Arc<str>,
+    pub actions: Vec<Name>,
+    pub fields: Vec<Input>,
+    #[serde(skip)]
+    pub timeout_seconds: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ToolRequest {
+    /// A built-in tool, a published flow, or `server/tool`.
+    pub name: Name,
+    pub inputs: Map,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct AgentRequest {
+    /// A name or a file.
+    pub agent: Name,
+    pub query: Arc<str>,
+    pub files: Vec<File>,
+    pub history: Vec<Turn>,
+}
+
+/// Asks what these names stand for.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct EquipRequest {
+    pub tools: Vec<Name>,
+    pub skills: Vec<Name>,
+    pub bases: Vec<Name>,
+}
+
+/// Asks for the `text` of a skill's instructions, or of one of its files.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SkillRequest {
+    pub name: Name,
+    pub file: Option<Name>,
+}

@@ -1,0 +1,160 @@
+//! Calls to a language model, and its replies.
+
+use std::ops::{AddAssign, Not};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::file::File;
+use crate::map;
+use crate::sieve::Fence;
+use crate::tool::ToolSpec;
+use crate::value::{Map, Name, Value};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ModelName {
+    pub provider: Name,
+    pub model: Name,
+}
+
+impl ModelName {
+    /// Reads `provider/model`. The model may have slashes of its own, and so may Dify's name for a provider.
+    pub fn parse(text: &str) -> Option<ModelName> {
+        let slashes = if text.starts_with("langgenius/") { 2 } else { 0 };
+        let (at, _) = text.match_indices('/').nth(slashes)?;
+        let (provider, model) = (text[..at].trim(), text[at + 1..].trim());
+        (!provider.is_empty() && !model.is_empty())
+            .then(|| ModelName { provider: provider.into(), model: model.into() })
+    }
+}
+
+impl std::fmt::Display for ModelName {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}{}", self.provider, if self.provider.is_empty() { "" } else { "/" }, self.model)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    System,
+    #[default]
+    User,
+    Assistant,
+    /// The result of a tool call.
+    Tool,
+}
+
+impl Role {
+    pub const SPELLINGS: &[(&str, Role)] =
+        &[("system", Role::System), ("user", Role::User), ("assistant", Role::Assistant)];
+
+    pub fn name(self) -> &'static str {
+        Role::SPELLINGS.iter().find(|(_, role)| *role == self).map_or("tool", |(name, _)| name)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub role: Role,
+    pub text: Arc<str>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<File>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
+    /// The call that this is the result of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<Name>,
+    /// As it came with the reply.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub thought: Value,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: Name,
+    pub name: Name,
+    /// An object, or else whatever the model wrote.
+    pub arguments: Value,
+}
+
+impl ToolCall {
+    /// Providers refuse a conversation that holds broken arguments, even their own.
+    pub fn well_formed(self) -> ToolCall {
+        ToolCall { arguments: self.arguments.as_object().cloned().unwrap_or_default().into(), ..self }
+    }
+}
+
+impl Message {
+    pub fn new(role: Role, text: impl Into<Arc<str>>) -> Message {
+        Message { role, text: text.into(), ..Message::default() }
+    }
+
+    pub(super) fn shown(&self) -> Value {
+        let mut shown = map! { "role" => self.role.name(), "text" => self.text.clone() };
+        shown.extend((!self.files.is_empty()).then(|| ("files".into(), File::names(&self.files))));
+        shown.extend((!self.tool_calls.is_empty()).then(|| ("tool_calls".into(), Value::of(&self.tool_calls))));
+        shown.into()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct ModelRequest {
+    pub model: Option<ModelName>,
+    pub messages: Vec<Message>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub params: Map,
+    /// The JSON Schema that the reply should fit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ToolSpec>,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub reasoning: bool,
+    /// The parts of the reply that are kept out of its live text.
+    #[serde(skip)]
+    pub hidden: &'static [Fence],
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ModelReply {
+    pub text: Arc<str>,
+    /// Reasoning that the provider sent apart from the text.
+    pub reasoning: Arc<str>,
+    pub usage: Usage,
+    /// The reply stopped at the token limit.
+    pub cut_off: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
+    /// Signed reasoning, which the provider wants back with the results of the calls.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub thought: Value,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub prompt_tokens: u64,
+    pub completion_tokens: u64,
+    pub total_tokens: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Usage) {
+        self.prompt_tokens += other.prompt_tokens;
+        self.completion_tokens += other.completion_tokens;
+        self.total_tokens += other.total_tokens;
+    }
+}
+
+impl From<Usage> for Value {
+    fn from(usage: Usage) -> Value {
+        let Usage { prompt_tokens, completion_tokens, total_tokens } = usage;
+        map! {
+            "prompt_tokens" => prompt_tokens,
+            "completion_tokens" => completion_tokens,
+            "total_tokens" => total_tokens,
+        }
+        .into()
+    }
+}

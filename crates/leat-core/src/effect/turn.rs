@@ -1,0 +1,118 @@
+//! A turn of a conversation, as it is stored. A field may be added, with a default, but not renamed or removed.
+
+use std::ops::Not;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Message, Role};
+use crate::value::{Name, Value};
+
+/// One exchange of a conversation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Turn {
+    pub query: Arc<str>,
+    pub answer: Arc<str>,
+    /// An agent's tool calls and their results, between the two.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tool_use: Vec<Message>,
+    #[serde(flatten)]
+    pub extras: Extras,
+}
+
+impl Turn {
+    /// The query and the answer, less either that is empty.
+    pub fn messages(&self) -> impl Iterator<Item = Message> {
+        let both = [Message::new(Role::User, self.query.clone()), Message::new(Role::Assistant, self.answer.clone())];
+        both.into_iter().filter(|message| !message.text.is_empty())
+    }
+}
+
+/// What comes with an answer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Extras {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sources: Option<Vec<Citation>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suggestions: Option<Vec<Name>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub menu_items: Vec<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub form: Option<Form>,
+    /// The answer asks what the user meant.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub clarifying: bool,
+    /// The answer is a fixed one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Refusal>,
+    /// A person should take the conversation up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub escalation: Option<Escalation>,
+}
+
+/// A passage that the model was shown. `[1]` in an answer means the first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Citation {
+    pub title: Name,
+    pub excerpt: Name,
+    pub base: Name,
+    pub document: Name,
+    pub score: f64,
+}
+
+impl Citation {
+    /// From a passage as a search gives it.
+    pub fn of(passage: &Value) -> Citation {
+        let text = |value: Option<&Value>| value.map(crate::print::text).unwrap_or_default();
+        let detail = |key| passage.get("metadata").and_then(|metadata| metadata.get(key));
+        Citation {
+            title: text(passage.get("title")),
+            excerpt: crate::print::excerpt(&text(passage.get("content")), 300).into(),
+            base: text(detail("dataset_id")),
+            document: text(detail("document_id")),
+            score: detail("score").and_then(Value::as_f64).unwrap_or(1.0),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Refusal {
+    Injection,
+    NoMatch,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Escalation {
+    pub reason: Refusal,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Form {
+    #[serde(alias = "fields")]
+    pub questions: Vec<Question>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    #[serde(alias = "question")]
+    pub label: Name,
+    #[serde(rename = "type", default)]
+    pub kind: QuestionKind,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<Name>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum QuestionKind {
+    #[serde(alias = "single_choice")]
+    Single,
+    #[serde(alias = "multi", alias = "multiple_choice")]
+    Multiple,
+    #[default]
+    Text,
+}

@@ -1,0 +1,105 @@
+//! Takes fenced parts, such as reasoning, out of a reply while it streams.
+
+/// What opens and closes a part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fence(pub &'static str, pub &'static str);
+
+pub const REASONING: Fence = Fence("<think>", "</think>");
+pub const FORM: Fence = Fence("```ask\n", "```");
+
+/// However a reply is cut into pieces, the same text comes through, with no space at its ends.
+pub struct Sieve {
+    fences: &'static [Fence],
+    /// Text that may yet turn out to be a marker, or space at the end.
+    held: String,
+    inside: Option<Fence>,
+    begun: bool,
+    caught: Vec<(Fence, String)>,
+}
+
+impl Sieve {
+    pub fn new(fences: &'static [Fence]) -> Sieve {
+        Sieve { fences, held: String::new(), inside: None, begun: false, caught: Vec::new() }
+    }
+
+    /// The text of a whole reply, and its fenced parts, an unclosed one too.
+    pub fn sift(fences: &'static [Fence], reply: &str) -> (String, Vec<(Fence, String)>) {
+        let mut sieve = Sieve::new(fences);
+        let mut text = sieve.push(reply);
+        match sieve.caught.last_mut().filter(|_| sieve.inside.is_some()) {
+            Some((_, unclosed)) => unclosed.push_str(&sieve.held),
+            None => text.push_str(&sieve.held),
+        }
+        text.truncate(text.trim_end().len());
+        (text, sieve.caught)
+    }
+
+    /// Gives what can be shown now.
+    pub fn push(&mut self, piece: &str) -> String {
+        self.held.push_str(piece);
+        let mut shown = String::new();
+        loop {
+            if let (Some(Fence(_, close)), Some((_, part))) = (self.inside, self.caught.last_mut()) {
+                let Some(at) = self.held.find(close) else {
+                    part.extend(
+                        self.held.drain(..self.held.floor_char_boundary(self.held.len().saturating_sub(close.len()))),
+                    );
+                    return shown;
+                };
+                part.extend(self.held.drain(..at));
+                self.held.drain(..close.len());
+                self.inside = None;
+            }
+            let opening = self.fences.iter().filter_map(|fence| Some((self.held.find(fence.0)?, *fence)));
+            let Some((at, fence)) = opening.min_by_key(|(at, _)| *at) else {
+                self.release(self.unsure_from(), &mut shown);
+                return shown;
+            };
+            let kept = self.release(at, &mut shown);
+            self.held.drain(..kept + fence.0.len());
+            self.inside = Some(fence);
+            self.caught.push((fence, String::new()));
+        }
+    }
+
+    fn unsure_from(&self) -> usize {
+        let starts = self.fences.iter().flat_map(|Fence(open, _)| (1..open.len()).map(|length| &open[..length]));
+        self.held.len() - starts.filter(|start| self.held.ends_with(start)).map(str::len).max().unwrap_or(0)
+    }
+
+    /// Shows what is held up to `end`, less the space at its end. Gives how much of that space is still held.
+    fn release(&mut self, end: usize, shown: &mut String) -> usize {
+        let start = if self.begun { 0 } else { end - self.held[..end].trim_start().len() };
+        let sure = self.held[start..end].trim_end();
+        let taken = start + sure.len();
+        self.begun |= !sure.is_empty();
+        shown.push_str(sure);
+        self.held.drain(..taken);
+        end - taken
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BOTH: &[Fence] = &[REASONING, FORM];
+
+    #[test]
+    fn every_way_of_cutting_a_reply_shows_the_same() {
+        let reply = " <think>是 a</think>\n Hi <b> `x`\n\n```ask\n{}\n```\nBye <think>open";
+        let (text, caught) = Sieve::sift(BOTH, reply);
+        assert_eq!(text, "Hi <b> `x`\nBye");
+        assert_eq!(caught, [(REASONING, "是 a".into()), (FORM, "{}\n".into()), (REASONING, "open".into())]);
+        for size in 1..reply.len() {
+            let (mut sieve, letters) = (Sieve::new(BOTH), Vec::from_iter(reply.chars()));
+            let shown: String = letters.chunks(size).map(|piece| sieve.push(&String::from_iter(piece))).collect();
+            assert_eq!(shown, text, "in pieces of {size}");
+        }
+    }
+
+    #[test]
+    fn half_a_marker_at_the_end_is_text() {
+        assert_eq!(Sieve::sift(BOTH, "a <thi").0, "a <thi");
+    }
+}

@@ -1,0 +1,140 @@
+//! Agent files, and the `agent` step.
+
+use leat_core::agent::{self, Agent, Patch, Settings};
+use leat_core::step::{AgentCall, Step};
+use leat_core::tool::{Catalog, Lookup};
+use leat_core::{Code, Diagnostic, Graph, Map, Name, Node, Value, map};
+use leat_yaml::{Keys, Reader, Yaml};
+
+use crate::Lowering;
+
+pub struct AgentFile {
+    pub agent: Agent,
+    /// Only the settings that the file names.
+    pub patch: Patch,
+    pub graph: Graph,
+}
+
+pub fn is_agent(yaml: &Yaml) -> bool {
+    yaml.get("kind").and_then(Yaml::spelling).is_some_and(|kind| &**kind == "agent")
+}
+
+pub fn read_agent(yaml: &Yaml, read: &Reader<'_>, catalog: &dyn Catalog) -> Option<AgentFile> {
+    let mut keys = read.keys(yaml, "an agent")?;
+    keys.required("kind");
+    let name = keys.required("name").and_then(|it| {
+        agent::name(&read.text(it)?).map_or_else(|fault| read.refuse(Code::BadName, it.span, fault, "rename it"), Some)
+    });
+    let given = Settings::schemas()
+        .iter()
+        .filter_map(|(key, schema)| Some((key.clone(), setting(read, keys.optional(key)?, schema)?)));
+    let patch = Patch::new(given.collect()).unwrap_or_default();
+    // `leat agent get --json` prints it, and that is a file too.
+    keys.optional("revision");
+    let agent = Agent { name: name.unwrap_or_default(), settings: patch.apply(&Settings::default()) };
+    warn_of_idle_settings(yaml, read, &agent.settings);
+    let place = |key: &str| yaml.entry(key).or(yaml.entry("name")).map(|entry| entry.key_span).unwrap_or_default();
+    let graph = agent.graph(tools(yaml, read, catalog), place);
+    Some(AgentFile { agent, patch, graph })
+}
+
+fn setting(read: &Reader<'_>, yaml: &Yaml, schema: &Value) -> Option<Value> {
+    let bound = |key| schema.get(key).and_then(Value::as_u64).unwrap_or(0);
+    Some(match schema.get("type").and_then(Value::as_str) {
+        _ if yaml.is_null() => Value::Null,
+        Some("boolean") => read.boolean(yaml)?.into(),
+        Some("integer") => read.integer(yaml, bound("minimum")..=bound("maximum"))?.into(),
+        Some("array") => read.list(yaml, 0).iter().filter_map(|item| read.text(item)).map(Value::from).collect(),
+        _ => read.text(yaml)?.into(),
+    })
+}
+
+/// The agent's own tools and its skills', with their outputs.
+fn tools(yaml: &Yaml, read: &Reader<'_>, catalog: &dyn Catalog) -> Vec<(Name, Option<leat_core::types::Fields>)> {
+    let listed = |key| {
+        yaml.get(key).map_or(&[][..], Yaml::items).iter().filter_map(|it| Some((it.spelling()?.clone(), it.span)))
+    };
+    let mut named: Vec<_> = listed("tools").collect();
+    for (name, span) in listed("skills") {
+        match catalog.skill(&name) {
+            Ok((skill, warnings)) => {
+                named.extend(skill.tools.into_iter().map(|tool| (tool, span)));
+                let warning = |text| Diagnostic::warning(Code::BadSkill, span, format!("in skill `{name}`, {text}"));
+                warnings.into_iter().for_each(|text| read.report(warning(text).hint("it is passed over")));
+            }
+            Err(failure) => read
+                .report(Diagnostic { hint: failure.hint, ..Diagnostic::error(Code::BadSkill, span, failure.message) }),
+        }
+    }
+    let mut tools = Vec::<(Name, _)>::new();
+    for (name, span) in named {
+        match catalog.tool(&name) {
+            _ if tools.iter().any(|(known, _)| *known == name) => {}
+            Lookup::Known(spec) => tools.push((name, spec.fields)),
+            Lookup::Remote => tools.push((name, None)),
+            Lookup::Unknown { message, hint } => {
+                read.report(Diagnostic::error(Code::UnknownTool, span, message).hint(hint))
+            }
+        }
+    }
+    tools
+}
+
+fn warn_of_idle_settings(yaml: &Yaml, read: &Reader<'_>, settings: &Settings) {
+    let no_bases = settings.knowledge_bases.is_empty();
+    let has_nothing = no_bases && settings.tools.is_empty() && settings.skills.is_empty();
+    let idle = [
+        (
+            "grounding_required",
+            settings.grounding_required && has_nothing,
+            "refuses every question without `knowledge_bases` or `tools`",
+        ),
+        ("deep_research", settings.deep_research && no_bases, "does nothing without `knowledge_bases`"),
+        ("on_demand_context", settings.on_demand_context && no_bases, "does nothing without `knowledge_bases`"),
+    ];
+    for (key, _, fault) in idle.into_iter().filter(|(_, is_idle, _)| *is_idle) {
+        let span = yaml.entry(key).map(|entry| entry.key_span).unwrap_or_default();
+        read.report(
+            Diagnostic::warning(Code::Unused, span, format!("`{key}` {fault}")).hint("add one, or remove the setting"),
+        );
+    }
+}
+
+/// The file that [`read_agent`] reads as this agent.
+pub fn write_agent(agent: &Agent) -> Map {
+    map! { "kind" => "agent" }.into_iter().chain(Value::of(agent).as_object().cloned().unwrap_or_default()).collect()
+}
+
+/// The schema of an object with these settings, any of which may be null, and a `name`.
+pub fn settings_schema(first: Map, settings: Map) -> Map {
+    let or_null = |(key, schema): (Name, Value)| {
+        let mut schema = schema.as_object().cloned().unwrap_or_default();
+        schema.entry("type".into()).and_modify(|ty| *ty = vec![ty.clone(), "null".into()].into());
+        // A client that fills in defaults would reset what it meant to leave alone.
+        schema.shift_remove("default");
+        (key, schema.into())
+    };
+    let required: Value =
+        first.keys().filter(|key| matches!(&***key, "kind" | "name")).cloned().map(Value::from).collect();
+    let properties: Map = first.into_iter().chain(settings.into_iter().map(or_null)).collect();
+    map! { "type" => "object", "properties" => properties, "required" => required, "additionalProperties" => false }
+}
+
+/// Agent files as a JSON Schema, for editors.
+pub fn agent_schema() -> Value {
+    let first = map! { "kind" => map! { "const" => "agent" }, "name" => map! { "type" => "string" }, "revision" => map! { "type" => "integer" } };
+    let heading = map! { "$schema" => "https://json-schema.org/draft/2020-12/schema", "title" => "A leat agent" };
+    heading.into_iter().chain(settings_schema(first, Settings::schemas().clone())).collect::<Map>().into()
+}
+
+pub fn read_step(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) -> Step {
+    let read = lowering.read;
+    let named = keys.required("agent");
+    Step::Agent(Box::new(AgentCall {
+        agent: named.and_then(|it| read.filled(it)).unwrap_or_default(),
+        agent_span: named.map(|it| it.span).unwrap_or_default(),
+        query: keys.required("query").map(|it| lowering.filled_template(it)).unwrap_or_default(),
+        files: keys.optional("files").map(|it| lowering.files(it)).unwrap_or_default(),
+        memory: keys.optional("memory").and_then(|it| read.integer(it, 0..=10_000)).unwrap_or(0) as usize,
+    }))
+}

@@ -1,0 +1,255 @@
+//! Stored agents. Every way of changing one, from any face, comes through [`Project::edit_agent`].
+
+use leat_core::agent::{self, Agent, Patch, Settings};
+use leat_core::diagnostic::suggest;
+use leat_core::tool::{Catalog, Lookup};
+use leat_core::{Map, Name, Source, Value, print};
+use leat_store::{Db, Revision};
+use serde::Serialize;
+
+use crate::{Checked, Problem, Project};
+
+#[derive(Clone, Debug)]
+pub struct StoredAgent {
+    pub agent: Agent,
+    pub revision: i64,
+}
+
+/// A revision, by what it changed.
+#[derive(Serialize)]
+pub struct AgentChange {
+    pub revision: i64,
+    pub at_ms: i64,
+    pub cause: String,
+    /// The new values.
+    pub changes: Map,
+    /// The values that they replaced.
+    pub before: Map,
+}
+
+#[derive(Clone)]
+pub enum Edit {
+    /// Changes an agent that exists.
+    Patch(Patch),
+    /// Sets what a file names, and makes the agent if need be. With the file's hash.
+    Apply(Patch, String),
+    /// The same, unless that very file was the last to be applied.
+    ApplyIfChanged(Patch, String),
+    /// Resets what the patch does not name, and makes the agent if need be.
+    Replace(Patch),
+    /// To a revision, or else to the one before the newest.
+    Rollback(Option<i64>),
+    Delete,
+}
+
+pub enum AgentError {
+    NotFound(Problem),
+    /// The agent is not at the revision that the caller expected.
+    Stale(Problem),
+    Other(Problem),
+}
+
+impl From<Problem> for AgentError {
+    fn from(problem: Problem) -> AgentError {
+        AgentError::Other(problem)
+    }
+}
+
+impl From<AgentError> for Problem {
+    fn from(
+        (AgentError::NotFound(problem) | AgentError::Stale(problem) | AgentError::Other(problem)): AgentError,
+    ) -> Problem {
+        problem
+    }
+}
+
+impl Edit {
+    /// Checks a patch's keys and types, and names every fault.
+    pub fn read_patch(changes: Map) -> Result<Patch, Problem> {
+        Patch::new(changes).map_err(|faults| {
+            let (messages, hints): (Vec<_>, Vec<_>) = faults.into_iter().map(|it| (it.message, it.hint)).unzip();
+            Problem::invalid(messages.join("; ")).hint(hints.join(" "))
+        })
+    }
+}
+
+impl StoredAgent {
+    fn of(Revision { name, number, settings, .. }: Revision) -> StoredAgent {
+        StoredAgent { agent: Agent { name: name.into(), settings: settings.unwrap_or_default() }, revision: number }
+    }
+
+    /// As a file that `apply` takes.
+    pub fn source(&self) -> Source {
+        let text =
+            format!("# revision {}\n{}", self.revision, leat_yaml::write(&leat_lang::write_agent(&self.agent).into()));
+        Source::new(format!("agent {} (revision {})", self.agent.name, self.revision), text)
+    }
+}
+
+impl Serialize for StoredAgent {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = leat_lang::write_agent(&self.agent);
+        fields.shift_insert(2, "revision".into(), self.revision.into());
+        Value::from(fields).serialize(serializer)
+    }
+}
+
+impl Project {
+    pub async fn agents(&self) -> Result<Vec<StoredAgent>, Problem> {
+        Ok(self.stored()?.read(|db| db.agents()).await?.into_iter().map(StoredAgent::of).collect())
+    }
+
+    pub async fn agent(&self, name: &str) -> Result<StoredAgent, AgentError> {
+        let name = name.trim().to_lowercase();
+        let find = move |db: &Db<'_>| match db.newest_revision(&name)? {
+            Some(newest) if newest.settings.is_some() => Ok(Ok(StoredAgent::of(newest))),
+            newest => not_found(db, &name, newest.is_some()).map(Err),
+        };
+        self.stored()?.read(find).await?
+    }
+
+    /// Newest first. A deleted agent still has its history.
+    pub async fn agent_history(&self, name: &str) -> Result<Vec<AgentChange>, AgentError> {
+        let name = name.trim().to_lowercase();
+        let find = move |db: &Db<'_>| match db.revisions(&name)? {
+            none if none.is_empty() => not_found(db, &name, false).map(Err),
+            all => Ok(Ok(all)),
+        };
+        let mut earlier = Settings::default();
+        let change = |Revision { number, at, cause, settings, .. }| {
+            let settings: Settings = Option::unwrap_or_else(settings, || earlier.clone());
+            let (changes, before) = (settings.changes_from(&earlier), earlier.changes_from(&settings));
+            earlier = settings;
+            AgentChange { revision: number, at_ms: at, cause, changes, before }
+        };
+        let mut all: Vec<_> = self.stored()?.read(find).await??.into_iter().map(change).collect();
+        all.reverse();
+        Ok(all)
+    }
+
+    /// Sets the fields that an agent file names. With `if_changed`, a file that has been applied before is passed over.
+    pub async fn apply_agent(&self, source: Source, if_changed: bool) -> Result<StoredAgent, Problem> {
+        let (read, hash) = (self.read(&source, self), print::sha256(&*source.text));
+        if read.diagnostics.iter().any(|it| it.is_error()) {
+            return Err(Checked { source: source.into(), diagnostics: read.diagnostics }.into());
+        }
+        let (agent, patch) = read.agent.ok_or_else(|| super::not_an_agent(&source.name))?;
+        let edit = if if_changed { Edit::ApplyIfChanged(patch, hash) } else { Edit::Apply(patch, hash) };
+        Ok(self.edit_agent(&agent.name, edit, None).await?)
+    }
+
+    /// Reads and writes in one transaction, so no edit undoes another. One that changes nothing makes no revision.
+    pub async fn edit_agent(
+        &self,
+        name: &str,
+        edit: Edit,
+        if_revision: Option<i64>,
+    ) -> Result<StoredAgent, AgentError> {
+        let name = agent::name(name).map_err(Problem::invalid)?;
+        let unknown = match &edit {
+            Edit::Patch(patch) | Edit::Apply(patch, _) | Edit::ApplyIfChanged(patch, _) | Edit::Replace(patch) => {
+                self.unknown_names(&patch.apply(&Settings::default())).await?
+            }
+            Edit::Rollback(_) | Edit::Delete => Vec::new(),
+        };
+        self.stored()?.write(move |db| commit(db, &name, &edit, if_revision, unknown)).await?
+    }
+
+    async fn unknown_names(&self, named: &Settings) -> Result<Vec<Unknown>, Problem> {
+        let mut unknown = Vec::new();
+        for name in &named.tools {
+            if let Lookup::Unknown { message, hint } = self.tool(name) {
+                unknown.push(Unknown {
+                    name: name.clone(),
+                    list: |it| &it.tools,
+                    problem: Problem::invalid(message).hint(hint),
+                });
+            }
+        }
+        for (name, failure) in named.skills.iter().filter_map(|name| Some((name, self.skill(name).err()?))) {
+            unknown.push(Unknown {
+                name: name.clone(),
+                list: |it| &it.skills,
+                problem: Problem { invalid: true, ..failure.into() },
+            });
+        }
+        let bases = if named.knowledge_bases.is_empty() { Vec::new() } else { self.knowledge()?.list().await? };
+        for name in named.knowledge_bases.iter().filter(|name| !bases.iter().any(|base| base.name == ***name)) {
+            let hint = suggest(
+                name,
+                bases.iter().map(|base| &*base.name),
+                &format!("make it with `leat kb add {name} PATH`; the bases here"),
+            );
+            let problem = Problem::invalid(format!("there is no knowledge base `{name}`")).hint(hint);
+            unknown.push(Unknown { name: name.clone(), list: |it| &it.knowledge_bases, problem });
+        }
+        Ok(unknown)
+    }
+}
+
+/// A name that stands for nothing. It may stay in a list, but not be added to one.
+struct Unknown {
+    name: Name,
+    list: fn(&Settings) -> &Vec<Name>,
+    problem: Problem,
+}
+
+fn commit(
+    db: &Db<'_>,
+    name: &str,
+    edit: &Edit,
+    if_revision: Option<i64>,
+    unknown: Vec<Unknown>,
+) -> leat_store::Result<Result<StoredAgent, AgentError>> {
+    let newest = db.newest_revision(name)?;
+    let (number, current) = newest.clone().map_or((0, None), |it| (it.number, it.settings));
+    let before = current.clone().unwrap_or_default();
+    let (cause, after) = match edit {
+        Edit::Patch(_) | Edit::Delete if current.is_none() => return not_found(db, name, number > 0).map(Err),
+        Edit::Rollback(_) if number == 0 => return not_found(db, name, false).map(Err),
+        _ if let Some(expected) = if_revision.filter(|expected| *expected != number) => {
+            let problem = Problem::failed(format!("agent `{name}` is at revision {number}, not {expected}"));
+            return Ok(Err(AgentError::Stale(problem.hint("read it again, and make the change anew"))));
+        }
+        Edit::ApplyIfChanged(_, hash) if db.applied_file(name)?.as_ref() == Some(hash) => {
+            (String::new(), current.clone())
+        }
+        Edit::Apply(patch, _) | Edit::ApplyIfChanged(patch, _) => ("apply".into(), Some(patch.apply(&before))),
+        Edit::Patch(patch) => ("patch".into(), Some(patch.apply(&before))),
+        Edit::Replace(patch) => ("replace".into(), Some(patch.apply(&Settings::default()))),
+        Edit::Delete => ("delete".into(), None),
+        Edit::Rollback(to) => {
+            let to = to.unwrap_or(number - 1);
+            let Some(settings) = db.revisions(name)?.into_iter().find(|it| it.number == to).and_then(|it| it.settings)
+            else {
+                let problem = Problem::invalid(format!("agent `{name}` has no revision {to} to go back to"));
+                return Ok(Err(problem.hint(format!("`leat agent history {name}` lists them")).into()));
+            };
+            (format!("rollback to {to}"), Some(settings))
+        }
+    };
+    let is_added = |it: &Unknown| {
+        after.iter().any(|after| (it.list)(after).contains(&it.name)) && !(it.list)(&before).contains(&it.name)
+    };
+    if let Some(added) = unknown.into_iter().find(is_added) {
+        return Ok(Err(added.problem.into()));
+    }
+    if let Edit::Apply(_, hash) | Edit::ApplyIfChanged(_, hash) = edit {
+        db.note_applied_file(name, hash)?;
+    }
+    Ok(Ok(StoredAgent::of(match newest {
+        Some(newest) if after == current => newest,
+        _ => db.add_revision(name, &cause, after)?,
+    })))
+}
+
+fn not_found(db: &Db<'_>, name: &str, deleted: bool) -> leat_store::Result<AgentError> {
+    let others = db.agents()?;
+    let hint = match deleted {
+        true => format!("it was deleted; `leat agent rollback {name}` brings it back"),
+        false => {
+            suggest(name, others.iter().map(|it| &*it.name), "`leat agent apply FILE` stores one; the stored agents")
+        }
+    };
+    Ok(AgentError::NotFound(Problem::invalid(format!("there is no stored agent `{name}`")).hint(hint)))
+}

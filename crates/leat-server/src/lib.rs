@@ -1,0 +1,3 @@
+//! Offers a project to other programs.
+
+pub mod mcp;

@@ -1,0 +1,160 @@
+//! An MCP server: published flows and agents as tools, a checker, and the management of agents.
+
+use std::sync::Arc;
+
+use leat_core::agent::Patch;
+use leat_core::effect::ToolRequest;
+use leat_core::tool::{ToolSpec, plain_names};
+use leat_core::{Map, Name, Source, Value, map, print};
+use leat_runtime::{Edit, Problem, Project, RunRequest, Silent, settings_schema};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+pub struct Mcp {
+    project: Arc<Project>,
+}
+
+enum Target {
+    Check,
+    ListAgents,
+    GetAgent,
+    UpdateAgent,
+    Flow(Name),
+    Agent(Name),
+}
+
+/// Serves one client on stdin and stdout, until it hangs up.
+pub async fn serve_stdio(project: Arc<Project>) -> Result<(), Problem> {
+    let broken = |error: &dyn std::fmt::Display| {
+        Problem::failed(format!("the MCP session broke: {error}")).hint("`leat mcp` is for an MCP client to start")
+    };
+    let session = Mcp { project }.serve(rmcp::transport::stdio()).await.map_err(|error| broken(&error))?;
+    session.waiting().await.map(drop).map_err(|error| broken(&error))
+}
+
+impl Mcp {
+    async fn offered(&self) -> Result<Vec<(ToolSpec, Target)>, Problem> {
+        let text = |about: &str| map! { "type" => "string", "description" => about };
+        let name = || map! { "name" => text("The agent's name.") };
+        let mut update = name();
+        update.extend(map! { "if_revision" => map! { "type" => "integer", "description" => "Refuse, unless the agent is at this revision." } });
+        let mut tools = vec![
+            (spec("check_flow", CHECK, object(map! { "text" => text("The whole YAML file.") })), Target::Check),
+            (spec("list_agents", "Lists the stored agents.", object(Map::new())), Target::ListAgents),
+            (spec("get_agent", "Gives all the settings of a stored agent.", object(name())), Target::GetAgent),
+            (spec("update_agent", UPDATE, settings_schema(update, Patch::schemas())), Target::UpdateAgent),
+        ];
+        tools.extend(
+            self.project.published().iter().map(|flow| (flow.spec.clone(), Target::Flow(flow.spec.name.clone()))),
+        );
+        for agent in self.project.agents().await?.into_iter().map(|it| it.agent).filter(|it| it.settings.published) {
+            let inputs = map! { "query" => text("What to ask it."), "conversation" => text("Any name. Calls that share one are one conversation.") };
+            let about = format!("Asks the agent {}. {}", agent.name, print::excerpt(&agent.settings.task, 500));
+            tools.push((spec(&agent.name, about.trim_end(), object(inputs)), Target::Agent(agent.name)));
+        }
+        let names = plain_names(tools.iter().map(|(spec, _)| &*spec.name));
+        tools.iter_mut().zip(names).for_each(|((spec, _), name)| spec.name = name);
+        Ok(tools)
+    }
+
+    async fn call(
+        &self,
+        spec: &ToolSpec,
+        target: Target,
+        mut inputs: Map,
+        stop: &CancellationToken,
+    ) -> Result<Value, Problem> {
+        let project = &self.project;
+        // A patch has rules of its own: null means something, and no type is converted.
+        if !matches!(target, Target::UpdateAgent) {
+            inputs = spec
+                .accept(&inputs)
+                .map_err(|fault| Problem::invalid(format!("the inputs do not suit `{}`: {fault}", spec.name)))?;
+        }
+        let mut take = |name: &str| inputs.shift_remove(name).as_ref().and_then(Value::as_str).map(str::to_owned);
+        Ok(match target {
+            Target::Check => {
+                let checked = project.check_text(Source::new("flow.yaml", take("text").unwrap_or_default())).await;
+                let ok = !checked.diagnostics.iter().any(|it| it.is_error());
+                json!({ "ok": ok, "diagnostics": checked.located().collect::<Vec<_>>() }).into()
+            }
+            Target::ListAgents => json!({ "agents": project.agents().await? }).into(),
+            Target::GetAgent => Value::of(&project.agent(&take("name").unwrap_or_default()).await?),
+            Target::UpdateAgent => {
+                let name = take("name").ok_or_else(|| Problem::invalid("`name` is required"))?;
+                let if_revision = inputs.shift_remove("if_revision").unwrap_or_default().to_record();
+                let if_revision = if_revision.map_err(|_| Problem::invalid("`if_revision` must be a whole number"))?;
+                Value::of(&project.edit_agent(&name, Edit::Patch(Edit::read_patch(inputs)?), if_revision).await?)
+            }
+            Target::Flow(name) => project.run_tool(&ToolRequest { name, inputs }, stop).await?,
+            Target::Agent(name) => {
+                let request =
+                    RunRequest { query: take("query"), conversation: take("conversation"), ..RunRequest::default() };
+                let flow = project.load_agent(&project.agent(&name).await?)?;
+                project.run(&flow, request, &mut Silent, stop).await.into_outputs()?
+            }
+        })
+    }
+}
+
+const CHECK: &str =
+    "Checks the text of a flow or an agent without running it, and gives every problem with its line and a hint.";
+const UPDATE: &str = "Changes the settings that are given, and no others. Null resets one. To add or remove a tool, a skill or a \
+    knowledge base, use its `_add` or `_remove` key: giving the list itself replaces all of it.";
+
+fn spec(name: &str, description: &str, schema: Map) -> ToolSpec {
+    ToolSpec { name: name.into(), description: description.into(), schema: schema.into(), fields: None }
+}
+
+/// The first property is the one that is required.
+fn object(properties: Map) -> Map {
+    let required: Value = properties.keys().take(1).cloned().map(Value::from).collect();
+    map! { "type" => "object", "properties" => properties, "required" => required, "additionalProperties" => false }
+}
+
+fn internal(problem: Problem) -> ErrorData {
+    ErrorData::internal_error(problem.error.message, None)
+}
+
+impl ServerHandler for Mcp {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("leat", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tool = |(spec, _): (ToolSpec, _)| {
+            let schema: rmcp::model::JsonObject = spec.schema.to_record().unwrap_or_default();
+            Tool::new(spec.name.to_string(), spec.description.to_string(), schema)
+        };
+        Ok(ListToolsResult::with_all_items(self.offered().await.map_err(internal)?.into_iter().map(tool).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let found = self.offered().await.map_err(internal)?.into_iter().find(|(spec, _)| *spec.name == *request.name);
+        let (spec, target) =
+            found.ok_or_else(|| ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None))?;
+        let inputs = request.arguments.into_iter().flatten().map(|(name, value)| (name.into(), value.into())).collect();
+        let result = match self.call(&spec, target, inputs, &context.ct).await {
+            Ok(outputs) => CallToolResult::structured(outputs.to_json()),
+            Err(Problem { error, .. }) => CallToolResult::error(vec![ContentBlock::text(
+                [Some(error.message), error.hint].into_iter().flatten().collect::<Vec<_>>().join("\n"),
+            )]),
+        };
+        Ok(result.into())
+    }
+}
