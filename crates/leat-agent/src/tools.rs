@@ -19,7 +19,8 @@ pub struct Toolbox<'a> {
 }
 
 enum Target {
-    Tool(Name),
+    /// With the inputs that the model does not choose.
+    Tool(Name, Map),
     Skill,
     Search,
 }
@@ -51,7 +52,13 @@ impl<'a> Toolbox<'a> {
                 (own_tool("search_knowledge", prompt::SEARCH_TOOL, map! { "query" => text() }), Target::Search)
             }),
         ];
-        let others = equipment.tools.iter().map(|spec| (spec.clone(), Target::Tool(spec.name.clone())));
+        let others = equipment.tools.iter().map(|spec| {
+            let preset = script.tuning.presets.iter().find(|it| it.tool == spec.name).cloned().unwrap_or_default();
+            (
+                preset.spec.unwrap_or_else(|| spec.clone()).without(&preset.fixed),
+                Target::Tool(spec.name.clone(), preset.fixed),
+            )
+        });
         let (mut offered, targets): (Vec<_>, _) = own.into_iter().flatten().chain(others).unzip();
         let names = plain_names(offered.iter().map(|spec| &*spec.name));
         offered.iter_mut().zip(names).for_each(|(spec, name)| spec.name = name);
@@ -79,7 +86,7 @@ impl<'a> Toolbox<'a> {
 
     /// A test's mock may name a tool as the agent's file does.
     fn position(&self, name: &str) -> Option<usize> {
-        let by_own_name = || self.targets.iter().position(|it| matches!(it, Target::Tool(own) if &**own == name));
+        let by_own_name = || self.targets.iter().position(|it| matches!(it, Target::Tool(own, _) if &**own == name));
         self.offered.iter().position(|spec| &*spec.name == name).or_else(by_own_name)
     }
 
@@ -115,7 +122,8 @@ impl<'a> Toolbox<'a> {
                     SkillRequest { name: text(&inputs, "name").unwrap_or_default(), file: text(&inputs, "file") };
                 (stage.begin(part::SKILL, place), Request::Skill(request))
             }
-            Ok((Target::Tool(name), inputs)) => {
+            Ok((Target::Tool(name, fixed), mut inputs)) => {
+                inputs.extend(fixed.clone());
                 (stage.begin_tool(name, &place), Request::Tool(ToolRequest { name: name.clone(), inputs }))
             }
             Err(fault) => {

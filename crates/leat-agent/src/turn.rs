@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use leat_core::agent::{Agent, Equipment, Settings, part};
+use leat_core::agent::{Agent, Equipment, Settings, Tuning, part};
 use leat_core::effect::{
     EquipRequest, Escalation, Extras, Failure, Form, Message, ModelReply, ModelRequest, Outcome, Refusal, Request,
     Role, ToolCall,
@@ -22,6 +22,7 @@ pub type Fallible<T> = Result<T, Box<Fault>>;
 /// What stays the same throughout a turn.
 pub struct Script<'a> {
     pub settings: &'a Settings,
+    pub tuning: Tuning,
     pub start: &'a Start,
     pub stage: &'a Stage,
     pub query: Arc<str>,
@@ -30,7 +31,14 @@ pub struct Script<'a> {
 
 pub async fn take(agent: &Agent, start: &Start, stage: &Stage) -> Fallible<Finished> {
     let query = start.sys.get("query").map(print::text).unwrap_or_default();
-    let mut script = Script { settings: &agent.settings, start, stage, query, equipment: Equipment::default() };
+    let mut script = Script {
+        settings: &agent.settings,
+        tuning: agent.tuning.clone().unwrap_or_default(),
+        start,
+        stage,
+        query,
+        equipment: Equipment::default(),
+    };
     let finished = script.reply().await?;
     if let Some(escalation) = &finished.extras.escalation {
         stage.begin(part::ESCALATION, 0).succeed(map! { "reason" => Value::of(&escalation.reason) });
@@ -97,7 +105,8 @@ impl Script<'_> {
 
     /// A request with the settings that every call of the turn has.
     pub fn request(&self, messages: Vec<Message>) -> ModelRequest {
-        let params = self.settings.max_output_tokens.map(|most| map! { "max_tokens" => most }).unwrap_or_default();
+        let mut params = self.tuning.params.clone();
+        params.extend(self.settings.max_output_tokens.map(|most| ("max_tokens".into(), most.into())));
         ModelRequest { model: self.settings.model(), messages, params, ..ModelRequest::default() }
     }
 
@@ -146,7 +155,7 @@ impl Script<'_> {
 
     /// One call of the model. Its text is part of the answer if it is `shown`.
     async fn speak(&self, round: usize, messages: &[Message], toolbox: &Toolbox<'_>, shown: bool) -> Fallible<Said> {
-        let (settings, most_rounds) = (self.settings, self.start.limits.tool_rounds);
+        let (settings, most_rounds) = (self.settings, self.tuning.tool_rounds.unwrap_or(self.start.limits.tool_rounds));
         let hidden: &[Fence] = if settings.ask_forms { &[REASONING, FORM] } else { &[REASONING] };
         let mut request = ModelRequest { reasoning: settings.reasoning, hidden, ..self.request(messages.to_vec()) };
         if round >= most_rounds {

@@ -4,7 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::effect::Failure;
+use crate::file::File;
 use crate::graph::NodeId;
+use crate::print;
 use crate::source::Span;
 use crate::value::{Name, Value};
 
@@ -33,7 +35,51 @@ pub struct Ref {
     pub root: Root,
     pub field: Name,
     pub path: Vec<Key>,
+    pub view: View,
     pub span: Span,
+}
+
+/// What a reference makes of the value that it finds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum View {
+    #[default]
+    Plain,
+    Text,
+    /// Text that is JSON counts as that JSON.
+    Json,
+    /// Text that can stand between the quotes of a JSON string.
+    JsonEscaped,
+    /// A list's texts, or the `content` of its passages, one on each line.
+    Passages,
+    /// A list: itself, a list of one, or for null the empty one.
+    Listed,
+    /// Those of its files that a model can look at.
+    Viewable,
+}
+
+impl View {
+    pub fn of(self, value: Value) -> Value {
+        match (self, &value) {
+            (View::Text, _) => print::text(&value).into(),
+            (View::Json, Value::String(text)) => Value::from_json(text).unwrap_or(value),
+            (View::JsonEscaped, _) => {
+                let quoted = Value::from(print::text(&value)).to_string();
+                quoted[1..quoted.len() - 1].into()
+            }
+            (View::Passages, Value::Array(items)) => items
+                .iter()
+                .map(|item| print::text(item.get("content").unwrap_or(item)))
+                .collect::<Vec<_>>()
+                .join("\n")
+                .into(),
+            (View::Listed, Value::Array(_)) => value,
+            (View::Listed, _) => Some(value).into_iter().filter(|it| !it.is_null()).collect(),
+            (View::Viewable, _) => {
+                File::all_in(&value).into_iter().flatten().filter(File::is_viewable).map(Value::from).collect()
+            }
+            _ => value,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +104,8 @@ pub enum Expr {
     Text(Template),
     Array(Vec<Expr>),
     Object(Vec<(Template, Expr)>),
+    /// The first of these fields that has been produced, even if it is null.
+    First(Vec<Ref>),
 }
 
 /// Named expressions, in order.
@@ -75,6 +123,8 @@ pub struct Comparison {
     pub left: Expr,
     pub op: Op,
     pub right: Expr,
+    /// `left` is a list, and this key of its items is compared: one must hold, or for a negation all.
+    pub item_key: Option<Name>,
     pub span: Span,
 }
 
@@ -99,6 +149,9 @@ pub enum Op {
     Lt,
     Ge,
     Le,
+    Null,
+    NotNull,
+    AllOf,
 }
 
 impl Op {
@@ -126,11 +179,16 @@ impl Op {
     ];
 
     pub fn name(self) -> &'static str {
-        Op::SPELLINGS.iter().find(|(_, op)| *op == self).map_or("", |(name, _)| name)
+        let others = [("null", Op::Null), ("not null", Op::NotNull), ("all of", Op::AllOf)];
+        Op::SPELLINGS.iter().chain(&others).find(|(_, op)| *op == self).map_or("", |(name, _)| name)
     }
 
     pub fn is_unary(self) -> bool {
-        matches!(self, Op::Empty | Op::NotEmpty)
+        matches!(self, Op::Empty | Op::NotEmpty | Op::Null | Op::NotNull)
+    }
+
+    pub fn is_negation(self) -> bool {
+        self.name().contains("not")
     }
 
     pub fn is_numeric(self) -> bool {
@@ -139,8 +197,11 @@ impl Op {
 }
 
 impl Ref {
+    /// The field that stands for all of a step's fields, as one object.
+    pub const ALL_FIELDS: &str = "*";
+
     pub fn new(root: Root, field: impl Into<Name>, span: Span) -> Ref {
-        Ref { root, field: field.into(), path: Vec::new(), span }
+        Ref { root, field: field.into(), path: Vec::new(), view: View::Plain, span }
     }
 
     /// The failure to find a secret or a setting.
@@ -260,6 +321,7 @@ impl Expr {
         match self {
             Expr::Value(_) => {}
             Expr::Ref(reference) => refs.push(reference),
+            Expr::First(all) => refs.extend(all),
             Expr::Text(template) => refs.extend(template.refs()),
             Expr::Array(items) => items.iter().for_each(|item| item.collect_refs(refs)),
             Expr::Object(entries) => {

@@ -50,6 +50,11 @@ impl File {
         self.mime_type.starts_with("image/")
     }
 
+    /// Whether a model takes it as it is.
+    pub fn is_viewable(&self) -> bool {
+        self.is_image() || &*self.mime_type == "application/pdf"
+    }
+
     /// The type of its keys.
     pub fn record() -> Type {
         let texts = ["name", "extension", "mime_type", "type", "hash", "url"].map(|key| (key, Type::String));

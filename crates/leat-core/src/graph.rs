@@ -10,7 +10,8 @@ use crate::expr::{Bindings, Expr, Key, Ref, Root};
 use crate::input::Input;
 use crate::limits::Limits;
 use crate::source::Span;
-use crate::step::Step;
+use crate::step::{Reading, Step};
+use crate::trigger::Trigger;
 use crate::types::{self, Fields, Type};
 use crate::value::{Map, Name};
 
@@ -41,8 +42,22 @@ pub struct Graph {
     pub inputs: Vec<Input>,
     /// The variables that last from turn to turn.
     pub conversation: Vec<Input>,
+    /// The `env` values and secrets that the file itself declares, with the values that it gives them.
+    pub env: Vec<Input>,
+    pub secrets: Vec<Input>,
+    pub triggers: Vec<Trigger>,
+    pub opening: Opening,
+    /// The mode of the Dify app that it was read from. It decides nothing in a run.
+    pub dify_mode: Option<&'static str>,
     pub nodes: Vec<Node>,
     pub blocks: Vec<Block>,
+}
+
+/// What a chat shows before its first message.
+#[derive(Clone, Debug, Default)]
+pub struct Opening {
+    pub statement: Option<Name>,
+    pub questions: Vec<Name>,
 }
 
 /// Nodes that run together: the top level, or one round of a container.
@@ -65,6 +80,9 @@ pub struct Node {
     pub fields: Option<Fields>,
     pub retry: Retry,
     pub on_error: OnError,
+    pub error_fields: ErrorFields,
+    /// If there are any, its fields choose its port: that of the first of these which shares a value with them.
+    pub routes: Vec<Map>,
     /// Added by the reader to carry the file's meaning; not a step that the author wrote.
     pub implicit: bool,
     pub block: BlockId,
@@ -86,6 +104,8 @@ pub enum Port {
     Next,
     /// Taken when a branch chooses this case. The one past the last is "else".
     Case(usize),
+    /// Taken when the node fails, if it has [`OnError::Branch`].
+    Fail,
     /// Never taken: the target only waits until the node has finished or been skipped.
     Wait,
 }
@@ -122,8 +142,32 @@ impl Retry {
 pub enum OnError {
     #[default]
     Fail,
-    /// Goes on with these values for the fields, and the message in `error`.
+    /// Goes on with these values for the fields.
     Continue(Bindings),
+    /// Goes on through [`Port::Fail`].
+    Branch,
+}
+
+/// How a node that has failed tells later ones of it.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum ErrorFields {
+    /// In `error`. Its other fields are null.
+    #[default]
+    Plain,
+    /// In `error_message` and `error_type`, which is one of these. It has no other fields.
+    Typed { usual: &'static str, for_status: &'static str },
+}
+
+impl ErrorFields {
+    pub fn of(self, failure: &Failure) -> Map {
+        match self {
+            ErrorFields::Plain => crate::map! { "error" => failure.message.as_str() },
+            ErrorFields::Typed { usual, for_status } => {
+                let error_type = if failure.status.is_some() { for_status } else { usual };
+                crate::map! { "error_message" => failure.message.as_str(), "error_type" => error_type }
+            }
+        }
+    }
 }
 
 /// The fields of `sys`.
@@ -135,6 +179,10 @@ pub fn sys_fields() -> Fields {
         ("conversation_id", Type::String),
         ("run_id", Type::String),
         ("idempotency_key", Type::String),
+        ("app", Type::String),
+        ("timestamp", Type::Number),
+        ("turn", Type::Number),
+        ("trigger", Type::String),
     ])
 }
 
@@ -147,6 +195,11 @@ impl Default for Graph {
             published_as_tool: false,
             inputs: Vec::new(),
             conversation: Vec::new(),
+            env: Vec::new(),
+            secrets: Vec::new(),
+            triggers: Vec::new(),
+            opening: Opening::default(),
+            dify_mode: None,
             nodes: Vec::new(),
             blocks: vec![Block::default()],
         }
@@ -204,6 +257,7 @@ impl Graph {
     /// The type of a reference's field, before its path is followed.
     pub fn field_type(&self, reference: &Ref) -> Option<Type> {
         match reference.root {
+            Root::Step(_) if &*reference.field == Ref::ALL_FIELDS => Some(Type::object()),
             Root::Step(node) => match &self[node].fields {
                 Some(fields) => fields.get(&reference.field).cloned(),
                 None => Some(Type::Any),
@@ -229,6 +283,7 @@ impl Graph {
                     }
                 })
             }
+            Expr::First(_) => Type::Any,
             Expr::Text(_) => Type::String,
             Expr::Array(_) => Type::array(Type::Any),
             Expr::Object(_) => Type::object(),
@@ -268,7 +323,14 @@ impl Node {
 
     /// Whether the edge is taken whenever this node runs and the run goes on.
     pub fn always_takes(&self, edge: &Edge) -> bool {
-        edge.port == Port::Next
+        edge.port == Port::Next && !matches!(self.on_error, OnError::Branch)
+    }
+
+    /// The port that it leaves by when it succeeds with these fields.
+    pub fn port_for(&self, fields: &Map) -> Port {
+        let chosen =
+            self.routes.iter().position(|route| route.iter().any(|(name, value)| fields.get(name) == Some(value)));
+        if self.routes.is_empty() { Port::Next } else { Port::Case(chosen.unwrap_or(self.routes.len())) }
     }
 
     /// Stand-ins for its fields, in a dry run.
@@ -278,10 +340,14 @@ impl Node {
         match &self.step {
             Step::Http(_) => drop(outputs.insert("status_code".into(), 200u16.into())),
             Step::Approval(approval) => drop(outputs.insert("action".into(), approval.actions.first().cloned().into())),
+            Step::Llm(llm) if matches!(llm.reading, Reading::Parameters(_)) => {
+                outputs.extend(crate::map! { "__is_success" => 1u64, "__reason" => "" })
+            }
             _ => {}
         }
+        outputs.extend(self.routes.first().cloned().unwrap_or_default());
         if !matches!(self.on_error, OnError::Fail) {
-            outputs.shift_remove("error");
+            self.error_fields.of(&Failure::default()).keys().for_each(|name| drop(outputs.shift_remove(name)));
         }
         outputs
     }

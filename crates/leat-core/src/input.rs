@@ -25,6 +25,12 @@ pub struct Input {
     pub options: Vec<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_length: Option<usize>,
+    /// What a form calls it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<Name>,
+    /// A form gives it several lines.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub multiline: bool,
 }
 
 impl Input {

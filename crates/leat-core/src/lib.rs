@@ -18,6 +18,7 @@ pub mod sieve;
 pub mod source;
 pub mod step;
 pub mod tool;
+pub mod trigger;
 pub mod types;
 pub mod value;
 

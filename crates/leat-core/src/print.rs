@@ -20,6 +20,12 @@ pub fn text(value: &Value) -> Arc<str> {
 
 /// A value inside an answer, which people read: lists become bullets and objects are indented.
 pub fn answer(value: &Value) -> Arc<str> {
+    if let Some(files) = crate::file::File::all_in(value).filter(|files| !files.is_empty()) {
+        let links = files
+            .iter()
+            .map(|file| format!("{}[{}](<{}>)", if file.is_image() { "!" } else { "" }, file.name, file.url));
+        return links.collect::<Vec<_>>().join("\n").into();
+    }
     match value {
         Value::Array(items) => {
             let bullet = |item: &Value| match item {

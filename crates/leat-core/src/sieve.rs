@@ -10,8 +10,10 @@ pub const FORM: Fence = Fence("```ask\n", "```");
 /// However a reply is cut into pieces, the same text comes through, with no space at its ends.
 pub struct Sieve {
     fences: &'static [Fence],
-    /// Text that may yet turn out to be a marker, or space at the end.
+    /// Text that may yet turn out to be a marker.
     held: String,
+    /// Space that is shown only if more text follows.
+    space: String,
     inside: Option<Fence>,
     begun: bool,
     caught: Vec<(Fence, String)>,
@@ -19,7 +21,7 @@ pub struct Sieve {
 
 impl Sieve {
     pub fn new(fences: &'static [Fence]) -> Sieve {
-        Sieve { fences, held: String::new(), inside: None, begun: false, caught: Vec::new() }
+        Sieve { fences, held: String::new(), space: String::new(), inside: None, begun: false, caught: Vec::new() }
     }
 
     /// The text of a whole reply, and its fenced parts, an unclosed one too.
@@ -28,9 +30,8 @@ impl Sieve {
         let mut text = sieve.push(reply);
         match sieve.caught.last_mut().filter(|_| sieve.inside.is_some()) {
             Some((_, unclosed)) => unclosed.push_str(&sieve.held),
-            None => text.push_str(&sieve.held),
+            None => sieve.release(sieve.held.len(), &mut text),
         }
-        text.truncate(text.trim_end().len());
         (text, sieve.caught)
     }
 
@@ -55,8 +56,8 @@ impl Sieve {
                 self.release(self.unsure_from(), &mut shown);
                 return shown;
             };
-            let kept = self.release(at, &mut shown);
-            self.held.drain(..kept + fence.0.len());
+            self.release(at, &mut shown);
+            self.held.drain(..fence.0.len());
             self.inside = Some(fence);
             self.caught.push((fence, String::new()));
         }
@@ -67,15 +68,16 @@ impl Sieve {
         self.held.len() - starts.filter(|start| self.held.ends_with(start)).map(str::len).max().unwrap_or(0)
     }
 
-    /// Shows what is held up to `end`, less the space at its end. Gives how much of that space is still held.
-    fn release(&mut self, end: usize, shown: &mut String) -> usize {
-        let start = if self.begun { 0 } else { end - self.held[..end].trim_start().len() };
-        let sure = self.held[start..end].trim_end();
-        let taken = start + sure.len();
-        self.begun |= !sure.is_empty();
-        shown.push_str(sure);
-        self.held.drain(..taken);
-        end - taken
+    /// Shows what is held up to `end`, less the space at its end.
+    fn release(&mut self, end: usize, shown: &mut String) {
+        let text = if self.begun { &self.held[..end] } else { self.held[..end].trim_start() };
+        let (sure, space) = text.split_at(text.trim_end().len());
+        if !sure.is_empty() {
+            self.begun = true;
+            shown.extend([&std::mem::take(&mut self.space), sure]);
+        }
+        self.space.push_str(space);
+        self.held.drain(..end);
     }
 }
 
@@ -89,7 +91,7 @@ mod tests {
     fn every_way_of_cutting_a_reply_shows_the_same() {
         let reply = " <think>是 a</think>\n Hi <b> `x`\n\n```ask\n{}\n```\nBye <think>open";
         let (text, caught) = Sieve::sift(BOTH, reply);
-        assert_eq!(text, "Hi <b> `x`\nBye");
+        assert_eq!(text, "Hi <b> `x`\n\n\nBye");
         assert_eq!(caught, [(REASONING, "是 a".into()), (FORM, "{}\n".into()), (REASONING, "open".into())]);
         for size in 1..reply.len() {
             let (mut sieve, letters) = (Sieve::new(BOTH), Vec::from_iter(reply.chars()));

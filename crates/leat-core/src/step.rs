@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::effect::{CodeLimits, Language, Method, ModelName, Role, Timeouts};
-use crate::expr::{Bindings, Condition, Expr, Ref, Template};
+use crate::expr::{Bindings, Condition, Expr, Op, Ref, Template};
 use crate::graph::BlockId;
 use crate::input::Input;
 use crate::jinja::Jinja;
@@ -32,6 +32,9 @@ pub enum Step {
     Branch(Vec<Condition>),
     Iterate(Box<Iterate>),
     Loop(Box<Loop>),
+    /// Makes this round of its loop the last.
+    Break,
+    List(Box<List>),
     /// Gives these values as its fields. With none, it is only a place where edges meet or part.
     Values(Bindings),
     /// Adds to the run's answer.
@@ -51,6 +54,8 @@ pub struct Http {
     pub timeouts: Timeouts,
     /// Whether a status outside 2xx is a failure.
     pub check_status: bool,
+    /// References may give the URL's host, which is then not trusted, and a whole URL may end its path.
+    pub open_url: bool,
 }
 
 #[derive(Debug, Default)]
@@ -62,6 +67,7 @@ pub enum Body {
     Form(Vec<(Template, Template)>),
     /// Each value is text, a file or a list of files.
     Multipart(Vec<(Template, Expr)>),
+    File(Expr),
 }
 
 #[derive(Debug)]
@@ -82,15 +88,65 @@ pub enum AuthScheme {
 pub struct Llm {
     /// `None` asks for the default model.
     pub model: Option<ModelName>,
-    pub messages: Vec<(Role, Template)>,
+    pub messages: Vec<(Role, Prompt)>,
     /// Sends the texts as one message, joined by line breaks.
     pub completion: bool,
     pub params: Map,
     pub schema: Option<Schema>,
     /// How many earlier turns go before the prompt.
     pub memory: usize,
+    /// What goes before the user's and the assistant's lines of those turns, in a completion.
+    pub speakers: Option<[Name; 2]>,
     /// Go with the last user message.
     pub files: Expr,
+    pub reading: Reading,
+}
+
+#[derive(Debug)]
+pub enum Prompt {
+    Text(Template),
+    Jinja(Render),
+}
+
+/// What an `llm` step makes of its reply.
+#[derive(Debug, Default)]
+pub enum Reading {
+    /// `text`, `reasoning`, `usage`, and with a schema `data`.
+    #[default]
+    Plain,
+    /// The same under Dify's names. If `separated`, the reasoning is taken out of the text.
+    Chat { separated: bool },
+    /// The fields of the class that it names. Those are the node's routes.
+    Class,
+    /// A value for each, with `__is_success` and `__reason`.
+    Parameters(Vec<Input>),
+}
+
+impl Reading {
+    /// The fields that hold the reasoning and the reply that fits the schema.
+    pub fn names(&self) -> [&'static str; 2] {
+        if matches!(self, Reading::Plain) { ["reasoning", "data"] } else { ["reasoning_content", "structured_output"] }
+    }
+}
+
+/// Filters, picks from, sorts and shortens a list, in that order.
+#[derive(Debug, Default)]
+pub struct List {
+    pub over: Expr,
+    pub filters: Vec<Filter>,
+    /// From 1.
+    pub nth: Option<Template>,
+    /// By a key of the items, or if that is empty by the items themselves; and whether the greatest comes first.
+    pub order: Option<(Name, bool)>,
+    pub limit: Option<usize>,
+}
+
+#[derive(Debug)]
+pub struct Filter {
+    /// As in [`List::order`].
+    pub key: Name,
+    pub op: Op,
+    pub right: Expr,
 }
 
 #[derive(Debug, Default)]
@@ -135,14 +191,26 @@ pub struct AgentCall {
     /// A name or a file.
     pub agent: Name,
     pub agent_span: Span,
+    pub inline: Option<InlineAgent>,
     pub query: Template,
     pub files: Expr,
     /// How many earlier turns it is told of.
     pub memory: usize,
 }
 
+/// An agent that its step describes, parts of which are known only when the step runs.
+#[derive(Debug, Default)]
+pub struct InlineAgent {
+    pub agent: crate::agent::Agent,
+    pub instruction: Template,
+    /// The fixed inputs of each of its presets.
+    pub fixed: Vec<Bindings>,
+}
+
 #[derive(Debug, Default)]
 pub struct Approval {
+    /// As in [`Tool::custom`].
+    pub custom: Bindings,
     pub prompt: Template,
     pub actions: Vec<Name>,
     pub fields: Vec<Input>,
@@ -166,6 +234,13 @@ pub enum Change {
     Set,
     /// Adds an item, the items of a list, or more text.
     Append,
+    /// Like `Set`, but null changes nothing and no text is converted.
+    Replace,
+    Clear,
+    /// One of `+ - * /`.
+    Arithmetic(char),
+    RemoveFirst,
+    RemoveLast,
 }
 
 #[derive(Debug)]
@@ -183,6 +258,8 @@ pub struct Iterate {
     pub output: Expr,
     pub concurrency: usize,
     pub on_item_error: OnItemError,
+    /// Rounds that give lists are not joined into one list.
+    pub keeps_lists: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -198,6 +275,10 @@ pub struct Loop {
     pub body: BlockId,
     /// Tested at the end of each round.
     pub until: Option<Condition>,
+    /// Tested before the first round.
+    pub unless: Option<Condition>,
+    /// Its rounds read and assign these, and they are its fields afterwards.
+    pub variables: Bindings,
     pub max: usize,
     /// Read at the end of each round.
     pub output: Expr,
@@ -236,6 +317,15 @@ impl Step {
         matches!(self, Step::Llm(llm) if llm.schema.is_none()) || matches!(self, Step::Agent(_))
     }
 
+    /// Fields that are worked out after its call.
+    pub fn custom(&self) -> &[(Name, Expr)] {
+        match self {
+            Step::Tool(tool) => &tool.custom,
+            Step::Approval(approval) => &approval.custom,
+            _ => &[],
+        }
+    }
+
     pub fn body(&self) -> Option<BlockId> {
         match self {
             Step::Iterate(iterate) => Some(iterate.body),
@@ -256,8 +346,24 @@ impl Step {
             ]),
             Step::Llm(llm) => {
                 let usage = ["prompt_tokens", "completion_tokens", "total_tokens"].map(|name| (name, Type::Number));
-                let plain = [("text", Type::String), ("reasoning", Type::String), ("usage", Type::record(usage))];
-                fields(plain.into_iter().chain(llm.schema.iter().map(|it| ("data", Type::of_schema(&it.json)))))
+                let (usage, [reasoning, data]) = (Type::record(usage), llm.reading.names());
+                match &llm.reading {
+                    Reading::Class => fields(
+                        ["class_name", "class_id", "class_label"]
+                            .map(|name| (name, Type::String))
+                            .into_iter()
+                            .chain([("usage", usage)]),
+                    ),
+                    Reading::Parameters(all) => {
+                        let own =
+                            fields([("__is_success", Type::Number), ("__reason", Type::String), ("__usage", usage)]);
+                        all.iter().map(|it| (it.name.clone(), it.ty.clone())).chain(own).collect()
+                    }
+                    Reading::Plain | Reading::Chat { .. } => {
+                        let plain = [("text", Type::String), (reasoning, Type::String), ("usage", usage)];
+                        fields(plain.into_iter().chain(llm.schema.iter().map(|it| (data, Type::of_schema(&it.json)))))
+                    }
+                }
             }
             Step::Code(code) => match &code.form {
                 CodeForm::Main { outputs, .. } => outputs.clone(),
@@ -278,6 +384,9 @@ impl Step {
                 fields([("text", Type::String), ("sources", Type::array(source))])
             }
             Step::Extract { text, .. } => fields([("text", text.clone())]),
+            Step::List(_) => {
+                fields([("result", Type::array(Type::Any)), ("first_record", Type::Any), ("last_record", Type::Any)])
+            }
             Step::Render(_) => fields([("output", Type::String)]),
             _ => Fields::new(),
         }
@@ -293,7 +402,7 @@ impl Step {
                 match &http.body {
                     Body::None => {}
                     Body::Text(text) => refs.extend(text.refs()),
-                    Body::Json(json) => json.collect_refs(refs),
+                    Body::Json(value) | Body::File(value) => value.collect_refs(refs),
                     Body::Form(pairs) => refs.extend(of_pairs(pairs)),
                     Body::Multipart(parts) => {
                         refs.extend(parts.iter().flat_map(|(name, value)| name.refs().chain(value.refs())))
@@ -301,17 +410,35 @@ impl Step {
                 }
             }
             Step::Llm(llm) => {
-                refs.extend(llm.messages.iter().flat_map(|(_, text)| text.refs()).chain(llm.files.refs()))
+                for (_, prompt) in &llm.messages {
+                    match prompt {
+                        Prompt::Text(text) => refs.extend(text.refs()),
+                        Prompt::Jinja(render) => refs.extend(of_bindings(&render.variables)),
+                    }
+                }
+                llm.files.collect_refs(refs);
             }
             Step::Tool(tool) => refs.extend(of_bindings(&tool.inputs).chain(of_bindings(&tool.custom))),
-            Step::Agent(call) => refs.extend(call.query.refs().chain(call.files.refs())),
+            Step::Agent(call) => {
+                refs.extend(call.query.refs().chain(call.files.refs()));
+                refs.extend(
+                    call.inline
+                        .iter()
+                        .flat_map(|it| it.instruction.refs().chain(it.fixed.iter().flat_map(of_bindings))),
+                );
+            }
+            Step::Break => {}
+            Step::List(list) => {
+                refs.extend(list.over.refs().into_iter().chain(list.nth.iter().flat_map(Template::refs)));
+                list.filters.iter().for_each(|filter| filter.right.collect_refs(refs));
+            }
             Step::Extract { file, .. } => file.collect_refs(refs),
             Step::Code(code) => match &code.form {
                 CodeForm::Main { variables, .. } => refs.extend(of_bindings(variables)),
                 CodeForm::Body { input } => input.collect_refs(refs),
             },
             Step::Retrieve(retrieve) => refs.extend(retrieve.query.refs()),
-            Step::Approval(approval) => refs.extend(approval.prompt.refs()),
+            Step::Approval(approval) => refs.extend(approval.prompt.refs().chain(of_bindings(&approval.custom))),
             Step::Assign(all) => refs.extend(all.iter().flat_map(|it| it.value.refs().into_iter().chain([&it.target]))),
             Step::Render(render) => refs.extend(of_bindings(&render.variables)),
             Step::Branch(cases) => cases.iter().for_each(|case| case.collect_refs(refs)),
@@ -321,7 +448,7 @@ impl Step {
             }
             Step::Loop(repeat) => {
                 repeat.until.iter().for_each(|until| until.collect_refs(refs));
-                repeat.output.collect_refs(refs);
+                refs.extend(repeat.output.refs().into_iter().chain(of_bindings(&repeat.variables)));
             }
             Step::Values(bindings) | Step::Outputs(bindings) => refs.extend(of_bindings(bindings)),
             Step::Answer(text) => refs.extend(text.refs()),

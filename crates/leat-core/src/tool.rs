@@ -28,6 +28,13 @@ pub trait Catalog {
     fn skill(&self, name: &str) -> Result<(Skill, Vec<String>), Failure>;
 }
 
+impl ToolSpec {
+    /// A tool of which nothing is known but its name.
+    pub fn unknown(name: Name) -> ToolSpec {
+        ToolSpec { description: name.clone(), name, schema: crate::map! { "type" => "object" }.into(), fields: None }
+    }
+}
+
 pub enum Lookup {
     Known(ToolSpec),
     /// Only its server knows it, and checking makes no call.
@@ -51,6 +58,24 @@ impl ToolSpec {
         let given = inputs.iter().filter(|(_, value)| !value.is_null());
         let accepted: Map = given.map(|(name, value)| (name.clone(), self.coerce(name, value))).collect();
         Schema::compile(self.schema.clone())?.validate(&accepted.clone().into()).map(|()| accepted)
+    }
+
+    /// The tool as it looks once some of its inputs are given.
+    pub fn without(self, given: &Map) -> ToolSpec {
+        let mut schema = self.schema.as_object().cloned().unwrap_or_default();
+        let is_left = |name: &str| !given.contains_key(name);
+        for (key, value) in &mut schema {
+            *value = match (&**key, &*value) {
+                ("properties", Value::Object(all)) => {
+                    Map::from_iter((**all).clone().into_iter().filter(|(name, _)| is_left(name))).into()
+                }
+                ("required", Value::Array(all)) => {
+                    all.iter().filter(|name| name.as_str().is_some_and(is_left)).cloned().collect()
+                }
+                _ => continue,
+            };
+        }
+        ToolSpec { schema: schema.into(), ..self }
     }
 
     pub fn coerce(&self, name: &str, value: &Value) -> Value {

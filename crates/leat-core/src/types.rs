@@ -161,6 +161,18 @@ impl Type {
         format!("{} {name}", if name.starts_with(['a', 'o']) { "an" } else { "a" })
     }
 
+    /// `""`, `0`, `false`, `{}` or `[]`.
+    pub fn blank(&self) -> Value {
+        match self {
+            Type::Any | Type::File => Value::Null,
+            Type::String => "".into(),
+            Type::Number => 0u64.into(),
+            Type::Boolean => false.into(),
+            Type::Object(_) => Map::new().into(),
+            Type::Array(_) => Vec::new().into(),
+        }
+    }
+
     /// A stand-in of this type for a dry run. Text shows where it came from: `<fetch.body>`.
     pub fn placeholder(&self, name: &str) -> Value {
         match self {

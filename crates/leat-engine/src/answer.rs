@@ -129,8 +129,11 @@ impl Run {
     fn readiness(&self, speaker: Place, part: &Part) -> Readiness {
         let Part::Ref(reference) = part else { return Readiness::Known };
         let node = match reference.root {
+            // Any step before the answer may still change these.
+            Root::Step(node) if matches!(&self.graph[node].step, Step::Loop(it) if !it.variables.is_empty()) => {
+                return Readiness::NotYet;
+            }
             Root::Step(node) => node,
-            // Any step before the answer may still change it.
             Root::Conversation => return Readiness::NotYet,
             _ => return Readiness::Known,
         };

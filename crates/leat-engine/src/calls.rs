@@ -2,7 +2,6 @@
 
 use leat_core::effect::{Outcome, Request};
 use leat_core::machine::{Action, Effect, EffectId};
-use leat_core::step::Step;
 use leat_core::{Map, Value};
 
 use crate::Run;
@@ -37,6 +36,8 @@ impl Run {
         };
         let graph = self.graph.clone();
         let node = &graph[place.node];
+        // Of a step whose fields are not known, a dry run makes up each one that is read.
+        let is_open = outcome == Outcome::Placeholder && node.fields.is_none();
         let progress = match outcome {
             Outcome::Failed(failure) => Err(failure),
             Outcome::Placeholder => {
@@ -45,19 +46,22 @@ impl Run {
             }
             Outcome::Outputs(given) => {
                 let nulls = node.fields.iter().flatten().map(|(name, _)| (name.clone(), Value::Null));
+                let route =
+                    node.routes.iter().find(|route| route.iter().any(|(name, value)| given.get(name) == Some(value)));
+                let nulls = nulls.chain(route.cloned().unwrap_or_default());
                 Ok(Progress::Done(nulls.chain(given).collect::<Map>()))
             }
-            outcome => steps::interpret(&node.step, &self.scope(place), *call, outcome),
+            outcome => steps::interpret(node, &self.scope(place), *call, outcome),
         };
-        let progress = progress.and_then(|progress| match (progress, &node.step) {
-            (Progress::Done(mut fields), Step::Tool(tool)) => {
-                for (name, value) in &tool.custom {
+        let progress = progress.and_then(|progress| match progress {
+            Progress::Done(mut fields) if !is_open => {
+                for (name, value) in node.step.custom() {
                     let value = Scope { own: Some(&fields), ..self.scope(place) }.eval(value)?;
                     fields.insert(name.clone(), value);
                 }
                 Ok(Progress::Done(fields))
             }
-            (progress, _) => Ok(progress),
+            progress => Ok(progress),
         });
         match progress {
             Ok(Progress::Done(fields)) => self.succeed(place, fields),

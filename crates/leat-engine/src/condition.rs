@@ -30,7 +30,10 @@ impl Scope<'_> {
             Condition::Any(parts) => Ok(self.first_that_is(true, parts, log)?.is_some()),
             Condition::Compare(comparison) => {
                 let (left, op, right) = (self.eval(&comparison.left)?, comparison.op, self.eval(&comparison.right)?);
-                let holds = compare(&left, op, &right);
+                let holds = match &comparison.item_key {
+                    Some(key) => compare_items(&left, key, op, &right),
+                    None => compare(&left, op, &right),
+                };
                 log.push(
                     map! { "left" => left, "op" => op.name(), "right" => right, "holds" => holds.clone().ok() }.into(),
                 );
@@ -40,11 +43,20 @@ impl Scope<'_> {
     }
 }
 
+fn compare_items(list: &Value, key: &str, op: Op, right: &Value) -> Result<bool, Failure> {
+    let items = list.as_array().unwrap_or_default().iter();
+    let each =
+        items.map(|item| compare(item.get(key).unwrap_or(&Value::Null), op, right)).collect::<Result<Vec<_>, _>>()?;
+    Ok(if op.is_negation() { !each.contains(&false) } else { each.contains(&true) })
+}
+
 pub fn compare(left: &Value, op: Op, right: &Value) -> Result<bool, Failure> {
     let text = || print::text(right);
     Ok(match (op, left) {
         (Op::Empty, _) => left.is_empty(),
         (Op::NotEmpty, _) => !left.is_empty(),
+        (Op::Null, _) => left.is_null(),
+        (Op::NotNull, _) => !left.is_null(),
         (Op::NotContains, _) => !compare(left, Op::Contains, right)?,
         (Op::NotIn, _) => !compare(left, Op::In, right)?,
         // Nothing is known of a missing value, not even that it differs.
@@ -53,7 +65,11 @@ pub fn compare(left: &Value, op: Op, right: &Value) -> Result<bool, Failure> {
         (Op::Differs, _) | (Op::IsNot, Value::String(_) | Value::Bool(_)) | (Op::Ne, Value::Bool(_)) => {
             !same(left, right)
         }
-        (Op::Contains | Op::StartsWith | Op::EndsWith, _) if left.is_empty() => false,
+        (Op::Contains | Op::StartsWith | Op::EndsWith | Op::AllOf, _) if left.is_empty() => false,
+        (Op::AllOf, _) => {
+            let wanted = right.as_array().unwrap_or(std::slice::from_ref(right));
+            wanted.iter().try_fold(true, |all, item| Ok(all && compare(left, Op::Contains, item)?))?
+        }
         (Op::Contains, Value::String(left)) => left.contains(&*text()),
         (Op::Contains, Value::Array(items)) => items.iter().any(|item| same(item, right)),
         (Op::StartsWith, Value::String(left)) => left.starts_with(&*text()),
@@ -99,7 +115,7 @@ fn same(left: &Value, right: &Value) -> bool {
     }
 }
 
-fn as_number(value: &Value) -> Option<Number> {
+pub fn as_number(value: &Value) -> Option<Number> {
     match value {
         Value::Number(number) => Some(number.clone()),
         Value::String(text) => Value::parse_number(text),
@@ -108,7 +124,7 @@ fn as_number(value: &Value) -> Option<Number> {
 }
 
 /// Whole numbers compare exactly, however large.
-fn order(left: &Number, right: &Number) -> Option<Ordering> {
+pub fn order(left: &Number, right: &Number) -> Option<Ordering> {
     match (left.as_i128(), right.as_i128()) {
         (Some(left), Some(right)) => Some(left.cmp(&right)),
         _ => left.as_f64()?.partial_cmp(&right.as_f64()?),

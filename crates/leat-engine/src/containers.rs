@@ -6,10 +6,11 @@ use std::sync::Arc;
 use leat_core::effect::Failure;
 use leat_core::machine::Fault;
 use leat_core::step::{Iterate, Loop, OnItemError, Step};
-use leat_core::{Value, map};
+use leat_core::{Map, Value, map};
 
 use crate::Run;
 use crate::frame::{FrameId, Place, State, Work};
+use crate::scope::Scope;
 
 #[derive(Default)]
 pub struct Rounds {
@@ -54,18 +55,36 @@ impl Run {
         }
         let rounds = self.rounds(place);
         if rounds.open.is_empty() {
-            let results = std::mem::take(&mut rounds.results).into_iter().flatten().collect();
-            self.succeed(place, map! { "output" => join_lists(results) });
+            let results: Vec<_> = std::mem::take(&mut rounds.results).into_iter().flatten().collect();
+            self.succeed(
+                place,
+                map! { "output" => if iterate.keeps_lists { results.into() } else { join_lists(results) } },
+            );
         }
     }
 
-    pub(crate) fn begin_looping(&mut self, place: Place, repeat: &Loop) {
+    pub(crate) fn begin_looping(&mut self, place: Place, repeat: &Loop) -> Result<(), Failure> {
+        let variables = self.scope(place).bindings(&repeat.variables)?;
+        if repeat.variables.iter().flat_map(|(_, value)| value.refs()).any(|it| self.is_stand_in(it)) {
+            self.taint(place.node);
+        }
+        let scope = Scope { own: Some(&variables), ..self.scope(place) };
+        // A dry run goes round once in any case, to show what the steps would do.
+        if !self.reads_stand_in(place.node)
+            && repeat.unless.as_ref().is_some_and(|it| scope.holds(it, &mut Vec::new()) == Ok(true))
+        {
+            self.succeed(place, variables);
+            return Ok(());
+        }
         self.running(place).work = Work::Rounds(Box::default());
-        self.open_loop_round(place, repeat, 0, Value::Null);
+        self.open_loop_round(place, repeat, 0, Value::Null, variables);
+        Ok(())
     }
 
-    fn open_loop_round(&mut self, place: Place, repeat: &Loop, index: usize, previous: Value) {
-        let frame = self.open_frame(repeat.body, Some(place), index, map! { "index" => index, "previous" => previous });
+    fn open_loop_round(&mut self, place: Place, repeat: &Loop, index: usize, previous: Value, variables: Map) {
+        let mut locals = map! { "index" => index, "previous" => previous };
+        locals.extend(variables);
+        let frame = self.open_frame(repeat.body, Some(place), index, locals);
         self.rounds(place).open.insert(frame);
     }
 
@@ -111,8 +130,10 @@ impl Run {
             || repeat.until.as_ref().map_or(Ok(false), |until| scope.holds(until, &mut Vec::new()))?;
         self.rounds(container).open.remove(&frame);
         let last = self.frames.remove(frame);
-        if !done && last.round + 1 < repeat.max {
-            self.open_loop_round(container, repeat, last.round + 1, output);
+        let mut variables = last.locals;
+        variables.retain(|name, _| repeat.variables.iter().any(|(declared, _)| declared == name));
+        if !done && !last.is_last && last.round + 1 < repeat.max {
+            self.open_loop_round(container, repeat, last.round + 1, output, variables);
             return Ok(());
         }
         let finished =
@@ -121,7 +142,14 @@ impl Run {
                 _ => None,
             });
         self.frames[container.frame].leftovers.extend(finished.chain(last.leftovers));
-        self.succeed(container, map! { "output" => output });
+        self.succeed(
+            container,
+            if variables.is_empty() {
+                map! { "output" => output }
+            } else {
+                variables
+            },
+        );
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use leat_core::effect::{Failure, Request};
 use leat_core::expr::{Bindings, Ref, Root};
-use leat_core::graph::{OnError, Port};
+use leat_core::graph::{ErrorFields, OnError, Port};
 use leat_core::machine::{Action, End, Event, Fault};
 use leat_core::step::Step;
 use leat_core::{Map, NodeId, Value};
@@ -17,7 +17,9 @@ impl Run {
         if self.reads_stand_in(place.node) {
             self.taint(place.node);
             self.stop_work(place);
-            let port = if matches!(self.graph[place.node].step, Step::Branch(_)) { Port::Case(0) } else { Port::Next };
+            let node = &self.graph[place.node];
+            let port =
+                if matches!(node.step, Step::Branch(_)) { Port::Case(0) } else { node.port_for(&node.placeholders()) };
             return self.end(place, End::Excused(failure), port);
         }
         let attempts = self.running(place).attempt;
@@ -31,10 +33,16 @@ impl Run {
             return;
         }
         let graph = self.graph.clone();
-        if let OnError::Continue(fallback) = &graph[place.node].on_error
-            && let Ok(fields) = self.fallback(place, fallback, &fault.failure)
-        {
-            return self.end(place, End::Recovered(Arc::new(fields), fault.failure), Port::Next);
+        let node = &graph[place.node];
+        let recovered = match &node.on_error {
+            OnError::Fail => None,
+            OnError::Branch => Some((Port::Fail, node.error_fields.of(&fault.failure))),
+            OnError::Continue(fallback) => {
+                self.fallback(place, fallback, &fault.failure).ok().map(|it| (node.port_for(&it), it))
+            }
+        };
+        if let Some((port, fields)) = recovered {
+            return self.end(place, End::Recovered(Arc::new(fields), fault.failure), port);
         }
         self.report_end(place, End::Failed(fault.failure.clone()));
         self.slot_mut(place).state = State::Skipped;
@@ -59,10 +67,11 @@ impl Run {
     }
 
     fn fallback(&self, place: Place, fallback: &Bindings, failure: &Failure) -> Result<Map, Failure> {
-        let declared = self.graph[place.node].fields.iter().flatten();
+        let node = &self.graph[place.node];
+        let declared = node.fields.iter().flatten().filter(|_| matches!(node.error_fields, ErrorFields::Plain));
         let mut fields: Map = declared.map(|(name, _)| (name.clone(), Value::Null)).collect();
         fields.extend(self.scope(place).bindings(fallback)?);
-        fields.insert("error".into(), failure.message.as_str().into());
+        fields.extend(node.error_fields.of(failure));
         Ok(fields)
     }
 
@@ -103,9 +112,19 @@ impl Run {
         }
     }
 
+    pub(crate) fn taint_variable(&mut self, variable: &Ref) {
+        match variable.root {
+            Root::Step(container) => self.taint(container),
+            root => drop(self.start.stand_ins.insert((root, variable.field.clone()))),
+        }
+    }
+
+    pub(crate) fn has_stand_ins(&self) -> bool {
+        !self.tainted.is_empty() || !self.start.stand_ins.is_empty()
+    }
+
     pub(crate) fn reads_stand_in(&self, node: NodeId) -> bool {
-        let any_exist = !self.tainted.is_empty() || !self.start.stand_ins.is_empty();
-        any_exist && self.graph[node].refs().into_iter().any(|reference| self.is_stand_in(reference))
+        self.has_stand_ins() && self.graph[node].refs().into_iter().any(|reference| self.is_stand_in(reference))
     }
 
     pub(crate) fn is_stand_in(&self, reference: &Ref) -> bool {

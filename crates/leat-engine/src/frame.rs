@@ -29,6 +29,8 @@ pub struct Frame {
     pub round: usize,
     /// The container's fields as this round sees them: `item`, `index` and so on.
     pub locals: Map,
+    /// No round of its loop follows it.
+    pub is_last: bool,
     pub slots: Vec<Slot>,
     pub unsettled: usize,
     /// The fields of nodes inside loops that have finished, from their last round.

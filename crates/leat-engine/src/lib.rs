@@ -10,6 +10,7 @@ mod condition;
 mod containers;
 mod failure;
 mod frame;
+mod list;
 mod schedule;
 mod scope;
 mod steps;

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use leat_core::effect::Failure;
-use leat_core::expr::Root;
 use leat_core::graph::{BlockId, Port};
 use leat_core::machine::{Action, End, Event, Finished, StepId};
 use leat_core::step::Step;
@@ -19,8 +18,16 @@ impl Run {
         let slot =
             |node: &NodeId| Slot { undecided: graph[*node].incoming.len(), reached: false, state: State::Pending };
         let (slots, unsettled) = (nodes.iter().map(slot).collect(), nodes.len());
-        let frame =
-            self.frames.insert(Frame { block, parent, round, locals, slots, unsettled, leftovers: Default::default() });
+        let frame = self.frames.insert(Frame {
+            block,
+            parent,
+            round,
+            locals,
+            is_last: false,
+            slots,
+            unsettled,
+            leftovers: Default::default(),
+        });
         for node in nodes.iter().filter(|node| graph[**node].incoming.is_empty()) {
             self.reach(Place { frame, node: *node });
             self.ready.push_back(Place { frame, node: *node });
@@ -46,6 +53,10 @@ impl Run {
     pub(crate) fn visit(&mut self, place: Place) {
         let (node, within) = (place.node, self.within(place.frame));
         if !self.slot(place).reached {
+            // A stand-in may have decided that, so what fails for want of this node says nothing about a real run.
+            if self.has_stand_ins() {
+                self.taint(node);
+            }
             self.emit(Event::Skipped { node, within });
             return self.settle(place, State::Skipped, None);
         }
@@ -80,10 +91,10 @@ impl Run {
                 self.end(place, End::Succeeded(Arc::default()), Port::Case(chosen?));
             }
             Step::Assign(assignments) => {
-                let written = self.assign(place, assignments)?;
                 if self.reads_stand_in(place.node) {
-                    self.start.stand_ins.extend(written.keys().map(|name| (Root::Conversation, name.clone())));
+                    assignments.iter().for_each(|assignment| self.taint_variable(&assignment.target));
                 }
+                let written = self.assign(place, assignments)?;
                 self.running(place).inputs = written.into();
                 self.succeed(place, Map::new());
             }
@@ -98,14 +109,20 @@ impl Run {
                 self.succeed(place, leat_core::map! { "answer" => text });
             }
             Step::Iterate(iterate) => self.begin_iterating(place, iterate)?,
-            Step::Loop(repeat) => self.begin_looping(place, repeat),
+            Step::Loop(repeat) => self.begin_looping(place, repeat)?,
+            Step::Break => {
+                self.frames[place.frame].is_last = true;
+                self.succeed(place, Map::new());
+            }
+            Step::List(list) => self.succeed(place, scope.list(list)?),
             step => self.call(place, crate::steps::request(step, &scope)?, Default::default()),
         }
         Ok(())
     }
 
     pub(crate) fn succeed(&mut self, place: Place, fields: Map) {
-        self.end(place, End::Succeeded(Arc::new(fields)), Port::Next);
+        let port = self.graph[place.node].port_for(&fields);
+        self.end(place, End::Succeeded(Arc::new(fields)), port);
     }
 
     /// Ends a running node in a way that lets the run go on through `port`.

@@ -61,16 +61,22 @@ impl<'a> Scope<'a> {
     }
 
     pub fn read(&self, reference: &Ref) -> Result<Value, Failure> {
+        Ok(reference.view.of(self.find(reference)?.unwrap_or_default()))
+    }
+
+    /// `None` for a value that was not produced.
+    fn find(&self, reference: &Ref) -> Result<Option<Value>, Failure> {
         let (run, name) = (self.run, &reference.field);
         let field = match reference.root {
             Root::Step(node) => match self.see(node) {
+                Seen::Fields(fields) if &**name == Ref::ALL_FIELDS => return Ok(Some(fields.clone().into())),
                 Seen::Fields(fields) => fields.get(name),
-                _ => return Ok(Value::Null),
+                _ => return Ok(None),
             },
             Root::Inputs => run.start.inputs.get(name),
             Root::Sys if &**name == "idempotency_key" => {
                 let run_id = run.start.sys.get("run_id").and_then(Value::as_str).unwrap_or_default();
-                return Ok(format!("{run_id}:{}", run.path(self.place, false)).into());
+                return Ok(Some(format!("{run_id}:{}", run.path(self.place, false)).into()));
             }
             Root::Sys => run.start.sys.get(name),
             Root::Env => Some(run.start.env.get(name).ok_or_else(|| reference.unset())?),
@@ -78,19 +84,24 @@ impl<'a> Scope<'a> {
             Root::Conversation => run.start.conversation.get(name),
             Root::Unknown => None,
         };
-        Ok(match field.and_then(|field| reference.follow(field)) {
-            Some(value) => value.clone(),
-            None if !reference.path.is_empty() && run.is_stand_in(reference) => {
-                format!("<{}>", run.graph.spell(reference)).into()
-            }
-            None => Value::Null,
-        })
+        let is_open = || {
+            !reference.path.is_empty() || matches!(reference.root, Root::Step(node) if run.graph[node].fields.is_none())
+        };
+        let stand_in =
+            || (is_open() && run.is_stand_in(reference)).then(|| format!("<{}>", run.graph.spell(reference)).into());
+        Ok(field.and_then(|field| reference.follow(field)).cloned().or_else(stand_in))
     }
 
     pub fn eval(&self, expr: &Expr) -> Result<Value, Failure> {
         Ok(match expr {
             Expr::Value(value) => value.clone(),
             Expr::Ref(reference) => self.read(reference)?,
+            Expr::First(all) => {
+                let produced = all
+                    .iter()
+                    .find_map(|it| self.find(it).transpose().map(|found| found.map(|value| it.view.of(value))));
+                produced.transpose()?.unwrap_or_default()
+            }
             Expr::Text(template) => self.text(template)?.into(),
             Expr::Array(items) => items.iter().map(|item| self.eval(item)).collect::<Result<_, _>>()?,
             Expr::Object(entries) => {

@@ -56,9 +56,18 @@ fn step(graph: &mut Graph, rng: &mut Rng, id: NodeId, visible: &BTreeSet<NodeId>
     match rng.u8(..if depth < 2 { 8 } else { 6 }) {
         0 | 1 => {
             let (left, right) = (Expr::Text(text(graph, rng, visible)), Expr::Value(rng.digit(10).to_string().into()));
-            Step::Branch(vec![Condition::Compare(Comparison { left, op: Op::Contains, right, span: Span::default() })])
+            Step::Branch(vec![Condition::Compare(Comparison {
+                left,
+                op: Op::Contains,
+                right,
+                item_key: None,
+                span: Span::default(),
+            })])
         }
-        2..6 => Step::Llm(Box::new(Llm { messages: vec![(Role::User, text(graph, rng, visible))], ..Llm::default() })),
+        2..6 => Step::Llm(Box::new(Llm {
+            messages: vec![(Role::User, leat_core::step::Prompt::Text(text(graph, rng, visible)))],
+            ..Llm::default()
+        })),
         kind => {
             let body = graph.add_block(id);
             let inner = fill(graph, rng, body, visible, depth + 1);

@@ -31,7 +31,7 @@ pub fn read_agent(yaml: &Yaml, read: &Reader<'_>, catalog: &dyn Catalog) -> Opti
     let patch = Patch::new(given.collect()).unwrap_or_default();
     // `leat agent get --json` prints it, and that is a file too.
     keys.optional("revision");
-    let agent = Agent { name: name.unwrap_or_default(), settings: patch.apply(&Settings::default()) };
+    let agent = Agent { name: name.unwrap_or_default(), settings: patch.apply(&Settings::default()), tuning: None };
     warn_of_idle_settings(yaml, read, &agent.settings);
     let place = |key: &str| yaml.entry(key).or(yaml.entry("name")).map(|entry| entry.key_span).unwrap_or_default();
     let graph = agent.graph(tools(yaml, read, catalog), place);
@@ -132,6 +132,7 @@ pub fn read_step(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut N
     let named = keys.required("agent");
     Step::Agent(Box::new(AgentCall {
         agent: named.and_then(|it| read.filled(it)).unwrap_or_default(),
+        inline: None,
         agent_span: named.map(|it| it.span).unwrap_or_default(),
         query: keys.required("query").map(|it| lowering.filled_template(it)).unwrap_or_default(),
         files: keys.optional("files").map(|it| lowering.files(it)).unwrap_or_default(),

@@ -20,6 +20,7 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) 
             .map_or_else(|| vec!["approve".into(), "reject".into()], |it| lowering.actions(it)),
         timeout_seconds: keys.optional("timeout").and_then(|it| read.integer(it, 1..=u32::MAX.into())),
         fields,
+        custom: Vec::new(),
     }))
 }
 

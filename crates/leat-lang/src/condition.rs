@@ -20,7 +20,7 @@ impl Lowering<'_> {
         let right = right.and_then(|it| self.right(it, op));
         let op = op?;
         let right = if op.is_unary() { Expr::default() } else { right? };
-        Some(Condition::Compare(Comparison { left: left?, op, right, span: yaml.span }))
+        Some(Condition::Compare(Comparison { left: left?, op, right, item_key: None, span: yaml.span }))
     }
 
     fn left(&mut self, yaml: &Yaml) -> Expr {

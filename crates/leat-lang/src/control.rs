@@ -143,7 +143,15 @@ impl Lowering<'_> {
             list @ Type::Array(_) => list,
             item => Type::array(item),
         };
-        let step = Step::Iterate(Box::new(Iterate { over, over_span, body, output, concurrency, on_item_error }));
+        let step = Step::Iterate(Box::new(Iterate {
+            over,
+            over_span,
+            body,
+            output,
+            concurrency,
+            on_item_error,
+            keeps_lists: false,
+        }));
         self.finish_container(id, step, collected);
     }
 
@@ -156,7 +164,7 @@ impl Lowering<'_> {
         let until = until.and_then(|it| self.condition(it));
         let output = keys.optional("output").map(|it| self.round_output(it, id)).unwrap_or_default();
         let last = self.graph.type_of(&output);
-        self.finish_container(id, Step::Loop(Box::new(Loop { body, until, max, output })), last);
+        self.finish_container(id, Step::Loop(Box::new(Loop { body, until, max, output, ..Loop::default() })), last);
     }
 
     fn body(&mut self, keys: &mut Keys<'_, '_>, container: NodeId, fields: Fields) -> leat_core::graph::BlockId {

@@ -27,6 +27,7 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Nod
         body: keys.optional("body").and_then(|it| lowering.request_body(it)).unwrap_or_default(),
         auth: keys.optional("authorization").and_then(|it| lowering.authorization(it)),
         timeouts: keys.optional("timeout").and_then(|it| lowering.timeouts(it)).unwrap_or_default(),
+        open_url: false,
         check_status: node.retry != Retry::default(),
     }))
 }

@@ -4,7 +4,7 @@ use leat_core::effect::{ModelName, Role};
 use leat_core::expr::Template;
 use leat_core::graph::Retry;
 use leat_core::schema::Schema;
-use leat_core::step::{Llm, Step};
+use leat_core::step::{Llm, Prompt, Step};
 use leat_core::{Code, Map, Name, Node, Value};
 use leat_yaml::{Keys, Yaml};
 
@@ -22,12 +22,13 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Nod
     }
     Step::Llm(Box::new(Llm {
         model: lowering.model(keys),
-        messages: lowering.messages(keys),
+        messages: lowering.messages(keys).into_iter().map(|(role, text)| (role, Prompt::Text(text))).collect(),
         completion: keys.optional("mode").and_then(|it| read.choice(it, "mode", &modes)).unwrap_or(false),
         params: keys.optional("completion_params").map(|it| lowering.params(it)).unwrap_or_default(),
         schema: schema.flatten(),
         files: keys.optional("files").map(|it| lowering.files(it)).unwrap_or_default(),
         memory: keys.optional("memory").and_then(|it| read.integer(it, 0..=10_000)).unwrap_or(0) as usize,
+        ..Llm::default()
     }))
 }
 

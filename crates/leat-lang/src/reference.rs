@@ -111,7 +111,7 @@ impl Lowering<'_> {
             let hint = "it is set through an environment variable, so use letters, digits and `_`";
             return self.read.refuse(Code::BadName, span, format!("`{field}` cannot be a name in `{name}`"), hint);
         }
-        Some(Ref { root, field, path, span })
+        Some(Ref { path, ..Ref::new(root, field, span) })
     }
 
     fn hint_for_malformed(&mut self, text: &str) -> String {

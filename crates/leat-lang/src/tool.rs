@@ -52,7 +52,7 @@ impl Lowering<'_> {
         if let Some(ty) = each
             .iter()
             .map(|it| self.graph.type_of(it))
-            .find(|ty| !is_file(ty) && !(matches!(ty, Type::Array(_)) && is_file(&ty.item())))
+            .find(|ty| !is_file(&if let Type::Array(_) = ty { ty.item() } else { ty.clone() }))
         {
             let error =
                 Diagnostic::error(Code::WrongType, yaml.span, format!("expected a file, found {}", ty.described()));

@@ -113,7 +113,7 @@ fn message(message: &Message, read: ReadFile<'_>) -> Result<ChatMessage, Failure
         ContentPart::ToolCall(genai::chat::ToolCall { call_id, fn_name, fn_arguments, thought_signatures: None })
     }));
     for file in &message.files {
-        if !file.is_image() && &*file.mime_type != "application/pdf" {
+        if !file.is_viewable() {
             let message = format!("`{}` is {}, and a model takes only images and PDFs", file.name, file.mime_type);
             return Err(Failure::fatal(message).hint("put its text in the prompt, with an `extract-text` step"));
         }

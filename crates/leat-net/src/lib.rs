@@ -175,7 +175,7 @@ fn encode_body(body: &HttpBody) -> (HeaderValue, Body) {
                 HeaderValue::from_str(media_type).unwrap_or(HeaderValue::from_static("application/octet-stream"));
             return (media_type, bytes.to_vec().into());
         }
-        HttpBody::Multipart(_) => unreachable!("the runtime reads the files of a form first"),
+        HttpBody::Multipart(_) | HttpBody::File(_) => unreachable!("the runtime reads the files first"),
         HttpBody::Text(text) => ("text/plain; charset=utf-8", text.to_string()),
         HttpBody::Json(json) => ("application/json", json.to_string()),
         HttpBody::Form(pairs) => {

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use leat_core::effect::{Failure, Request, ToolRequest};
+use leat_core::effect::{AgentRequest, Failure, Request, ToolRequest};
 use leat_core::graph::Kind;
-use leat_core::machine::{Finished, Start};
+use leat_core::machine::{Effect, Finished, Start};
 use leat_core::{Map, Source, Value, map};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -28,6 +28,7 @@ impl Project {
                 let path = self.published_flow(&tool.name)?.path.clone();
                 files::read(&path, self.settings.limits.file_bytes).map(|source| (source, path)).map_err(Problem::from)
             }
+            Request::Agent(AgentRequest { inline: Some(_), .. }) => return Some(Ok(Definition::default())),
             Request::Agent(call) => self.find_agent(&call.agent, &caller.path.with_file_name("")).await,
             _ => return None,
         };
@@ -44,11 +45,15 @@ impl Project {
     /// The flow to run and its start. `sys` is the caller's, with a `run_id` that names this call.
     pub(crate) fn callee(
         &self,
+        caller: &Flow,
         definition: &Definition,
-        request: &Request,
+        Effect { request, node, .. }: &Effect,
         sys: Map,
     ) -> Result<(Arc<Flow>, Start), Failure> {
-        let flow = self.load_definition(definition)?;
+        let flow = match request {
+            Request::Agent(AgentRequest { inline: Some(agent), .. }) => Arc::new(caller.inline_agent(agent, *node)),
+            _ => self.load_definition(definition)?,
+        };
         let mut start = match request {
             Request::Tool(ToolRequest { name, inputs }) => {
                 let inputs = crate::catalog::spec_of(&flow.graph).accept(inputs);
@@ -87,14 +92,14 @@ impl Project {
     /// Runs one tool by itself, and gives its outputs with secrets masked.
     pub async fn run_tool(&self, request: &ToolRequest, stop: &CancellationToken) -> Result<Value, Problem> {
         let masked = |mut problem: Problem| {
-            problem.error.message = self.masker.message(&problem.error.message);
+            problem.error.message = self.masker().message(&problem.error.message);
             problem
         };
         let inputs = self.tool_inputs(request).await.map_err(masked)?;
         let Some(published) = self.published_flow(&request.name) else {
             let called =
                 stop.run_until_cancelled(self.call_tool(request)).await.ok_or_else(|| Problem::failed("stopped"))?;
-            return Ok(self.masker.value(&called.map_err(|failure| masked(failure.into()))?.into()));
+            return Ok(self.masker().value(&called.map_err(|failure| masked(failure.into()))?.into()));
         };
         self.run(&self.load(&published.path)?, request_for(inputs), &mut Silent, stop).await.into_outputs()
     }

@@ -52,7 +52,7 @@ impl Catalog for Project {
         }
         if let Some((server, _)) = name.split_once('/') {
             let hint = format!("add it to leat.toml:\n[mcp.{server}]\ncommand = \"…\"  # or url = \"…\"");
-            return if self.mcp.has(server) {
+            return if self.mcp.has(server) || self.is_endpoint(name) {
                 Lookup::Remote
             } else {
                 unknown(format!("there is no MCP server `{server}`"), hint)
@@ -114,6 +114,7 @@ impl Project {
         match (self.tool(name), name.split_once('/')) {
             (Lookup::Known(spec), _) => Ok(spec),
             (Lookup::Unknown { message, hint }, _) => Err(Failure::fatal(message).hint(hint)),
+            (Lookup::Remote, _) if self.is_endpoint(name) => Ok(ToolSpec::unknown(name.into())),
             (Lookup::Remote, parts) => {
                 let (server, tool) = parts.unwrap_or_default();
                 let tools = self.mcp.tools(server).await?;
@@ -147,6 +148,9 @@ impl Project {
 
     /// Calls a tool that is not a flow.
     pub(crate) async fn call_tool(&self, request: &ToolRequest) -> Result<Map, Failure> {
+        if self.is_endpoint(&request.name) {
+            return self.call_endpoint(request).await;
+        }
         self.tool_spec(&request.name).await?;
         let inputs = self.tool_inputs(request).await?;
         let Some(tool) = BUILT_IN.iter().find(|tool| tool.name == &*request.name) else {

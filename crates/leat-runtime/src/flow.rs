@@ -10,7 +10,8 @@ use leat_core::machine::Start;
 use leat_core::machine::{Fault, Machine};
 use leat_core::step::Step;
 use leat_core::tool::Catalog;
-use leat_core::{Code, Diagnostic, Graph, Node, Source, Span};
+use leat_core::{Code, Diagnostic, Graph, Node, NodeId, Source, Span};
+use leat_dify::Bindings;
 use leat_yaml::Reader;
 
 use crate::mask::Masker;
@@ -35,6 +36,14 @@ impl Flow {
             Some(agent) => Box::new(leat_agent::Turn::new(agent.clone(), self.graph.clone(), start)),
             None => Box::new(leat_engine::Run::new(self.graph.clone(), start)),
         }
+    }
+
+    /// The agent that one of its nodes describes.
+    pub(crate) fn inline_agent(&self, agent: &Agent, node: NodeId) -> Flow {
+        let graph = agent
+            .graph(agent.settings.tools.iter().map(|tool| (tool.clone(), None)).collect(), |_| self.graph[node].span);
+        let (path, source, needs) = (self.path.clone(), self.source.clone(), Needs::of_agent(agent));
+        Flow { path, source, graph: Arc::new(graph), agent: Some(Arc::new(agent.clone())), warnings: Vec::new(), needs }
     }
 
     pub fn reads_query(&self) -> bool {
@@ -108,6 +117,7 @@ impl Project {
         let source = Arc::new(source);
         match self.read(&source, self) {
             Read { graph: Some(graph), agent, diagnostics: warnings } if !warnings.iter().any(Diagnostic::is_error) => {
+                self.learn_secrets(&graph, &path);
                 let agent = agent.map(|(agent, _)| Arc::new(agent));
                 let needs = agent.as_deref().map_or_else(|| Needs::of(&graph), Needs::of_agent);
                 Ok(Arc::new(Flow { path, source, needs, graph: Arc::new(graph), agent, warnings }))
@@ -116,11 +126,15 @@ impl Project {
         }
     }
 
-    pub(crate) fn read(&self, source: &Source, catalog: &dyn Catalog) -> Read {
+    pub(crate) fn read(&self, source: &Source, catalog: &(impl Catalog + Bindings)) -> Read {
         let (limits, mut diagnostics) = (&self.settings.limits, Vec::new());
         let Some(yaml) = leat_yaml::parse(source, limits, &mut diagnostics) else {
             return Read { graph: None, agent: None, diagnostics };
         };
+        if leat_dify::is_app(&yaml) {
+            let (graph, diagnostics) = leat_dify::lower(&yaml, source, diagnostics, limits, catalog);
+            return Read { graph: Some(graph), agent: None, diagnostics };
+        }
         let reader = Reader::new(source, diagnostics);
         let (graph, agent) = match leat_lang::is_agent(&yaml) {
             true => leat_lang::read_agent(&yaml, &reader, catalog)
@@ -156,6 +170,7 @@ impl Project {
         if let Some(graph) = graph {
             self.inspect_code(&graph, &source, &mut diagnostics).await;
             self.check_agent_steps(&graph, path, &mut diagnostics).await;
+            diagnostics.extend(self.unbound(&graph).await);
         }
         Checked { source: Arc::new(source), diagnostics }
     }

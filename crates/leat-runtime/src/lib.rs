@@ -1,6 +1,7 @@
 //! Loads a project, drives a machine, and performs its effects.
 
 mod agents;
+mod bindings;
 mod callee;
 mod catalog;
 mod doctor;
@@ -16,6 +17,7 @@ mod prepare;
 mod project;
 mod result;
 mod run;
+mod secrets;
 pub mod settings;
 mod testing;
 mod trace;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
-use leat_core::{Map, Name, Value, print};
+use leat_core::{Name, Value, print};
 
 /// Anything shorter turns up in ordinary text by chance, and masking it would ruin that text.
 const SHORTEST: usize = 4;
@@ -40,8 +40,13 @@ fn spellings(secret: &str) -> Vec<String> {
     ]
 }
 
+pub fn shown_name(name: &str) -> &str {
+    name.split('@').next().unwrap_or(name)
+}
+
 impl Masker {
-    pub fn new(secrets: &Map) -> Masker {
+    /// What follows an `@` in a name is not shown.
+    pub fn new(secrets: &[(Name, Value)]) -> Masker {
         let secrets = secrets.iter().filter_map(|(name, value)| Some((name, value.as_str()?)));
         let forms: Vec<_> = secrets
             .filter(|(_, secret)| secret.trim().len() >= SHORTEST)
@@ -62,7 +67,7 @@ impl Masker {
         };
         let mut masked = String::new();
         searcher.replace_all_with(text, &mut masked, |found, _, out| {
-            out.extend(["[secret:", &self.forms[found.pattern()].1, "]"]);
+            out.extend(["[secret:", shown_name(&self.forms[found.pattern()].1), "]"]);
             true
         });
         masked.into()
@@ -108,7 +113,7 @@ impl Masker {
             _ if position % 2 == 0 => piece.to_owned(),
             Some((name, number)) => {
                 let form = self.forms.iter().find(|it| &*it.1 == name && Ok(it.2) == number.parse());
-                form.map_or_else(|| format!("[secret:{name}]"), |(form, ..)| form.clone())
+                form.map_or_else(|| format!("[secret:{}]", shown_name(name)), |(form, ..)| form.clone())
             }
             None => SEAL.to_owned(),
         };
@@ -143,7 +148,7 @@ mod tests {
 
     #[test]
     fn a_secret_is_masked_wherever_a_stream_splits_it() {
-        let masker = Masker::new(&leat_core::map! { "KEY" => "abab é/cd" });
+        let masker = Masker::new(&Vec::from_iter(leat_core::map! { "KEY" => "abab é/cd" }));
         let text = "x ab abab é/cd abab%20%C3%A9%2Fcd aba";
         for (split, _) in text.char_indices() {
             let (mut pending, mut shown) = (String::new(), String::new());
@@ -157,7 +162,7 @@ mod tests {
 
     #[test]
     fn sealing_hides_secrets_and_gives_none_to_text_that_mimics_a_seal() {
-        let masker = Masker::new(&leat_core::map! { "KEY" => "a b&c" });
+        let masker = Masker::new(&Vec::from_iter(leat_core::map! { "KEY" => "a b&c" }));
         let value = Value::from(format!("a b&c a%20b%26c {SEAL}KEY:0{SEAL} {SEAL}a b&c"));
         let sealed = masker.seal(&value);
         assert!(!sealed.to_string().contains("b&c") && !sealed.to_string().contains("b%26c"));
@@ -166,7 +171,7 @@ mod tests {
 
     #[test]
     fn a_message_cut_inside_a_secret_loses_the_stub() {
-        let masker = Masker::new(&leat_core::map! { "KEY" => "hunter2-hunter2" });
+        let masker = Masker::new(&Vec::from_iter(leat_core::map! { "KEY" => "hunter2-hunter2" }));
         assert_eq!(masker.message("got hunter2-hun… again"), "got … again");
     }
 }

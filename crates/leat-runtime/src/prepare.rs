@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use leat_core::agent::Agent;
-use leat_core::diagnostic::suggest;
+use leat_core::diagnostic::{Severity, suggest};
 use leat_core::effect::Failure;
 use leat_core::expr::Root;
 use leat_core::graph::OnError;
 use leat_core::machine::Start;
 use leat_core::step::Step;
-use leat_core::{Graph, Map, Name, Node, Span, Value, input, map};
+use leat_core::{Code, Diagnostic, Graph, Map, Name, Node, Span, Value, input, map};
 
-use crate::{Flow, Problem, Project};
+use crate::{Checked, Flow, Problem, Project};
 
 /// What a caller gives for one run.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +24,8 @@ pub struct RunRequest {
     pub files: Vec<Value>,
     /// The name of the conversation that the run is a turn of. It is made on first use.
     pub conversation: Option<String>,
+    /// The id of the trigger that started it.
+    pub trigger: Option<Name>,
     /// Names the row of a batch, so that the run can be found again.
     pub batch_row: Option<String>,
     /// Makes no outside call; whatever is missing is a placeholder.
@@ -71,27 +73,40 @@ impl Needs {
 }
 
 impl Project {
-    /// Refuses a flow that is sure to fail for want of a secret, a setting or a key.
-    pub fn preflight(&self, flow: &Flow) -> Result<(), Problem> {
+    /// Refuses a flow that names something unbound, or is sure to fail for want of a secret, a setting or a key.
+    pub async fn preflight(&self, flow: &Flow) -> Result<(), Problem> {
+        let unbound =
+            flow.warnings.iter().filter(|it| it.code == Code::Unbound).cloned().chain(self.unbound(&flow.graph).await);
+        let diagnostics: Vec<_> = unbound.map(|it| Diagnostic { severity: Severity::Error, ..it }).collect();
+        if !diagnostics.is_empty() {
+            return Err(Checked { source: flow.source.clone(), diagnostics }.into());
+        }
+        let start = self.blank_start(&flow.graph);
         for node in flow.graph.unavoidable().filter(|node| matches!(node.on_error, OnError::Fail)) {
-            if let Some((span, failure)) = self.lack(node) {
+            if let Some((span, failure)) = self.lack(node, &start) {
                 return Err(Problem { invalid: true, error: Box::new(flow.error_at(node, span, failure)) });
             }
         }
         Ok(())
     }
 
-    fn lack(&self, node: &Node) -> Option<(Span, Failure)> {
+    fn lack(&self, node: &Node, start: &Start) -> Option<(Span, Failure)> {
         for reference in node.refs() {
             match reference.root {
-                Root::Secrets if !self.secrets.contains_key(&reference.field) => {}
-                Root::Env if !self.env.contains_key(&reference.field) => {}
+                Root::Secrets if !start.secrets.contains_key(&reference.field) => {}
+                Root::Env if !start.env.contains_key(&reference.field) => {}
                 _ => continue,
             }
             return Some((reference.span, reference.unset()));
         }
         match &node.step {
             Step::Llm(llm) => self.models.routes.resolve(llm.model.as_ref()).err().map(|it| (node.span, it)),
+            Step::Agent(call) => self
+                .models
+                .routes
+                .resolve(call.inline.as_ref()?.agent.settings.model().as_ref())
+                .err()
+                .map(|it| (node.span, it)),
             _ => None,
         }
     }
@@ -112,31 +127,27 @@ impl Project {
         self.start(flow, request, "").map(drop)
     }
 
-    pub(crate) fn blank_start(&self) -> Start {
-        Start {
-            env: self.env.clone(),
-            secrets: self.secrets.clone(),
-            limits: self.settings.limits.clone(),
-            ..Start::default()
-        }
-    }
-
     pub(crate) fn start(&self, flow: &Flow, request: &RunRequest, run_id: &str) -> Result<Start, Problem> {
         let (mut request, mut start) =
-            (request.clone(), Start { conversation: defaults(&flow.graph), ..self.blank_start() });
+            (request.clone(), Start { conversation: defaults(&flow.graph), ..self.blank_start(&flow.graph) });
+        // A completion app's text is an input, usually of this name.
+        if let Some(query) = request.query.as_deref().filter(|_| flow.graph.dify_mode == Some("completion")) {
+            request.inputs.entry("query".into()).or_insert_with(|| query.into());
+        }
         if request.dry {
             stand_in_for_the_missing(flow, &mut request, &mut start);
         }
         start.inputs = input::bind(&flow.graph.inputs, &request.inputs, "input").map_err(|faults| {
             let slip = unknown_inputs(&flow.graph, &request.inputs).next();
             let hint = slip.unwrap_or_else(|| "give inputs with `-i name=value`, or as JSON with `--inputs`".into());
-            Problem::invalid(self.masker.message(&faults)).hint(hint)
+            Problem::invalid(self.masker().message(&faults)).hint(hint)
         })?;
         if flow.needs.query && request.query.is_none() {
             let reason = if flow.agent.is_some() { "the agent has no greeting" } else { "the flow reads `sys.query`" };
             return Err(Problem::invalid(format!("{reason}, and no query was given")).hint("pass `--query TEXT`"));
         }
         start.sys = map! { "query" => request.query, "user" => request.user, "conversation_id" => request.conversation, "run_id" => run_id, "files" => request.files };
+        start.sys.extend(map! { "app" => flow.graph.name.clone(), "timestamp" => leat_store::now() / 1000, "turn" => 1u64, "trigger" => request.trigger });
         Ok(start)
     }
 }
@@ -149,9 +160,14 @@ pub(crate) fn unknown_inputs(graph: &Graph, given: &Map) -> impl Iterator<Item =
 }
 
 fn stand_in_for_the_missing(flow: &Flow, request: &mut RunRequest, start: &mut Start) {
-    for input in flow.graph.inputs.iter().filter(|input| input.required && input.default.is_null()) {
+    // A real run may have more than these hold now, so what fails on one is excused.
+    start.stand_ins.extend(flow.graph.conversation.iter().map(|variable| (Root::Conversation, variable.name.clone())));
+    start.stand_ins.extend(["files", "user", "conversation_id"].map(|name| (Root::Sys, name.into())));
+    for input in flow.graph.inputs.iter().filter(|input| input.default.is_empty()) {
         if request.inputs.get(&input.name).is_none_or(Value::is_null) {
-            request.inputs.insert(input.name.clone(), input.placeholder());
+            request
+                .inputs
+                .extend((input.required && input.default.is_null()).then(|| (input.name.clone(), input.placeholder())));
             start.stand_ins.insert((Root::Inputs, input.name.clone()));
         }
     }

@@ -19,7 +19,7 @@ use leat_sandbox::Sandbox;
 use crate::Flow;
 use crate::catalog::Published;
 use crate::history::History;
-use crate::mask::Masker;
+use crate::secrets::Known;
 use crate::settings::{self, Model, Settings};
 use crate::{Checked, Problem, files};
 
@@ -36,7 +36,7 @@ pub struct Project {
     history: OnceLock<Result<History, Problem>>,
     pub(crate) env: Arc<Map>,
     pub(crate) secrets: Arc<Map>,
-    pub(crate) masker: Arc<Masker>,
+    pub(crate) known_secrets: Known,
     pub(crate) net: Arc<Net>,
     pub(crate) models: Arc<Models>,
     pub(crate) files: Files,
@@ -110,7 +110,7 @@ impl Project {
             history: history.map_or_else(OnceLock::new, |history| Ok(history).into()),
             root,
             env: Arc::new(env),
-            masker: Arc::new(Masker::new(&secrets)),
+            known_secrets: Known::new(&secrets),
             secrets: Arc::new(secrets),
             models,
             net,

@@ -51,18 +51,19 @@ impl Project {
             Ending::Paused => (result.status, result.pending) = (Status::Paused, pending),
             Ending::Broken(problem) => (result.status, result.error) = (Status::Failed, Some(*problem.error.clone())),
             Ending::Failed(fault, _) => {
-                (result.status, result.error) = (Status::Failed, Some(flow.error(fault, &self.masker)))
+                (result.status, result.error) = (Status::Failed, Some(flow.error(fault, &self.masker())))
             }
-            Ending::Finished(Finished { answer, outputs, extras, .. }) => {
+            Ending::Finished(finished) => {
+                let Finished { answer, outputs, extras, .. } = &mut **finished;
                 // Sources that are not public stay in the trace, which only the owner sees.
                 extras.sources.take_if(|_| flow.agent.as_ref().is_some_and(|agent| !agent.settings.public_sources));
                 if *extras != Default::default() {
-                    result.extras = self.masker.value(&Value::of(extras)).to_record().unwrap_or_default();
+                    result.extras = self.masker().value(&Value::of(extras)).to_record().unwrap_or_default();
                 }
                 result.status = Status::Succeeded;
                 match flow.graph.kind {
-                    Kind::Chatflow => result.answer = Some(self.masker.text(answer).into_owned()),
-                    Kind::Workflow => result.outputs = Some(self.masker.value(&outputs.clone().into())),
+                    Kind::Chatflow => result.answer = Some(self.masker().text(answer).into_owned()),
+                    Kind::Workflow => result.outputs = Some(self.masker().value(&outputs.clone().into())),
                 }
             }
         }

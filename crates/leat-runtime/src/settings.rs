@@ -30,6 +30,10 @@ pub struct Settings {
     pub knowledge: IndexMap<String, Declared>,
     /// The cross-encoder for `reranking_enable`: `hf:org/name`, `./folder` or `provider/model`.
     pub reranker: Option<String>,
+    /// What is called in place of Dify's plugins, by `provider/tool` or `provider/*`.
+    pub plugins: IndexMap<String, crate::bindings::Plugin>,
+    /// The knowledge base for each of Dify's datasets, by its id.
+    pub datasets: IndexMap<String, String>,
     /// The folders that hold agents' skills. Default `["skills"]`.
     pub skill_paths: Option<Vec<std::path::PathBuf>>,
     /// MCP servers, by name. Their tools are called `name/tool`.

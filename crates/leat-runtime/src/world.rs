@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use leat_core::effect::{CodeRequest, Failure, HttpBody, HttpRequest, ModelRequest, Outcome, Request, SearchRequest};
+use leat_core::effect::{
+    CodeRequest, Failure, HttpBody, HttpRequest, HttpResponse, ModelRequest, Outcome, Request, SearchRequest,
+};
 use leat_core::file::File;
 use leat_core::{Name, Value, print};
 use leat_knowledge::Search;
@@ -17,7 +19,7 @@ impl Project {
     /// A model's text goes to `on_text` as it arrives. The larger futures are boxed, so that a small call stays small.
     pub(crate) async fn perform(&self, request: &Request, on_text: impl FnMut(&str)) -> Outcome {
         let outcome = match request {
-            Request::Http(request) => self.http(request).await,
+            Request::Http(request) => self.http(request).await.map(Outcome::Http),
             Request::Model(request) => Box::pin(self.model(request, on_text)).await,
             Request::Code(request) => Box::pin(self.run_code(request)).await,
             Request::Search(request) => Box::pin(self.search(request)).await,
@@ -39,19 +41,21 @@ impl Project {
         outcome.unwrap_or_else(Outcome::Failed)
     }
 
-    async fn http(&self, request: &HttpRequest) -> Result<Outcome, Failure> {
+    pub(crate) async fn http(&self, request: &HttpRequest) -> Result<HttpResponse, Failure> {
         let encoded = match &request.body {
             Some(HttpBody::Multipart(parts)) => {
                 Some(HttpRequest { body: Some(self.encode_form(parts)?), ..request.clone() })
+            }
+            Some(HttpBody::File(file)) => {
+                let body = HttpBody::Bytes { media_type: file.mime_type.clone(), bytes: self.files.get(file)?.into() };
+                Some(HttpRequest { body: Some(body), ..request.clone() })
             }
             _ => None,
         };
         let reply = self.net.send(encoded.as_ref().unwrap_or(request)).await?;
         let store =
             || self.files.put(&reply.file_name(), reply.media_type().as_ref().map(|it| it.essence_str()), &reply.bytes);
-        Ok(Outcome::Http(
-            reply.response(reply.is_binary().then(store).transpose()?.into_iter().map(Value::from).collect()),
-        ))
+        Ok(reply.response(reply.is_binary().then(store).transpose()?.into_iter().map(Value::from).collect()))
     }
 
     fn encode_form(&self, parts: &[(Name, Value)]) -> Result<HttpBody, Failure> {
@@ -75,7 +79,7 @@ impl Project {
     async fn run_code(&self, request: &CodeRequest) -> Result<Outcome, Failure> {
         let ran = self.sandbox.run(request).await;
         let printed = ran.stdout + &ran.stderr;
-        let log = (!printed.is_empty()).then(|| self.masker.message(&print::excerpt(&printed, LOG_CHARS)).into());
+        let log = (!printed.is_empty()).then(|| self.masker().message(&print::excerpt(&printed, LOG_CHARS)).into());
         match ran.result {
             Ok(result) => Ok(Outcome::Code { result, log }),
             Err(error) => Err(Failure { log, ..error.into() }),
@@ -125,7 +129,7 @@ impl Project {
             Request::Code(_) | Request::Extract(_) | Request::Skill(_) | Request::Agent(_) => true,
             Request::Search(search) => !search.rerank && search.bases.iter().all(by_keyword),
             Request::Tool(tool) => {
-                matches!(&*tool.name, "calculator" | "datetime") || self.published_flow(&tool.name).is_some()
+                matches!(&*tool.name, "calculator" | "datetime" | "json") || self.published_flow(&tool.name).is_some()
             }
             _ => false,
         }

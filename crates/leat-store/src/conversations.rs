@@ -12,6 +12,8 @@ pub struct Conversation {
     pub variables: Map,
     /// Oldest first.
     pub turns: Vec<Value>,
+    /// How many turns it has in all.
+    pub length: i64,
 }
 
 impl Db<'_> {
@@ -32,7 +34,12 @@ impl Db<'_> {
         let turns = rows.map(|mut row| values::parse(row.text().as_bytes())).collect::<Result<_>>()?;
         let row = self.sql.query_one("SELECT variables FROM conversations WHERE key = ?1", cells![id.0])?;
         let variables = row.map(|mut row| values::parse(row.text().as_bytes())).transpose()?.unwrap_or_default();
-        Ok(Conversation { variables: variables.as_object().cloned().unwrap_or_default(), turns })
+        let counted = self.sql.query_one("SELECT count(*) FROM turns WHERE conversation = ?1", cells![id.0])?;
+        Ok(Conversation {
+            length: counted.map_or(0, |mut row| row.integer()),
+            variables: variables.as_object().cloned().unwrap_or_default(),
+            turns,
+        })
     }
 
     /// Adds a turn, and writes the variables that it changed.

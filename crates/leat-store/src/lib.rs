@@ -52,10 +52,12 @@ pub struct Db<'a> {
 /// Hands a job's result to its caller, once it is known whether the transaction committed.
 type Deliver = Box<dyn FnOnce(Result<()>) + Send>;
 
+/// Is given the reason instead if no transaction could begin. Also says whether its changes should stand.
+type Work = Box<dyn FnOnce(Result<&Db<'_>>) -> (bool, Deliver) + Send>;
+
 struct Job {
     writes: bool,
-    /// Is given the reason instead if no transaction could begin. Also says whether its changes should stand.
-    run: Box<dyn FnOnce(Result<&Db<'_>>) -> (bool, Deliver) + Send>,
+    run: Work,
 }
 
 impl Store {

@@ -3,6 +3,7 @@
 mod calculator;
 mod code_interpreter;
 mod datetime;
+mod json;
 mod mcp;
 #[cfg(test)]
 mod testing;
@@ -29,6 +30,7 @@ pub const BUILT_IN: &[BuiltIn] = &[
     BuiltIn::of::<code_interpreter::CodeInterpreter>(),
     BuiltIn::of::<calculator::Calculator>(),
     BuiltIn::of::<datetime::Datetime>(),
+    BuiltIn::of::<json::Json>(),
     BuiltIn::of::<url_reader::UrlReader>(),
     BuiltIn::of::<web_search::WebSearch>(),
 ];

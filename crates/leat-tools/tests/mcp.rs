@@ -20,7 +20,7 @@ fn python() -> Option<String> {
     let python = std::env::var("LEAT_TEST_MCP_PYTHON").ok();
     if python.is_none() {
         // The test harness would swallow `eprintln!`.
-        writeln!(std::io::stderr(), "left out: LEAT_TEST_MCP_PYTHON does not name a Python with `mcp`").unwrap();
+        let _ = writeln!(std::io::stderr(), "left out: LEAT_TEST_MCP_PYTHON does not name a Python with `mcp`");
     }
     python
 }

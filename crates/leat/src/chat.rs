@@ -21,7 +21,7 @@ pub async fn chat(args: ChatArgs, output: Output) -> Result<Exit, Problem> {
             Problem::invalid(format!("{} is a workflow, which has no answer", flow.source.name)).hint("use `leat run`")
         );
     }
-    project.preflight(&flow)?;
+    project.preflight(&flow).await?;
     let mut greets = args.conversation.is_none() && flow.agent.as_ref().is_some_and(|agent| agent.settings.greets());
     let name =
         args.conversation.unwrap_or_else(|| jiff::Timestamp::now().strftime("chat-%Y%m%d-%H%M%S-%3f").to_string());
@@ -43,6 +43,11 @@ pub async fn chat(args: ChatArgs, output: Output) -> Result<Exit, Problem> {
         output::note(format_args!("{DIM}{}, conversation {name}. Ctrl-D ends it.{DIM:#}", flow.graph.name));
     }
     let (mut exit, mut choices) = (Exit::Done, Vec::<Name>::new());
+    if attended {
+        choices.clone_from(&flow.graph.opening.questions);
+        flow.graph.opening.statement.iter().for_each(|text| output::line(output::printable(text)));
+        crate::report::choices(&choices);
+    }
     loop {
         let typed = if greets { Ok(String::new()) } else { editor.readline(if attended { "› " } else { "" }) };
         let query = match typed {

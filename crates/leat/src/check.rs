@@ -64,6 +64,7 @@ fn is_ours(path: &Path) -> bool {
     let has_key = |key: &str| source.text.lines().any(|line| line.starts_with(key));
     ["kind:chatflow", "kind:workflow", "kind:agent"].iter().any(|kind| plain.contains(kind))
         || is_test_file(path)
+        || (has_key("app:") && (has_key("workflow:") || has_key("model_config:")))
         || has_key("answer:")
         || (has_key("steps:") && has_key("outputs:"))
 }

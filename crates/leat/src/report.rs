@@ -36,15 +36,20 @@ fn extras(extras: &Extras) {
     for (number, source) in (1..).zip(extras.sources.iter().flatten()) {
         aside(format!("[{number}] {} ({})", source.title, source.document));
     }
-    for (number, choice) in (1..).zip(extras.menu_items.iter().chain(extras.suggestions.iter().flatten())) {
-        aside(format!("{number}. {choice}"));
-    }
+    choices(extras.menu_items.iter().chain(extras.suggestions.iter().flatten()));
     if let Some(escalation) = &extras.escalation {
         output::warning(&format!(
             "escalated, for a person to take up: {}",
             print::text(&Value::of(&escalation.reason))
         ));
     }
+}
+
+/// Next messages, which `leat chat` lets the user choose by number.
+pub fn choices<'a>(all: impl IntoIterator<Item = &'a leat_core::Name>) {
+    (1..)
+        .zip(all)
+        .for_each(|(number, choice)| output::line(format_args!("{DIM}{number}. {}{DIM:#}", printable(choice))));
 }
 
 /// Says how to go on with a run that has not succeeded.
@@ -106,7 +111,10 @@ pub fn mark(status: StepStatus) -> String {
 
 /// The path that a run took, with each prompt and request. Of a `real` run, also what came of each step.
 pub fn steps(steps: &[StepRecord], real: bool) {
-    for step in steps.iter().filter(|step| !matches!(&*step.type_name, "answer" | "outputs" | "equip")) {
+    for step in steps
+        .iter()
+        .filter(|step| !matches!(&*step.type_name, "answer" | "outputs" | "equip" | "iteration-start" | "loop-start"))
+    {
         let depth = std::iter::successors(step.parent, |parent| steps[*parent].parent).count();
         let indent = "  ".repeat(depth);
         let round = step.round.map(|round| format!(", round {round}")).unwrap_or_default();

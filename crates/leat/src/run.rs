@@ -27,11 +27,11 @@ pub async fn run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
         user: args.user,
         conversation: args.conversation,
         dry: args.dry_run,
-        batch_row: None,
+        ..RunRequest::default()
     };
     // A greeting needs no model.
     if !request.dry && (flow.agent.is_none() || request.query.is_some() || args.batch.is_some()) {
-        project.preflight(&flow)?;
+        project.preflight(&flow).await?;
     }
     let stop = Stop::on_signal();
     if let Some(rows) = &args.batch {

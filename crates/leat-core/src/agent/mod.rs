@@ -10,13 +10,34 @@ pub use self::graph::part;
 pub use self::patch::{Patch, PatchFault};
 use crate::effect::ModelName;
 use crate::tool::ToolSpec;
-use crate::value::{Name, Value};
+use crate::value::{Map, Name, Value};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Agent {
     pub name: Name,
     #[serde(flatten)]
     pub settings: Settings,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tuning: Option<Tuning>,
+}
+
+/// What an agent that is written inside a Dify app has besides its settings.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tuning {
+    /// Sent with each call of the model.
+    pub params: Map,
+    pub tool_rounds: Option<usize>,
+    pub presets: Vec<Preset>,
+}
+
+/// What the app says of one tool.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Preset {
+    pub tool: Name,
+    /// For a tool that does not describe itself.
+    pub spec: Option<ToolSpec>,
+    /// The inputs that the model does not choose.
+    pub fixed: Map,
 }
 
 /// An agent's settings. All are optional.
@@ -129,8 +150,8 @@ impl Settings {
     }
 
     /// The JSON Schema of each setting, by name.
-    pub fn schemas() -> &'static crate::Map {
-        static SCHEMAS: std::sync::OnceLock<crate::Map> = std::sync::OnceLock::new();
+    pub fn schemas() -> &'static Map {
+        static SCHEMAS: std::sync::OnceLock<Map> = std::sync::OnceLock::new();
         let all = crate::schema::of_type::<Settings>;
         SCHEMAS.get_or_init(|| all().get("properties").and_then(Value::as_object).cloned().unwrap_or_default())
     }

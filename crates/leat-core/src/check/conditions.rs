@@ -8,7 +8,7 @@ use crate::types::Type;
 use crate::value::Value;
 
 pub fn check(graph: &Graph, condition: &Condition, found: &mut Vec<Diagnostic>) {
-    for comparison in condition.comparisons() {
+    for comparison in condition.comparisons().into_iter().filter(|it| it.item_key.is_none()) {
         if let Some((message, hint)) = mismatch(graph, comparison) {
             found.push(Diagnostic::warning(Code::UnlikeTypes, comparison.span, message).hint(hint));
         }

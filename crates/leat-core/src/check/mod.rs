@@ -9,7 +9,7 @@ mod unused;
 use crate::diagnostic::Diagnostic;
 use crate::graph::Graph;
 use crate::source::Source;
-use crate::step::Step;
+use crate::step::{Prompt, Step};
 
 /// Adds the graph's problems to those that its reader found, and puts all in the order of the file.
 pub fn check(graph: &Graph, source: &Source, found: &mut Vec<Diagnostic>) {
@@ -19,6 +19,11 @@ pub fn check(graph: &Graph, source: &Source, found: &mut Vec<Diagnostic>) {
         secrets::check(node, found);
         match &node.step {
             Step::Render(render) => templates::check(render, source, found),
+            Step::Llm(llm) => llm.messages.iter().for_each(|(_, prompt)| {
+                if let Prompt::Jinja(render) = prompt {
+                    templates::check(render, source, found);
+                }
+            }),
             Step::Branch(cases) => cases.iter().for_each(|case| conditions::check(graph, case, found)),
             Step::Loop(repeat) => repeat.until.iter().for_each(|until| conditions::check(graph, until, found)),
             Step::Iterate(iterate) => found.extend(references::check_is_list(graph, iterate)),

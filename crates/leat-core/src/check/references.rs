@@ -45,7 +45,9 @@ fn check_rounds(graph: &Graph, reader: NodeId, reference: &Ref) -> Option<Diagno
     let within = |container: NodeId| graph.ancestry(reader).any(|node| node == container);
     let warn = |message: String| Diagnostic::warning(Code::InsideLoop, reference.span, message);
     let is_loop = |node: NodeId| graph[node].step.body().is_some() && !graph[node].implicit;
-    if is_loop(target) {
+    let is_variable =
+        matches!(&graph[target].step, Step::Loop(it) if it.variables.iter().any(|(name, _)| *name == reference.field));
+    if is_loop(target) && !is_variable {
         let (title, field) = (graph[target].title(), &*reference.field);
         if field == "output" && within(target) {
             let message = format!("`{title}.output` is null until `{title}` has finished");

@@ -16,6 +16,7 @@ pub enum Method {
     Patch,
     Delete,
     Head,
+    Options,
 }
 
 impl Method {
@@ -29,6 +30,7 @@ impl Method {
             Method::Patch => "PATCH",
             Method::Delete => "DELETE",
             Method::Head => "HEAD",
+            Method::Options => "OPTIONS",
         }
     }
 
@@ -90,6 +92,8 @@ pub enum HttpBody {
     Form(Vec<(Name, Arc<str>)>),
     /// Each value is text or a file. The runtime makes `Bytes` of it.
     Multipart(Vec<(Name, Value)>),
+    /// The runtime makes `Bytes` of it.
+    File(crate::file::File),
     Bytes {
         media_type: Name,
         bytes: Arc<[u8]>,

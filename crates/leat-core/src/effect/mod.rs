@@ -54,10 +54,17 @@ impl Request {
                     HttpBody::Json(json) => json.clone(),
                     HttpBody::Form(form) => Value::from(pairs(form)),
                     HttpBody::Multipart(parts) => parts.iter().cloned().collect::<Map>().into(),
+                    HttpBody::File(file) => file.name.clone().into(),
                     HttpBody::Bytes { bytes, .. } => format!("{} bytes", bytes.len()).into(),
                 });
                 map! { "method" => method.name(), "url" => url.as_str(), "headers" => pairs(headers), "body" => body }
             }
+            Request::Agent(AgentRequest { inline: Some(agent), query, .. }) => map! {
+                "model" => agent.settings.model.clone(),
+                "tools" => Value::of(&agent.settings.tools),
+                "instruction" => agent.settings.soul.clone(),
+                "query" => query.clone(),
+            },
             Request::Agent(call) => map! { "agent" => call.agent.clone(), "query" => call.query.clone() },
             Request::Equip(_) => Map::new(),
             Request::Skill(skill) => map! { "name" => skill.name.clone(), "file" => skill.file.clone() },
@@ -110,6 +117,9 @@ pub struct Failure {
     pub kind: FailureKind,
     pub message: String,
     pub hint: Option<String>,
+    /// The HTTP status that was the failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
     /// How long the other side asked us to wait.
     pub retry_after_ms: Option<u64>,
     /// The line of the step's code or template that is at fault, then the lines of its callers.
@@ -220,6 +230,9 @@ pub struct ToolRequest {
 pub struct AgentRequest {
     /// A name or a file.
     pub agent: Name,
+    /// An agent that the step itself describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inline: Option<Box<crate::agent::Agent>>,
     pub query: Arc<str>,
     pub files: Vec<File>,
     pub history: Vec<Turn>,

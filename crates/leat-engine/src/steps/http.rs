@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use leat_core::effect::{Failure, FailureKind, HttpBody, HttpRequest, HttpResponse};
-use leat_core::expr::{Part, Root, Template};
+use leat_core::expr::Template;
 use leat_core::file::File;
 use leat_core::step::{Auth, AuthScheme, Body, Http};
 use leat_core::{Map, Name, Value, map, print};
@@ -12,7 +12,7 @@ use leat_core::{Map, Name, Value, map, print};
 use crate::scope::Scope;
 
 pub fn request(http: &Http, scope: &Scope<'_>) -> Result<HttpRequest, Failure> {
-    let mut url = url(&http.url, scope)?;
+    let (mut url, trusted_host) = super::url::fill(&http.url, http.open_url, scope)?;
     for (name, value) in pairs(&http.query, scope)? {
         if !url.ends_with(['?', '&']) {
             url.push(if url.contains('?') { '&' } else { '?' });
@@ -28,6 +28,9 @@ pub fn request(http: &Http, scope: &Scope<'_>) -> Result<HttpRequest, Failure> {
         Body::None => None,
         Body::Text(text) => Some(HttpBody::Text(scope.text(text)?)),
         Body::Json(json) => Some(HttpBody::Json(scope.eval(json)?)),
+        Body::File(file) => {
+            Some(HttpBody::File(scope.files(file)?.pop().ok_or_else(|| Failure::fatal("there is no file to send"))?))
+        }
         Body::Form(form) => Some(HttpBody::Form(pairs(form, scope)?)),
         Body::Multipart(fields) => {
             let mut parts = Vec::new();
@@ -41,34 +44,7 @@ pub fn request(http: &Http, scope: &Scope<'_>) -> Result<HttpRequest, Failure> {
             Some(HttpBody::Multipart(parts))
         }
     };
-    Ok(HttpRequest { method: http.method, url, headers, body, timeouts: http.timeouts, trusted_host: true })
-}
-
-fn url(template: &Template, scope: &Scope<'_>) -> Result<String, Failure> {
-    let mut url = String::with_capacity(128);
-    for (index, part) in template.parts.iter().enumerate() {
-        match part {
-            Part::Text(text) if index == 1 && url.ends_with('/') && text.starts_with('/') => url.push_str(&text[1..]),
-            Part::Text(text) => url.push_str(text),
-            Part::Ref(base) if index == 0 && base.root == Root::Env => {
-                url.push_str(print::text(&scope.read(base)?).trim())
-            }
-            Part::Ref(reference) => {
-                let text = print::text(&scope.read(reference)?);
-                // No encoding hides these from a server, which would take them for a move to another path.
-                if matches!(&*text, "." | "..") && url.ends_with(['/', '.']) && !url.contains('?') {
-                    let name = scope.run.graph.spell(reference);
-                    return Err(Failure::fatal(format!(
-                        "`{name}` is \"{text}\", which cannot be part of a URL's path"
-                    )));
-                }
-                url.extend(print::url_encoded(&text));
-            }
-        }
-    }
-    // A fragment is never sent, and a query added after it would be lost with it.
-    url.truncate(url.find('#').unwrap_or(url.len()));
-    Ok(url)
+    Ok(HttpRequest { method: http.method, url, headers, body, timeouts: http.timeouts, trusted_host })
 }
 
 fn pairs(pairs: &[(Template, Template)], scope: &Scope<'_>) -> Result<Vec<(Name, Arc<str>)>, Failure> {
@@ -91,7 +67,12 @@ pub fn fields(http: &Http, request: &HttpRequest, response: HttpResponse) -> Res
         let said = if body.trim().is_empty() { String::new() } else { format!(": {}", print::excerpt(&body, 500)) };
         let failure = Failure::new(FailureKind::of_status(status), format!("{request} answered {status}{said}"));
         let hint = "to branch on the status instead, set `retry: {enabled: false}`; to go on, `on_error: continue`";
-        return Err(Failure { retry_after_ms, ..failure.hint(hint) });
+        return Err(Failure {
+            retry_after_ms,
+            status: Some(status),
+            hint: (!http.open_url).then(|| hint.into()),
+            ..failure
+        });
     }
     let data = Value::from_json(&body).unwrap_or_default();
     Ok(map! { "body" => body, "status_code" => status, "headers" => headers, "files" => files, "data" => data })

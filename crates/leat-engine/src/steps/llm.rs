@@ -2,10 +2,11 @@
 
 use leat_core::effect::{Failure, FailureKind, Message, ModelReply, ModelRequest, Request, Role, Usage};
 use leat_core::schema::Schema;
-use leat_core::step::Llm;
-use leat_core::{Value, map, print, reply};
+use leat_core::sieve::{REASONING, Sieve};
+use leat_core::step::{Llm, Prompt, Reading};
+use leat_core::{Map, Value, map, print, reply};
 
-use super::Progress;
+use super::{Progress, reading};
 use crate::scope::Scope;
 
 /// What one attempt remembers from call to call.
@@ -17,8 +18,12 @@ pub struct Exchange {
 
 pub fn request(llm: &Llm, scope: &Scope<'_>) -> Result<ModelRequest, Failure> {
     let mut messages = Vec::new();
-    for (role, text) in &llm.messages {
-        messages.extend(Some(Message::new(*role, scope.text(text)?)).filter(|message| !message.text.is_empty()));
+    for (role, prompt) in &llm.messages {
+        let text = match prompt {
+            Prompt::Text(text) => scope.text(text)?,
+            Prompt::Jinja(render) => render.template.render(&scope.bindings(&render.variables)?.into())?.into(),
+        };
+        messages.extend(Some(Message::new(*role, text)).filter(|message| !message.text.is_empty()));
     }
     let files = scope.files(&llm.files)?;
     match messages.iter_mut().rfind(|message| message.role == Role::User) {
@@ -29,6 +34,12 @@ pub fn request(llm: &Llm, scope: &Scope<'_>) -> Result<ModelRequest, Failure> {
         return Err(Failure::fatal("the prompt is empty").hint("everything that it refers to is null or empty"));
     }
     let remembered = scope.recent_turns(llm.memory).iter().flat_map(|turn| turn.messages());
+    let remembered = remembered.map(|said| match &llm.speakers {
+        Some(names) => {
+            Message::new(said.role, format!("{}: {}", names[usize::from(said.role == Role::Assistant)], said.text))
+        }
+        None => said,
+    });
     // The turns lead up to the last user message, after any instructions and examples.
     let at = messages.iter().rposition(|message| message.role == Role::User).unwrap_or(messages.len());
     messages.splice(at..at, remembered);
@@ -38,29 +49,43 @@ pub fn request(llm: &Llm, scope: &Scope<'_>) -> Result<ModelRequest, Failure> {
         messages = vec![Message { files, ..Message::new(Role::User, texts.join("\n")) }];
     }
     let schema = llm.schema.as_ref().map(|schema| schema.json.clone());
+    let hidden: &[_] = if matches!(llm.reading, Reading::Chat { separated: true }) { &[REASONING] } else { &[] };
     Ok(ModelRequest {
         model: llm.model.clone(),
         messages,
         params: llm.params.clone(),
         schema,
+        hidden,
         ..ModelRequest::default()
     })
 }
 
 pub fn progress(
     llm: &Llm,
+    routes: &[Map],
     mut request: ModelRequest,
     mut exchange: Exchange,
     reply: ModelReply,
 ) -> Result<Progress, Failure> {
     exchange.usage += reply.usage;
     let (thought, result) = reply::split_reasoning(&reply.text);
+    let (text, thought) = match &llm.reading {
+        Reading::Class => return Ok(Progress::Done(reading::class(routes, result, exchange.usage))),
+        Reading::Parameters(wanted) => return Ok(Progress::Done(reading::parameters(wanted, result, exchange.usage))),
+        Reading::Chat { separated: true } => {
+            let (text, thoughts) = Sieve::sift(request.hidden, &reply.text);
+            (text.into(), thoughts.iter().map(|(_, thought)| thought.trim()).collect::<Vec<_>>().join("\n"))
+        }
+        Reading::Chat { separated: false } => (reply.text.clone(), String::new()),
+        Reading::Plain => (reply.text.clone(), thought),
+    };
     let reasoning = if reply.reasoning.is_empty() { thought.into() } else { reply.reasoning.clone() };
-    let mut fields = map! { "text" => reply.text.clone(), "reasoning" => reasoning, "usage" => exchange.usage };
+    let [reasoning_name, data_name] = llm.reading.names();
+    let mut fields = map! { "text" => text, reasoning_name => reasoning, "usage" => exchange.usage };
     let Some(schema) = &llm.schema else { return Ok(Progress::Done(fields)) };
     match structured(result, schema) {
         Ok(data) => {
-            fields.insert("data".into(), data);
+            fields.insert(data_name.into(), data);
             Ok(Progress::Done(fields))
         }
         Err(fault) if exchange.repairing => {

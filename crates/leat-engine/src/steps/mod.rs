@@ -3,10 +3,13 @@
 mod code;
 mod http;
 pub mod llm;
+mod reading;
+mod url;
 
+use leat_core::agent::Agent;
 use leat_core::effect::{AgentRequest, ApprovalRequest, Failure, Outcome, Request, SearchRequest, ToolRequest};
-use leat_core::step::Step;
-use leat_core::{Map, map};
+use leat_core::step::{InlineAgent, Step};
+use leat_core::{Map, Node, map};
 
 use crate::frame::Call;
 use crate::scope::Scope;
@@ -34,6 +37,7 @@ pub fn request(step: &Step, scope: &Scope<'_>) -> Result<Request, Failure> {
         }
         Step::Agent(call) => Request::Agent(AgentRequest {
             agent: call.agent.clone(),
+            inline: call.inline.as_ref().map(|inline| fill_in(inline, scope)).transpose()?,
             query: scope.text(&call.query)?,
             files: scope.files(&call.files)?,
             history: scope.recent_turns(call.memory).to_vec(),
@@ -49,13 +53,22 @@ pub fn request(step: &Step, scope: &Scope<'_>) -> Result<Request, Failure> {
     })
 }
 
-pub fn interpret(step: &Step, scope: &Scope<'_>, call: Call, outcome: Outcome) -> Result<Progress, Failure> {
-    match (step, call.request, outcome) {
+fn fill_in(inline: &InlineAgent, scope: &Scope<'_>) -> Result<Box<Agent>, Failure> {
+    let mut agent = Box::new(inline.agent.clone());
+    agent.settings.soul = scope.text(&inline.instruction)?;
+    for (preset, fixed) in agent.tuning.iter_mut().flat_map(|tuning| &mut tuning.presets).zip(&inline.fixed) {
+        preset.fixed = scope.bindings(fixed)?;
+    }
+    Ok(agent)
+}
+
+pub fn interpret(node: &Node, scope: &Scope<'_>, call: Call, outcome: Outcome) -> Result<Progress, Failure> {
+    match (&node.step, call.request, outcome) {
         (Step::Http(http), Request::Http(request), Outcome::Http(response)) => {
             http::fields(http, &request, response).map(Progress::Done)
         }
         (Step::Llm(llm), Request::Model(request), Outcome::Model(reply)) => {
-            llm::progress(llm, request, call.exchange, reply)
+            llm::progress(llm, &node.routes, request, call.exchange, reply)
         }
         (Step::Code(code), _, Outcome::Code { result, .. }) => code::fields(code, result).map(Progress::Done),
         (Step::Retrieve(_), _, Outcome::Value(result)) => Ok(Progress::Done(map! { "result" => result })),

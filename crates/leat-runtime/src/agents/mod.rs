@@ -11,7 +11,7 @@ use leat_core::diagnostic::suggest;
 use leat_core::effect::{EquipRequest, Failure};
 use leat_core::step::Step;
 use leat_core::tool::{Catalog, Lookup, ToolSpec};
-use leat_core::{Code, Diagnostic, Graph, Name, Source, map};
+use leat_core::{Code, Diagnostic, Graph, Name, Source};
 
 pub use self::stored::{AgentChange, AgentError, Edit, StoredAgent};
 use crate::catalog::Unchecked;
@@ -67,6 +67,9 @@ impl Project {
     pub(crate) async fn check_agent_steps(&self, graph: &Graph, file: &Path, found: &mut Vec<Diagnostic>) {
         for node in &graph.nodes {
             let Step::Agent(call) = &node.step else { continue };
+            if call.inline.is_some() {
+                continue;
+            }
             let (named, span) = (&call.agent, call.agent_span);
             let problem = match self.find_agent(named, &file.with_file_name("")).await {
                 Ok((source, _)) if self.read(&source, &Unchecked).agent.is_none() => not_an_agent(&source.name),
@@ -90,17 +93,19 @@ impl Project {
             .collect::<Result<Vec<_>, _>>()?;
         let mut tools = Vec::<ToolSpec>::new();
         for name in request.tools.iter().chain(skills.iter().flat_map(|skill| &skill.tools)) {
-            let spec = match self.tool(name) {
-                _ if tools.iter().any(|known| known.name == *name) => continue,
-                Lookup::Remote if offline => ToolSpec {
-                    name: name.clone(),
-                    description: name.clone(),
-                    schema: map! { "type" => "object" }.into(),
-                    fields: None,
-                },
-                _ => self.tool_spec(name).await?,
+            let specs = match (self.tool(name), name.strip_suffix("/*")) {
+                (Lookup::Remote, _) if offline => vec![ToolSpec::unknown(name.clone())],
+                (Lookup::Remote, Some(server)) => {
+                    let all = self.mcp.tools(server).await?;
+                    all.iter()
+                        .map(|spec| ToolSpec { name: format!("{server}/{}", spec.name).into(), ..spec.clone() })
+                        .collect()
+                }
+                _ => vec![ToolSpec { name: name.clone(), ..self.tool_spec(name).await? }],
             };
-            tools.push(ToolSpec { name: name.clone(), ..spec });
+            let new: Vec<_> =
+                specs.into_iter().filter(|spec| !tools.iter().any(|known| known.name == spec.name)).collect();
+            tools.extend(new);
         }
         let base = |name: &Name| {
             let declared = self.settings.knowledge.get(&**name).cloned().unwrap_or_default();

@@ -75,7 +75,10 @@ impl Edit {
 
 impl StoredAgent {
     fn of(Revision { name, number, settings, .. }: Revision) -> StoredAgent {
-        StoredAgent { agent: Agent { name: name.into(), settings: settings.unwrap_or_default() }, revision: number }
+        StoredAgent {
+            agent: Agent { name: name.into(), settings: settings.unwrap_or_default(), tuning: None },
+            revision: number,
+        }
     }
 
     /// As a file that `apply` takes.

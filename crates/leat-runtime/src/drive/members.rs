@@ -90,7 +90,7 @@ impl Driver<'_> {
                 Err(Failure::fatal(format!("flows and agents call each other more than {most} deep"))
                     .hint(limits::raise("call_depth")))
             }
-            definition => definition.and_then(|definition| self.project.callee(&definition, &effect.request, sys)),
+            definition => definition.and_then(|definition| self.project.callee(&parent.flow, &definition, effect, sys)),
         };
         let (flow, start) = match callee {
             Ok(callee) => callee,
@@ -124,13 +124,13 @@ impl Driver<'_> {
             self.failed_inside.remove(&path).unwrap_or(path)
         };
         let (call, outcome) = match (member.caller, ending) {
-            (None, Ok(finished)) => return Some(Ending::Finished(finished)),
+            (None, Ok(finished)) => return Some(Ending::Finished(finished.into())),
             (None, Err(fault)) => return Some(Ending::Failed(fault.clone(), innermost(&fault))),
             (Some(call), Ok(finished)) => (call, Outcome::Outputs(callee::fields_of(&member.flow, finished))),
             (Some(call), Err(fault)) => {
                 let (inner, calling_step) = (innermost(&fault), member.prefix.rsplit_once('#').unwrap_or_default().0);
                 self.failed_inside.insert(calling_step.to_owned(), inner);
-                let error = member.flow.error(&fault, &self.project.masker);
+                let error = member.flow.error(&fault, &self.project.masker());
                 let message = format!("in {}:{}, {}", member.flow.source.name, error.line.unwrap_or(1), error.message);
                 let kind = if self.has_streamed(call) { FailureKind::Final } else { FailureKind::Fault };
                 (call, Outcome::Failed(Failure { hint: error.hint, ..Failure::new(kind, message) }))

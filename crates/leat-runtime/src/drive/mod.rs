@@ -28,7 +28,7 @@ use crate::{Flow, Observer, Pending, Problem, Project};
 const ACTIONS_PER_TURN: usize = 4096;
 
 pub enum Ending {
-    Finished(Finished),
+    Finished(Box<Finished>),
     /// With the path of the innermost step that failed, which may be in a machine that this one called.
     Failed(Box<Fault>, String),
     Paused,
@@ -101,7 +101,7 @@ impl Project {
         let (deltas, incoming) = mpsc::unbounded_channel();
         let traced = with.keep_trace || with.journal.is_some() || with.observer.wants_steps();
         let began_at = with.journal.as_ref().filter(|journal| journal.is_resumed()).map(|journal| journal.started_at);
-        let masker = with.observer.wants_text().then(|| self.masker.clone());
+        let masker = with.observer.wants_text().then(|| self.masker());
         let mut driver = Driver {
             project: self,
             with,
@@ -110,7 +110,7 @@ impl Project {
             members_made: 1,
             awake: vec![ROOT],
             failed_inside: HashMap::new(),
-            trace: traced.then(|| Trace::new(self.masker.clone(), began_at)),
+            trace: traced.then(|| Trace::new(self.masker(), began_at)),
             calls: HashMap::new(),
             recalled: BTreeMap::new(),
             held: Vec::new(),
@@ -173,7 +173,7 @@ impl Driver<'_> {
             Action::Cancel(effect) => self.cancel((member, effect)),
             Action::Event(event) => {
                 if let Event::Ended { end: End::Excused(failure), .. } = &event {
-                    let message = self.project.masker.message(&failure.message);
+                    let message = self.project.masker().message(&failure.message);
                     self.warnings
                         .push(format!("a step failed on a placeholder, and may work in a real run: {message}"));
                 }
@@ -212,7 +212,7 @@ impl Driver<'_> {
             match (self.with.answerer.answer(flow, effect.node, &effect.request), &effect.request) {
                 (Answer::Given(outcome), _) => self.given.push_back((id, outcome)),
                 (Answer::Wait, Request::Approval(question)) => {
-                    let mut pending = Pending::new(&flow.graph[effect.node], question, &self.project.masker);
+                    let mut pending = Pending::new(&flow.graph[effect.node], question, &self.project.masker());
                     journal
                         .into_iter()
                         .for_each(|(journal, ticket)| journal.ask(ticket, &mut pending, question.timeout_seconds));
@@ -298,7 +298,7 @@ impl Driver<'_> {
         let streamed = self.has_streamed(call);
         if let Outcome::Failed(failure) = &mut outcome {
             failure.kind = if streamed { FailureKind::Final } else { failure.kind };
-            failure.message = self.project.masker.message(&failure.message);
+            failure.message = self.project.masker().message(&failure.message);
         }
         if let (Some(journal), Some(Call { ticket: Some(ticket), .. })) =
             (&mut self.with.journal, self.calls.get(&call))

@@ -104,7 +104,7 @@ impl Project {
         start: &mut Start,
         stop: &CancellationToken,
     ) -> Result<Journal, Problem> {
-        let (history, masker) = (self.history()?, self.masker.clone());
+        let (history, masker) = (self.history()?, self.masker());
         let mut record = StartRecord::new(self, flow, start);
         let (id, app, batch_row) = (run_id.to_owned(), flow.graph.name.to_string(), request.batch_row.clone());
         let new_run = move |record: &StartRecord, conversation, masker: &crate::mask::Masker| NewRun {
@@ -131,8 +131,9 @@ impl Project {
         };
         let row;
         (row, record) = history.write_when_free(stop, take_turn).await?;
-        (start.conversation, start.history) = (record.conversation.clone(), record.history.clone());
-        Ok(Journal::for_stored_run(history, row, self.masker.clone(), record))
+        (start.conversation, start.history, start.sys) =
+            (record.conversation.clone(), record.history.clone(), record.sys.clone());
+        Ok(Journal::for_stored_run(history, row, self.masker(), record))
     }
 
     pub async fn list_runs(
@@ -179,9 +180,10 @@ impl Project {
             Some(result) => RunResult { steps, ..result },
             // A trace is stored when a run ends. Until then, the journal gives the same.
             None => {
-                let (flow, mut replay) = (self.load_stored(start.source(), start.path())?, start.to_start(self));
+                let flow = self.load_stored(start.source(), start.path())?;
+                let mut replay = start.to_start(self, &flow);
                 crate::prepare::stand_in_for_settings(&flow, &mut replay);
-                let journal = Journal::for_stored_run(history, row.clone(), self.masker.clone(), start.clone());
+                let journal = Journal::for_stored_run(history, row.clone(), self.masker(), start.clone());
                 let (journal, stop) =
                     (Some(journal.recalling(entries, approvals).read_only()), CancellationToken::new());
                 let with =

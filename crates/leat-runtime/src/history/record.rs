@@ -44,12 +44,18 @@ impl StartRecord {
     /// Takes the file, and the settings that it reads, as they are now.
     pub fn with_flow(self, project: &Project, flow: &Flow) -> StartRecord {
         let read = |root| flow.needs.values.iter().filter(move |(it, _)| *it == root).map(|(_, name)| name.clone());
+        let env = project.blank_start(&flow.graph).env;
+        let own = project.own_secrets(&flow.graph, &flow.path).into_iter().map(|(name, _)| name);
         StartRecord {
             file: flow.source.name.clone(),
             path: flow.path.display().to_string(),
             text: flow.source.text.clone(),
-            env: read(Root::Env).filter_map(|name| Some((name.clone(), project.env.get(&name)?.clone()))).collect(),
-            secrets: read(Root::Secrets).filter(|name| project.secrets.contains_key(name)).collect(),
+            env: read(Root::Env).filter_map(|name| Some((name.clone(), env.get(&name)?.clone()))).collect(),
+            secrets: read(Root::Secrets)
+                .chain(read(Root::Env))
+                .filter(|name| project.secrets.contains_key(name))
+                .chain(own)
+                .collect(),
             model: project.models.routes.forced.as_ref().map(ToString::to_string),
             ..self
         }
@@ -68,6 +74,7 @@ impl StartRecord {
             .iter()
             .filter_map(|it| Some((it.name.clone(), it.ty.accept(stored.get(&it.name)?).ok()?)));
         self.conversation.extend(kept);
+        self.sys.insert("turn".into(), (conversation.length + 1).into());
         self.history = masker.unseal(&Value::from(conversation.turns)).to_record()?;
         Ok(())
     }
@@ -80,9 +87,10 @@ impl StartRecord {
         PathBuf::from(&self.path)
     }
 
-    pub fn to_start(&self, project: &Project) -> Start {
+    pub fn to_start(&self, project: &Project, flow: &Flow) -> Start {
+        let blank = project.blank_start(&flow.graph);
         let StartRecord { inputs, sys, env, conversation, history, .. } = self.clone();
-        let env = Arc::new(project.env.as_ref().clone().into_iter().chain(env).collect());
-        Start { inputs, sys, env, conversation, history, ..project.blank_start() }
+        let env = Arc::new(blank.env.as_ref().clone().into_iter().chain(env).collect());
+        Start { inputs, sys, env, conversation, history, ..blank }
     }
 }

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::journal::{FAILED_AT, RESEND, next_position};
 use super::{Journal, StartRecord};
 use crate::drive::{Drive, Live};
+use crate::mask::shown_name;
 use crate::{Flow, Observer, Overrides, Pending, Problem, Project, RunResult, files};
 
 /// A stored run, loaded and checked, which no process has claimed yet.
@@ -46,7 +47,7 @@ impl Project {
         self.attach_inputs(&question.fields, &mut fields, Path::new(""))?;
         let answer = question.accept(action, &fields)?;
         let mut resumption = self.load_resumption(row, None).await?;
-        resumption.answer = Some((token, resumption.project.masker.seal(&Value::of(&Outcome::Outputs(answer)))));
+        resumption.answer = Some((token, resumption.project.masker().seal(&Value::of(&Outcome::Outputs(answer)))));
         Ok(resumption)
     }
 
@@ -69,11 +70,15 @@ impl Project {
         let (history, key) = (self.history()?, row.key);
         let sealed = history.read(move |db| db.start_of(key)).await?;
         let unseal = |project: &Project| {
-            let start = project.masker.unseal(&sealed).to_record::<StartRecord>();
+            let start = project.masker().unseal(&sealed).to_record::<StartRecord>();
             start.map_err(|error| Problem::failed(format!("run `{}` cannot be read: {error}", row.id)))
         };
         let stored = unseal(self)?;
         let project = self.project_of(&corrected.map_or(stored.path(), PathBuf::from), stored.model.as_deref())?;
+        if stored.secrets.iter().any(|name| shown_name(name) != &**name) {
+            // The file holds secrets of its own, which the store does not.
+            let _ = project.load(&stored.path());
+        }
         let mut start = unseal(&project)?;
         let mut warnings = Vec::new();
         let flow = match corrected {
@@ -87,7 +92,7 @@ impl Project {
                     return Err(Problem::invalid(message).hint("a corrected file keeps its `name`"));
                 }
                 start.inputs = input::bind(&flow.graph.inputs, &start.inputs, "input").map_err(|faults| {
-                    Problem::invalid(project.masker.message(&faults))
+                    Problem::invalid(project.masker().message(&faults))
                         .hint("give the corrected file's new inputs a `default`")
                 })?;
                 start.conversation =
@@ -108,7 +113,9 @@ impl Project {
             }
         };
         // Without one, a step that has finished could not even be replayed.
-        if let Some(name) = start.secrets.iter().find(|name| !project.secrets.contains_key(*name)) {
+        if let Some(name) =
+            start.secrets.iter().find(|name| !project.known_secrets.has(name)).map(|name| shown_name(name))
+        {
             return Err(Problem::invalid(format!("the run needs secret `{name}`, which is not set"))
                 .hint(format!("set LEAT_SECRET_{name}")));
         }
@@ -163,12 +170,16 @@ impl Resumption {
     pub async fn run(self, observer: &mut dyn Observer, stop: &CancellationToken) -> Result<RunResult, Problem> {
         let Resumption { project, flow, row, start, answer, warnings } = self;
         let history = project.history()?;
-        let claim =
-            Claim { row: row.clone(), start: project.masker.seal(&Value::of(&start)), edition: start.edition, answer };
+        let claim = Claim {
+            row: row.clone(),
+            start: project.masker().seal(&Value::of(&start)),
+            edition: start.edition,
+            answer,
+        };
         let (entries, approvals) = history.write_when_free(stop, move |db| claim.try_take(db)).await??;
-        let (run_id, begin) = (row.id.clone(), start.to_start(&project));
+        let (run_id, begin) = (row.id.clone(), start.to_start(&project, &flow));
         let journal =
-            Some(Journal::for_stored_run(history, row, project.masker.clone(), start).recalling(entries, approvals));
+            Some(Journal::for_stored_run(history, row, project.masker(), start).recalling(entries, approvals));
         let driven =
             project.drive(&flow, begin, Drive { answerer: &mut Live, observer, journal, stop, keep_trace: true }).await;
         let mut result = project.conclude(&flow, run_id, driven).await;

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use leat_core::effect::{Failure, FailureKind, HttpResponse, ModelReply, Outcome, Request};
-use leat_core::step::Step;
+use leat_core::graph::Port;
+use leat_core::step::{Reading, Step};
 use leat_core::{Code, Diagnostic, Map, Node, NodeId, Value, print};
 use leat_lang::tests_file::{Case, MockReply};
 
@@ -111,7 +112,14 @@ fn outcome(node: &Node, mut fields: Map) -> Result<Outcome, String> {
             fields.entry("data".into()).or_insert_with(|| Value::from_json(&body).unwrap_or_default());
             fields.insert("body".into(), body.into());
         }
-        Step::Llm(llm) => match (&llm.schema, fields.get("data").cloned(), text(&fields, "text")) {
+        Step::Llm(llm) => match (&llm.schema, fields.get(llm.reading.names()[1]).cloned(), text(&fields, "text")) {
+            (None, _, _) if !node.routes.is_empty() && node.port_for(&fields) == Port::Case(node.routes.len()) => {
+                let names = node.routes.iter().filter_map(|class| class.get("class_name")).map(print::text);
+                return Err(format!("needs a `class_name`: {}", print::list(names, "or")));
+            }
+            (None, _, _) if matches!(llm.reading, Reading::Parameters(_)) => {
+                fields.entry("__is_success".into()).or_insert(1u64.into());
+            }
             (Some(schema), Some(data), _) => {
                 schema.validate(&data).map_err(|fault| format!("does not fit the step's schema: {fault}"))?;
                 fields.entry("text".into()).or_insert_with(|| data.to_string().into());
@@ -120,7 +128,8 @@ fn outcome(node: &Node, mut fields: Map) -> Result<Outcome, String> {
             _ => {}
         },
         Step::Approval(approval) => {
-            let action = text(&fields, "action").unwrap_or_default();
+            let action = text(&fields, "action").or_else(|| text(&fields, "__action_id")).unwrap_or_default();
+            fields.insert("action".into(), action.clone().into());
             let timed_out = &*action == leat_core::step::Approval::TIMEOUT && approval.timeout_seconds.is_some();
             if !timed_out && !approval.actions.contains(&action) {
                 return Err(format!("needs an `action`: {}", print::list(&approval.actions, "or")));

@@ -117,7 +117,7 @@ impl Project {
                     Drive { answerer: &mut mocks, observer: &mut Silent, journal: None, stop: &stop, keep_trace: true };
                 let driven = self.drive(flow, start, with).await;
                 if let Ending::Finished(finished) = &driven.ending {
-                    conversation = self.masker.value(&finished.conversation.clone().into());
+                    conversation = self.masker().value(&finished.conversation.clone().into());
                 }
                 self.conclude(flow, "test".into(), driven).await
             }

@@ -121,7 +121,7 @@ fn mock(graph: &Graph, id: NodeId, steps: &[StepRecord], read: Option<&HashSet<(
         }
         None => {
             let wanted = |name: &Name| {
-                &**name == "action"
+                matches!(&**name, "action" | "class_name")
                     || (&**name != "error" && read.is_none_or(|read| read.contains(&(Root::Step(id), name.clone()))))
             };
             let fields = step.outputs.as_object().into_iter().flatten().filter(|(name, _)| wanted(name));

@@ -114,7 +114,7 @@ impl Folder {
 /// Says that a test needs something that is not here. It goes round the capture of tests' output, so that it is seen.
 pub fn left_out(variable: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
-    writeln!(std::io::stderr(), "{test} was left out: {variable} is not set").unwrap();
+    let _ = writeln!(std::io::stderr(), "{test} was left out: {variable} is not set");
 }
 
 pub fn finish(child: Child) -> Done {

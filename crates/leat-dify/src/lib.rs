@@ -1,0 +1,8 @@
+//! Dify's app files.
+//!
+//! They are written by an editor, over many versions, and Dify itself takes much that is loose or stale. So the reader
+//! passes over keys that it does not know, and is strict only about what could not run at all.
+
+mod read;
+
+pub use read::{Binding, Bindings, is_app, lower};

@@ -1,0 +1,127 @@
+//! Lowers an app to a [`Graph`].
+
+mod agent;
+mod basic;
+mod conditions;
+mod data;
+mod http;
+mod logic;
+mod models;
+mod plugins;
+mod references;
+mod variables;
+mod workflow;
+
+use std::collections::HashMap;
+
+use leat_core::diagnostic::Severity;
+use leat_core::graph::{Kind, Opening};
+use leat_core::tool::ToolSpec;
+use leat_core::{Code, Diagnostic, Graph, Limits, Name, Source, Span};
+use leat_yaml::{Reader, Yaml};
+
+use self::data::Data;
+use self::references::Named;
+
+/// What the project's settings put in place of the things that an app names and only Dify has.
+pub trait Bindings {
+    /// By `provider/tool`.
+    fn plugin(&self, name: &str) -> Option<Binding>;
+
+    /// `None` unless the tool is known without asking a server.
+    fn tool_spec(&self, name: &str) -> Option<ToolSpec>;
+
+    /// The base for a dataset's id.
+    fn dataset(&self, id: &str) -> Name;
+
+    fn has_mcp_server(&self, name: &str) -> bool;
+
+    fn has_reranker(&self) -> bool;
+}
+
+#[derive(Clone, Default)]
+pub struct Binding {
+    pub tool: Name,
+    /// Each input of the tool, and the plugin's parameter that it is given. With none, they go by the same names.
+    pub inputs: Vec<(Name, Name)>,
+}
+
+struct Lowering<'a> {
+    read: &'a Reader<'a>,
+    limits: &'a Limits,
+    bindings: &'a dyn Bindings,
+    graph: Graph,
+    /// By a node's id.
+    names: HashMap<Name, Named>,
+}
+
+pub fn is_app(yaml: &Yaml) -> bool {
+    yaml.get("app").is_some() && yaml.get("steps").is_none()
+}
+
+/// Gives the graph with all its problems.
+pub fn lower(
+    yaml: &Yaml,
+    source: &Source,
+    found: Vec<Diagnostic>,
+    limits: &Limits,
+    bindings: &dyn Bindings,
+) -> (Graph, Vec<Diagnostic>) {
+    let read = Reader::new(source, found);
+    let mut lowering = Lowering { read: &read, limits, bindings, graph: Graph::default(), names: HashMap::new() };
+    lowering.app(Data::new(yaml));
+    let (graph, mut general) = (lowering.graph, Vec::new());
+    leat_core::check::check(&graph, source, &mut general);
+    let mut all = read.finish();
+    all.extend(general.into_iter().filter_map(as_dify_takes_it));
+    all.sort_by_key(|diagnostic| diagnostic.span.start);
+    all.dedup();
+    (graph, all)
+}
+
+/// Dify runs an app with any of these problems, and their hints are in the flow language's terms.
+fn as_dify_takes_it(diagnostic: Diagnostic) -> Option<Diagnostic> {
+    let hint = match diagnostic.code {
+        Code::Unused => return None,
+        Code::JinjaUnbound => Some("add it to the node's input variables".into()),
+        Code::InsideLoop => Some("read the container's own output or variables".into()),
+        Code::UnknownField if diagnostic.hint.as_ref().is_some_and(|hint| hint.contains("`schema`")) => None,
+        _ => diagnostic.hint,
+    };
+    Some(Diagnostic { severity: Severity::Warning, hint, ..diagnostic })
+}
+
+impl Lowering<'_> {
+    fn app(&mut self, file: Data<'_>) {
+        let app = file.get("app");
+        self.graph.name = app.get("name").filled().unwrap_or_else(|| "app".into());
+        self.graph.description = app.get("description").filled();
+        let modes = ["workflow", "advanced-chat", "chat", "completion", "agent-chat"].map(|mode| (mode, mode));
+        let Some(mode) = self.needs(app, "mode").and_then(|it| self.read.choice(it, "app mode", &modes)) else {
+            return;
+        };
+        self.graph.dify_mode = Some(mode);
+        self.graph.kind = if mode == "workflow" { Kind::Workflow } else { Kind::Chatflow };
+        let has_graph = matches!(mode, "workflow" | "advanced-chat");
+        let Some(body) = self.needs(file, if has_graph { "workflow" } else { "model_config" }).map(Data::new) else {
+            return;
+        };
+        let features = if has_graph { body.get("features") } else { body };
+        let questions = features.get("suggested_questions").items().filter_map(Data::filled).collect();
+        self.graph.opening = Opening { statement: features.get("opening_statement").filled(), questions };
+        if has_graph { self.workflow(body) } else { self.basic_app(mode, body) }
+    }
+
+    fn needs<'y>(&self, map: Data<'y>, key: &str) -> Option<&'y Yaml> {
+        let hint = "export the app from Dify again";
+        map.get(key).yaml.or_else(|| self.read.refuse(Code::MissingKey, map.span, format!("this needs `{key}`"), hint))
+    }
+
+    fn error(&self, code: Code, span: Span, message: impl Into<String>, hint: impl Into<String>) {
+        self.read.report(Diagnostic::error(code, span, message).hint(hint));
+    }
+
+    fn warn(&self, code: Code, span: Span, message: impl Into<String>, hint: impl Into<String>) {
+        self.read.report(Diagnostic::warning(code, span, message).hint(hint));
+    }
+}
