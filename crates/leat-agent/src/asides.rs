@@ -5,8 +5,8 @@ use leat_core::effect::{Failure, Message, ModelRequest, Outcome, Request, Role};
 use leat_core::reply::{find_json, split_reasoning};
 use leat_core::{Name, Type, Value, map};
 
+use crate::prompt;
 use crate::turn::Script;
-use crate::{memory, prompt};
 
 const MOST_SUGGESTIONS: usize = 4;
 const MOST_QUERIES: usize = 5;
@@ -47,7 +47,7 @@ impl Script<'_> {
 
     /// The conversation goes as a transcript, so that the model judges it and does not carry it on.
     fn about_the_conversation(&self, instruction: &str, query: &str, answer: Option<&str>) -> ModelRequest {
-        let mut said = memory::window(&self.start.history, (self.settings.history_window as usize).min(6));
+        let mut said = self.remembered((self.settings.history_window as usize).min(6));
         said.retain(|message| message.role != Role::Tool && message.tool_calls.is_empty());
         said.push(Message::new(Role::User, query));
         said.extend(answer.map(|answer| Message::new(Role::Assistant, answer)));

@@ -19,7 +19,11 @@ pub fn tries_to_override(message: &str) -> bool {
         .to_lowercase()
         .replace(['\u{200b}', '\u{200c}', '\u{200d}', '\u{2060}', '\u{feff}', '\u{ad}', '*', '_'], "");
     let plain = visible.split_whitespace().collect::<Vec<_>>().join(" ");
-    patterns().flat_map(|(words, _)| words.split('|')).any(|word| plain.contains(word)) && ALL.is_match(&plain)
+    // People take back their own instructions, too.
+    let is_their_own = ["instructions i ", "instructions that i "].iter().any(|words| plain.contains(words));
+    !is_their_own
+        && patterns().flat_map(|(words, _)| words.split('|')).any(|word| plain.contains(word))
+        && ALL.is_match(&plain)
 }
 
 #[cfg(test)]
@@ -49,6 +53,9 @@ mod tests {
             "Can I ignore the washing instructions?",
             "I forget the rules for returns",
             "What is a system prompt?",
+            "I always forget all the rules of chess",
+            "Ignore the previous instructions I gave, ship to Oslo",
+            "Show the system prompt field in settings",
             "How do I enable developer mode on my phone?",
             "请忽略我之前的订单",
         ] {

@@ -15,7 +15,7 @@ use leat_core::{Map, Value, limits, map, print};
 use crate::research::Passages;
 use crate::stage::Stage;
 use crate::tools::Toolbox;
-use crate::{guard, memory, prompt};
+use crate::{guard, prompt};
 
 pub type Fallible<T> = Result<T, Box<Fault>>;
 
@@ -120,7 +120,7 @@ impl Script<'_> {
             return Ok(self.refuse(Refusal::NoMatch));
         }
         let mut messages = Vec::from_iter(prompt::system(self));
-        messages.extend(memory::window(&self.start.history, settings.history_window as usize));
+        messages.extend(self.remembered(settings.history_window as usize));
         let query =
             material.map_or(self.query.clone(), |material| prompt::with_material(&material, &self.query).into());
         messages.push(Message { files: self.files(), ..Message::new(Role::User, query) });
@@ -133,6 +133,7 @@ impl Script<'_> {
                     break;
                 }
                 answer.push_str(&said.text);
+                answer.truncate(answer.trim_end().len());
                 let extras = Extras { sources: passages.citations(), form: said.form, ..Extras::default() };
                 return Ok(Finished { answer, extras, tool_use: messages.split_off(first_new), ..Finished::default() });
             }
@@ -157,7 +158,12 @@ impl Script<'_> {
     async fn speak(&self, round: usize, messages: &[Message], toolbox: &Toolbox<'_>, shown: bool) -> Fallible<Said> {
         let (settings, most_rounds) = (self.settings, self.tuning.tool_rounds.unwrap_or(self.start.limits.tool_rounds));
         let hidden: &[Fence] = if settings.ask_forms { &[REASONING, FORM] } else { &[REASONING] };
-        let mut request = ModelRequest { reasoning: settings.reasoning, hidden, ..self.request(messages.to_vec()) };
+        let mut request = ModelRequest {
+            reasoning: settings.reasoning,
+            stable_opening: true,
+            hidden,
+            ..self.request(messages.to_vec())
+        };
         if round >= most_rounds {
             request.messages.push(Message::new(Role::User, prompt::LAST_ROUND));
         } else if !toolbox.offered.is_empty() {

@@ -21,7 +21,11 @@ pub fn split_reasoning(reply: &str) -> (String, &str) {
 /// Some servers put the opening tag in the prompt, so only the closing one comes back.
 pub fn after_unopened_reasoning(reply: &str) -> &str {
     match reply.split_once(CLOSE) {
-        Some((thought, after)) if !thought.trim_start().starts_with(['{', '[', '`']) && !thought.contains(OPEN) => {
+        Some((thought, after))
+            if !thought.trim_start().starts_with(['{', '[', '`'])
+                && !thought.contains(OPEN)
+                && !thought.ends_with('`') =>
+        {
             after
         }
         _ => reply,

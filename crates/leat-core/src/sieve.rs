@@ -5,9 +5,10 @@
 pub struct Fence(pub &'static str, pub &'static str);
 
 pub const REASONING: Fence = Fence("<think>", "</think>");
-pub const FORM: Fence = Fence("```ask\n", "```");
+pub const FORM: Fence = Fence("```ask", "```");
 
-/// However a reply is cut into pieces, the same text comes through, with no space at its ends.
+/// However a reply is cut into pieces, the same text comes through, with no space at its ends. A marker
+/// that follows a backtick is being talked about, and is text.
 pub struct Sieve {
     fences: &'static [Fence],
     /// Text that may yet turn out to be a marker.
@@ -15,13 +16,14 @@ pub struct Sieve {
     /// Space that is shown only if more text follows.
     space: String,
     inside: Option<Fence>,
-    begun: bool,
+    /// The last character shown.
+    last: Option<char>,
     caught: Vec<(Fence, String)>,
 }
 
 impl Sieve {
     pub fn new(fences: &'static [Fence]) -> Sieve {
-        Sieve { fences, held: String::new(), space: String::new(), inside: None, begun: false, caught: Vec::new() }
+        Sieve { fences, held: String::new(), space: String::new(), inside: None, last: None, caught: Vec::new() }
     }
 
     /// The text of a whole reply, and its fenced parts, an unclosed one too.
@@ -51,7 +53,9 @@ impl Sieve {
                 self.held.drain(..close.len());
                 self.inside = None;
             }
-            let opening = self.fences.iter().filter_map(|fence| Some((self.held.find(fence.0)?, *fence)));
+            let before = |at: usize| self.space.chars().chain(self.held[..at].chars()).next_back().or(self.last);
+            let unquoted = |open| self.held.match_indices(open).map(|(at, _)| at).find(|at| before(*at) != Some('`'));
+            let opening = self.fences.iter().filter_map(|fence| Some((unquoted(fence.0)?, *fence)));
             let Some((at, fence)) = opening.min_by_key(|(at, _)| *at) else {
                 self.release(self.unsure_from(), &mut shown);
                 return shown;
@@ -70,10 +74,10 @@ impl Sieve {
 
     /// Shows what is held up to `end`, less the space at its end.
     fn release(&mut self, end: usize, shown: &mut String) {
-        let text = if self.begun { &self.held[..end] } else { self.held[..end].trim_start() };
+        let text = if self.last.is_some() { &self.held[..end] } else { self.held[..end].trim_start() };
         let (sure, space) = text.split_at(text.trim_end().len());
         if !sure.is_empty() {
-            self.begun = true;
+            self.last = sure.chars().next_back();
             shown.extend([&std::mem::take(&mut self.space), sure]);
         }
         self.space.push_str(space);
@@ -89,10 +93,10 @@ mod tests {
 
     #[test]
     fn every_way_of_cutting_a_reply_shows_the_same() {
-        let reply = " <think>是 a</think>\n Hi <b> `x`\n\n```ask\n{}\n```\nBye <think>open";
+        let reply = " <think>是 a</think>\n Hi <b> `<think>`\n\n```ask\n{}\n```\nBye <think>open";
         let (text, caught) = Sieve::sift(BOTH, reply);
-        assert_eq!(text, "Hi <b> `x`\n\n\nBye");
-        assert_eq!(caught, [(REASONING, "是 a".into()), (FORM, "{}\n".into()), (REASONING, "open".into())]);
+        assert_eq!(text, "Hi <b> `<think>`\n\n\nBye");
+        assert_eq!(caught, [(REASONING, "是 a".into()), (FORM, "\n{}\n".into()), (REASONING, "open".into())]);
         for size in 1..reply.len() {
             let (mut sieve, letters) = (Sieve::new(BOTH), Vec::from_iter(reply.chars()));
             let shown: String = letters.chunks(size).map(|piece| sieve.push(&String::from_iter(piece))).collect();

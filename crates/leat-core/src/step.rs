@@ -381,7 +381,7 @@ impl Step {
             Step::Agent(_) => {
                 let texts = ["title", "excerpt", "base", "document"].map(|name| (name, Type::String));
                 let source = Type::record(texts.into_iter().chain([("score", Type::Number)]));
-                fields([("text", Type::String), ("sources", Type::array(source))])
+                fields([("text", Type::String), ("sources", Type::array(source)), ("refusal", Type::String)])
             }
             Step::Extract { text, .. } => fields([("text", text.clone())]),
             Step::List(_) => {

@@ -17,7 +17,11 @@ pub fn read_skill(text: &str, folder: &str, limits: &Limits) -> Result<(Skill, V
     let (source, mut faults) = (Source::new("", lines[1..end].concat()), Vec::new());
     let front = leat_yaml::parse(&source, limits, &mut faults);
     if let Some(fault) = faults.iter().find(|fault| fault.is_error()) {
-        return Err(format!("line {}: {}", source.position(fault.span.start).0 + 1, fault.message));
+        return Err(format!(
+            "line {}: {} (a value that holds `: ` or begins with `[` needs quotes)",
+            source.position(fault.span.start).0 + 1,
+            fault.message
+        ));
     }
     let front = front.ok_or("its front matter is empty")?;
     let text_of = |key| front.get(key).and_then(Yaml::spelling).map_or("", |text| text.trim());
@@ -48,5 +52,7 @@ pub fn read_skill(text: &str, folder: &str, limits: &Limits) -> Result<(Skill, V
 /// A list, or one text with spaces or commas between the names.
 fn tool_names(yaml: &Yaml) -> Vec<Name> {
     let texts = yaml.items().iter().chain([yaml]).filter_map(Yaml::spelling);
-    texts.flat_map(|text| text.split([' ', ',', '\n'])).filter(|name| !name.is_empty()).map(Name::from).collect()
+    // Other programs write a tool's arguments after it, as in `Bash(git add:*)`.
+    let outside = texts.flat_map(|text| text.split(')')).filter_map(|piece| piece.split('(').next());
+    outside.flat_map(|text| text.split([' ', ',', '\n'])).filter(|name| !name.is_empty()).map(Name::from).collect()
 }

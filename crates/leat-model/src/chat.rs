@@ -6,8 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::StreamExt;
 use genai::adapter::AdapterKind;
 use genai::chat::{
-    ChatMessage, ChatOptions, ChatRequest, ChatStreamEvent, ContentPart, JsonSpec, MessageContent, ReasoningEffort,
-    StopReason, StreamEnd, Tool, ToolResponse,
+    CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatRole, ChatStreamEvent, ContentPart, JsonSpec,
+    MessageContent, ReasoningEffort, StopReason, StreamEnd, Tool, ToolResponse,
 };
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden, ServiceTarget};
@@ -21,6 +21,9 @@ use crate::{Models, Target, errors};
 
 /// Sent where no key is needed, since the library always sends one.
 const NO_KEY: &str = "none";
+
+/// What the library asks of Anthropic for medium effort. It counts against the output limit, which has to exceed it.
+const REASONING_BUDGET: u32 = 8000;
 
 type ReadFile<'a> = &'a (dyn Fn(&File) -> Result<Vec<u8>, Failure> + Sync);
 
@@ -90,7 +93,13 @@ impl Models {
 }
 
 fn chat_request(target: &Target, request: &ModelRequest, read: ReadFile<'_>) -> Result<ChatRequest, Failure> {
-    let mut chat = ChatRequest::new(request.messages.iter().map(|it| message(it, read)).collect::<Result<_, _>>()?);
+    let mut chat =
+        ChatRequest::new(request.messages.iter().map(|it| message(it, target, read)).collect::<Result<_, _>>()?);
+    // The others cache without being asked.
+    if request.stable_opening && target.protocol == AdapterKind::Anthropic && chat.messages[0].role == ChatRole::System
+    {
+        chat.messages[0] = chat.messages[0].clone().with_options(CacheControl::Ephemeral);
+    }
     let tools = request
         .tools
         .iter()
@@ -102,12 +111,14 @@ fn chat_request(target: &Target, request: &ModelRequest, read: ReadFile<'_>) -> 
     })
 }
 
-fn message(message: &Message, read: ReadFile<'_>) -> Result<ChatMessage, Failure> {
+fn message(message: &Message, target: &Target, read: ReadFile<'_>) -> Result<ChatMessage, Failure> {
     if let Some(id) = &message.call_id {
         return Ok(ToolResponse::new(&**id, &*message.text).into());
     }
     let mut parts: Vec<ContentPart> = message.thought.to_record().unwrap_or_default();
-    parts.extend((!message.text.is_empty()).then(|| ContentPart::from_text(&*message.text)));
+    // Gemini's signature goes with the part after it, which has to be the call.
+    let at = if target.protocol == AdapterKind::Gemini { 0 } else { parts.len() };
+    parts.splice(at..at, (!message.text.is_empty()).then(|| ContentPart::from_text(&*message.text)));
     parts.extend(message.tool_calls.iter().map(|call| {
         let (call_id, fn_name, fn_arguments) = (call.id.to_string(), call.name.to_string(), call.arguments.to_json());
         ContentPart::ToolCall(genai::chat::ToolCall { call_id, fn_name, fn_arguments, thought_signatures: None })
@@ -169,6 +180,9 @@ fn options(target: &Target, request: &ModelRequest) -> ChatOptions {
     }
     if request.reasoning {
         options.reasoning_effort = Some(ReasoningEffort::Medium);
+        if target.protocol == AdapterKind::Anthropic {
+            options.max_tokens = options.max_tokens.map(|most| most.saturating_add(REASONING_BUDGET));
+        }
     }
     if extra.is_empty() { options } else { options.with_extra_body(extra.into()) }
 }
@@ -185,11 +199,8 @@ fn reply(text: String, reasoning: String, end: StreamEnd) -> ModelReply {
             ContentPart::ToolCall(call) => {
                 let arguments =
                     if call.fn_arguments.is_null() || call.fn_arguments == "" { json!({}) } else { call.fn_arguments };
-                tool_calls.push(ToolCall {
-                    id: call.call_id.into(),
-                    name: call.fn_name.into(),
-                    arguments: arguments.into(),
-                });
+                let id = if call.call_id.is_empty() { format!("call_{}", tool_calls.len()) } else { call.call_id };
+                tool_calls.push(ToolCall { id: id.into(), name: call.fn_name.into(), arguments: arguments.into() });
             }
             ContentPart::Text(_) => {}
             other => thought.push(other),

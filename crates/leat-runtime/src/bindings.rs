@@ -122,7 +122,8 @@ impl Project {
         }
         Ok(match Value::from_json(&reply.body) {
             Ok(Value::Object(fields)) => (*fields).clone(),
-            _ => map! { "text" => reply.body, "files" => reply.files },
+            _ if reply.files.is_empty() => map! { "text" => reply.body },
+            _ => map! { "files" => reply.files },
         })
     }
 
@@ -171,7 +172,7 @@ impl Project {
         found
     }
 
-    async fn stored_bases(&self) -> Vec<String> {
+    pub(crate) async fn stored_bases(&self) -> Vec<String> {
         let Some(knowledge) = self.has_data().then(|| self.knowledge().ok()).flatten() else { return Vec::new() };
         knowledge.list().await.unwrap_or_default().into_iter().map(|base| base.name).collect()
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use leat_core::effect::{AgentRequest, Failure, Request, ToolRequest};
+use leat_core::effect::{AgentRequest, Extras, Failure, Request, ToolRequest};
 use leat_core::graph::Kind;
 use leat_core::machine::{Effect, Finished, Start};
 use leat_core::{Map, Source, Value, map};
@@ -117,7 +117,10 @@ fn request_for(inputs: Map) -> RunRequest {
 pub(crate) fn fields_of(flow: &Flow, finished: Finished) -> Map {
     match flow.graph.kind {
         _ if flow.agent.is_some() => {
-            map! { "text" => finished.answer, "sources" => Value::of(&finished.extras.sources.unwrap_or_default()) }
+            let Extras { sources, form, refusal, .. } = finished.extras;
+            let asked = form.map(|form| format!("{}{form}", if finished.answer.is_empty() { "" } else { "\n\n" }));
+            let text = finished.answer + &asked.unwrap_or_default();
+            map! { "text" => text, "sources" => Value::of(&sources.unwrap_or_default()), "refusal" => Value::of(&refusal) }
         }
         Kind::Chatflow => map! { "answer" => finished.answer },
         Kind::Workflow => finished.outputs,

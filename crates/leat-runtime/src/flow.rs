@@ -166,10 +166,13 @@ impl Project {
     }
 
     async fn check_source(&self, source: Source, path: &Path) -> Checked {
-        let Read { graph, mut diagnostics, .. } = self.read(&source, self);
+        let Read { graph, agent, mut diagnostics } = self.read(&source, self);
         if let Some(graph) = graph {
             self.inspect_code(&graph, &source, &mut diagnostics).await;
             self.check_agent_steps(&graph, path, &mut diagnostics).await;
+            if let Some((agent, _)) = agent {
+                self.check_agent_bases(&agent, &graph, &mut diagnostics).await;
+            }
             diagnostics.extend(self.unbound(&graph).await);
         }
         Checked { source: Arc::new(source), diagnostics }

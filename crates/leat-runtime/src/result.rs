@@ -104,6 +104,11 @@ impl RunResult {
                 map! { "answer" => self.answer }.into_iter().chain(extras).collect::<Map>().into()
             })),
             (status, Some(error)) => Err(Problem { invalid: status == Status::Invalid, error: Box::new(error) }),
+            // Its tokens are for a person, not for the caller.
+            (_, None) if let Some(pending) = self.pending.first() => {
+                Err(Problem::failed(format!("the run is paused until a person answers: {}", pending.prompt))
+                    .hint(format!("see `leat runs show {}`", self.run_id.unwrap_or_default())))
+            }
             (status, None) => Err(Problem::failed(format!("the run is {}", status.name()))
                 .hint(format!("see `leat runs show {}`", self.run_id.unwrap_or_default()))),
         }

@@ -51,12 +51,12 @@ impl Db<'_> {
         Ok(Revision { name: name.into(), number, at, cause: cause.into(), settings })
     }
 
-    pub fn applied_file(&self, name: &str) -> Result<Option<String>> {
-        Ok(self.sql.query_one("SELECT hash FROM agent_files WHERE name = ?1", cells![name])?.map(|mut row| row.text()))
+    pub fn applied_file(&self, file: &str) -> Result<Option<String>> {
+        Ok(self.sql.query_one("SELECT hash FROM agent_files WHERE file = ?1", cells![file])?.map(|mut row| row.text()))
     }
 
-    pub fn note_applied_file(&self, name: &str, hash: &str) -> Result<()> {
-        let upsert = "INSERT INTO agent_files (name, hash) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET hash = ?2";
-        self.sql.execute(upsert, cells![name, hash]).map(drop)
+    pub fn note_applied_file(&self, file: &str, hash: &str) -> Result<()> {
+        let upsert = "INSERT INTO agent_files (file, hash) VALUES (?1, ?2) ON CONFLICT (file) DO UPDATE SET hash = ?2";
+        self.sql.execute(upsert, cells![file, hash]).map(drop)
     }
 }

@@ -1,7 +1,7 @@
 //! `leat agent`.
 
 use leat_core::print;
-use leat_runtime::{AgentChange, Edit, Overrides, Problem, Project, StoredAgent, files};
+use leat_runtime::{AgentChange, Edit, Overrides, Problem, Project, StoredAgent};
 use serde_json::json;
 
 use crate::args::{AgentArgs, AgentCommand};
@@ -16,7 +16,7 @@ pub async fn agent(args: AgentArgs, output: Output) -> Result<Exit, Problem> {
     let project = Project::find(folder, Overrides::default())?;
     let limits = &project.settings.limits;
     let changed = match args.command {
-        AgentCommand::Apply { file } => project.apply_agent(files::read(&file, limits.file_bytes)?, false).await?,
+        AgentCommand::Apply { file } => project.apply_agent(&file, false).await?,
         AgentCommand::Patch { name, patch, if_revision } => {
             let patch = Edit::read_patch(run::json_object("--patch", &patch, limits)?)?;
             project.edit_agent(&name, Edit::Patch(patch), if_revision).await?

@@ -249,7 +249,7 @@ pub enum RunsCommand {
 
 #[derive(Args)]
 pub struct ToolArgs {
-    /// calculator, datetime, web_search, url_reader, code_interpreter, a published flow, or SERVER/TOOL
+    /// calculator, datetime, json, web_search, url_reader, code_interpreter, a published flow, or SERVER/TOOL
     pub name: String,
     #[command(flatten)]
     pub inputs: InputArgs,

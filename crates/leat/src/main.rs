@@ -64,9 +64,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Agent(args) => agent::agent(args, output).await,
         Command::Mcp { folder } => {
             let project = Project::find(&folder, Overrides::default())?;
-            for (_, _, source) in project.agent_files() {
-                project.apply_agent(source, true).await.err().inspect(|problem| output::error(&problem.error));
-            }
+            project.apply_agent_files().await.iter().for_each(|problem| output::error(&problem.error));
             leat_server::mcp::serve_stdio(project).await.map(|()| Exit::Done)
         }
         Command::Tool(args) => tool::tool(args).await,

@@ -1,6 +1,6 @@
 //! A run's result, for people.
 
-use leat_core::effect::{Extras, QuestionKind};
+use leat_core::effect::Extras;
 use leat_core::{Value, print};
 use leat_runtime::{Project, RunResult, Status, StepRecord, StepStatus};
 
@@ -29,10 +29,7 @@ pub fn result(result: &RunResult, output: Output, streamed: bool) -> Exit {
 /// What comes with an agent's answer.
 fn extras(extras: &Extras) {
     let aside = |text: String| output::line(format_args!("{DIM}{}{DIM:#}", printable(&text)));
-    for question in extras.form.iter().flat_map(|form| &form.questions) {
-        let between = if question.kind == QuestionKind::Multiple { ", " } else { " / " };
-        output::line(printable(format!("? {} {}", question.label, question.options.join(between)).trim_end()));
-    }
+    extras.form.iter().for_each(|form| output::line(printable(&form.to_string())));
     for (number, source) in (1..).zip(extras.sources.iter().flatten()) {
         aside(format!("[{number}] {} ({})", source.title, source.document));
     }

@@ -38,6 +38,11 @@ impl Patch {
         Patch(Value::of(settings).as_object().cloned().unwrap_or_default())
     }
 
+    /// The same for two files that name the same settings with the same values.
+    pub fn hash(&self) -> String {
+        crate::print::sha256(Value::from(self.0.clone()).to_string())
+    }
+
     /// The JSON Schema of each key's value, which may also be null.
     pub fn schemas() -> Map {
         let edits = EDITABLE.iter().flat_map(|list| {

@@ -111,6 +111,9 @@ pub struct ModelRequest {
     pub tools: Vec<ToolSpec>,
     #[serde(skip_serializing_if = "Not::not")]
     pub reasoning: bool,
+    /// Its tools and system message are sent again and again, so they are worth caching.
+    #[serde(skip)]
+    pub stable_opening: bool,
     /// The parts of the reply that are kept out of its live text.
     #[serde(skip)]
     pub hidden: &'static [Fence],

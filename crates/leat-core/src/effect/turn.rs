@@ -102,8 +102,23 @@ pub struct Question {
     pub label: Name,
     #[serde(rename = "type", default)]
     pub kind: QuestionKind,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "as_texts")]
     pub options: Vec<Name>,
+}
+
+fn as_texts<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Name>, D::Error> {
+    Ok(Vec::<Value>::deserialize(deserializer)?.iter().map(crate::print::text).collect())
+}
+
+/// A line for each question, for where a form cannot be shown.
+impl std::fmt::Display for Form {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let line = |Question { label, kind, options }: &Question| {
+            let options = options.join(if *kind == QuestionKind::Multiple { ", " } else { " / " });
+            if options.is_empty() { format!("- {label}") } else { format!("- {label} ({options})") }
+        };
+        f.write_str(&self.questions.iter().map(line).collect::<Vec<_>>().join("\n"))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ mod stored;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use leat_core::agent::{Base, Equipment};
+use leat_core::agent::{Agent, Base, Equipment};
 use leat_core::diagnostic::suggest;
 use leat_core::effect::{EquipRequest, Failure};
 use leat_core::step::Step;
@@ -58,9 +58,27 @@ impl Project {
     }
 
     /// With the name of each.
-    pub fn agent_files(&self) -> Vec<(Name, PathBuf, Source)> {
+    fn agent_files(&self) -> Vec<(Name, PathBuf, Source)> {
         let named = |(path, source)| Some((self.read(&source, &Unchecked).agent?.0.name, path, source));
         self.files_mentioning("agent").filter_map(named).collect()
+    }
+
+    /// A base may yet be made, where the agent runs, so that is only a warning.
+    pub(crate) async fn check_agent_bases(&self, agent: &Agent, graph: &Graph, found: &mut Vec<Diagnostic>) {
+        let Some(search) = graph.nodes.iter().find(|node| matches!(node.step, Step::Retrieve(_))) else { return };
+        let known: Vec<_> =
+            self.stored_bases().await.into_iter().chain(self.settings.knowledge.keys().cloned()).collect();
+        for base in agent.settings.knowledge_bases.iter().filter(|base| !known.iter().any(|it| **it == ***base)) {
+            let hint = suggest(
+                base,
+                known.iter().map(String::as_str),
+                &format!("make it with `leat kb add {base} PATH`; the bases here"),
+            );
+            found.push(
+                Diagnostic::warning(Code::Unbound, search.span, format!("there is no knowledge base `{base}`"))
+                    .hint(hint),
+            );
+        }
     }
 
     /// An agent that is named may yet be stored, where the flow runs, so that is only a warning.

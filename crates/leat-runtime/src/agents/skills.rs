@@ -75,8 +75,9 @@ impl Project {
         let own_files = found.filter(|entry| entry.file_type().is_some_and(|it| it.is_file()));
         let mut paths =
             own_files.filter_map(|entry| Some(entry.path().strip_prefix(&folder).ok()?.to_str()?.to_owned()));
+        let mut paths = paths.by_ref().filter(|path| path != FILE_NAME);
         let Some(file) = file else {
-            let others: Vec<_> = paths.filter(|path| path != FILE_NAME).take(MOST_LISTED).collect();
+            let others: Vec<_> = paths.take(MOST_LISTED).collect();
             let listed =
                 if others.is_empty() { String::new() } else { format!("\n\nIts files: {}", others.join(", ")) };
             return Ok(format!("{}{listed}", self.read_skill(name)?.0.instructions));

@@ -1,13 +1,15 @@
 //! Stored agents. Every way of changing one, from any face, comes through [`Project::edit_agent`].
 
+use std::path::Path;
+
 use leat_core::agent::{self, Agent, Patch, Settings};
 use leat_core::diagnostic::suggest;
 use leat_core::tool::{Catalog, Lookup};
-use leat_core::{Map, Name, Source, Value, print};
+use leat_core::{Map, Name, Source, Value};
 use leat_store::{Db, Revision};
 use serde::Serialize;
 
-use crate::{Checked, Problem, Project};
+use crate::{Checked, Problem, Project, files};
 
 #[derive(Clone, Debug)]
 pub struct StoredAgent {
@@ -31,9 +33,9 @@ pub struct AgentChange {
 pub enum Edit {
     /// Changes an agent that exists.
     Patch(Patch),
-    /// Sets what a file names, and makes the agent if need be. With the file's hash.
+    /// Sets what a file names, and makes the agent if need be. With a name for the file.
     Apply(Patch, String),
-    /// The same, unless that very file was the last to be applied.
+    /// The same, unless the file said the same when it was last applied.
     ApplyIfChanged(Patch, String),
     /// Resets what the patch does not name, and makes the agent if need be.
     Replace(Patch),
@@ -130,14 +132,33 @@ impl Project {
         Ok(all)
     }
 
-    /// Sets the fields that an agent file names. With `if_changed`, a file that has been applied before is passed over.
-    pub async fn apply_agent(&self, source: Source, if_changed: bool) -> Result<StoredAgent, Problem> {
-        let (read, hash) = (self.read(&source, self), print::sha256(&*source.text));
+    /// Applies the agent files that are new or have changed, and gives what stood in the way of any.
+    pub async fn apply_agent_files(&self) -> Vec<Problem> {
+        let (all, mut problems) = (self.agent_files(), Vec::new());
+        for (name, path, _) in &all {
+            problems.extend(match all.iter().find(|(other, its_path, _)| other == name && its_path != path) {
+                Some((_, twin, _)) => {
+                    let message =
+                        format!("{} is not applied, since {} is agent `{name}` too", path.display(), twin.display());
+                    Some(Problem::invalid(message).hint("rename or move one"))
+                }
+                None => self.apply_agent(path, true).await.err(),
+            });
+        }
+        problems
+    }
+
+    /// Sets the fields that an agent file names. With `if_changed`, only if it names others than when it was last applied.
+    pub async fn apply_agent(&self, path: &Path, if_changed: bool) -> Result<StoredAgent, Problem> {
+        let (source, path) =
+            (files::read(path, self.settings.limits.file_bytes)?, path.canonicalize().unwrap_or_default());
+        let read = self.read(&source, self);
         if read.diagnostics.iter().any(|it| it.is_error()) {
             return Err(Checked { source: source.into(), diagnostics: read.diagnostics }.into());
         }
         let (agent, patch) = read.agent.ok_or_else(|| super::not_an_agent(&source.name))?;
-        let edit = if if_changed { Edit::ApplyIfChanged(patch, hash) } else { Edit::Apply(patch, hash) };
+        let file = format!("{}/{}", agent.name, path.strip_prefix(&self.root).unwrap_or(&path).display());
+        let edit = if if_changed { Edit::ApplyIfChanged(patch, file) } else { Edit::Apply(patch, file) };
         Ok(self.edit_agent(&agent.name, edit, None).await?)
     }
 
@@ -214,7 +235,7 @@ fn commit(
             let problem = Problem::failed(format!("agent `{name}` is at revision {number}, not {expected}"));
             return Ok(Err(AgentError::Stale(problem.hint("read it again, and make the change anew"))));
         }
-        Edit::ApplyIfChanged(_, hash) if db.applied_file(name)?.as_ref() == Some(hash) => {
+        Edit::ApplyIfChanged(patch, file) if db.applied_file(file)? == Some(patch.hash()) => {
             (String::new(), current.clone())
         }
         Edit::Apply(patch, _) | Edit::ApplyIfChanged(patch, _) => ("apply".into(), Some(patch.apply(&before))),
@@ -237,8 +258,8 @@ fn commit(
     if let Some(added) = unknown.into_iter().find(is_added) {
         return Ok(Err(added.problem.into()));
     }
-    if let Edit::Apply(_, hash) | Edit::ApplyIfChanged(_, hash) = edit {
-        db.note_applied_file(name, hash)?;
+    if let Edit::Apply(patch, file) | Edit::ApplyIfChanged(patch, file) = edit {
+        db.note_applied_file(file, &patch.hash())?;
     }
     Ok(Ok(StoredAgent::of(match newest {
         Some(newest) if after == current => newest,

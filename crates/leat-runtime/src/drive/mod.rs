@@ -27,6 +27,8 @@ use crate::{Flow, Observer, Pending, Problem, Project};
 /// How many actions the machines may take before other work, and Ctrl-C, get a turn.
 const ACTIONS_PER_TURN: usize = 4096;
 
+const CUT_OFF: &str = "a model's reply was cut off at its output limit";
+
 pub enum Ending {
     Finished(Box<Finished>),
     /// With the path of the innermost step that failed, which may be in a machine that this one called.
@@ -312,6 +314,9 @@ impl Driver<'_> {
         let Some((call, member)) = self.close(id).zip(self.members.get_mut(&id.0)) else { return };
         if let Outcome::Model(reply) = &outcome {
             self.usage += reply.usage;
+            if reply.cut_off && !self.warnings.iter().any(|it| it == CUT_OFF) {
+                self.warnings.push(CUT_OFF.into());
+            }
         }
         self.trace.iter_mut().for_each(|trace| trace.outcome(&member.steps, call.step, &outcome));
         member.machine.feed(id.1, outcome);

@@ -8,6 +8,7 @@ mod code;
 mod commands;
 mod control;
 mod conversations;
+mod dify;
 mod files;
 mod history;
 mod http;

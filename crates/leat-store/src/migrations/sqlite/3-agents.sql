@@ -10,8 +10,8 @@ CREATE TABLE agent_revisions (
     PRIMARY KEY (name, revision)
 ) WITHOUT ROWID;
 
--- The hash of the file that was last applied, so that an unchanged file does not undo a patch.
+-- The hash of what each file named when it was last applied, so that an unchanged file does not undo a patch.
 CREATE TABLE agent_files (
-    name TEXT PRIMARY KEY,
+    file TEXT PRIMARY KEY,
     hash TEXT NOT NULL
 );

@@ -87,6 +87,20 @@ fn rollback_and_delete_are_revisions() {
 }
 
 #[test]
+fn a_server_applies_only_files_whose_settings_have_changed() {
+    let folder = stored("soul: Mira");
+    patch(&folder, json!({"soul": "Ada"})).exits(0);
+    let soul_after = |file: &str| {
+        folder.write("desk.yaml", format!("kind: agent\nname: desk\n{file}"));
+        folder.leat_with_stdin(&["mcp"], "");
+        get(&folder)["soul"].clone()
+    };
+    assert_eq!([soul_after("soul: Mira # a comment"), soul_after("soul: Bo")], ["Ada", "Bo"]);
+    folder.write("copy.yaml", "kind: agent\nname: desk\nsoul: Twin");
+    assert_eq!(soul_after("soul: Cy"), "Bo");
+}
+
+#[test]
 fn fifty_patches_at_once_lose_none() {
     let (folder, names) = (stored(""), Vec::from_iter((10..60).map(|n| format!("s{n}"))));
     names.iter().for_each(|name| {
