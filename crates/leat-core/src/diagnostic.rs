@@ -68,6 +68,7 @@ codes! {
     Unused = "unused",
     SecretExposed = "secret-exposed",
     PastedKey = "pasted-key",
+    NotInDify = "not-in-dify",
     StepFailed = "step-failed",
 }
 

@@ -3,6 +3,8 @@
 //! They are written by an editor, over many versions, and Dify itself takes much that is loose or stale. So the reader
 //! passes over keys that it does not know, and is strict only about what could not run at all.
 
+mod compile;
 mod read;
 
+pub use compile::compile;
 pub use read::{Binding, Bindings, is_app, lower};

@@ -4,6 +4,7 @@ mod agents;
 mod bindings;
 mod callee;
 mod catalog;
+mod compile;
 mod doctor;
 mod drive;
 pub mod files;

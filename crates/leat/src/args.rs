@@ -38,6 +38,8 @@ pub enum Command {
     Chat(ChatArgs),
     /// Run *.test.yaml files, offline
     Test(TestArgs),
+    /// Print a flow as a Dify app file
+    Compile(CompileArgs),
     /// List, show, resume and answer earlier runs
     Runs(RunsArgs),
     /// Fill and search knowledge bases
@@ -83,6 +85,15 @@ pub struct CheckArgs {
     /// Fail on warnings too
     #[arg(long)]
     pub strict: bool,
+}
+
+#[derive(Args)]
+pub struct CompileArgs {
+    /// A chatflow or a workflow
+    pub file: PathBuf,
+    /// The model for steps that name none
+    #[arg(long, value_name = "PROVIDER/MODEL", value_parser = model_name)]
+    pub model: Option<ModelName>,
 }
 
 #[derive(Args)]

@@ -7,6 +7,7 @@ mod batch;
 mod chat;
 mod check;
 mod code;
+mod compile;
 mod doctor;
 mod init;
 mod kb;
@@ -59,6 +60,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         }
         Command::Chat(args) => chat::chat(args, output).await,
         Command::Test(args) => test::test(args, output).await,
+        Command::Compile(args) => compile::compile(args, output),
         Command::Runs(args) => runs::runs(args, output).await,
         Command::Kb(args) => kb::kb(args, output).await,
         Command::Agent(args) => agent::agent(args, output).await,

@@ -6,6 +6,7 @@ mod batch;
 mod check;
 mod code;
 mod commands;
+mod compile;
 mod control;
 mod conversations;
 mod dify;

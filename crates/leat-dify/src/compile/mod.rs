@@ -1,0 +1,206 @@
+//! A flow as a Dify app file.
+//!
+//! Each step becomes one node with the step's id. Where Dify would read a value otherwise than the flow does, a Python
+//! node before it works the value out. What cannot be said either way is refused.
+
+mod app;
+mod assign;
+mod canvas;
+mod condition;
+mod containers;
+mod http;
+mod layout;
+mod llm;
+mod prepare;
+mod read;
+mod steps;
+mod text;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use indexmap::IndexMap;
+use leat_core::effect::ModelName;
+use leat_core::expr::Ref;
+use leat_core::graph::{BlockId, MAIN, Port};
+use leat_core::{Code, Diagnostic, Graph, Map, Name, NodeId, Span, Value};
+
+use self::canvas::{Canvas, Tail};
+use self::prepare::Preparation;
+
+/// `graph` must come from a flow. `model` is for the steps that name none.
+pub fn compile(graph: &Graph, model: Option<&ModelName>) -> Result<Value, Vec<Diagnostic>> {
+    let mut compiler = Compiler {
+        graph,
+        model,
+        canvas: Canvas::default(),
+        tails: Vec::new(),
+        current: NodeId(0),
+        block: MAIN,
+        arms: arms(graph),
+        ids: Vec::new(),
+        taken: ["start", "end", "sys", "env", "conversation"].map(Name::from).into(),
+        preparation: Preparation::default(),
+        environment: IndexMap::new(),
+        null_flags: assign::null_flags(graph),
+        kept: HashMap::new(),
+        refusals: Vec::new(),
+    };
+    compiler.name_nodes();
+    compiler.start();
+    compiler.walk(MAIN);
+    let app = compiler.app();
+    let mut refusals = compiler.refusals;
+    refusals.sort_by_key(|refusal| refusal.span.start);
+    if refusals.is_empty() { Ok(app) } else { Err(refusals) }
+}
+
+/// The arms that must be chosen for a node to run: a branch, and one of its cases.
+type Arms = BTreeSet<(NodeId, usize)>;
+
+struct Compiler<'a> {
+    graph: &'a Graph,
+    model: Option<&'a ModelName>,
+    canvas: Canvas,
+    /// The handles that lead to the next node.
+    tails: Vec<Tail>,
+    /// The step being compiled.
+    current: NodeId,
+    /// Where references are read from. For what a container reads at the end of a round, that is its body.
+    block: BlockId,
+    arms: Vec<Arms>,
+    /// Each step's id in the app.
+    ids: Vec<Name>,
+    taken: HashSet<Name>,
+    preparation: Preparation,
+    /// The first use of each secret and setting.
+    environment: IndexMap<Name, Ref>,
+    /// For each conversation variable that can be null, the name of the variable that says whether it is.
+    null_flags: HashMap<Name, Name>,
+    /// The loop variable that carries an inner step's field out of a loop, by loop, step and field.
+    kept: HashMap<(NodeId, NodeId, Name), Name>,
+    refusals: Vec<Diagnostic>,
+}
+
+impl Compiler<'_> {
+    fn name_nodes(&mut self) {
+        let graph = self.graph;
+        // The ids that the author wrote are claimed first, so that none of them changes.
+        self.taken.extend(graph.nodes.iter().map(|node| node.id.clone()));
+        for node in &graph.nodes {
+            let is_guard = node.implicit && node.step.body().is_some();
+            let id = if is_guard { self.new_id(&node.id, "guard") } else { node.id.clone() };
+            self.ids.push(id);
+        }
+    }
+
+    /// An id for a node that no step stands for. Dify's references take 50 characters of it.
+    fn new_id(&mut self, owner: &str, role: &str) -> Name {
+        let owner: String = owner.chars().take(32).collect();
+        let id = unused(&format!("{owner}_{role}"), |id| self.taken.contains(id));
+        self.taken.insert(id.clone());
+        id
+    }
+
+    /// Compiles a block's steps after the present tails, and leaves the block's loose ends as the tails.
+    fn walk(&mut self, block: BlockId) {
+        let graph = self.graph;
+        let first = std::mem::take(&mut self.tails);
+        let mut waiting: HashMap<NodeId, Vec<Tail>> = HashMap::new();
+        let mut ends = Vec::new();
+        for &id in &graph[block].nodes {
+            (self.current, self.block) = (id, block);
+            self.tails = waiting.remove(&id).unwrap_or_else(|| first.clone());
+            for (port, tails) in self.step(&graph[id]) {
+                let mut onward = graph[id].edges.iter().filter(|edge| edge.port == port).peekable();
+                if onward.peek().is_none() {
+                    ends.extend(tails.iter().cloned());
+                }
+                let waiters = graph[id].edges.iter().filter(|edge| edge.port == Port::Wait);
+                for edge in onward.chain(waiters) {
+                    waiting.entry(edge.to).or_default().extend(tails.iter().cloned());
+                }
+            }
+            // Any edge that is taken starts a node in Dify, even one in an arm that was not chosen.
+            for edge in graph[id].edges.iter().filter(|edge| edge.port == Port::Wait) {
+                if !self.arms[edge.to.0].is_subset(&self.arms[id.0]) {
+                    let message =
+                        format!("Dify cannot make a step in a branch wait for `{}` in another lane", graph[id].title());
+                    self.refuse(graph[edge.to].span, message, "move the branch after the parallel step");
+                }
+            }
+        }
+        self.tails = ends;
+    }
+
+    /// Adds a node after the present tails, with the Python node that it needs before it.
+    fn add(&mut self, id: Name, kind: &'static str, title: &str, data: Map) {
+        self.add_preparation();
+        self.canvas.add(id.clone(), kind, title, data, &self.tails);
+        self.tails = vec![Tail::after(id)];
+    }
+
+    /// Adds the node that stands for the current step.
+    fn add_step(&mut self, kind: &'static str, data: Map) {
+        let graph = self.graph;
+        self.add(self.id(), kind, graph[self.current].title(), data);
+    }
+
+    fn id(&self) -> Name {
+        self.ids[self.current.0].clone()
+    }
+
+    fn refuse(&mut self, span: Span, message: impl Into<String>, hint: &str) {
+        let refusal = Diagnostic::error(Code::NotInDify, span, message).hint(hint);
+        if !self.refusals.contains(&refusal) {
+            self.refusals.push(refusal);
+        }
+    }
+
+    fn refuse_step(&mut self, message: impl Into<String>, hint: &str) {
+        self.refuse(self.graph[self.current].span, message, hint);
+    }
+}
+
+fn arms(graph: &Graph) -> Vec<Arms> {
+    let mut reached: Vec<Option<Arms>> = vec![None; graph.nodes.len()];
+    let mut all: Vec<Arms> = Vec::new();
+    for id in graph.node_ids() {
+        let around = || graph[graph[id].block].container.map(|container| all[container.0].clone());
+        let own = reached[id.0].take().or_else(around).unwrap_or_default();
+        for edge in graph[id].edges.iter().filter(|edge| edge.port != Port::Wait) {
+            let mut through = own.clone();
+            if let Port::Case(case) = edge.port {
+                through.insert((id, case));
+            }
+            let known = &mut reached[edge.to.0];
+            *known = Some(known.as_ref().map_or_else(|| through.clone(), |known| known & &through));
+        }
+        all.push(own);
+    }
+    all
+}
+
+/// The name itself, or else the first of `name_2`, `name_3`… that is free.
+fn unused(name: &str, is_taken: impl Fn(&str) -> bool) -> Name {
+    let mut candidate = name.to_owned();
+    let mut number = 1;
+    while is_taken(&candidate) {
+        number += 1;
+        candidate = format!("{name}_{number}");
+    }
+    candidate.into()
+}
+
+fn list<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Value {
+    items.into_iter().map(Into::into).collect()
+}
+
+fn no_items() -> Value {
+    Vec::new().into()
+}
+
+/// A UUID that is the same every time, so that a compiled file can be kept in git.
+fn stable_uuid(seed: &str) -> String {
+    let hex = leat_core::print::sha256(seed);
+    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..30])
+}

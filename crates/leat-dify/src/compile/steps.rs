@@ -1,0 +1,249 @@
+//! Which node each step becomes, and the keys that all of them share.
+
+use leat_core::effect::{CodeLimits, FailureKind, Language};
+use leat_core::expr::{Bindings, Expr, Root};
+use leat_core::graph::{OnError, Port};
+use leat_core::input::Input;
+use leat_core::step::{Approval, Code, CodeForm, Retrieve, Step};
+use leat_core::{Map, Node, Type, Value, map};
+
+use super::canvas::Tail;
+use super::prepare::{code_node, variables};
+use super::read::Selector;
+use super::text::{Place, is_plain_name};
+use super::{Compiler, list, no_items, stable_uuid};
+
+/// The output in which the body form of JavaScript gives its result, as JSON text, since Dify has no type for "any".
+pub const BODY_RESULT: &str = "json";
+/// Node.js has no `sha256`.
+const SHA256: &str = "globalThis.sha256 ??= text => require('crypto').createHash('sha256').update(text).digest('hex');";
+/// Dify's form always expires, so one that should not is given ten years.
+const LONGEST_WAIT_HOURS: u64 = 3650 * 24;
+
+impl Compiler<'_> {
+    /// Adds the step's nodes, and gives the handles that stand for each of its ports.
+    pub(super) fn step(&mut self, node: &Node) -> Vec<(Port, Vec<Tail>)> {
+        let shared = self.failure_keys(node);
+        let (kind, mut data) = match &node.step {
+            Step::Http(http) => ("http-request", self.http(http)),
+            Step::Llm(llm) => ("llm", self.llm(llm)),
+            Step::Code(code) => ("code", self.code(code)),
+            Step::Render(render) => {
+                let variables = self.program_variables(&render.variables);
+                ("template-transform", map! { "template" => render.template.text.clone(), "variables" => variables })
+            }
+            Step::Retrieve(retrieve) => ("knowledge-retrieval", self.retrieve(retrieve)),
+            Step::Extract { file, text, .. } => {
+                let selector = list(self.selector("file", file));
+                (
+                    "document-extractor",
+                    map! { "variable_selector" => selector, "is_array_file" => *text != Type::String },
+                )
+            }
+            Step::Approval(approval) => return vec![(Port::Next, self.approval(approval))],
+            Step::Branch(cases) => {
+                let data = self.branch(cases);
+                self.add_step("if-else", data);
+                let arm = |(case, handle): (usize, &str)| (Port::Case(case), vec![self.handle(handle)]);
+                return ["true", "false"].into_iter().enumerate().map(arm).collect();
+            }
+            Step::Answer(answer) => {
+                let data = map! { "answer" => self.text(answer, Place::Answer), "variables" => no_items() };
+                self.add(self.id(), "answer", "Answer", data);
+                return Vec::new();
+            }
+            Step::Outputs(outputs) => {
+                let outputs = variables(outputs.iter().map(|(name, value)| (name.clone(), self.selector(name, value))));
+                self.add("end".into(), "end", "End", map! { "outputs" => outputs });
+                return Vec::new();
+            }
+            other => {
+                match other {
+                    Step::Iterate(iterate) => self.iterate(iterate, shared),
+                    Step::Loop(repeat) => self.repeat(repeat, shared),
+                    Step::Assign(assignments) => self.assign(assignments),
+                    // Edges part and meet without a node, and a join's fields are read from its lanes.
+                    Step::Values(_) => {}
+                    _ => self.refuse_step(
+                        format!("Dify has no node that does what this `{}` step does", node.type_name),
+                        "serve it over HTTP and call it with an `http` step, or add a node in Dify's editor in its place",
+                    ),
+                }
+                return vec![(Port::Next, self.tails.clone())];
+            }
+        };
+        data.extend(shared);
+        self.add_step(kind, data);
+        vec![(Port::Next, self.tails.clone())]
+    }
+
+    fn handle(&self, handle: &str) -> Tail {
+        Tail { node: self.id(), handle: handle.into() }
+    }
+
+    /// `retry` and `on_error`.
+    fn failure_keys(&mut self, node: &Node) -> Map {
+        let mut keys = Map::new();
+        let retry = node.retry;
+        let checks_status = matches!(&node.step, Step::Http(http) if http.check_status);
+        match &node.step {
+            _ if retry.max_retries == 0 && !checks_status => {}
+            Step::Http(_) | Step::Llm(_) | Step::Code(_) => {
+                // Dify tries again after any failure, so a request that must not arrive twice gets one attempt.
+                let most = if retry.up_to == FailureKind::Unsent { 0 } else { retry.max_retries };
+                let config =
+                    map! { "retry_enabled" => true, "max_retries" => most, "retry_interval" => retry.interval_ms };
+                keys.insert("retry_config".into(), config.into());
+            }
+            // The first two would fail alike every time, and the others are refused whole.
+            Step::Render(_) | Step::Assign(_) | Step::Tool(_) | Step::Agent(_) => {}
+            _ => self.refuse_step(
+                format!("Dify cannot retry this `{}` step", node.type_name),
+                "keep `retry` to `http`, `llm` and `code` steps",
+            ),
+        }
+        let OnError::Continue(fallback) = &node.on_error else { return keys };
+        match &node.step {
+            Step::Http(_) if !checks_status => self.refuse_step(
+                "with `on_error`, Dify takes any status outside 2xx for a failure",
+                "remove `on_error`, or `retry: {enabled: false}`",
+            ),
+            Step::Assign(_) | Step::Approval(_) => self.refuse_step(
+                format!("Dify cannot go on after this `{}` step fails", node.type_name),
+                "remove `on_error`",
+            ),
+            _ => {}
+        }
+        // A fallback with references is worked out where it is read, by when a variable may have changed.
+        for changing in fallback.iter().flat_map(|(_, value)| value.refs()).filter(|it| it.root == Root::Conversation) {
+            let hint = "copy the variable with a template step first, and read that";
+            self.refuse(changing.span, "a fallback cannot read a conversation variable in Dify", hint);
+        }
+        let defaults = list(fallback.iter().filter_map(|(field, value)| default_value(node, field, value)));
+        keys.extend(map! { "error_strategy" => "default-value", "default_value" => defaults });
+        keys
+    }
+
+    fn program_variables(&mut self, bindings: &Bindings) -> Value {
+        variables(bindings.iter().map(|(name, value)| (name.clone(), self.program_selector(name, value))))
+    }
+
+    fn program_selector(&mut self, name: &str, value: &Expr) -> Selector {
+        self.refuse_files(value);
+        self.selector(name, value)
+    }
+
+    fn code(&mut self, code: &Code) -> Map {
+        if code.limits != CodeLimits::default() {
+            self.refuse(code.limits_span, "Dify has no limits for a single code node", "remove `limits`");
+        }
+        let language = if code.language == Language::Python { "python3" } else { "javascript" };
+        let hashes = code.language == Language::JavaScript && code.text.contains("sha256(");
+        let finished = |text: &str| if hashes { format!("{}\n\n{SHA256}\n", text.trim_end()) } else { text.to_owned() };
+        match &code.form {
+            CodeForm::Main { variables, outputs, .. } => {
+                let packed: String = code.text.split_whitespace().collect();
+                if ["asyncdefmain(", "asyncfunctionmain(", "main=async"].iter().any(|it| packed.contains(it)) {
+                    self.refuse(
+                        code.text_span,
+                        "Dify does not wait for an `async` main",
+                        "make `main` a plain function",
+                    );
+                }
+                let outputs = outputs.iter().map(|(name, ty)| (name.clone(), ty.to_string()));
+                code_node(language, &finished(&code.text), self.program_variables(variables), outputs)
+            }
+            CodeForm::Body { input, .. } => {
+                let given = !matches!(input, Expr::Value(Value::Null));
+                let input = given.then(|| ("input".into(), self.program_selector("input", input)));
+                let text = format!(include_str!("body.txt"), body = code.text.trim_end(), result = BODY_RESULT);
+                code_node(
+                    language,
+                    &finished(&text),
+                    variables(input),
+                    [(BODY_RESULT.into(), "string".into())].into_iter(),
+                )
+            }
+        }
+    }
+
+    fn retrieve(&mut self, retrieve: &Retrieve) -> Map {
+        let query = Some(Expr::from(retrieve.query.clone())).filter(|query| self.type_of(query) == Type::String);
+        let query = self.sure_selector("query", &query.unwrap_or_else(|| Expr::Text(retrieve.query.clone())));
+        map! {
+            "query_variable_selector" => list(query),
+            "dataset_ids" => list(retrieve.bases.iter().cloned()),
+            "retrieval_mode" => "multiple",
+            "multiple_retrieval_config" => map! {
+                "top_k" => retrieve.top_k,
+                "score_threshold" => retrieve.score_threshold,
+                "reranking_enable" => retrieve.rerank,
+                "reranking_mode" => "reranking_model",
+            },
+        }
+    }
+
+    /// Gives the node's handles, all of which lead on to the next step.
+    fn approval(&mut self, approval: &Approval) -> Vec<Tail> {
+        let mut content = self.text(&approval.prompt, Place::Plain);
+        content.extend(approval.fields.iter().map(|field| format!("\n\n{{{{#$output.{}#}}}}", field.name)));
+        for action in approval.actions.iter().filter(|action| !is_plain_name(action, 20) || action.starts_with("__")) {
+            let hint = "use up to 20 letters, digits or `_`, beginning with a letter";
+            self.refuse_step(format!("`{action}` cannot name an action in Dify"), hint);
+        }
+        if approval.timeout_seconds.is_some_and(|seconds| seconds % 3600 != 0) {
+            self.refuse_step("Dify times a form in whole hours", "make `timeout` a multiple of 3600");
+        }
+        let hours = approval.timeout_seconds.map_or(LONGEST_WAIT_HOURS, |seconds| seconds / 3600);
+        let (timeout, unit) = if hours.is_multiple_of(24) { (hours / 24, "day") } else { (hours, "hour") };
+        let delivery =
+            map! { "id" => stable_uuid(&self.id()), "type" => "webapp", "enabled" => true, "config" => Map::new() };
+        let actions = approval
+            .actions
+            .iter()
+            .map(|it| map! { "id" => it.clone(), "title" => it.clone(), "button_style" => "default" });
+        let data = map! {
+            "delivery_methods" => list([delivery]),
+            "form_content" => content,
+            "inputs" => list(approval.fields.iter().map(|field| self.form_field(field))),
+            "user_actions" => list(actions),
+            "timeout" => timeout,
+            "timeout_unit" => unit,
+        };
+        self.add_step("human-input", data);
+        let expiry = approval.timeout_seconds.map(|_| "__timeout");
+        approval.actions.iter().map(|action| &**action).chain(expiry).map(|it| self.handle(it)).collect()
+    }
+
+    fn form_field(&mut self, field: &Input) -> Map {
+        let is_checked =
+            !field.options.is_empty() || field.max_length.is_some() || (field.required && field.default.is_null());
+        if field.ty != Type::String || is_checked {
+            let hint = "use `{type: string, required: false}`, and test the answer in a later step";
+            self.refuse(field.span, "a form's field is free, optional text in Dify", hint);
+        }
+        let mut keys = map! { "type" => "paragraph", "output_variable_name" => field.name.clone() };
+        if !field.default.is_null() {
+            let default = map! { "type" => "constant", "selector" => no_items(), "value" => field.default.clone() };
+            keys.insert("default".into(), default.into());
+        }
+        keys
+    }
+}
+
+/// A fallback as one of Dify's default values, if it can be one: a constant of the field's own type.
+pub fn default_value(node: &Node, field: &str, value: &Expr) -> Option<Map> {
+    let is_own = match &node.step {
+        Step::Http(_) => matches!(field, "body" | "status_code" | "headers"),
+        Step::Code(code) => matches!(code.form, CodeForm::Main { .. }) && field != "error",
+        Step::Llm(_) | Step::Render(_) => matches!(field, "text" | "output"),
+        _ => false,
+    };
+    let (Expr::Value(value), ty) = (value, node.fields.as_ref()?.get(field)?) else { return None };
+    let has_null = value.is_null() || value.as_array().is_some_and(|items| items.iter().any(Value::is_null));
+    let fits = !has_null && ty.mismatch(value).is_none() && *ty != Type::Boolean && ty.item() != Type::Boolean;
+    // The editor holds lists and objects as JSON text.
+    let written =
+        if matches!(value, Value::Array(_) | Value::Object(_)) { value.to_string().into() } else { value.clone() };
+    (is_own && fits).then(|| map! { "key" => field, "type" => ty.to_string(), "value" => written })
+}

@@ -1,0 +1,24 @@
+//! From a flow to a Dify app file.
+
+use std::path::Path;
+
+use leat_core::Value;
+
+use crate::{Checked, Problem, Project};
+
+impl Project {
+    pub fn compile(&self, path: &Path) -> Result<Value, Problem> {
+        let flow = self.load(path)?;
+        let name = &flow.source.name;
+        if flow.graph.dify_mode.is_some() {
+            return Err(Problem::invalid(format!("{name} is a Dify app file already")).hint("import it as it is"));
+        }
+        if flow.agent.is_some() {
+            let message = format!("{name} is an agent, and only a flow can be compiled");
+            return Err(Problem::invalid(message).hint("name a file of `kind: chatflow` or `kind: workflow`"));
+        }
+        let routes = &self.models.routes;
+        leat_dify::compile(&flow.graph, routes.forced.as_ref().or(routes.default.as_ref()))
+            .map_err(|diagnostics| Checked { source: flow.source.clone(), diagnostics }.into())
+    }
+}

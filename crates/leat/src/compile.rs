@@ -1,0 +1,14 @@
+//! `leat compile`.
+
+use leat_core::{Value, map};
+use leat_runtime::{Overrides, Problem, Project};
+
+use crate::args::CompileArgs;
+use crate::output::{self, Exit, Output};
+
+pub fn compile(CompileArgs { file, model }: CompileArgs, output: Output) -> Result<Exit, Problem> {
+    let app = Project::find(&file, Overrides { model, ..Overrides::default() })?.compile(&file)?;
+    let result = Value::from(map! { "ok" => true, "app" => app.clone() });
+    output.result(&result, || output::raw(leat_yaml::write(&app).as_bytes()));
+    Ok(Exit::Done)
+}
