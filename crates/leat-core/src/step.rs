@@ -105,7 +105,7 @@ pub struct Llm {
 #[derive(Debug)]
 pub enum Prompt {
     Text(Template),
-    Jinja(Render),
+    Jinja(Box<Render>),
 }
 
 /// What an `llm` step makes of its reply.

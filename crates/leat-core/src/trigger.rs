@@ -1,7 +1,7 @@
 //! What starts a run with nobody asking.
 
 use crate::source::Span;
-use crate::value::Name;
+use crate::value::{Map, Name};
 
 #[derive(Clone, Debug)]
 pub struct Trigger {
@@ -13,12 +13,22 @@ pub struct Trigger {
 
 #[derive(Clone, Debug)]
 pub enum TriggerKind {
-    Schedule { cron: Name, timezone: Option<Name> },
+    Schedule(Schedule),
     Webhook(Webhook),
 }
 
 #[derive(Clone, Debug, Default)]
+pub struct Schedule {
+    pub cron: Name,
+    pub timezone: Option<Name>,
+    pub inputs: Map,
+    pub query: Option<Name>,
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct Webhook {
+    /// The name of the secret that its senders have.
+    pub secret: Option<Name>,
     /// The inputs that come from a header or from the query, with their names there. The rest are keys of the body.
     pub headers: Vec<(Name, Name)>,
     pub params: Vec<(Name, Name)>,

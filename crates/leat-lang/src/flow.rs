@@ -25,6 +25,8 @@ impl Lowering<'_> {
 
         self.graph.conversation = keys.optional("conversation").map(|it| self.inputs(it)).unwrap_or_default();
 
+        keys.optional("triggers").inspect(|it| self.triggers(it));
+
         let mut cursor = Cursor::at_start_of(MAIN);
         for steps in self.step_lists(&mut keys) {
             self.steps(steps, usize::from(kind == Kind::Workflow), &mut cursor);

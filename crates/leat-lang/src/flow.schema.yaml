@@ -14,6 +14,9 @@ properties:
   nodes: {type: array, items: {$ref: "#/$defs/step"}, description: Another spelling of `steps`.}
   answer: {<<: *text, description: "The reply, with references such as {{ step.text }}."}
   outputs: {$ref: "#/$defs/bindings"}
+  triggers:
+    description: What starts it under `leat serve`.
+    anyOf: [{$ref: "#/$defs/trigger"}, {type: array, items: {$ref: "#/$defs/trigger"}}]
   publish:
     type: object
     required: [asTool]
@@ -26,6 +29,16 @@ else: {required: [answer], not: {required: [outputs]}}
 $defs:
   id: {type: string, pattern: "^[A-Za-z][A-Za-z0-9_]*$", maxLength: 50}
   name: {pattern: "^[A-Za-z_][A-Za-z0-9_]*$", maxLength: 30}
+  trigger:
+    type: object
+    additionalProperties: false
+    properties:
+      <<: &timing {timezone: *text, inputs: {type: object}, query: *text}
+      schedule:
+        description: A cron expression.
+        anyOf: [*text, {type: object, required: [cron], additionalProperties: false, properties: {<<: *timing, cron: *text}}]
+      webhook:
+        anyOf: [{type: [boolean, "null"]}, {type: object, additionalProperties: false, properties: {secret: *text}}]
   bindings:
     description: Names with values. A string that is one reference keeps the value's type.
     type: object

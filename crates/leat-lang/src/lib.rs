@@ -20,6 +20,7 @@ mod skill;
 mod steps;
 pub mod tests_file;
 mod tool;
+mod triggers;
 
 use leat_core::tool::Catalog;
 use leat_core::{Graph, Limits, Source, Value};

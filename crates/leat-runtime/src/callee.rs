@@ -10,7 +10,7 @@ use leat_core::{Map, Source, Value, map};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Flow, Problem, Project, RunRequest, Silent, files};
+use crate::{Flow, Problem, Project, RunRequest, Silent};
 
 /// What is called, as it was at the time. It goes into the journal, so that a resumed run calls the same.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -25,8 +25,8 @@ impl Project {
     pub(crate) async fn define(&self, caller: &Flow, request: &Request) -> Option<Result<Definition, Failure>> {
         let found = match request {
             Request::Tool(tool) => {
-                let path = self.published_flow(&tool.name)?.path.clone();
-                files::read(&path, self.settings.limits.file_bytes).map(|source| (source, path)).map_err(Problem::from)
+                let flow = self.published_flow(&tool.name)?;
+                Ok((Source::new(&flow.source.name, flow.source.text.clone()), flow.path.clone()))
             }
             Request::Agent(AgentRequest { inline: Some(_), .. }) => return Some(Ok(Definition::default())),
             Request::Agent(call) => self.find_agent(&call.agent, &caller.path.with_file_name("")).await,

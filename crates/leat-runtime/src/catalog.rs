@@ -1,6 +1,7 @@
 //! The tools of a project: the built-in ones, its published flows, and those of its MCP servers.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use leat_core::agent::Skill;
 use leat_core::diagnostic::suggest;
@@ -17,6 +18,7 @@ use crate::{Problem, Project, files};
 /// A flow with `publish.asTool`.
 pub struct Published {
     pub path: PathBuf,
+    pub source: Arc<leat_core::Source>,
     pub spec: ToolSpec,
 }
 
@@ -87,8 +89,10 @@ impl Project {
         let found = ignore::WalkBuilder::new(&self.root).max_depth(depth).sort_by_file_name(Ord::cmp).build().flatten();
         let paths =
             found.map(|entry| entry.into_path()).filter(|path| files::is_yaml(path) && !crate::is_test_file(path));
-        let sources = paths
-            .filter_map(|path| files::read(&path, self.settings.limits.file_bytes).ok().map(|source| (path, source)));
+        let sources = paths.filter_map(|path| match self.last_good.get(&path) {
+            Some(text) => Some((path.clone(), leat_core::Source::new(path.display().to_string(), text.clone()))),
+            None => files::read(&path, self.settings.limits.file_bytes).ok().map(|source| (path, source)),
+        });
         sources.filter(move |(_, source)| source.text.contains(word))
     }
 
@@ -96,10 +100,10 @@ impl Project {
         self.published.get_or_init(|| {
             let graphs = self
                 .files_mentioning("asTool")
-                .filter_map(|(path, source)| Some((path, self.read(&source, &Unchecked).graph?)));
+                .filter_map(|(path, source)| Some((self.read(&source, &Unchecked).graph?, path, source)));
             graphs
-                .filter(|(_, graph)| graph.published_as_tool)
-                .map(|(path, graph)| Published { path, spec: spec_of(&graph) })
+                .filter(|(graph, ..)| graph.published_as_tool)
+                .map(|(graph, path, source)| Published { path, source: source.into(), spec: spec_of(&graph) })
                 .collect()
         })
     }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use leat_core::input::Input;
 use leat_core::{Code, Diagnostic, Map, Source, Span, Type, Value, limits};
@@ -12,6 +12,31 @@ use crate::{Checked, Problem, Project};
 pub fn is_yaml(path: &Path) -> bool {
     path.extension().is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"))
         && path.is_file()
+}
+
+/// The file itself, or the YAML files under a folder that are `wanted`. Hidden and git-ignored ones are left out.
+pub fn under(path: &Path, wanted: fn(&Path) -> bool) -> Vec<PathBuf> {
+    if !path.is_dir() {
+        return vec![path.to_owned()];
+    }
+    let found =
+        ignore::WalkBuilder::new(path).sort_by_file_name(Ord::cmp).build().flatten().map(|entry| entry.into_path());
+    found
+        .filter(|path| is_yaml(path) && wanted(path))
+        .map(|path| path.strip_prefix(".").map_or_else(|_| path.clone(), Path::to_owned))
+        .collect()
+}
+
+/// Folders hold other programs' YAML too. This goes by the text, so that a flow too broken to parse is still found.
+pub fn is_ours(path: &Path) -> bool {
+    let Ok(source) = read(path, leat_core::Limits::default().file_bytes) else { return true };
+    let plain = source.text.replace(['"', '\'', ' '], "");
+    let has_key = |key: &str| source.text.lines().any(|line| line.starts_with(key));
+    ["kind:chatflow", "kind:workflow", "kind:agent"].iter().any(|kind| plain.contains(kind))
+        || crate::is_test_file(path)
+        || (has_key("app:") && (has_key("workflow:") || has_key("model_config:")))
+        || has_key("answer:")
+        || (has_key("steps:") && has_key("outputs:"))
 }
 
 impl Project {
@@ -31,6 +56,19 @@ impl Project {
             };
         }
         Ok(())
+    }
+
+    /// Fetches a file whose address came from data.
+    pub async fn attach_url(&self, url: &str) -> Result<Value, Problem> {
+        let request = leat_core::effect::HttpRequest { url: url.into(), ..Default::default() };
+        let reply = self.net.send(&request).await.map_err(|failure| Problem { invalid: true, ..failure.into() })?;
+        if !(200..300).contains(&reply.status) {
+            return Err(Problem::invalid(format!("{request} answered {}", reply.status)));
+        }
+        Ok(self
+            .files
+            .put(&reply.file_name(), reply.media_type().as_ref().map(|it| it.essence_str()), &reply.bytes)?
+            .into())
     }
 
     pub fn attach(&self, path: &Path) -> Result<Value, Problem> {

@@ -46,6 +46,10 @@ impl Flow {
         Flow { path, source, graph: Arc::new(graph), agent: Some(Arc::new(agent.clone())), warnings: Vec::new(), needs }
     }
 
+    pub fn as_tool(&self) -> leat_core::tool::ToolSpec {
+        crate::catalog::spec_of(&self.graph)
+    }
+
     pub fn reads_query(&self) -> bool {
         self.needs.query
     }
@@ -132,7 +136,8 @@ impl Project {
             return Read { graph: None, agent: None, diagnostics };
         };
         if leat_dify::is_app(&yaml) {
-            let (graph, diagnostics) = leat_dify::lower(&yaml, source, diagnostics, limits, catalog);
+            let (graph, mut diagnostics) = leat_dify::lower(&yaml, source, diagnostics, limits, catalog);
+            self.check_schedules(&graph, &mut diagnostics);
             return Read { graph: Some(graph), agent: None, diagnostics };
         }
         let reader = Reader::new(source, diagnostics);
@@ -143,6 +148,7 @@ impl Project {
             false => (Some(leat_lang::lower(&yaml, &reader, limits, catalog)), None),
         };
         let mut diagnostics = reader.finish();
+        graph.iter().for_each(|graph| self.check_schedules(graph, &mut diagnostics));
         graph.iter().for_each(|graph| leat_core::check::check(graph, source, &mut diagnostics));
         Read { graph, agent, diagnostics }
     }

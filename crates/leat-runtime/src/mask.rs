@@ -40,6 +40,11 @@ fn spellings(secret: &str) -> Vec<String> {
     ]
 }
 
+/// A value from the store, as it may be shown.
+pub fn masked(sealed: &Value) -> Value {
+    Masker::default().unseal(sealed)
+}
+
 pub fn shown_name(name: &str) -> &str {
     name.split('@').next().unwrap_or(name)
 }

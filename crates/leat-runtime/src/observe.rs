@@ -10,27 +10,29 @@ pub enum Update<'a> {
     Text(&'a str),
     /// The answer so far, in place of all that was sent.
     Replace(&'a str),
+    /// A step's id, and more of its text, which is an output of the workflow.
+    OutputText(&'a str, &'a str),
 }
 
 pub trait Observer: Send {
     fn observe(&mut self, update: Update<'_>);
 
-    fn wants_steps(&self) -> bool;
+    fn wants_steps(&self) -> bool {
+        false
+    }
 
     /// Text that has gone to an observer cannot be taken back, so a model call that sent some is not retried.
-    fn wants_text(&self) -> bool;
+    fn wants_text(&self) -> bool {
+        false
+    }
+
+    fn wants_output_text(&self) -> bool {
+        false
+    }
 }
 
 pub struct Silent;
 
 impl Observer for Silent {
     fn observe(&mut self, _: Update<'_>) {}
-
-    fn wants_steps(&self) -> bool {
-        false
-    }
-
-    fn wants_text(&self) -> bool {
-        false
-    }
 }

@@ -24,6 +24,12 @@ pub struct RunRequest {
     pub files: Vec<Value>,
     /// The name of the conversation that the run is a turn of. It is made on first use.
     pub conversation: Option<String>,
+    /// The earlier turns, from a caller that holds the conversation itself.
+    pub history: Vec<leat_core::effect::Turn>,
+    /// The app that a server runs it as. Each app has conversations of its own.
+    pub served_as: Option<String>,
+    /// By default, a new one.
+    pub run_id: Option<String>,
     /// The id of the trigger that started it.
     pub trigger: Option<Name>,
     /// Names the row of a batch, so that the run can be found again.
@@ -146,6 +152,7 @@ impl Project {
             let reason = if flow.agent.is_some() { "the agent has no greeting" } else { "the flow reads `sys.query`" };
             return Err(Problem::invalid(format!("{reason}, and no query was given")).hint("pass `--query TEXT`"));
         }
+        start.history = request.history.split_off(request.history.len().saturating_sub(flow.needs.turns));
         start.sys = map! { "query" => request.query, "user" => request.user, "conversation_id" => request.conversation, "run_id" => run_id, "files" => request.files };
         start.sys.extend(map! { "app" => flow.graph.name.clone(), "timestamp" => leat_store::now() / 1000, "turn" => 1u64, "trigger" => request.trigger });
         Ok(start)

@@ -39,7 +39,11 @@ pub struct Project {
     pub(crate) known_secrets: Known,
     pub(crate) net: Arc<Net>,
     pub(crate) models: Arc<Models>,
-    pub(crate) files: Files,
+    pub files: Files,
+    /// Texts that stand in for files which are broken now.
+    pub(crate) last_good: HashMap<PathBuf, Arc<str>>,
+    /// As a command set it.
+    forced_model: Option<ModelName>,
     pub(crate) mcp: Mcp,
     disk: OnceLock<Result<Arc<Store>, Problem>>,
     knowledge: OnceLock<Knowledge>,
@@ -67,7 +71,34 @@ pub(crate) fn root_of(path: &Path) -> PathBuf {
 
 impl Project {
     /// Finds the project of a file or folder.
-    pub fn find(path: &Path, Overrides { model, no_history, history }: Overrides) -> Result<Arc<Project>, Problem> {
+    pub fn find(path: &Path, overrides: Overrides) -> Result<Arc<Project>, Problem> {
+        Project::new(path, overrides).map(Arc::new)
+    }
+
+    /// The project as its files are now, on the same store.
+    pub fn reloaded(&self, last_good: HashMap<PathBuf, Arc<str>>) -> Result<Arc<Project>, Problem> {
+        let overrides = Overrides {
+            model: self.forced_model.clone(),
+            no_history: !self.keeps_history,
+            history: Some(self.history()?),
+        };
+        let (disk, files, home) = (self.disk.clone(), self.files.clone(), self.home.clone());
+        let project = Project { disk, files, home, last_good, ..Project::new(&self.root, overrides)? };
+        project.known_secrets.inherit(&self.known_secrets);
+        Ok(Arc::new(project))
+    }
+
+    /// Those that [`Project::reloaded`] reads, whether or not they are there.
+    pub fn settings_files(&self) -> [PathBuf; 2] {
+        [settings::FILE_NAME, ".env"].map(|name| self.root.join(name))
+    }
+
+    /// From the environment or `.env`.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.models.routes.variables.get(name).filter(|value| !value.is_empty()).cloned()
+    }
+
+    fn new(path: &Path, Overrides { model, no_history, history }: Overrides) -> Result<Project, Problem> {
         let root = root_of(path);
         let file = Some(root.join(settings::FILE_NAME)).filter(|file| file.is_file());
         let settings = file.as_deref().map(read_settings).transpose()?.unwrap_or_default();
@@ -88,7 +119,7 @@ impl Project {
         };
         let net = Arc::new(Net::new(allow_hosts, settings.limits.response_bytes));
         let routes = Routes {
-            forced: model.map_or_else(|| model_variable(&variables), |model| Ok(Some(model)))?,
+            forced: model.clone().map_or_else(|| model_variable(&variables), |model| Ok(Some(model)))?,
             default: settings.model.clone().map(|model| model.0),
             remap: settings.remap.iter().map(|(pattern, model)| (pattern.clone(), model.0.clone())).collect(),
             providers: settings.providers.clone(),
@@ -97,7 +128,9 @@ impl Project {
         let home = home(&root, file.is_some(), &variables);
         let cache = etcetera::choose_base_strategy().ok().map(|folders| folders.cache_dir().join("leat/models"));
         let models = Arc::new(Models::new(routes, net.clone(), settings.limits.clone(), root.clone(), cache));
-        Ok(Arc::new(Project {
+        Ok(Project {
+            last_good: HashMap::new(),
+            forced_model: model,
             files: Files::new(&home.clone().unwrap_or_else(|| root.join(".leat"))),
             mcp: Mcp::new(settings.mcp.clone(), root.clone(), variables.clone()),
             disk: OnceLock::new(),
@@ -115,7 +148,7 @@ impl Project {
             models,
             net,
             settings,
-        }))
+        })
     }
 
     /// Where runs are recorded: on disk, or in memory where no history is kept. It is opened on first use.

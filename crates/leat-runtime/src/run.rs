@@ -28,7 +28,7 @@ impl Project {
         observer: &mut dyn Observer,
         stop: &CancellationToken,
     ) -> Result<RunResult, Problem> {
-        let run_id = uuid::Uuid::now_v7().to_string();
+        let run_id = request.run_id.clone().unwrap_or_else(|| uuid::Uuid::now_v7().to_string());
         let mut start = self.start(flow, &request, &run_id)?;
         // Pauses and conversations need a store even where no history is kept. It is then in memory.
         let recorded = !request.dry && (self.keeps_history || flow.needs.approval || request.conversation.is_some());

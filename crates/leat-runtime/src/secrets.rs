@@ -10,13 +10,24 @@ use crate::Project;
 use crate::mask::Masker;
 
 /// Every secret that the project has met. Files can hold secrets too, so it grows as they are read.
-pub struct Known(RwLock<(Vec<(Name, Value)>, Arc<Masker>)>);
+pub struct Known(RwLock<(Secrets, Arc<Masker>)>);
+
+type Secrets = Vec<(Name, Value)>;
 
 impl Known {
     pub fn new(secrets: &Map) -> Known {
         let secrets = Vec::from_iter(secrets.clone());
         let masker = Arc::new(Masker::new(&secrets));
         Known(RwLock::new((secrets, masker)))
+    }
+
+    /// Goes on masking what `earlier` did.
+    pub fn inherit(&self, earlier: &Known) {
+        let (known, masker) = &mut *self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let earlier = earlier.0.read().unwrap_or_else(PoisonError::into_inner).0.clone();
+        let new: Vec<_> = earlier.into_iter().filter(|secret| !known.contains(secret)).collect();
+        known.extend(new);
+        *masker = Arc::new(Masker::new(known));
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -27,6 +38,15 @@ impl Known {
 impl Project {
     pub(crate) fn masker(&self) -> Arc<Masker> {
         self.known_secrets.0.read().unwrap_or_else(PoisonError::into_inner).1.clone()
+    }
+
+    pub fn secret(&self, name: &str) -> Option<Name> {
+        self.secrets.get(name).map(print::text)
+    }
+
+    /// A value from the store, with its secrets restored.
+    pub fn unsealed(&self, sealed: &Value) -> Value {
+        self.masker().unseal(sealed)
     }
 
     /// The secrets that a file declares and that do not come from `LEAT_SECRET_`, under names that no other file has.

@@ -72,6 +72,11 @@ impl StepRecord {
         Value::Object(record)
     }
 
+    /// It has not ended.
+    pub fn is_open(&self) -> bool {
+        matches!(self.status, StepStatus::Running | StepStatus::Waiting)
+    }
+
     pub fn title(&self) -> &str {
         self.label.as_deref().unwrap_or(&self.node)
     }

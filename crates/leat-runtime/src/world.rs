@@ -41,7 +41,7 @@ impl Project {
         outcome.unwrap_or_else(Outcome::Failed)
     }
 
-    pub(crate) async fn http(&self, request: &HttpRequest) -> Result<HttpResponse, Failure> {
+    pub async fn http(&self, request: &HttpRequest) -> Result<HttpResponse, Failure> {
         let encoded = match &request.body {
             Some(HttpBody::Multipart(parts)) => {
                 Some(HttpRequest { body: Some(self.encode_form(parts)?), ..request.clone() })

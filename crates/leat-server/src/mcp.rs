@@ -2,22 +2,35 @@
 
 use std::sync::Arc;
 
+use axum::Extension;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
 use leat_core::agent::Patch;
-use leat_core::effect::ToolRequest;
 use leat_core::tool::{ToolSpec, plain_names};
-use leat_core::{Map, Name, Source, Value, map, print};
-use leat_runtime::{Edit, Problem, Project, RunRequest, Silent, settings_schema};
+use leat_core::{Map, Source, Value, map, print};
+use leat_runtime::{Edit, Problem, RunRequest, settings_schema};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-pub struct Mcp {
-    project: Arc<Project>,
+use crate::Shared;
+use crate::apps::App;
+use crate::auth::Caller;
+use crate::error::{ApiError, Result as ApiResult};
+
+#[derive(Clone)]
+struct Mcp {
+    server: Shared,
+    caller: Caller,
+    /// Over HTTP a request is also cancelled when its connection drops, and a run does not belong to a connection.
+    heeds_cancellation: bool,
 }
 
 enum Target {
@@ -25,21 +38,41 @@ enum Target {
     ListAgents,
     GetAgent,
     UpdateAgent,
-    Flow(Name),
-    Agent(Name),
+    App(App),
 }
 
 /// Serves one client on stdin and stdout, until it hangs up.
-pub async fn serve_stdio(project: Arc<Project>) -> Result<(), Problem> {
+pub async fn serve_stdio(server: Shared) -> Result<(), Problem> {
     let broken = |error: &dyn std::fmt::Display| {
         Problem::failed(format!("the MCP session broke: {error}")).hint("`leat mcp` is for an MCP client to start")
     };
-    let session = Mcp { project }.serve(rmcp::transport::stdio()).await.map_err(|error| broken(&error))?;
+    server.watch_files();
+    let session = Mcp { server, caller: Caller::Admin, heeds_cancellation: true }
+        .serve(rmcp::transport::stdio())
+        .await
+        .map_err(|error| broken(&error))?;
     session.waiting().await.map(drop).map_err(|error| broken(&error))
 }
 
+/// It keeps no sessions, so each request is held to its own key. That key is also why any `Host` will do.
+pub async fn over_http(
+    State(server): State<Shared>,
+    Extension(caller): Extension<Caller>,
+    request: Request,
+) -> Response {
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .disable_allowed_hosts()
+        .with_max_request_body_bytes(server.settings.body_bytes);
+    let mcp = Mcp { server, caller, heeds_cancellation: false };
+    StreamableHttpService::new(move || Ok(mcp.clone()), Arc::new(NeverSessionManager::default()), config)
+        .handle(request)
+        .await
+        .into_response()
+}
+
 impl Mcp {
-    async fn offered(&self) -> Result<Vec<(ToolSpec, Target)>, Problem> {
+    async fn offered(&self) -> ApiResult<Vec<(ToolSpec, Target)>> {
         let text = |about: &str| map! { "type" => "string", "description" => about };
         let name = || map! { "name" => text("The agent's name.") };
         let mut update = name();
@@ -50,13 +83,19 @@ impl Mcp {
             (spec("get_agent", "Gives all the settings of a stored agent.", object(name())), Target::GetAgent),
             (spec("update_agent", UPDATE, settings_schema(update, Patch::schemas())), Target::UpdateAgent),
         ];
-        tools.extend(
-            self.project.published().iter().map(|flow| (flow.spec.clone(), Target::Flow(flow.spec.name.clone()))),
-        );
-        for agent in self.project.agents().await?.into_iter().map(|it| it.agent).filter(|it| it.settings.published) {
+        tools.retain(|_| self.caller == Caller::Admin);
+        for app in self.server.public_apps(&self.caller).await? {
             let inputs = map! { "query" => text("What to ask it."), "conversation" => text("Any name. Calls that share one are one conversation.") };
-            let about = format!("Asks the agent {}. {}", agent.name, print::excerpt(&agent.settings.task, 500));
-            tools.push((spec(&agent.name, about.trim_end(), object(inputs)), Target::Agent(agent.name)));
+            let spec = match &app.flow.agent {
+                Some(agent) => spec(
+                    &agent.name,
+                    format!("Asks the agent {}. {}", agent.name, print::excerpt(&agent.settings.task, 500)).trim_end(),
+                    object(inputs),
+                ),
+                None if app.flow.graph.published_as_tool => app.flow.as_tool(),
+                None => continue,
+            };
+            tools.push((spec, Target::App(app)));
         }
         let names = plain_names(tools.iter().map(|(spec, _)| &*spec.name));
         tools.iter_mut().zip(names).for_each(|((spec, _), name)| spec.name = name);
@@ -69,8 +108,8 @@ impl Mcp {
         target: Target,
         mut inputs: Map,
         stop: &CancellationToken,
-    ) -> Result<Value, Problem> {
-        let project = &self.project;
+    ) -> ApiResult<Value> {
+        let project = self.server.project();
         // A patch has rules of its own: null means something, and no type is converted.
         if !matches!(target, Target::UpdateAgent) {
             inputs = spec
@@ -92,12 +131,19 @@ impl Mcp {
                 let if_revision = if_revision.map_err(|_| Problem::invalid("`if_revision` must be a whole number"))?;
                 Value::of(&project.edit_agent(&name, Edit::Patch(Edit::read_patch(inputs)?), if_revision).await?)
             }
-            Target::Flow(name) => project.run_tool(&ToolRequest { name, inputs }, stop).await?,
-            Target::Agent(name) => {
-                let request =
-                    RunRequest { query: take("query"), conversation: take("conversation"), ..RunRequest::default() };
-                let flow = project.load_agent(&project.agent(&name).await?)?;
-                project.run(&flow, request, &mut Silent, stop).await.into_outputs()?
+            Target::App(app) => {
+                let (query, conversation) = (take("query"), app.flow.agent.as_ref().and_then(|_| take("conversation")));
+                inputs.extend(query.clone().map(|query| ("query".into(), query.into())));
+                inputs.retain(|name, _| app.flow.graph.inputs.iter().any(|input| input.name == *name));
+                self.server.resolve_inputs(&app.flow.graph.inputs, &mut inputs, &app.name, "").await?;
+                let run = self
+                    .server
+                    .start(&app, RunRequest { inputs, query, conversation, ..RunRequest::default() }, false)
+                    .await?;
+                if self.heeds_cancellation && stop.run_until_cancelled(run.result()).await.is_none() {
+                    run.stop.cancel();
+                }
+                Arc::unwrap_or_clone(run.result().await).into_outputs()?
             }
         })
     }
@@ -118,8 +164,8 @@ fn object(properties: Map) -> Map {
     map! { "type" => "object", "properties" => properties, "required" => required, "additionalProperties" => false }
 }
 
-fn internal(problem: Problem) -> ErrorData {
-    ErrorData::internal_error(problem.error.message, None)
+fn internal(error: ApiError) -> ErrorData {
+    ErrorData::internal_error(error.message, None)
 }
 
 impl ServerHandler for Mcp {
@@ -151,7 +197,7 @@ impl ServerHandler for Mcp {
         let inputs = request.arguments.into_iter().flatten().map(|(name, value)| (name.into(), value.into())).collect();
         let result = match self.call(&spec, target, inputs, &context.ct).await {
             Ok(outputs) => CallToolResult::structured(outputs.to_json()),
-            Err(Problem { error, .. }) => CallToolResult::error(vec![ContentBlock::text(
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(
                 [Some(error.message), error.hint].into_iter().flatten().collect::<Vec<_>>().join("\n"),
             )]),
         };

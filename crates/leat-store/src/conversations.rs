@@ -17,14 +17,20 @@ pub struct Conversation {
 }
 
 impl Db<'_> {
-    /// Finds a conversation, or makes it.
-    pub fn conversation_named(&self, app: &str, user: &str, name: &str) -> Result<ConversationId> {
-        let upsert =
-            "INSERT INTO conversations (app, end_user, name, created_at, variables) VALUES (?1, ?2, ?3, ?4, '{}')
-            ON CONFLICT (app, end_user, name) DO UPDATE SET name = ?3 RETURNING key";
-        Ok(ConversationId(
-            self.sql.query_one(upsert, cells![app, user, name, now()])?.map_or(0, |mut row| row.integer()),
-        ))
+    /// Finds a conversation or makes it, under `title`, and notes that it is taken up with these inputs.
+    pub fn take_up_conversation(
+        &self,
+        app: &str,
+        user: &str,
+        name: &str,
+        title: &str,
+        inputs: &Value,
+    ) -> Result<ConversationId> {
+        let upsert = "INSERT INTO conversations (app, end_user, name, created_at, updated_at, title, inputs, variables)
+            VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, '{}') ON CONFLICT (app, end_user, name) DO UPDATE SET updated_at = ?4, inputs = ?6,
+            title = CASE conversations.title WHEN '' THEN ?5 ELSE conversations.title END RETURNING key";
+        let row = self.sql.query_one(upsert, cells![app, user, name, now(), title, inputs.to_string()])?;
+        Ok(ConversationId(row.map_or(0, |mut row| row.integer())))
     }
 
     /// With its last `turns` turns.

@@ -80,6 +80,11 @@ impl Files {
         })
     }
 
+    /// What the `url` of every stored file begins with.
+    pub fn url(&self) -> String {
+        Url::from_directory_path(&self.folder).map(String::from).unwrap_or_default()
+    }
+
     /// The bytes behind the `url` of a stored file. `None` for any other URL.
     pub fn get_by_url(&self, url: &str) -> Option<Vec<u8>> {
         let path = Url::parse(url).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()?;

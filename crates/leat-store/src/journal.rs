@@ -3,7 +3,7 @@
 use leat_core::Value;
 
 use crate::sql::{Row, cells};
-use crate::{Db, Result, RunKey};
+use crate::{Db, Result, RunKey, RunRow, now};
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -64,12 +64,37 @@ impl Db<'_> {
     }
 
     pub fn withdraw(&self, token: &str) -> Result<()> {
+        let close = "INSERT INTO closed_approvals (token, run, expired)
+            SELECT token, run, CASE WHEN due_at <= ?2 THEN 1 ELSE 0 END FROM approvals WHERE token = ?1";
+        self.sql.execute(close, cells![token, now()])?;
         self.sql.execute("DELETE FROM approvals WHERE token = ?1", cells![token]).map(drop)
     }
 
-    pub fn run_waiting_for(&self, token: &str) -> Result<Option<RunKey>> {
-        let row = self.sql.query_one("SELECT run FROM approvals WHERE token = ?1", cells![token])?;
-        Ok(row.map(|mut row| RunKey(row.integer())))
+    /// A token's run, and its question; or, if it no longer works, whether that is because its time ran out.
+    pub fn approval(&self, token: &str) -> Result<Option<(RunKey, std::result::Result<Value, bool>)>> {
+        if let Some(mut row) =
+            self.sql.query_one("SELECT run, question FROM approvals WHERE token = ?1", cells![token])?
+        {
+            return Ok(Some((RunKey(row.integer()), Ok(self.unpack(&row.text())?))));
+        }
+        let closed = self.sql.query_one("SELECT run, expired FROM closed_approvals WHERE token = ?1", cells![token])?;
+        Ok(closed.map(|mut row| (RunKey(row.integer()), Err(row.integer() == 1))))
+    }
+
+    /// Each question with its run, oldest first.
+    pub fn waiting_approvals(&self, limit: i64) -> Result<Vec<(RunRow, Value)>> {
+        let read = |mut row: Row| {
+            self.run_by_key(RunKey(row.integer()))?.map(|run| Ok((run, self.unpack(&row.text())?))).transpose()
+        };
+        let rows =
+            self.sql.query("SELECT run, question FROM approvals ORDER BY run, effect LIMIT ?1", cells![limit])?;
+        rows.into_iter().filter_map(|row| read(row).transpose()).collect()
+    }
+
+    /// The ids of those that are paused.
+    pub fn runs_with_overdue_approvals(&self) -> Result<Vec<String>> {
+        let select = "SELECT id FROM runs WHERE key IN (SELECT run FROM approvals WHERE due_at <= ?1) AND status || '' = 'paused'";
+        Ok(self.sql.query(select, cells![now()])?.into_iter().map(|mut row| row.text()).collect())
     }
 
     pub fn approvals(&self, run: RunKey) -> Result<Vec<Approval>> {

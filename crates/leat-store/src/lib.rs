@@ -5,15 +5,19 @@
 
 mod agents;
 mod batches;
+mod chats;
 mod conversations;
 mod error;
 mod files;
 mod journal;
+mod keys;
 mod knowledge;
 mod owners;
 mod runs;
+mod schedules;
 mod sql;
 mod sqlite;
+mod uploads;
 mod values;
 
 use std::path::{Path, PathBuf};
@@ -24,10 +28,12 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use tokio::sync::oneshot;
 
 pub use crate::agents::Revision;
+pub use crate::chats::{Chat, ChatOrder, StoredTurn};
 pub use crate::conversations::{Conversation, ConversationId};
 pub use crate::error::{Error, Result};
 pub use crate::files::Files;
 pub use crate::journal::{Approval, Entry};
+pub use crate::keys::Key;
 pub use crate::knowledge::{Base, DocumentKey, NewPassage, Passage};
 use crate::owners::Owners;
 pub use crate::runs::{Ending, NewRun, Prune, RunFilter, RunKey, RunRow};

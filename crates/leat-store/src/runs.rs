@@ -2,12 +2,13 @@
 
 use leat_core::Value;
 
-use crate::sql::{Row, cells};
+use crate::sql::{Cell, Row, cells};
 use crate::{ConversationId, Db, Result, now};
 
 const RUNNING: &str = "running";
 const INTERRUPTED: &str = "interrupted";
-const COLUMNS: &str = "key, id, app, status, owner, conversation, started_at, ended_at, tokens";
+const COLUMNS: &str =
+    "key, id, app, status, owner, conversation, started_at, ended_at, tokens, served_as, end_user, rating";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RunKey(pub(crate) i64);
@@ -17,6 +18,8 @@ pub struct NewRun {
     pub app: String,
     pub conversation: Option<ConversationId>,
     pub batch_row: Option<String>,
+    pub served_as: Option<String>,
+    pub end_user: Option<String>,
     pub started_at: i64,
     pub start: Value,
 }
@@ -32,6 +35,10 @@ pub struct RunRow {
     pub started_at: i64,
     pub ended_at: Option<i64>,
     pub tokens: i64,
+    /// The app that a server ran it as.
+    pub served_as: Option<String>,
+    pub end_user: Option<String>,
+    pub rating: Option<String>,
 }
 
 /// How a run stands when its process lets go of it.
@@ -45,8 +52,43 @@ pub struct Ending {
 #[derive(Default)]
 pub struct RunFilter {
     pub app: Option<String>,
+    pub served_as: Option<String>,
+    pub end_user: Option<String>,
     pub status: Option<String>,
+    /// Text in its id, user, inputs or result, unless that part is large.
+    pub keyword: Option<String>,
+    /// Older than the run of this id.
+    pub before: Option<String>,
+    pub skip: usize,
     pub limit: usize,
+}
+
+impl RunFilter {
+    /// Only the parts that are set go into the query, so that it can use their indexes.
+    fn condition(&self) -> (String, Vec<Cell<'_>>) {
+        // Which of the running ones are interrupted is known only once they are read.
+        let status = self.status.as_deref().map(|status| if status == INTERRUPTED { RUNNING } else { status });
+        let keyword = self
+            .keyword
+            .as_ref()
+            .map(|it| format!("%{}%", it.replace('!', "!!").replace('%', "!%").replace('_', "!_")));
+        let parts = [
+            ("app = ?", Cell::from(self.app.as_ref())),
+            ("served_as = ?", self.served_as.as_ref().into()),
+            ("end_user = ?", self.end_user.as_ref().into()),
+            ("status = ?", status.into()),
+            (
+                "(id || coalesce(end_user, '') || (start ->> 'inputs') || coalesce(result, '')) LIKE ? ESCAPE '!'",
+                keyword.into(),
+            ),
+            ("key < (SELECT key FROM runs WHERE id = ?)", self.before.as_ref().into()),
+        ];
+        let (texts, cells): (Vec<_>, Vec<_>) =
+            parts.into_iter().filter(|(_, cell)| !matches!(cell, Cell::Null)).unzip();
+        let numbered =
+            (1..).zip(texts).map(|(number, text)| format!(" AND {}", text.replace('?', &format!("?{number}"))));
+        (format!("1 = 1{}", numbered.collect::<String>()), cells)
+    }
 }
 
 pub struct Prune {
@@ -58,10 +100,20 @@ pub struct Prune {
 impl Db<'_> {
     /// Records a run as running in this process.
     pub fn create_run(&self, run: &NewRun) -> Result<RunKey> {
-        let insert = "INSERT INTO runs (id, app, status, owner, conversation, batch_row, started_at, start)
-            VALUES (?1, ?2, 'running', ?3, ?4, ?5, ?6, '')";
+        let insert =
+            "INSERT INTO runs (id, app, status, owner, conversation, batch_row, started_at, served_as, end_user, start)
+            VALUES (?1, ?2, 'running', ?3, ?4, ?5, ?6, ?7, ?8, '')";
         let conversation = run.conversation.map(|it| it.0);
-        let row = cells![&run.id, &run.app, &self.owners.me, conversation, run.batch_row.as_ref(), run.started_at];
+        let row = cells![
+            &run.id,
+            &run.app,
+            &self.owners.me,
+            conversation,
+            run.batch_row.as_ref(),
+            run.started_at,
+            run.served_as.as_ref(),
+            run.end_user.as_ref()
+        ];
         let key = RunKey(self.sql.insert(insert, row)?);
         self.set_start(key, &run.start)?;
         Ok(key)
@@ -103,18 +155,36 @@ impl Db<'_> {
 
     /// Newest first.
     pub fn runs(&self, filter: &RunFilter) -> Result<Vec<RunRow>> {
-        let wanted = filter.status.as_deref();
-        // Which of the running ones are interrupted is known only once they are read.
-        let (stored, most) = match wanted {
-            Some(RUNNING | INTERRUPTED) => (Some(RUNNING), i64::MAX),
-            _ => (wanted, filter.limit.try_into().unwrap_or(i64::MAX)),
+        let ((condition, cells), wanted) = (filter.condition(), filter.status.as_deref());
+        let read_all = matches!(wanted, Some(RUNNING | INTERRUPTED));
+        let page = if read_all {
+            String::new()
+        } else {
+            format!(" LIMIT {} OFFSET {}", filter.limit.min(1 << 62), filter.skip.min(1 << 62))
         };
-        let condition = "(?1 IS NULL OR app = ?1) AND (?2 IS NULL OR status = ?2) ORDER BY key DESC LIMIT ?3";
-        let runs = self.runs_where(condition, cells![filter.app.as_ref(), stored, most])?.into_iter();
-        Ok(runs.filter(|run| wanted.is_none_or(|status| run.status == status)).take(filter.limit).collect())
+        let runs = self.runs_where(&format!("{condition} ORDER BY key DESC{page}"), &cells)?.into_iter();
+        let runs = runs.filter(|run| wanted.is_none_or(|status| run.status == status));
+        Ok(runs.skip(if read_all { filter.skip } else { 0 }).take(filter.limit).collect())
     }
 
-    fn runs_where(&self, condition: &str, parameters: &[crate::sql::Cell<'_>]) -> Result<Vec<RunRow>> {
+    /// Those that are interrupted count as running.
+    pub fn count_runs(&self, filter: &RunFilter) -> Result<usize> {
+        let (condition, cells) = filter.condition();
+        Ok(self
+            .sql
+            .query_one(&format!("SELECT count(*) FROM runs WHERE {condition}"), &cells)?
+            .map_or(0, |mut row| row.integer() as usize))
+    }
+
+    /// Whether this process is the one that drives it.
+    pub fn is_ours(&self, run: RunKey) -> Result<bool> {
+        Ok(self
+            .sql
+            .query_one("SELECT 1 FROM runs WHERE key = ?1 AND owner = ?2", cells![run.0, &self.owners.me])?
+            .is_some())
+    }
+
+    fn runs_where(&self, condition: &str, parameters: &[Cell<'_>]) -> Result<Vec<RunRow>> {
         let read = |mut row: Row| RunRow {
             key: RunKey(row.integer()),
             id: row.text(),
@@ -127,6 +197,9 @@ impl Db<'_> {
             started_at: row.integer(),
             ended_at: row.maybe_integer(),
             tokens: row.integer(),
+            served_as: row.maybe_text(),
+            end_user: row.maybe_text(),
+            rating: row.maybe_text(),
         };
         Ok(self
             .sql
@@ -158,7 +231,9 @@ impl Db<'_> {
     pub fn file_users(&self) -> Result<(Option<i64>, String)> {
         let oldest =
             self.sql.query_one("SELECT min(started_at) FROM runs", &[])?.and_then(|mut row| row.maybe_integer());
-        let variables = self.sql.query("SELECT variables FROM conversations WHERE variables LIKE '%\"hash\"%'", &[])?;
+        let variables = self
+            .sql
+            .query("SELECT variables || inputs FROM conversations WHERE variables || inputs LIKE '%\"hash\"%'", &[])?;
         Ok((oldest, variables.into_iter().map(|mut row| row.text()).collect()))
     }
 
@@ -170,11 +245,21 @@ impl Db<'_> {
             self.runs_where(condition, cells![prune.started_before, prune.keep.try_into().unwrap_or(i64::MAX)])?;
         old.retain(|run| run.status != RUNNING);
         for run in &old {
-            for rows in ["journal WHERE run", "approvals WHERE run", "blob_uses WHERE run", "runs WHERE key"] {
+            for rows in [
+                "journal WHERE run",
+                "approvals WHERE run",
+                "closed_approvals WHERE run",
+                "blob_uses WHERE run",
+                "runs WHERE key",
+            ] {
                 self.sql.execute(&format!("DELETE FROM {rows} = ?1"), cells![run.key.0])?;
             }
         }
         self.sql.execute("DELETE FROM blobs WHERE hash NOT IN (SELECT hash FROM blob_uses)", &[])?;
+        self.sql.execute(
+            "DELETE FROM uploads WHERE created_at < ?1",
+            cells![prune.started_before.saturating_sub(3_600_000)],
+        )?;
         self.sql.shrink()?;
         Ok(old.len())
     }

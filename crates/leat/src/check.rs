@@ -1,17 +1,16 @@
 //! `leat check`.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
 
 use leat_core::print::count;
-use leat_runtime::{Checked, Overrides, Problem, Project, files, is_test_file};
+use leat_runtime::{Checked, Overrides, Problem, Project, files};
 use serde_json::json;
 
 use crate::args::CheckArgs;
 use crate::output::{self, Exit, GREEN, Output, RED};
 
 pub async fn check(args: &CheckArgs, output: Output) -> Result<Exit, Problem> {
-    let paths: Vec<_> = args.paths.iter().flat_map(|path| files_at(path, is_ours)).collect();
+    let paths: Vec<_> = args.paths.iter().flat_map(|path| files::under(path, files::is_ours)).collect();
     if paths.is_empty() {
         return Err(
             Problem::invalid("there is no flow here to check").hint("name a file, or start one with `leat init`")
@@ -42,29 +41,4 @@ pub async fn check(args: &CheckArgs, output: Output) -> Result<Exit, Problem> {
         }
     });
     Ok(if ok { Exit::Done } else { Exit::Invalid })
-}
-
-/// The file itself, or the YAML files under a folder that are `wanted`. Hidden and git-ignored ones are left out.
-pub fn files_at(path: &Path, wanted: fn(&Path) -> bool) -> Vec<PathBuf> {
-    if !path.is_dir() {
-        return vec![path.to_owned()];
-    }
-    let found =
-        ignore::WalkBuilder::new(path).sort_by_file_name(Ord::cmp).build().flatten().map(|entry| entry.into_path());
-    found
-        .filter(|path| files::is_yaml(path) && wanted(path))
-        .map(|path| path.strip_prefix(".").map_or_else(|_| path.clone(), Path::to_owned))
-        .collect()
-}
-
-/// Folders hold other programs' YAML too. This goes by the text, so that a flow too broken to parse is still found.
-fn is_ours(path: &Path) -> bool {
-    let Ok(source) = files::read(path, leat_core::Limits::default().file_bytes) else { return true };
-    let plain = source.text.replace(['"', '\'', ' '], "");
-    let has_key = |key: &str| source.text.lines().any(|line| line.starts_with(key));
-    ["kind:chatflow", "kind:workflow", "kind:agent"].iter().any(|kind| plain.contains(kind))
-        || is_test_file(path)
-        || (has_key("app:") && (has_key("workflow:") || has_key("model_config:")))
-        || has_key("answer:")
-        || (has_key("steps:") && has_key("outputs:"))
 }

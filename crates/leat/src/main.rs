@@ -16,6 +16,7 @@ mod progress;
 mod report;
 mod run;
 mod runs;
+mod serve;
 mod signals;
 mod test;
 mod tool;
@@ -24,7 +25,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use leat_runtime::settings::Settings;
-use leat_runtime::{Overrides, Problem, Project, javascript};
+use leat_runtime::{Problem, javascript};
+
+use tokio::runtime::Builder;
 
 use crate::args::{Cli, Command, SchemaKind, Validate};
 use crate::output::{Exit, Output};
@@ -38,7 +41,10 @@ fn main() -> ExitCode {
         Err(error) => return output::usage_error(&error).into(),
     };
     let output = Output { json: cli.json };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    // Starting threads would take longer than a short run.
+    let builder =
+        if matches!(cli.command, Command::Serve(_)) { Builder::new_multi_thread } else { Builder::new_current_thread };
+    let runtime = builder().enable_all().build();
     let done = runtime.map_err(|error| Problem::failed(format!("cannot start: {error}"))).and_then(|runtime| {
         let done = runtime.block_on(dispatch(cli.command, output));
         // A name lookup that is still under way cannot be cancelled, and must not hold up the exit.
@@ -64,11 +70,9 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Runs(args) => runs::runs(args, output).await,
         Command::Kb(args) => kb::kb(args, output).await,
         Command::Agent(args) => agent::agent(args, output).await,
-        Command::Mcp { folder } => {
-            let project = Project::find(&folder, Overrides::default())?;
-            project.apply_agent_files().await.iter().for_each(|problem| output::error(&problem.error));
-            leat_server::mcp::serve_stdio(project).await.map(|()| Exit::Done)
-        }
+        Command::Serve(args) => serve::serve(args).await,
+        Command::Keys(args) => serve::keys(args, output).await,
+        Command::Mcp { folder } => serve::mcp(&folder).await,
         Command::Tool(args) => tool::tool(args).await,
         Command::Code => Ok(code::code().await),
         Command::Doctor => doctor::doctor(output).await,

@@ -130,6 +130,7 @@ impl Observer for Terminal {
             Update::Step(position, step) => self.step(position, step),
             Update::Text(text) => self.text(text),
             // What is printed cannot be taken back, so the answer begins again below it.
+            Update::OutputText(..) => {}
             Update::Replace(text) => self.text(&format!("\n{text}")),
         }
     }

@@ -62,7 +62,8 @@ pub async fn see_through(
 ) -> Result<Exit, Problem> {
     while result.status == Status::Paused && !output.json && approve::has_someone_to_ask() {
         terminal.pause();
-        let Some((pending, (action, fields))) = approve::ask(&result.pending) else { break };
+        let Some((pending, (action, mut fields))) = approve::ask(&result.pending) else { break };
+        project.attach_inputs(&pending.fields, &mut fields, Path::new(""))?;
         let resumption = match project.answering(&pending.token, &action, &fields).await {
             _ if pending.is_overdue() => project.resumption(result.run_id.as_deref().unwrap_or_default(), None).await?,
             answering => answering?,

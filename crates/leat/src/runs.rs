@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use leat_core::print;
-use leat_runtime::{Overrides, Problem, Project, Resumption, RunDetails, RunSummary};
+use leat_runtime::{Overrides, Problem, Project, Resumption, RunDetails, RunFilter, RunSummary};
 use serde_json::json;
 
 use crate::args::{RunsArgs, RunsCommand};
@@ -20,7 +20,7 @@ pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
     let project = Project::find(&args.project.project, Overrides { model, ..Overrides::default() })?;
     match args.command {
         RunsCommand::List { flow, status, limit } => {
-            let runs = project.list_runs(flow, status, limit).await?;
+            let runs = project.list_runs(RunFilter { app: flow, status, limit, ..RunFilter::default() }).await?;
             output.result(&json!({ "runs": runs }), || list(&runs));
         }
         RunsCommand::Show { id } => {
@@ -31,11 +31,10 @@ pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
             return go_on(project.resumption(&id, corrected.or(file).as_deref()).await?, output).await;
         }
         RunsCommand::Answer { token, action, inputs, .. } => {
-            return go_on(
-                project.answering(&token, &action, &inputs.read(&project.settings.limits, &[])?).await?,
-                output,
-            )
-            .await;
+            let declared = project.question(&token).await?.fields;
+            let mut fields = inputs.read(&project.settings.limits, &declared)?;
+            project.attach_inputs(&declared, &mut fields, Path::new(""))?;
+            return go_on(project.answering(&token, &action, &fields).await?, output).await;
         }
         RunsCommand::ToTest { id } => {
             let here = std::env::current_dir().unwrap_or_default();

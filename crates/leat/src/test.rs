@@ -9,8 +9,8 @@ use leat_runtime::{CaseReport, Checked, Overrides, Problem, Project, is_test_fil
 use serde_json::json;
 
 use crate::args::TestArgs;
-use crate::check::files_at;
 use crate::output::{self, BOLD, DIM, Exit, GREEN, Output, RED, YELLOW};
+use leat_runtime::files;
 
 struct Suite {
     file: String,
@@ -18,7 +18,7 @@ struct Suite {
 }
 
 pub async fn test(args: TestArgs, output: Output) -> Result<Exit, Problem> {
-    let paths: Vec<_> = args.paths.iter().flat_map(|path| files_at(path, is_test_file)).collect();
+    let paths: Vec<_> = args.paths.iter().flat_map(|path| files::under(path, is_test_file)).collect();
     if paths.is_empty() {
         return Err(Problem::invalid("there is no *.test.yaml here")
             .hint("`leat runs to-test last` makes one from your last run"));

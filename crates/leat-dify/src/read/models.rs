@@ -24,8 +24,9 @@ pub fn llm(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {
     let context = Vec::from_iter(context.map(|it| Part::Ref(Ref { view: View::Passages, ..it })));
     let special = |inside: &str| (inside == "#context#").then(|| context.clone());
     let (prompts, memory) = (data.get("prompt_template"), data.get("memory"));
-    let jinja =
-        |it: Data<'_>| lowering.render(it.get("jinja2_text"), data.get("prompt_config").get("jinja2_variables"));
+    let jinja = |it: Data<'_>| {
+        Box::new(lowering.render(it.get("jinja2_text"), data.get("prompt_config").get("jinja2_variables")))
+    };
     let is_jinja = |it: Data<'_>| it.get("edition_type").text() == "jinja2";
     if prompts.is_list() {
         let text = |text: Data<'_>| lowering.template_of(text.text(), text.span, &special);

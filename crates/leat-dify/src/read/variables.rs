@@ -1,7 +1,7 @@
 //! Declarations: inputs, triggers, and environment and conversation variables.
 
 use leat_core::input::Input;
-use leat_core::trigger::{Trigger, TriggerKind, Webhook};
+use leat_core::trigger::{Schedule, Trigger, TriggerKind, Webhook};
 use leat_core::{Code, Name, Type, Value};
 
 use super::{Data, Lowering};
@@ -86,9 +86,9 @@ impl Lowering<'_> {
         let field = |it: Data<'_>, name| self.input(it.get(name), it.get("type").text(), it);
         let mut inputs = Vec::new();
         let kind = match node.get("type").text() {
-            "trigger-schedule" => {
-                self.cron(node).map(|cron| TriggerKind::Schedule { cron, timezone: node.get("timezone").filled() })
-            }
+            "trigger-schedule" => self.cron(node).map(|cron| {
+                TriggerKind::Schedule(Schedule { cron, timezone: node.get("timezone").filled(), ..Schedule::default() })
+            }),
             "trigger-webhook" => {
                 let mut declare = |key| {
                     let each = node.get(key).items().map(|it| field(it, "name")).map(|input| {
@@ -103,6 +103,7 @@ impl Lowering<'_> {
                 let status =
                     node.get("status_code").count().filter(|status| (200..400).contains(status)).unwrap_or(200) as u16;
                 Some(TriggerKind::Webhook(Webhook {
+                    secret: None,
                     headers,
                     params,
                     response: Some((status, node.get("response_body").name())),

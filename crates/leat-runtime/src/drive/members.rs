@@ -56,14 +56,6 @@ impl Observer for Relay {
             self.0.push_str(text);
         }
     }
-
-    fn wants_steps(&self) -> bool {
-        false
-    }
-
-    fn wants_text(&self) -> bool {
-        true
-    }
 }
 
 impl Driver<'_> {
@@ -97,8 +89,9 @@ impl Driver<'_> {
             Err(failure) => return self.feed(call, Outcome::Failed(failure)),
         };
         let steps = Steps::new(flow.graph.clone(), parent.steps.position(effect.step));
-        let streaming =
-            parent.merger.as_ref().filter(|_| parent.flow.graph[effect.node].step.streams()).map(|_| Arc::default());
+        let streaming = ((parent.merger.is_some() || self.output_texts.contains_key(&call))
+            && parent.flow.graph[effect.node].step.streams())
+        .then(Arc::default);
         let member = Member {
             caller: Some(call),
             depth: parent.depth + 1,
@@ -132,11 +125,11 @@ impl Driver<'_> {
                 self.failed_inside.insert(calling_step.to_owned(), inner);
                 let error = member.flow.error(&fault, &self.project.masker());
                 let message = format!("in {}:{}, {}", member.flow.source.name, error.line.unwrap_or(1), error.message);
-                let kind = if self.has_streamed(call) { FailureKind::Final } else { FailureKind::Fault };
+                let kind = if self.has_streamed(call, false) { FailureKind::Final } else { FailureKind::Fault };
                 (call, Outcome::Failed(Failure { hint: error.hint, ..Failure::new(kind, message) }))
             }
         };
-        self.has_streamed(call);
+        self.has_streamed(call, true);
         self.feed(call, outcome);
         None
     }
@@ -151,13 +144,19 @@ impl Driver<'_> {
     }
 
     pub(super) fn delta(&mut self, (member, effect): CallId, text: &str) {
+        if let Some(output) = self.output_texts.get_mut(&(member, effect)) {
+            return output.delta(effect, text, self.with.observer);
+        }
         let speak: &mut dyn FnMut(&mut Merger, &mut dyn Observer) =
             &mut |merger, observer| merger.delta(effect, text, observer);
         self.merge(member, speak);
     }
 
     /// Ends an effect's live text, and says whether some of it has gone out.
-    pub(super) fn has_streamed(&mut self, (member, effect): CallId) -> bool {
+    pub(super) fn has_streamed(&mut self, (member, effect): CallId, whole: bool) -> bool {
+        if let Some(output) = self.output_texts.remove(&(member, effect)) {
+            return output.end(effect, whole, self.with.observer);
+        }
         self.members.get_mut(&member).and_then(|member| member.merger.as_mut()).is_some_and(|merger| merger.end(effect))
     }
 }

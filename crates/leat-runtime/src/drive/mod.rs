@@ -2,6 +2,7 @@
 
 mod answerers;
 mod members;
+mod output_text;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::answerers::{Answer, Answerer, Dry, Live, OnlyReplay};
 use self::members::{Member, MemberId, ROOT};
+use self::output_text::OutputText;
 use crate::history::{Journal, Ticket};
 use crate::trace::Trace;
 use crate::{Flow, Observer, Pending, Problem, Project};
@@ -91,6 +93,7 @@ struct Driver<'a> {
     held: Vec<(MemberId, Effect)>,
     given: VecDeque<(CallId, Outcome)>,
     asked: BTreeMap<CallId, Pending>,
+    output_texts: HashMap<CallId, OutputText>,
     in_flight: FuturesUnordered<Abortable<BoxFuture<'a, (CallId, Outcome)>>>,
     deltas: mpsc::UnboundedSender<(CallId, String)>,
     incoming: mpsc::UnboundedReceiver<(CallId, String)>,
@@ -118,6 +121,7 @@ impl Project {
             held: Vec::new(),
             given: VecDeque::new(),
             asked: BTreeMap::new(),
+            output_texts: HashMap::new(),
             in_flight: FuturesUnordered::new(),
             deltas,
             incoming,
@@ -190,6 +194,10 @@ impl Driver<'_> {
     fn start(&mut self, member: MemberId, mut effect: Effect) {
         let (id, owner) = ((member, effect.id), &self.members[&member]);
         effect.key.insert_str(0, &owner.prefix);
+        if member == ROOT && self.with.observer.wants_output_text() {
+            self.output_texts
+                .extend(OutputText::of(&owner.flow.graph, &effect, self.project.masker()).map(|output| (id, output)));
+        }
         self.trace.iter_mut().for_each(|trace| trace.request(&owner.steps, effect.step, &effect.request));
         let ticket = self.with.journal.as_ref().map(|journal| journal.ticket(&effect));
         let (definition, recalled) = match self.with.journal.as_mut().zip(ticket.as_ref()) {
@@ -297,7 +305,7 @@ impl Driver<'_> {
         while let Ok((call, text)) = self.incoming.try_recv() {
             self.delta(call, &text);
         }
-        let streamed = self.has_streamed(call);
+        let streamed = self.has_streamed(call, !matches!(outcome, Outcome::Failed(_)));
         if let Outcome::Failed(failure) = &mut outcome {
             failure.kind = if streamed { FailureKind::Final } else { failure.kind };
             failure.message = self.project.masker().message(&failure.message);

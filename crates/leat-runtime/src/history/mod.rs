@@ -79,6 +79,15 @@ pub struct RunSummary {
     pub started_at_ms: i64,
     pub ended_at_ms: Option<i64>,
     pub total_tokens: i64,
+    /// The app that a server ran it as.
+    pub app: Option<String>,
+    pub user: Option<String>,
+    pub rating: Option<String>,
+}
+
+/// What a served app's conversations are stored under. Two files may have one `name`, but not one stem.
+pub fn conversations_of(app: &str) -> String {
+    format!("/{app}")
 }
 
 /// A run with all that is known of it. Secrets are masked throughout.
@@ -90,6 +99,8 @@ pub struct RunDetails {
     pub file: String,
     pub inputs: Value,
     pub query: Value,
+    #[serde(skip)]
+    pub conversation: Option<String>,
     pub started_at_ms: i64,
     pub ended_at_ms: Option<i64>,
 }
@@ -107,11 +118,14 @@ impl Project {
         let (history, masker) = (self.history()?, self.masker());
         let mut record = StartRecord::new(self, flow, start);
         let (id, app, batch_row) = (run_id.to_owned(), flow.graph.name.to_string(), request.batch_row.clone());
+        let (served_as, end_user) = (request.served_as.clone(), request.user.clone());
         let new_run = move |record: &StartRecord, conversation, masker: &crate::mask::Masker| NewRun {
             id: id.clone(),
             app: app.clone(),
             conversation,
             batch_row: batch_row.clone(),
+            served_as: served_as.clone(),
+            end_user: end_user.clone(),
             started_at: leat_store::now(),
             start: masker.seal(&Value::of(record)),
         };
@@ -119,8 +133,11 @@ impl Project {
             return Ok(Journal::for_new_run(history, new_run(&record, None, &masker), masker, record));
         };
         let (graph, user, turns) = (flow.graph.clone(), request.user.clone().unwrap_or_default(), flow.needs.turns);
+        let owner = request.served_as.as_deref().map_or_else(|| graph.name.to_string(), conversations_of);
+        let title = leat_core::print::excerpt(&masker.text(request.query.as_deref().unwrap_or_default()), 60);
+        let inputs = masker.seal(&start.inputs.clone().into());
         let take_turn = move |db: &Db<'_>| {
-            let conversation = db.conversation_named(&graph.name, &user, &name)?;
+            let conversation = db.take_up_conversation(&owner, &user, &name, &title, &inputs)?;
             if db.is_mid_turn(conversation)? {
                 return Ok(None);
             }
@@ -136,21 +153,20 @@ impl Project {
         Ok(Journal::for_stored_run(history, row, self.masker(), record))
     }
 
-    pub async fn list_runs(
-        &self,
-        app: Option<String>,
-        status: Option<String>,
-        limit: usize,
-    ) -> Result<Vec<RunSummary>, Problem> {
-        let rows = self.history()?.read(move |db| db.runs(&RunFilter { app, status, limit })).await?;
-        let summary = |RunRow { id, app, status, started_at, ended_at, tokens, .. }| RunSummary {
-            run_id: id,
-            status,
-            flow: app,
-            started_at_ms: started_at,
-            ended_at_ms: ended_at,
-            total_tokens: tokens,
-        };
+    pub async fn list_runs(&self, filter: RunFilter) -> Result<Vec<RunSummary>, Problem> {
+        let rows = self.history()?.read(move |db| db.runs(&filter)).await?;
+        let summary =
+            |RunRow { id, app, status, started_at, ended_at, tokens, served_as, end_user, rating, .. }| RunSummary {
+                app: served_as,
+                user: end_user,
+                rating,
+                run_id: id,
+                status,
+                flow: app,
+                started_at_ms: started_at,
+                ended_at_ms: ended_at,
+                total_tokens: tokens,
+            };
         Ok(rows.into_iter().map(summary).collect())
     }
 
@@ -163,13 +179,37 @@ impl Project {
         Ok(run)
     }
 
+    /// With its steps, as whoever asked for the run may see it.
+    pub async fn stored_result(&self, id: &str) -> Result<RunResult, Problem> {
+        Ok(self.stored_run(id).await?.0.result)
+    }
+
+    /// Ends a run that no other process is driving and that has not ended, without driving it.
+    pub async fn abandon(&self, id: &str, mut result: RunResult) -> Result<(), Problem> {
+        let (id, mut steps) = (id.to_owned(), result.steps.take().unwrap_or_default());
+        steps.iter_mut().filter(|step| step.is_open()).for_each(|step| step.status = crate::StepStatus::Cancelled);
+        let (status, tokens) = (result.status.name(), result.usage.total_tokens as i64);
+        let ending = leat_store::Ending { status, tokens, result: Value::of(&result), trace: Value::of(&steps) };
+        let end = move |db: &Db<'_>| match db.run(&id)? {
+            Some(row)
+                if matches!(&*row.status, "paused" | "interrupted")
+                    || (status == "failed" && db.is_ours(row.key)?) =>
+            {
+                db.approvals(row.key)?.iter().try_for_each(|approval| db.withdraw(&approval.token))?;
+                db.end_run(row.key, &ending)
+            }
+            _ => Ok(()),
+        };
+        self.history()?.write(end).await
+    }
+
     /// With its start, in which secrets are masked.
     pub(crate) async fn stored_run(&self, id: &str) -> Result<(RunDetails, StartRecord), Problem> {
         let history = self.history()?;
         let row = history.find(id).await?;
         let stored = move |db: &Db<'_>| {
             let row = db.run_by_key(row.key)?.unwrap_or(row);
-            let start: StartRecord = crate::mask::Masker::default().unseal(&db.start_of(row.key)?).to_record()?;
+            let start: StartRecord = crate::masked(&db.start_of(row.key)?).to_record()?;
             let result: Option<RunResult> = db.result_of(row.key)?.to_record()?;
             let so_far =
                 if result.is_none() { (db.journal(row.key)?, db.approvals(row.key)?) } else { Default::default() };
@@ -204,6 +244,7 @@ impl Project {
                 file,
                 inputs,
                 query,
+                conversation: start.sys.get("conversation_id").and_then(Value::as_str).map(Into::into),
                 started_at_ms: row.started_at,
                 ended_at_ms: row.ended_at,
             },

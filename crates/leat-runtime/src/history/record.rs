@@ -38,7 +38,8 @@ pub struct StartRecord {
 impl StartRecord {
     pub fn new(project: &Project, flow: &Flow, start: &Start) -> StartRecord {
         let (inputs, sys, conversation) = (start.inputs.clone(), start.sys.clone(), start.conversation.clone());
-        StartRecord { inputs, sys, conversation, ..StartRecord::default() }.with_flow(project, flow)
+        StartRecord { inputs, sys, conversation, history: start.history.clone(), ..StartRecord::default() }
+            .with_flow(project, flow)
     }
 
     /// Takes the file, and the settings that it reads, as they are now.

@@ -23,7 +23,15 @@ pub struct Resumption {
     row: RunRow,
     start: StartRecord,
     answer: Option<(String, Value)>,
+    only_if_unchanged: bool,
     warnings: Vec<String>,
+}
+
+/// A stored run that is now this process's, and has to be driven.
+pub struct Claimed {
+    resumption: Resumption,
+    entries: Vec<Entry>,
+    approvals: Vec<Approval>,
 }
 
 impl Project {
@@ -32,20 +40,24 @@ impl Project {
         self.load_resumption(self.history()?.find(id).await?, corrected).await
     }
 
+    /// The question that a token belongs to.
+    pub async fn question(&self, token: &str) -> Result<Pending, Problem> {
+        Ok(self.asked(token).await?.1)
+    }
+
+    async fn asked(&self, token: &str) -> Result<(RunRow, Pending), Problem> {
+        let (history, token) = (self.history()?, token.trim().to_owned());
+        let find = move |db: &Db<'_>| {
+            let Some((run, Ok(question))) = db.approval(&token)? else { return Ok(None) };
+            Ok(db.run_by_key(run)?.zip(Some(question.to_record()?)))
+        };
+        history.read(find).await?.ok_or_else(|| history.not_here(USED.into()))
+    }
+
     /// The run that a token belongs to, with the answer checked and ready to go into its journal.
     pub async fn answering(self: &Arc<Self>, token: &str, action: &str, fields: &Map) -> Result<Resumption, Problem> {
-        let (history, token) = (self.history()?, token.trim().to_owned());
-        let wanted = token.clone();
-        let find = move |db: &Db<'_>| {
-            let Some(run) = db.run_waiting_for(&wanted)? else { return Ok(None) };
-            let question =
-                db.approvals(run)?.into_iter().find(|it| it.token == wanted).map(|it| it.question.to_record());
-            Ok(db.run_by_key(run)?.zip(question.transpose()?))
-        };
-        let (row, question): (_, Pending) = history.read(find).await?.ok_or_else(|| history.not_here(USED.into()))?;
-        let mut fields = fields.clone();
-        self.attach_inputs(&question.fields, &mut fields, Path::new(""))?;
-        let answer = question.accept(action, &fields)?;
+        let (row, question) = self.asked(token).await?;
+        let (answer, token) = (question.accept(action, fields)?, question.token);
         let mut resumption = self.load_resumption(row, None).await?;
         resumption.answer = Some((token, resumption.project.masker().seal(&Value::of(&Outcome::Outputs(answer)))));
         Ok(resumption)
@@ -119,7 +131,7 @@ impl Project {
             return Err(Problem::invalid(format!("the run needs secret `{name}`, which is not set"))
                 .hint(format!("set LEAT_SECRET_{name}")));
         }
-        Ok(Resumption { project, flow, row, start, answer: None, warnings })
+        Ok(Resumption { project, flow, row, start, answer: None, only_if_unchanged: false, warnings })
     }
 
     /// The project that a stored run's file belongs to, keeping this one's store.
@@ -164,32 +176,56 @@ impl RunResult {
     }
 }
 
-type Claimed = Result<(Vec<Entry>, Vec<Approval>), Problem>;
+type Taken = Result<(Vec<Entry>, Vec<Approval>), Problem>;
 
 impl Resumption {
-    pub async fn run(self, observer: &mut dyn Observer, stop: &CancellationToken) -> Result<RunResult, Problem> {
-        let Resumption { project, flow, row, start, answer, warnings } = self;
-        let history = project.history()?;
+    pub fn row(&self) -> &RunRow {
+        &self.row
+    }
+
+    /// For a resume that nobody asked for: it is off if the run has gone on or ended since it was read.
+    pub fn only_if_unchanged(self) -> Resumption {
+        Resumption { only_if_unchanged: true, ..self }
+    }
+
+    pub async fn claim(self, stop: &CancellationToken) -> Result<Claimed, Problem> {
+        let (row, start) = (self.row.clone(), self.project.masker().seal(&Value::of(&self.start)));
         let claim = Claim {
-            row: row.clone(),
-            start: project.masker().seal(&Value::of(&start)),
-            edition: start.edition,
-            answer,
+            row,
+            start,
+            edition: self.start.edition,
+            answer: self.answer.clone(),
+            only_if_unchanged: self.only_if_unchanged,
         };
-        let (entries, approvals) = history.write_when_free(stop, move |db| claim.try_take(db)).await??;
+        let (entries, approvals) =
+            self.project.history()?.write_when_free(stop, move |db| claim.try_take(db)).await??;
+        Ok(Claimed { resumption: self, entries, approvals })
+    }
+
+    pub async fn run(self, observer: &mut dyn Observer, stop: &CancellationToken) -> Result<RunResult, Problem> {
+        Ok(self.claim(stop).await?.run(observer, stop).await)
+    }
+}
+
+impl Claimed {
+    pub async fn run(self, observer: &mut dyn Observer, stop: &CancellationToken) -> RunResult {
+        let Resumption { project, flow, row, start, warnings, .. } = self.resumption;
+        let history = project.history().expect("the run was claimed in it");
         let (run_id, begin) = (row.id.clone(), start.to_start(&project, &flow));
-        let journal =
-            Some(Journal::for_stored_run(history, row, project.masker(), start).recalling(entries, approvals));
+        let journal = Some(
+            Journal::for_stored_run(history, row, project.masker(), start).recalling(self.entries, self.approvals),
+        );
         let driven =
             project.drive(&flow, begin, Drive { answerer: &mut Live, observer, journal, stop, keep_trace: true }).await;
         let mut result = project.conclude(&flow, run_id, driven).await;
         result.warnings.extend(warnings);
-        Ok(result)
+        result
     }
 }
 
 #[derive(Clone)]
 struct Claim {
+    only_if_unchanged: bool,
     row: RunRow,
     start: Value,
     edition: i64,
@@ -199,7 +235,7 @@ struct Claim {
 
 impl Claim {
     /// `None` if it is worth waiting. It runs in one transaction, so of two processes only one gets the run.
-    fn try_take(&self, db: &Db<'_>) -> leat_store::Result<Option<Claimed>> {
+    fn try_take(&self, db: &Db<'_>) -> leat_store::Result<Option<Taken>> {
         let (id, run) = (&self.row.id, self.row.key);
         let refuse = |problem| Ok(Some(Err(problem)));
         let mut approvals = db.approvals(run)?;
@@ -209,6 +245,12 @@ impl Claim {
             return refuse(Problem::invalid(format!("run `{id}` has been pruned")));
         };
         match (now_row.status.as_str(), answered) {
+            (status, _)
+                if self.only_if_unchanged
+                    && (status != self.row.status || !matches!(status, "paused" | "interrupted")) =>
+            {
+                return refuse(Problem::failed(format!("run `{id}` has gone on meanwhile")));
+            }
             (_, Some((None, _))) => return refuse(Problem::invalid(USED)),
             (_, Some((Some(index), _))) if approvals[index].due_at.is_some_and(|due| due <= now()) => {
                 let hint = format!("`leat runs resume {id}` goes on with the action `timeout`");

@@ -141,7 +141,7 @@ fn the_official_mcp_client_uses_what_is_published() {
         .arg("mcp");
     let seen = finish(client.stdout(std::process::Stdio::piped()).spawn().unwrap()).exits(0).json();
 
-    assert_eq!(seen["tools"], json!(["check_flow", "list_agents", "get_agent", "update_agent", "echo", "desk"]));
+    assert_eq!(seen["tools"], json!(["check_flow", "list_agents", "get_agent", "update_agent", "desk", "echo"]));
     let results = &seen["results"];
     assert_eq!([&results[0]["answer"], &results[2]["answer"]], ["You said hi", "Hello."]);
     assert_eq!(model.requests()[0].json()["tools"][1]["function"]["name"], "calculator");

@@ -1,4 +1,4 @@
-"""Makes some calls with the official MCP client, and prints what it saw. Arguments: the calls as JSON, and a command."""
+"""Makes calls with the official MCP client, and prints what it saw. It takes the calls as JSON, then a command."""
 
 import asyncio
 import json

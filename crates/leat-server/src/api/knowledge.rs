@@ -1,0 +1,112 @@
+//! Knowledge bases.
+
+use axum::Json;
+use axum::extract::{Multipart, Path, Query, State};
+use leat_core::effect::Failure;
+use leat_knowledge::Search;
+use leat_runtime::{Problem, Project};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa::IntoParams;
+
+use crate::Shared;
+use crate::error::{ApiError, Result};
+use crate::files::Upload;
+
+/// What goes wrong with a base is nearly always in the request or in the base's settings.
+fn refused(failure: Failure) -> ApiError {
+    Problem { invalid: true, ..failure.into() }.into()
+}
+
+async fn require_base(project: &Project, name: &str) -> Result<()> {
+    let bases = project.knowledge()?.list().await.map_err(Problem::from)?;
+    bases.iter().any(|base| base.name == name).then_some(()).ok_or_else(|| ApiError::not_found("knowledge base"))
+}
+
+/// The bases.
+#[utoipa::path(get, path = "/api/knowledge", tag = "knowledge", responses((status = 200, description = "The bases")))]
+pub async fn list(State(server): State<Shared>) -> Result<Json<Value>> {
+    Ok(Json(json!({ "bases": server.project().knowledge()?.list().await.map_err(Problem::from)? })))
+}
+
+/// The files that a base holds.
+#[utoipa::path(get, path = "/api/knowledge/{name}", tag = "knowledge", responses((status = 200, description = "Their paths")))]
+pub async fn documents(State(server): State<Shared>, Path(name): Path<String>) -> Result<Json<Value>> {
+    let project = server.project();
+    require_base(&project, &name).await?;
+    let unreadable = project.knowledge()?.refresh(&name, &|_, _| {}).await.map_err(refused)?;
+    let sources = server.store.read(move |db| db.base(&name)?.map(|base| db.sources(&base)).transpose()).await?;
+    let mut documents = Vec::from_iter(sources.unwrap_or_default().into_keys());
+    documents.sort();
+    Ok(Json(json!({ "documents": documents, "unreadable": unreadable })))
+}
+
+/// Indexes a file, in place of an earlier one of its name. The base is made if need be.
+#[utoipa::path(post, path = "/api/knowledge/{name}/documents", tag = "knowledge", request_body(content = Upload, content_type = "multipart/form-data"),
+    responses((status = 200, description = "What was indexed")))]
+pub async fn add(State(server): State<Shared>, Path(name): Path<String>, form: Multipart) -> Result<Json<Value>> {
+    let (project, upload) = (server.project(), Upload::read(form).await?);
+    let folder =
+        project.home.clone().unwrap_or_default().join("documents").join(&leat_core::print::sha256(&name)[..16]);
+    let (path, unwritable) =
+        (folder.join(&upload.name), |error| ApiError::invalid(format!("`{}` cannot be stored: {error}", upload.name)));
+    std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(&path, &upload.file)).map_err(unwritable)?;
+    let indexed = project.knowledge()?.add(&name, std::slice::from_ref(&path), None, &|_, _| {}).await.map_err(refused);
+    // The index holds the text, and nothing reads the file again.
+    let _ = std::fs::remove_file(path);
+    match indexed? {
+        none if none.added + none.updated + none.unchanged == 0 => Err(ApiError::new(
+            415,
+            "unsupported_file_type",
+            none.unreadable.first().map_or("the file holds no text that leat can read", |fault| fault),
+        )),
+        indexed => Ok(Json(json!(indexed))),
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+pub struct Which {
+    /// Only this one.
+    document: Option<String>,
+}
+
+/// Removes a base, or one of its documents.
+#[utoipa::path(delete, path = "/api/knowledge/{name}", tag = "knowledge", params(Which), responses((status = 200, description = "How many went")))]
+pub async fn remove(
+    State(server): State<Shared>,
+    Path(name): Path<String>,
+    Query(which): Query<Which>,
+) -> Result<Json<Value>> {
+    let project = server.project();
+    require_base(&project, &name).await?;
+    let removed = match which.document {
+        Some(document) => {
+            server
+                .store
+                .write(move |db| db.base(&name)?.map_or(Ok(0), |base| db.remove_source(&base, &document)))
+                .await?
+        }
+        None => project.knowledge()?.remove(&name, &[]).await.map_err(refused)?,
+    };
+    Ok(Json(json!({ "removed": removed })))
+}
+
+#[derive(Deserialize, IntoParams)]
+pub struct Question {
+    query: String,
+    top_k: Option<u8>,
+}
+
+/// The passages that best match a query.
+#[utoipa::path(get, path = "/api/knowledge/{name}/search", tag = "knowledge", params(Question), responses((status = 200, description = "The passages")))]
+pub async fn search(
+    State(server): State<Shared>,
+    Path(name): Path<String>,
+    Query(asked): Query<Question>,
+) -> Result<Json<Value>> {
+    let project = server.project();
+    require_base(&project, &name).await?;
+    let search =
+        Search { query: &asked.query, bases: vec![&name], top_k: asked.top_k.unwrap_or(5).into(), ..Search::default() };
+    Ok(Json(json!({ "results": project.knowledge()?.search(&search).await.map_err(refused)? })))
+}

@@ -1,0 +1,168 @@
+//! Runs and their approvals, whoever began them.
+
+use std::convert::Infallible;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::{StatusCode, header};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
+use leat_runtime::RunSummary;
+use leat_store::RunFilter;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::dify::Inputs;
+use crate::error::{ApiError, Result};
+use crate::live::{Happening, LiveRun};
+use crate::{Server, Shared};
+
+fn with_links(server: &Server, run_id: &str, body: &impl Serialize) -> Response {
+    let json = server.with_file_links(json!(body).to_string(), &format!("/api/runs/{run_id}/files/"));
+    ([(header::CONTENT_TYPE, "application/json")], json).into_response()
+}
+
+/// The run's result, unless told not to `wait` for it.
+pub async fn reply(server: &Server, run: &LiveRun, wait: Option<bool>) -> Response {
+    if wait == Some(false) {
+        server.wait_until_stored(run).await;
+        return (StatusCode::ACCEPTED, Json(json!({ "run_id": run.owner.run_id, "status": "running" })))
+            .into_response();
+    }
+    with_links(server, &run.owner.run_id, &run.result().await)
+}
+
+#[derive(Deserialize, IntoParams)]
+pub struct Which {
+    app: Option<String>,
+    status: Option<String>,
+    user: Option<String>,
+    /// The last run of the page before.
+    before: Option<String>,
+    limit: Option<u32>,
+}
+
+/// Runs, newest first.
+#[utoipa::path(get, path = "/api/runs", tag = "runs", params(Which), responses((status = 200, description = "A page of them")))]
+pub async fn list(State(server): State<Shared>, Query(which): Query<Which>) -> Result<Json<Value>> {
+    let [served_as, status, end_user, before] =
+        [which.app, which.status, which.user, which.before].map(|it| it.filter(|text| !text.is_empty()));
+    let limit = which.limit.unwrap_or(50).clamp(1, 1000) as usize;
+    let runs: Vec<RunSummary> = server
+        .project()
+        .list_runs(RunFilter { served_as, status, end_user, before, limit: limit + 1, ..RunFilter::default() })
+        .await?;
+    Ok(Json(json!({ "runs": runs[..runs.len().min(limit)], "has_more": runs.len() > limit })))
+}
+
+/// A run, with what each step did.
+#[utoipa::path(get, path = "/api/runs/{id}", tag = "runs", responses((status = 200, description = "The run")))]
+pub async fn show(State(server): State<Shared>, Path(id): Path<String>) -> Result<Response> {
+    server.owner_of(&id).await?;
+    Ok(with_links(&server, &id, &server.project().show_run(&id).await?))
+}
+
+/// A run from its start until it ends or pauses, as events named `step`, `text`, `replace` and `end`.
+#[utoipa::path(get, path = "/api/runs/{id}/events", tag = "runs", responses((status = 200, description = "Server-sent events")))]
+pub async fn events(State(server): State<Shared>, Path(id): Path<String>) -> Result<Response> {
+    server.owner_of(&id).await?;
+    let event = |happening| {
+        let (name, data) = match happening {
+            Happening::Step(position, step) => ("step", json!({ "position": position, "step": step })),
+            Happening::Text(text) | Happening::OutputText(_, text) => ("text", json!({ "text": text })),
+            Happening::Replace(text) => ("replace", json!({ "text": text })),
+            Happening::Ended(result) => ("end", json!(result)),
+        };
+        Ok::<_, Infallible>(Event::default().event(name).data(data.to_string()))
+    };
+    Ok((
+        [("x-accel-buffering", "no")],
+        Sse::new(server.follow(&id, None, false).map(event)).keep_alive(KeepAlive::default()),
+    )
+        .into_response())
+}
+
+#[derive(Deserialize, IntoParams)]
+pub struct Wait {
+    /// Whether to wait for the result. By default, true.
+    wait: Option<bool>,
+}
+
+/// Goes on from the step that failed, was stopped or was interrupted.
+#[utoipa::path(post, path = "/api/runs/{id}/resume", tag = "runs", params(Wait),
+    responses((status = 200, description = "The result"), (status = 202, description = "The run's id")))]
+pub async fn resume(
+    State(server): State<Shared>,
+    Path(id): Path<String>,
+    Query(asked): Query<Wait>,
+) -> Result<Response> {
+    server.owner_of(&id).await?;
+    let run = server.resume(server.project().resumption(&id, None).await?).await?;
+    Ok(reply(&server, &run, asked.wait).await)
+}
+
+/// Stops a run that is running or paused.
+#[utoipa::path(post, path = "/api/runs/{id}/stop", tag = "runs", responses((status = 200, description = "The run")))]
+pub async fn stop(State(server): State<Shared>, Path(id): Path<String>) -> Result<Response> {
+    server.owner_of(&id).await?;
+    server.stop(&id).await?;
+    show(State(server), Path(id)).await
+}
+
+/// A test file that replays a run.
+#[utoipa::path(get, path = "/api/runs/{id}/test", tag = "runs", responses((status = 200, description = "The `test`, and whether it `passes`")))]
+pub async fn test(State(server): State<Shared>, Path(id): Path<String>) -> Result<Json<Value>> {
+    server.owner_of(&id).await?;
+    let (test, passes) =
+        server.project().run_to_test(&id, |path| path.file_name().unwrap_or_default().to_string_lossy().into()).await?;
+    Ok(Json(json!({ "test": test, "passes": passes })))
+}
+
+/// A file that a run made or was given.
+#[utoipa::path(get, path = "/api/runs/{id}/files/{name}", tag = "runs", responses((status = 200, description = "Its bytes")))]
+pub async fn file(State(server): State<Shared>, Path((id, name)): Path<(String, String)>) -> Result<Response> {
+    server.owner_of(&id).await?;
+    server.file_of_run(&id, &name).await
+}
+
+/// The oldest thousand approvals that wait.
+#[utoipa::path(get, path = "/api/approvals", tag = "approvals", responses((status = 200, description = "The approvals")))]
+pub async fn approvals(State(server): State<Shared>) -> Result<Json<Value>> {
+    let described = |(run, question): (leat_store::RunRow, leat_core::Value)| {
+        let mut approval = question.to_json();
+        (approval["run_id"], approval["app"], approval["user"]) =
+            (json!(run.id), json!(run.served_as.unwrap_or(run.app)), json!(run.end_user));
+        approval
+    };
+    let waiting = server.store.read(|db| db.waiting_approvals(1000)).await?;
+    Ok(Json(json!({ "approvals": waiting.into_iter().map(described).collect::<Value>() })))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Decision {
+    action: String,
+    #[serde(default)]
+    inputs: Inputs,
+}
+
+/// Answers an approval, and goes on.
+#[utoipa::path(post, path = "/api/approvals/{token}", tag = "approvals", params(Wait),
+    responses((status = 200, description = "The result"), (status = 202, description = "The run's id")))]
+pub async fn answer(
+    State(server): State<Shared>,
+    Path(token): Path<String>,
+    Query(asked): Query<Wait>,
+    Json(given): Json<Decision>,
+) -> Result<Response> {
+    let (owner, form) = server
+        .approval(&token)
+        .await
+        .map_err(|error| if error.status == 404 { ApiError::not_found("approval") } else { error })?;
+    let (form, mut inputs) = (form?, given.inputs.0.unwrap_or_default());
+    server.resolve_inputs(&form.fields, &mut inputs, &owner.app, "").await?;
+    let run = server.answer(&form, &given.action, &inputs).await?;
+    Ok(reply(&server, &run, asked.wait).await)
+}

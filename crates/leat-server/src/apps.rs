@@ -1,0 +1,196 @@
+//! The apps that are served: the files under a folder, read again when they change, and the stored agents.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use leat_core::graph::Kind;
+use leat_runtime::{Checked, Flow, Problem, Project, files, is_test_file};
+
+use crate::error::{ApiError, Result};
+use crate::{Server, lock};
+
+/// One version of an app. A run keeps it for as long as it needs.
+#[derive(Clone)]
+pub struct App {
+    pub name: String,
+    pub flow: Arc<Flow>,
+    pub project: Arc<Project>,
+}
+
+impl App {
+    /// In Dify's terms.
+    pub fn mode(&self) -> &'static str {
+        let graph = &self.flow.graph;
+        let usual = if graph.kind == Kind::Workflow { "workflow" } else { "advanced-chat" };
+        graph.dify_mode.unwrap_or(if self.flow.agent.is_some() { "agent-chat" } else { usual })
+    }
+
+    pub fn is_chat(&self) -> bool {
+        !matches!(self.mode(), "workflow" | "completion")
+    }
+}
+
+pub struct AppFile {
+    pub path: PathBuf,
+    /// The last version that had no errors.
+    pub flow: Option<Arc<Flow>>,
+    /// The file as it is now.
+    pub checked: Checked,
+}
+
+type Stamps = Vec<(PathBuf, Option<(SystemTime, u64)>)>;
+
+pub struct Apps {
+    pub project: Arc<Project>,
+    /// By the stem of the file's name.
+    pub files: BTreeMap<String, AppFile>,
+    stamps: Mutex<Stamps>,
+    /// Stored agents as they were last read, with their revisions.
+    agents: Mutex<HashMap<String, (i64, Arc<Flow>)>>,
+}
+
+fn stamps(project: &Project, folder: &Path) -> Stamps {
+    let paths = files::under(folder, |path| !is_test_file(path)).into_iter().chain(project.settings_files());
+    paths
+        .map(|path| (path.metadata().ok().and_then(|it| Some((it.modified().ok()?, it.len()))), path))
+        .map(|(stamp, path)| (path, stamp))
+        .collect()
+}
+
+pub fn log_problem(Problem { error, .. }: &Problem) {
+    tracing::error!(file = error.file, line = error.line, hint = error.hint, "{}", error.message);
+}
+
+impl Apps {
+    pub async fn load(mut project: Arc<Project>, folder: &Path, before: Option<&Apps>) -> Apps {
+        let (stamps, mut files) = (stamps(&project, folder), BTreeMap::<String, AppFile>::new());
+        for path in stamps.iter().map(|(path, _)| path).filter(|path| files::is_yaml(path)) {
+            let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            let earlier = before.and_then(|apps| apps.files.get(&name)).filter(|it| it.path == *path);
+            if earlier.is_none() && !files::is_ours(path) {
+                continue;
+            }
+            if let Some(first) = files.get(&name) {
+                tracing::error!(file = %path.display(), "it is not served, since {} is app `{name}` too", first.path.display());
+                continue;
+            }
+            let checked = project.check(path).await;
+            if earlier.is_none_or(|it| it.checked.diagnostics != checked.diagnostics) {
+                log_diagnostics(&checked);
+            }
+            let flow = project.load(path).ok().or_else(|| earlier?.flow.clone());
+            files.insert(name, AppFile { path: path.clone(), flow, checked });
+        }
+        // A flow that is used as a tool keeps its last good version too.
+        let outdated =
+            files.values().filter_map(|it| it.flow.as_ref().filter(|flow| flow.source.text != it.checked.source.text));
+        let last_good: HashMap<_, _> = outdated.map(|flow| (flow.path.clone(), flow.source.text.clone())).collect();
+        if !last_good.is_empty() {
+            project = project.reloaded(last_good).unwrap_or(project);
+        }
+        project.apply_agent_files().await.iter().filter(|it| it.error.shown.is_none()).for_each(log_problem);
+        Apps { project, files, stamps: Mutex::new(stamps), agents: Mutex::default() }
+    }
+}
+
+fn log_diagnostics(checked: &Checked) {
+    for (it, diagnostic) in checked.located().zip(&checked.diagnostics) {
+        match diagnostic.is_error() {
+            true => tracing::error!(file = it.file, line = it.line, code = it.code, hint = it.hint, "{}", it.message),
+            false => tracing::warn!(file = it.file, line = it.line, code = it.code, hint = it.hint, "{}", it.message),
+        }
+    }
+}
+
+impl Server {
+    pub(crate) async fn reload_if_changed(&self) {
+        let (apps, folder) = (self.apps(), self.folder.clone());
+        let project = apps.project.clone();
+        let Ok(now) = tokio::task::spawn_blocking(move || stamps(&project, &folder)).await else { return };
+        if std::mem::replace(&mut *lock(&apps.stamps), now.clone()) == now {
+            return;
+        }
+        match apps.project.reloaded(HashMap::new()) {
+            Ok(project) => {
+                let reloaded = Apps::load(project, &self.folder, Some(&apps)).await;
+                tracing::info!(apps = reloaded.files.len(), "reloaded");
+                *lock(&self.apps) = Arc::new(reloaded);
+            }
+            Err(problem) => log_problem(&problem),
+        }
+    }
+
+    /// A file by its stem, or a stored agent by its name. For an agent's file, it is the stored agent that answers.
+    pub(crate) async fn app(&self, name: &str) -> Result<App> {
+        let apps = self.apps();
+        let app = |flow| App { name: name.into(), flow, project: apps.project.clone() };
+        let agent = match apps.files.get(name).map(|file| file.flow.as_ref()) {
+            Some(None) => {
+                return Err(ApiError::new(
+                    400,
+                    "app_unavailable",
+                    format!("app `{name}` has errors, which the server's log shows"),
+                ));
+            }
+            Some(Some(flow)) if flow.agent.is_none() => return Ok(app(flow.clone())),
+            Some(Some(flow)) => &*flow.graph.name,
+            None => name,
+        };
+        let stored = apps.project.agent(agent).await.map_err(|error| {
+            if matches!(error, leat_runtime::AgentError::NotFound(_)) {
+                ApiError::not_found("app")
+            } else {
+                error.into()
+            }
+        })?;
+        let known = lock(&apps.agents)
+            .get(agent)
+            .filter(|(revision, _)| *revision == stored.revision)
+            .map(|(_, flow)| flow.clone());
+        let flow = known
+            .map_or_else(|| apps.project.load_agent(&stored), Ok)
+            .map_err(|checked| ApiError::from(Problem::from(checked)).with_code(400, "app_unavailable"))?;
+        lock(&apps.agents).insert(agent.into(), (stored.revision, flow.clone()));
+        Ok(app(flow))
+    }
+
+    /// Not an agent that is unpublished.
+    pub(crate) async fn public_app(&self, name: &str) -> Result<App> {
+        let app = self.app(name).await?;
+        let is_public = app.flow.agent.as_ref().is_none_or(|agent| agent.settings.published);
+        is_public
+            .then_some(app)
+            .ok_or_else(|| ApiError::new(404, "not_found", format!("agent `{name}` is not published")))
+    }
+
+    /// The files, and then the stored agents that have none.
+    pub(crate) async fn app_names(&self) -> Result<Vec<String>> {
+        let apps = self.apps();
+        let has_a_file = |name: &str| {
+            apps.files.iter().any(|(stem, file)| {
+                stem == name || file.flow.iter().any(|it| it.agent.is_some() && &*it.graph.name == name)
+            })
+        };
+        let stored = apps
+            .project
+            .agents()
+            .await?
+            .into_iter()
+            .map(|it| it.agent.name.to_string())
+            .filter(|name| !has_a_file(name));
+        Ok(apps.files.keys().cloned().chain(stored).collect())
+    }
+
+    /// Those that a caller may use.
+    pub(crate) async fn public_apps(&self, caller: &crate::auth::Caller) -> Result<Vec<App>> {
+        let names =
+            if let crate::auth::Caller::App(name) = caller { vec![name.clone()] } else { self.app_names().await? };
+        let mut apps = Vec::new();
+        for name in names {
+            apps.extend(self.public_app(&name).await);
+        }
+        Ok(apps)
+    }
+}

@@ -1,0 +1,83 @@
+//! Who is calling, and how often.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Instant;
+
+use axum::Extension;
+use axum::extract::{FromRequestParts, Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, header};
+use axum::middleware::Next;
+use axum::response::Response;
+
+use crate::apps::App;
+use crate::error::{ApiError, Result};
+use crate::{Server, Shared, keys, lock};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Caller {
+    Admin,
+    App(String),
+}
+
+/// A bucket for each key, which holds a minute's requests and fills steadily.
+#[derive(Default)]
+pub struct Rates(Mutex<HashMap<String, (f64, Instant)>>);
+
+impl Server {
+    pub(crate) fn count_request(&self, who: &str) -> Result<()> {
+        let (per_minute, now) = (self.settings.requests_per_minute as f64, Instant::now());
+        let mut buckets = lock(&self.rates.0);
+        let (left, since) = buckets.entry(who.to_owned()).or_insert((per_minute, now));
+        (*left, *since) =
+            (per_minute.min(*left + per_minute * now.saturating_duration_since(*since).as_secs_f64() / 60.0), now);
+        if *left < 1.0 {
+            return Err(ApiError::too_many("this key has made too many requests", "requests_per_minute"));
+        }
+        *left -= 1.0;
+        Ok(())
+    }
+
+    pub(crate) async fn caller(&self, headers: &HeaderMap) -> Result<Caller> {
+        let given = headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
+        let (_, secret) = given
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .ok_or_else(|| unauthorized("send `Authorization: Bearer KEY`"))?;
+        let key = keys::find(&self.store, secret).await?.filter(|key| [keys::ADMIN, keys::APP].contains(&&*key.kind));
+        let key = key.ok_or_else(|| unauthorized("the key is not known, or has been revoked"))?;
+        self.count_request(&key.id)?;
+        Ok(key.app.map_or(Caller::Admin, Caller::App))
+    }
+}
+
+pub fn unauthorized(message: &str) -> ApiError {
+    ApiError::new(401, "unauthorized", message)
+}
+
+pub async fn require_key(State(server): State<Shared>, mut request: Request, next: Next) -> Result<Response> {
+    let caller = server.caller(request.headers()).await?;
+    request.extensions_mut().insert(caller);
+    Ok(next.run(request).await)
+}
+
+pub async fn require_admin(Extension(caller): Extension<Caller>, request: Request, next: Next) -> Result<Response> {
+    match caller {
+        Caller::Admin => Ok(next.run(request).await),
+        Caller::App(_) => Err(ApiError::new(403, "forbidden", "this needs an admin key")),
+    }
+}
+
+/// The app that the key selects.
+impl FromRequestParts<Shared> for App {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Shared) -> Result<App> {
+        match parts.extensions.get() {
+            Some(Caller::App(name)) => {
+                server.public_app(name).await.map_err(|error| error.with_code(400, "app_unavailable"))
+            }
+            _ => Err(unauthorized("the key selects the app here, so it must be an app's key")),
+        }
+    }
+}

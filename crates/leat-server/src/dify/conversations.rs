@@ -1,0 +1,204 @@
+//! A user's conversations and their messages.
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use leat_core::effect::Turn;
+use leat_core::print;
+use leat_runtime::{conversations_of, masked};
+use leat_store::{Chat, ChatOrder, Db, StoredTurn};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa::{IntoParams, ToSchema};
+
+use super::events::resources;
+use super::runs::require;
+use super::{User, files_of, seconds, success};
+use crate::apps::App;
+use crate::error::{ApiError, Result};
+use crate::{Server, Shared};
+
+impl Server {
+    pub(crate) async fn chat(&self, app: &str, user: &str, id: &str) -> Result<Chat> {
+        let (app, user, id) = (conversations_of(app), user.to_owned(), id.to_owned());
+        self.store.read(move |db| db.chat(&app, &user, &id)).await?.ok_or_else(|| ApiError::not_found("conversation"))
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+pub struct Page {
+    #[serde(default)]
+    user: String,
+    /// For messages.
+    conversation_id: Option<String>,
+    /// The last conversation of the page before.
+    last_id: Option<String>,
+    /// The oldest message of the page before.
+    first_id: Option<String>,
+    limit: Option<u32>,
+    /// `created_at` or `updated_at`, after `-` for the newest first.
+    sort_by: Option<String>,
+}
+
+impl Page {
+    fn limit(&self) -> usize {
+        self.limit.unwrap_or(20).clamp(1, 100) as usize
+    }
+}
+
+fn paged(limit: usize, has_more: bool, data: impl Iterator<Item = Value>) -> Json<Value> {
+    Json(json!({ "limit": limit, "has_more": has_more, "data": data.collect::<Value>() }))
+}
+
+/// A file is shown without its path on this machine.
+fn inputs(chat: &Chat) -> leat_core::Value {
+    masked(&chat.inputs).rewrite_strings(&|text| text.starts_with("file://").then(String::new))
+}
+
+fn described(chat: &Chat) -> Value {
+    json!({ "id": chat.name, "name": print::text(&masked(&chat.title.as_str().into())), "inputs": inputs(chat), "status": "normal", "introduction": "",
+        "created_at": seconds(chat.created_at), "updated_at": seconds(chat.updated_at) })
+}
+
+/// The user's conversations.
+#[utoipa::path(get, path = "/v1/conversations", tag = "dify", params(Page), responses((status = 200, description = "A page of them")))]
+pub async fn list(State(server): State<Shared>, app: App, Query(page): Query<Page>) -> Result<Json<Value>> {
+    require(app.is_chat(), "not_chat_app", &app)?;
+    let after = match page.last_id.as_deref().filter(|id| !id.is_empty()) {
+        Some(id) => Some(server.chat(&app.name, &page.user, id).await?),
+        None => None,
+    };
+    let (sort, limit) = (page.sort_by.as_deref().unwrap_or("-updated_at"), page.limit());
+    let order = ChatOrder { by_creation: sort.ends_with("created_at"), oldest_first: !sort.starts_with('-') };
+    let chats = server
+        .store
+        .read(move |db| db.chats(&conversations_of(&app.name), &page.user, order, after.as_ref(), limit as i64 + 1))
+        .await?;
+    Ok(paged(limit, chats.len() > limit, chats.iter().take(limit).map(described)))
+}
+
+/// The newest messages of a conversation, oldest first.
+#[utoipa::path(get, path = "/v1/messages", tag = "dify", params(Page), responses((status = 200, description = "A page of them")))]
+pub async fn messages(State(server): State<Shared>, app: App, Query(page): Query<Page>) -> Result<Json<Value>> {
+    require(app.is_chat(), "not_chat_app", &app)?;
+    let id = page.conversation_id.as_deref().ok_or_else(|| ApiError::invalid("`conversation_id` is required"))?;
+    let (chat, limit) = (server.chat(&app.name, &page.user, id).await?, page.limit());
+    let turns = server.store.read(move |db| db.turns(chat.id, page.first_id.as_deref(), limit as i64 + 1)).await?;
+    let message = |StoredTurn { run_id, at, rating, turn }: &StoredTurn| {
+        let Turn { query, answer, extras, .. } = masked(turn).to_record().unwrap_or_default();
+        json!({ "id": run_id, "conversation_id": chat.name, "inputs": inputs(&chat), "query": query, "answer": server.with_file_links(answer.to_string(), &files_of(run_id)),
+            "message_files": [], "agent_thoughts": [], "feedback": rating.as_ref().map(|rating| json!({ "rating": rating })), "status": "normal",
+            "retriever_resources": resources(&extras.sources.unwrap_or_default()), "created_at": seconds(*at) })
+    };
+    Ok(paged(limit, turns.len() > limit, turns.iter().take(limit).rev().map(message)))
+}
+
+#[derive(Deserialize, ToSchema)]
+pub struct Rename {
+    #[serde(flatten)]
+    user: User,
+    name: Option<String>,
+    /// Name it after its last message.
+    auto_generate: Option<bool>,
+}
+
+/// Renames a conversation.
+#[utoipa::path(post, path = "/v1/conversations/{id}/name", tag = "dify", responses((status = 200, description = "The conversation")))]
+pub async fn rename(
+    State(server): State<Shared>,
+    app: App,
+    Path(id): Path<String>,
+    Json(asked): Json<Rename>,
+) -> Result<Json<Value>> {
+    let mut chat = server.chat(&app.name, asked.user.required()?, &id).await?;
+    let name = asked.name.filter(|name| !name.trim().is_empty());
+    if name.is_none() && asked.auto_generate != Some(true) {
+        return Err(ApiError::invalid("give `name`, or `auto_generate: true`"));
+    }
+    let rename = move |db: &Db<'_>| {
+        let last = db.turns(chat.id, None, 1)?.pop().and_then(|last| masked(&last.turn).get("query").map(print::text));
+        chat.title = name.unwrap_or_else(|| print::excerpt(&last.unwrap_or_default(), 60));
+        db.rename_chat(chat.id, &chat.title).map(|()| chat)
+    };
+    Ok(Json(described(&server.store.write(rename).await?)))
+}
+
+/// Deletes a conversation. `user` is in a JSON body or in the query.
+#[utoipa::path(delete, path = "/v1/conversations/{id}", tag = "dify", params(User), request_body = Option<User>, responses((status = 204, description = "It is gone")))]
+pub async fn delete(
+    State(server): State<Shared>,
+    app: App,
+    Path(id): Path<String>,
+    Query(user): Query<User>,
+    body: Bytes,
+) -> Result<StatusCode> {
+    let user = serde_json::from_slice(&body).ok().filter(|it: &User| it.user.is_some()).unwrap_or(user);
+    let chat = server.chat(&app.name, user.required()?, &id).await?;
+    server.store.write(move |db| db.delete_chat(chat.id)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// A conversation's variables.
+#[utoipa::path(get, path = "/v1/conversations/{id}/variables", tag = "dify", params(Page), responses((status = 200, description = "A page of them")))]
+pub async fn variables(
+    State(server): State<Shared>,
+    app: App,
+    Path(id): Path<String>,
+    Query(page): Query<Page>,
+) -> Result<Json<Value>> {
+    let (chat, declared) = (server.chat(&app.name, &page.user, &id).await?, &app.flow.graph.conversation);
+    let (values, limit) = (masked(&chat.variables), page.limit());
+    let rest = &declared
+        [declared.iter().position(|it| Some(&*it.name) == page.last_id.as_deref()).map_or(0, |last| last + 1)..];
+    let variable = |it: &leat_core::input::Input| {
+        json!({ "id": it.name, "name": it.name, "value_type": it.ty, "value": values.get(&it.name).unwrap_or(&it.default), "description": it.description,
+            "created_at": seconds(chat.created_at), "updated_at": seconds(chat.updated_at) })
+    };
+    Ok(paged(limit, rest.len() > limit, rest.iter().take(limit).map(variable)))
+}
+
+#[derive(Deserialize, ToSchema)]
+pub struct Feedback {
+    #[serde(flatten)]
+    user: User,
+    /// `like`, `dislike`, or null to take it back.
+    rating: Option<String>,
+}
+
+/// Rates a message.
+#[utoipa::path(post, path = "/v1/messages/{id}/feedbacks", tag = "dify", responses((status = 200, description = "Success")))]
+pub async fn feedback(
+    State(server): State<Shared>,
+    app: App,
+    Path(id): Path<String>,
+    Json(given): Json<Feedback>,
+) -> Result<Json<Value>> {
+    let user = given.user.required()?;
+    if turn(&server, &app, user, &id).await.is_err() {
+        server.own_run(&id, &app.name, Some(user)).await?;
+    }
+    if !matches!(given.rating.as_deref(), None | Some("like" | "dislike")) {
+        return Err(ApiError::invalid("`rating` is `like`, `dislike` or null"));
+    }
+    server.store.write(move |db| db.rate(&id, given.rating.as_deref())).await?;
+    Ok(success())
+}
+
+/// The questions that an agent suggested after a message.
+#[utoipa::path(get, path = "/v1/messages/{id}/suggested", tag = "dify", params(User), responses((status = 200, description = "The questions")))]
+pub async fn suggested(
+    State(server): State<Shared>,
+    app: App,
+    Path(id): Path<String>,
+    Query(user): Query<User>,
+) -> Result<Json<Value>> {
+    let suggestions = turn(&server, &app, user.required()?, &id).await?.extras.suggestions;
+    Ok(Json(json!({ "result": "success", "data": suggestions.unwrap_or_default() })))
+}
+
+async fn turn(server: &Server, app: &App, user: &str, id: &str) -> Result<Turn> {
+    let (app, user, id) = (conversations_of(&app.name), user.to_owned(), id.to_owned());
+    let found = server.store.read(move |db| Ok(db.chat_of_turn(&app, &user, &id)?.and(db.turn_of_run(&id)?))).await?;
+    found.and_then(|it| masked(&it.turn).to_record().ok()).ok_or_else(|| ApiError::not_found("message"))
+}

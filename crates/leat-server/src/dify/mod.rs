@@ -1,0 +1,81 @@
+//! Dify's service API. The key selects the app, and `user` scopes what is seen.
+
+mod about;
+mod conversations;
+mod events;
+mod forms;
+mod records;
+mod runs;
+mod uploads;
+
+use axum::Json;
+use leat_core::Map;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use crate::error::{ApiError, Result};
+use crate::router::Routes;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(runs::run_workflow))
+        .routes(routes!(runs::chat))
+        .routes(routes!(runs::complete))
+        .routes(routes!(runs::stop_workflow))
+        .routes(routes!(runs::stop_chat))
+        .routes(routes!(runs::stop_completion))
+        .routes(routes!(runs::reopen))
+        .routes(routes!(records::run))
+        .routes(routes!(records::logs))
+        .routes(routes!(records::file))
+        .routes(routes!(about::parameters))
+        .routes(routes!(about::info))
+        .routes(routes!(about::meta))
+        .routes(routes!(uploads::upload))
+        .routes(routes!(uploads::preview))
+        .routes(routes!(conversations::list))
+        .routes(routes!(conversations::rename))
+        .routes(routes!(conversations::delete))
+        .routes(routes!(conversations::variables))
+        .routes(routes!(conversations::messages))
+        .routes(routes!(conversations::feedback))
+        .routes(routes!(conversations::suggested))
+        .routes(routes!(forms::show, forms::submit))
+}
+
+#[derive(Default, Deserialize, IntoParams, ToSchema)]
+#[into_params(parameter_in = Query)]
+struct User {
+    /// A name of the caller's choosing.
+    user: Option<String>,
+}
+
+impl User {
+    fn name(&self) -> &str {
+        self.user.as_deref().unwrap_or_default()
+    }
+
+    fn required(&self) -> Result<&str> {
+        Some(self.name()).filter(|name| !name.is_empty()).ok_or_else(|| ApiError::invalid("`user` is required"))
+    }
+}
+
+/// Clients send null for what they leave out.
+#[derive(Default, Deserialize, ToSchema)]
+#[schema(value_type = Option<Object>)]
+pub struct Inputs(pub Option<Map>);
+
+fn success() -> Json<Value> {
+    Json(json!({ "result": "success" }))
+}
+
+fn seconds(ms: i64) -> i64 {
+    ms / 1000
+}
+
+/// Where the files of a run are fetched.
+fn files_of(run_id: &str) -> String {
+    format!("/v1/workflows/run/{run_id}/files/")
+}

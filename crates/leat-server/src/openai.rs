@@ -1,0 +1,228 @@
+//! OpenAI's chat API, where a model is a chatflow or a published agent. The client holds the conversation.
+
+use std::convert::Infallible;
+
+use axum::extract::{Path, State};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_util::{StreamExt, stream};
+use leat_core::effect::{Extras, Turn};
+use leat_runtime::{Problem, RunRequest, RunResult, Status};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use crate::Shared;
+use crate::apps::App;
+use crate::auth::Caller;
+use crate::dify::Inputs;
+use crate::error::{ApiError, Result};
+use crate::live::Happening;
+use crate::router::Routes;
+
+/// Those whose errors have OpenAI's shape.
+pub const ROUTES: [&str; 2] = ["/v1/chat/completions", "/v1/models"];
+
+const WAITING: &str = "This needs a person's approval, which has been asked for.";
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(models)).routes(routes!(model)).routes(routes!(complete))
+}
+
+pub fn error_body(error: &ApiError) -> Value {
+    let kind = if error.status >= 500 { "server_error" } else { "invalid_request_error" };
+    let code = if error.status == 401 { "invalid_api_key" } else { error.code };
+    json!({ "error": { "message": error.message, "type": kind, "param": null, "code": code } })
+}
+
+fn described(app: &App) -> Value {
+    json!({ "id": app.name, "object": "model", "created": 0, "owned_by": "leat" })
+}
+
+async fn find(server: &Shared, caller: &Caller, name: &str) -> Result<App> {
+    let missing = || ApiError::new(404, "model_not_found", format!("there is no model `{name}` for this key"));
+    if ![Caller::Admin, Caller::App(name.into())].contains(caller) {
+        return Err(missing());
+    }
+    let app = server.public_app(name).await.map_err(|error| if error.status == 404 { missing() } else { error })?;
+    (app.mode() != "workflow").then_some(app).ok_or_else(missing)
+}
+
+/// The chatflows and published agents that the key may use.
+#[utoipa::path(get, path = "/v1/models", tag = "openai", responses((status = 200, description = "The models")))]
+async fn models(State(server): State<Shared>, Extension(caller): Extension<Caller>) -> Result<Json<Value>> {
+    let apps = server.public_apps(&caller).await?;
+    Ok(Json(
+        json!({ "object": "list", "data": apps.iter().filter(|app| app.mode() != "workflow").map(described).collect::<Value>() }),
+    ))
+}
+
+/// One of them.
+#[utoipa::path(get, path = "/v1/models/{name}", tag = "openai", responses((status = 200, description = "The model")))]
+async fn model(
+    State(server): State<Shared>,
+    Extension(caller): Extension<Caller>,
+    Path(name): Path<String>,
+) -> Result<Json<Value>> {
+    Ok(Json(described(&find(&server, &caller, &name).await?)))
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Completion {
+    model: String,
+    /// The last is the query, and those before it are the earlier turns. System and tool messages are passed over.
+    messages: Vec<Message>,
+    stream: Option<bool>,
+    stream_options: Option<Value>,
+    user: Option<String>,
+    /// The app's inputs, for clients that can send no other key.
+    #[serde(default)]
+    metadata: Inputs,
+    #[serde(default)]
+    inputs: Inputs,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Message {
+    role: String,
+    /// Text, or a list of parts.
+    #[serde(default)]
+    content: Value,
+}
+
+impl Message {
+    fn parts(&self) -> impl Iterator<Item = &Value> {
+        self.content.as_array().into_iter().flatten()
+    }
+
+    fn text(&self) -> String {
+        self.content
+            .as_str()
+            .into_iter()
+            .chain(self.parts().filter_map(|part| part["text"].as_str()))
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+}
+
+async fn request_for(app: &App, asked: &Completion) -> Result<RunRequest> {
+    let said: Vec<_> = asked.messages.iter().filter(|it| matches!(&*it.role, "user" | "assistant")).collect();
+    let (last, earlier) = said
+        .split_last()
+        .filter(|(last, _)| last.role == "user")
+        .ok_or_else(|| ApiError::invalid("the last message must be the user's"))?;
+    let mut history = Vec::<Turn>::new();
+    for message in earlier {
+        match history.last_mut().filter(|turn| turn.answer.is_empty()) {
+            _ if message.role == "user" => history.push(Turn { query: message.text().into(), ..Turn::default() }),
+            Some(turn) => turn.answer = message.text().into(),
+            None => history.push(Turn { answer: message.text().into(), ..Turn::default() }),
+        }
+    }
+    let mut files = Vec::new();
+    for (url, part) in last
+        .parts()
+        .filter_map(|part| Some((part["image_url"]["url"].as_str().or(part["file"]["file_data"].as_str())?, part)))
+    {
+        files.push(match url.strip_prefix("data:").and_then(|data| data.split_once(";base64,")) {
+            Some((media_type, data)) => {
+                let bytes = BASE64_STANDARD
+                    .decode(data)
+                    .map_err(|error| ApiError::invalid(format!("a file is not base64: {error}")))?;
+                app.project
+                    .files
+                    .put(part["file"]["filename"].as_str().unwrap_or("image"), Some(media_type), &bytes)
+                    .map_err(Problem::from)?
+                    .into()
+            }
+            None => app.project.attach_url(url).await?,
+        });
+    }
+    let inputs = [&asked.metadata, &asked.inputs].into_iter().filter_map(|it| it.0.clone()).flatten().collect();
+    Ok(RunRequest {
+        inputs,
+        query: Some(last.text()),
+        user: asked.user.clone(),
+        files,
+        history,
+        ..RunRequest::default()
+    })
+}
+
+/// Answers the last message.
+#[utoipa::path(post, path = "/v1/chat/completions", tag = "openai", responses((status = 200, description = "The completion, or its chunks")))]
+async fn complete(
+    State(server): State<Shared>,
+    Extension(caller): Extension<Caller>,
+    Json(asked): Json<Completion>,
+) -> Result<Response> {
+    let app = find(&server, &caller, &asked.model).await?;
+    let (mut request, streams) = (request_for(&app, &asked).await?, asked.stream == Some(true));
+    server
+        .resolve_inputs(
+            &app.flow.graph.inputs,
+            &mut request.inputs,
+            &app.name,
+            asked.user.as_deref().unwrap_or_default(),
+        )
+        .await?;
+    let run = server.start(&app, request, streams).await?;
+    let (id, created) = (run.owner.run_id.clone(), run.owner.started_at / 1000);
+    let links = format!("/v1/workflows/run/{id}/files/");
+    let object = move |kind: &str, choices: Value| json!({ "id": format!("chatcmpl-{id}"), "object": kind, "created": created, "model": asked.model, "choices": choices });
+    if !streams {
+        let result = run.result().await;
+        if let Some(error) = &result.error {
+            return Err(ApiError::of_run("completion_request_error", error));
+        }
+        let content = server.with_file_links(result.answer.clone().unwrap_or_default() + &afterword(&result), &links);
+        let mut reply = object(
+            "chat.completion",
+            json!([{ "index": 0, "message": { "role": "assistant", "content": content }, "finish_reason": "stop" }]),
+        );
+        (reply["usage"], reply["leat"]) = (json!(result.usage), json!(result.extras));
+        return Ok(Json(reply).into_response());
+    }
+    let (wants_usage, its_own) =
+        (asked.stream_options.is_some_and(|options| options["include_usage"] == true), server.clone());
+    let chunk = move |delta: Value, finish: Value| {
+        object("chat.completion.chunk", json!([{ "index": 0, "delta": delta, "finish_reason": finish }]))
+    };
+    let first = chunk(json!({ "role": "assistant", "content": "" }), Value::Null);
+    let chunks = server.follow(&run.owner.run_id, Some(&run), false).flat_map(move |happening| {
+        let text = |text: String| {
+            (!text.is_empty()).then(|| chunk(json!({ "content": its_own.with_file_links(text, &links) }), Value::Null))
+        };
+        stream::iter(match &happening {
+            Happening::Text(more) => Vec::from_iter(text(more.to_string())),
+            // The protocol cannot take text back.
+            Happening::Replace(whole) => Vec::from_iter(text(format!("\n\n{whole}"))),
+            Happening::Ended(result) if let Some(error) = &result.error => {
+                vec![error_body(&ApiError::of_run("completion_request_error", error))]
+            }
+            Happening::Ended(result) => {
+                let (mut last, mut usage) = (chunk(json!({}), json!("stop")), chunk(Value::Null, Value::Null));
+                (last["leat"], usage["choices"], usage["usage"]) =
+                    (json!(result.extras), json!([]), json!(result.usage));
+                [text(afterword(result)), Some(last), wants_usage.then_some(usage)].into_iter().flatten().collect()
+            }
+            _ => Vec::new(),
+        })
+    });
+    let lines =
+        stream::iter([first]).chain(chunks).map(|chunk| chunk.to_string()).chain(stream::iter(["[DONE]".to_owned()]));
+    let events = lines.map(|line| Ok::<_, Infallible>(Event::default().data(line)));
+    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response())
+}
+
+/// What the user has to be told, and the protocol has no place for.
+fn afterword(result: &RunResult) -> String {
+    match &result.extras {
+        _ if result.status == Status::Paused => WAITING.into(),
+        Extras { form: Some(form), .. } => format!("\n\n{form}"),
+        _ => String::new(),
+    }
+}

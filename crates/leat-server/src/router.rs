@@ -1,0 +1,129 @@
+//! All the routes, and what every request passes through.
+
+use std::time::Instant;
+
+use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
+use axum::http::{HeaderValue, header};
+use axum::middleware::{Next, from_fn, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, get};
+use axum::{Json, Router};
+use leat_runtime::Problem;
+use serde_json::{Value, json};
+use tower_http::cors::{AllowHeaders, AllowMethods, AllowOrigin, CorsLayer};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::error::ApiError;
+use crate::{Shared, api, auth, dify, hooks, mcp, metrics, openai};
+
+pub type Routes = OpenApiRouter<Shared>;
+
+pub fn router(server: &Shared) -> Result<Router, Problem> {
+    let for_admins = api::routes().routes(routes!(metrics::metrics)).route_layer(from_fn(auth::require_admin));
+    let (keyed, mut document) = dify::routes().merge(openai::routes()).merge(for_admins).split_for_parts();
+    let (open, more) = Routes::new().routes(routes!(health)).routes(routes!(hooks::webhook)).split_for_parts();
+    document.merge(more);
+    let document = Json(described(json!(document)));
+    let router = keyed
+        .route("/mcp", any(mcp::over_http))
+        .route("/openapi.json", get(async move || document))
+        .route_layer(from_fn_with_state(server.clone(), auth::require_key))
+        .merge(open)
+        .layer(DefaultBodyLimit::max(server.settings.body_bytes))
+        .layer(from_fn_with_state(server.clone(), every_request))
+        .with_state(server.clone());
+    Ok(match &server.settings.cors_origins[..] {
+        [] => router,
+        origins => router.layer(cors(origins)?),
+    })
+}
+
+/// Whether the server is up and can reach its store. It needs no key.
+#[utoipa::path(get, path = "/healthz", tag = "operations", security(()), responses((status = 200, description = "It is")))]
+async fn health(State(server): State<Shared>) -> Result<Json<Value>, ApiError> {
+    server
+        .store
+        .read(|db| db.key(""))
+        .await
+        .map_err(|_| ApiError::new(503, "app_unavailable", "the store cannot be read"))?;
+    Ok(Json(json!({ "status": "ok" })))
+}
+
+/// Refuses a body that is declared too large, gives every error one shape, and records the request.
+async fn every_request(State(server): State<Shared>, request: Request, next: Next) -> Response {
+    let (began, method, route) =
+        (Instant::now(), request.method().clone(), request.extensions().get::<MatchedPath>().cloned());
+    // A path may hold a token, so only its pattern is recorded.
+    let route = route.as_ref().map_or("other", MatchedPath::as_str);
+    let length = request.headers().get(header::CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse::<usize>().ok());
+    let mut response = if length > Some(server.settings.body_bytes) {
+        ApiError::too_large().into_response()
+    } else {
+        next.run(request).await
+    };
+    let is_plain =
+        response.headers().get(header::CONTENT_TYPE).is_none_or(|it| it.as_bytes().starts_with(b"text/plain"));
+    if response.status().as_u16() >= 400 && is_plain {
+        let (parts, body) = response.into_parts();
+        let said = axum::body::to_bytes(body, 4096).await.unwrap_or_default();
+        response = ApiError::of_status(parts.status, &String::from_utf8_lossy(&said)).into_response();
+        response.headers_mut().extend(parts.headers.get(header::ALLOW).map(|allowed| (header::ALLOW, allowed.clone())));
+    }
+    let (status, error) = (response.status().as_u16(), response.extensions_mut().remove::<ApiError>());
+    if let Some(error) = error.as_ref().filter(|_| openai::ROUTES.iter().any(|it| route.starts_with(it))) {
+        *response.body_mut() = openai::error_body(error).to_string().into();
+        response.headers_mut().remove(header::CONTENT_LENGTH);
+    }
+    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    server.metrics.request_ended(route, status);
+    let ms = began.elapsed().as_millis() as u64;
+    match error {
+        Some(error) if status >= 500 => tracing::error!(%method, route, status, ms, "{}", error.message),
+        Some(error) => tracing::info!(%method, route, status, ms, code = error.code, "refused"),
+        None => tracing::debug!(%method, route, status, ms, "request"),
+    }
+    response
+}
+
+fn cors(origins: &[String]) -> Result<CorsLayer, Problem> {
+    let parse = |origin: &String| {
+        origin
+            .trim_end_matches('/')
+            .parse()
+            .map_err(|_| Problem::invalid(format!("`{origin}` is not an origin")).hint("write it as https://host"))
+    };
+    let allowed = if origins.iter().any(|it| it == "*") {
+        AllowOrigin::any()
+    } else {
+        AllowOrigin::list(origins.iter().map(parse).collect::<Result<Vec<_>, _>>()?)
+    };
+    Ok(CorsLayer::new()
+        .allow_origin(allowed)
+        .allow_methods(AllowMethods::mirror_request())
+        .allow_headers(AllowHeaders::mirror_request())
+        .expose_headers([header::ETAG]))
+}
+
+/// Adds to the handlers' own descriptions what holds for all of them.
+fn described(mut document: Value) -> Value {
+    document["info"] = json!({ "title": "leat", "version": env!("CARGO_PKG_VERSION") });
+    document["security"] = json!([{ "key": [] }]);
+    document["components"]["securitySchemes"] = json!({ "key": { "type": "http", "scheme": "bearer" } });
+    document["components"]["schemas"]["ApiError"] = json!(<ApiError as utoipa::PartialSchema>::schema());
+    document["components"]["schemas"]["AgentPatch"] = api::patch_schema();
+    for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
+        for (method, operation) in item.as_object_mut().into_iter().flatten() {
+            let schema = if openai::ROUTES.iter().any(|it| path.starts_with(it)) {
+                json!({})
+            } else {
+                json!({ "$ref": "#/components/schemas/ApiError" })
+            };
+            operation["responses"]["default"] =
+                json!({ "description": "An error", "content": { "application/json": { "schema": schema } } });
+            operation["operationId"] =
+                format!("{method}{}", path.replace(['/', '-'], "_").replace(['{', '}'], "")).into();
+        }
+    }
+    document
+}

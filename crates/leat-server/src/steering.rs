@@ -1,0 +1,61 @@
+//! Stopping runs and answering their approvals, for every API.
+
+use std::sync::Arc;
+
+use leat_core::Map;
+use leat_runtime::{Pending, RunResult, Status};
+use leat_store::Db;
+
+use crate::Server;
+use crate::error::{ApiError, Result};
+use crate::live::{LiveRun, Owner};
+
+fn closed(expired: bool) -> ApiError {
+    match expired {
+        true => ApiError::new(412, "human_input_form_expired", "the time for this form has run out"),
+        false => ApiError::new(412, "human_input_form_submitted", "this form has been answered or withdrawn"),
+    }
+}
+
+impl Server {
+    /// Returns once it has stopped. A run that has ended is left as it is.
+    pub(crate) async fn stop(&self, run_id: &str) -> Result<()> {
+        if let Some(run) = self.runs.get(run_id) {
+            run.stop.cancel();
+            run.result().await;
+        }
+        let mut result = self.project().stored_result(run_id).await.unwrap_or_default();
+        match result.status {
+            Status::Running => {
+                Err(ApiError::new(409, "conflict", "another process is driving this run; stop it there"))
+            }
+            Status::Paused | Status::Interrupted => {
+                result.pending.clear();
+                Ok(self.project().abandon(run_id, RunResult { status: Status::Stopped, ..result }).await?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whose a token is, and its question or why that can no longer be answered.
+    pub(crate) async fn approval(&self, token: &str) -> Result<(Owner, Result<Pending>)> {
+        let token = token.to_owned();
+        let find = move |db: &Db<'_>| {
+            let Some((run, state)) = db.approval(&token)? else { return Ok(None) };
+            Ok(db.run_by_key(run)?.map(|row| (Owner::of(&row), state)))
+        };
+        let (owner, state) = self.store.read(find).await?.ok_or_else(|| ApiError::not_found("form"))?;
+        let question = state.map_err(closed).map(|question| question.to_record::<Pending>().unwrap_or_default());
+        Ok((owner, question.and_then(|it| if it.is_overdue() { Err(closed(true)) } else { Ok(it) })))
+    }
+
+    pub(crate) async fn answer(self: &Arc<Self>, form: &Pending, action: &str, fields: &Map) -> Result<Arc<LiveRun>> {
+        form.accept(action, fields).map_err(|problem| ApiError::from(problem).with_code(400, "invalid_form_data"))?;
+        let answered = async { self.resume(self.project().answering(&form.token, action, fields).await?).await };
+        match answered.await {
+            // Someone else may have been quicker.
+            Err(error) => Err(self.approval(&form.token).await?.1.err().unwrap_or(error)),
+            run => run,
+        }
+    }
+}

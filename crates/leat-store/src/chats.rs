@@ -1,0 +1,113 @@
+//! Conversations as their users see them: listed, paged, named, rated and deleted.
+
+use leat_core::Value;
+
+use crate::sql::{Cell, Row, cells};
+use crate::{ConversationId, Db, Result, values};
+
+#[derive(Clone, Debug)]
+pub struct Chat {
+    pub id: ConversationId,
+    pub name: String,
+    pub title: String,
+    pub inputs: Value,
+    pub variables: Value,
+    pub created_at: i64,
+    pub updated_at: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredTurn {
+    pub run_id: String,
+    pub at: i64,
+    pub rating: Option<String>,
+    pub turn: Value,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct ChatOrder {
+    pub by_creation: bool,
+    pub oldest_first: bool,
+}
+
+impl Db<'_> {
+    pub fn chat(&self, app: &str, user: &str, name: &str) -> Result<Option<Chat>> {
+        Ok(self.chats_where("name = ?3", cells![app, user, name])?.pop())
+    }
+
+    /// The one that a run was a turn of.
+    pub fn chat_of_turn(&self, app: &str, user: &str, run_id: &str) -> Result<Option<Chat>> {
+        Ok(self
+            .chats_where("key IN (SELECT conversation FROM turns WHERE run_id = ?3)", cells![app, user, run_id])?
+            .pop())
+    }
+
+    pub fn chats(
+        &self,
+        app: &str,
+        user: &str,
+        order: ChatOrder,
+        after: Option<&Chat>,
+        limit: i64,
+    ) -> Result<Vec<Chat>> {
+        let time = if order.by_creation { "created_at" } else { "updated_at" };
+        let (beyond, direction, first) = if order.oldest_first { (">", "ASC", -1) } else { ("<", "DESC", i64::MAX) };
+        let (at, key) =
+            after.map_or((first, first), |it| (if order.by_creation { it.created_at } else { it.updated_at }, it.id.0));
+        let condition =
+            format!("({time}, key) {beyond} (?3, ?4) ORDER BY {time} {direction}, key {direction} LIMIT ?5");
+        self.chats_where(&condition, cells![app, user, at, key, limit])
+    }
+
+    fn chats_where(&self, condition: &str, parameters: &[Cell<'_>]) -> Result<Vec<Chat>> {
+        let read = |mut row: Row| {
+            let (id, name, title) = (ConversationId(row.integer()), row.text(), row.text());
+            let (inputs, variables) = (values::parse(row.text().as_bytes())?, values::parse(row.text().as_bytes())?);
+            Ok(Chat { id, name, title, inputs, variables, created_at: row.integer(), updated_at: row.integer() })
+        };
+        let columns = "key, name, title, inputs, variables, created_at, updated_at";
+        let select = format!("SELECT {columns} FROM conversations WHERE app = ?1 AND end_user = ?2 AND {condition}");
+        self.sql.query(&select, parameters)?.into_iter().map(read).collect()
+    }
+
+    pub fn rename_chat(&self, id: ConversationId, title: &str) -> Result<()> {
+        self.sql.execute("UPDATE conversations SET title = ?2 WHERE key = ?1", cells![id.0, title]).map(drop)
+    }
+
+    pub fn delete_chat(&self, id: ConversationId) -> Result<()> {
+        self.sql.execute("DELETE FROM turns WHERE conversation = ?1", cells![id.0])?;
+        self.sql.execute("DELETE FROM conversations WHERE key = ?1", cells![id.0]).map(drop)
+    }
+
+    /// Newest first, from the one before the turn of a run.
+    pub fn turns(&self, id: ConversationId, before: Option<&str>, limit: i64) -> Result<Vec<StoredTurn>> {
+        let condition = "conversation = ?1 AND (?2 = '' OR key < (SELECT max(key) FROM turns WHERE run_id = ?2)) ORDER BY key DESC LIMIT ?3";
+        self.turns_where(condition, cells![id.0, before.unwrap_or_default(), limit])
+    }
+
+    pub fn turn_of_run(&self, run_id: &str) -> Result<Option<StoredTurn>> {
+        Ok(self.turns_where("run_id = ?1", cells![run_id])?.pop())
+    }
+
+    fn turns_where(&self, condition: &str, parameters: &[Cell<'_>]) -> Result<Vec<StoredTurn>> {
+        let read = |mut row: Row| {
+            Ok(StoredTurn {
+                run_id: row.text(),
+                at: row.integer(),
+                rating: row.maybe_text(),
+                turn: values::parse(row.text().as_bytes())?,
+            })
+        };
+        self.sql
+            .query(&format!("SELECT run_id, at, rating, turn FROM turns WHERE {condition}"), parameters)?
+            .into_iter()
+            .map(read)
+            .collect()
+    }
+
+    /// A run's rating is kept with the run, since not every run is a turn.
+    pub fn rate(&self, run_id: &str, rating: Option<&str>) -> Result<()> {
+        self.sql.execute("UPDATE turns SET rating = ?2 WHERE run_id = ?1", cells![run_id, rating])?;
+        self.sql.execute("UPDATE runs SET rating = ?2 WHERE id = ?1", cells![run_id, rating]).map(drop)
+    }
+}

@@ -1,0 +1,19 @@
+//! How far each schedule has been seen to.
+
+use crate::sql::cells;
+use crate::{Db, Result};
+
+impl Db<'_> {
+    pub fn schedule_done_until(&self, name: &str) -> Result<Option<i64>> {
+        Ok(self
+            .sql
+            .query_one("SELECT done_until FROM schedules WHERE name = ?1", cells![name])?
+            .map(|mut row| row.integer()))
+    }
+
+    pub fn advance_schedule(&self, name: &str, until: i64) -> Result<()> {
+        let upsert = "INSERT INTO schedules (name, done_until) VALUES (?1, ?2)
+            ON CONFLICT (name) DO UPDATE SET done_until = ?2 WHERE schedules.done_until < ?2";
+        self.sql.execute(upsert, cells![name, until]).map(drop)
+    }
+}

@@ -1,0 +1,21 @@
+//! Whose each uploaded file is.
+
+use leat_core::Value;
+
+use crate::sql::cells;
+use crate::{Db, Result, now, values};
+
+impl Db<'_> {
+    pub fn add_upload(&self, id: &str, app: &str, user: &str, file: &Value) -> Result<()> {
+        let insert = "INSERT INTO uploads (id, app, end_user, created_at, file) VALUES (?1, ?2, ?3, ?4, ?5)";
+        self.sql.execute(insert, cells![id, app, user, now(), file.to_string()]).map(drop)
+    }
+
+    pub fn upload(&self, id: &str, app: &str, user: &str) -> Result<Option<Value>> {
+        let row = self.sql.query_one(
+            "SELECT file FROM uploads WHERE id = ?1 AND app = ?2 AND end_user = ?3",
+            cells![id, app, user],
+        )?;
+        row.map(|mut row| values::parse(row.text().as_bytes())).transpose()
+    }
+}
