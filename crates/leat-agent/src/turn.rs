@@ -138,7 +138,7 @@ impl Script<'_> {
                 return Ok(Finished { answer, extras, tool_use: messages.split_off(first_new), ..Finished::default() });
             }
             // What it says on the way is part of the answer, since it may have been shown already.
-            if grounded && !said.text.is_empty() {
+            if grounded && !said.text.is_empty() && !self.tuning.answers_last {
                 self.stage.say("\n\n");
                 answer.extend([&said.text, "\n\n"]);
             }

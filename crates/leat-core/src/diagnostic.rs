@@ -64,6 +64,7 @@ codes! {
     Unbound = "unbound",
     Unreachable = "unreachable",
     Unsupported = "unsupported",
+    PlanSchema = "plan-schema",
     Cycle = "cycle",
     Unused = "unused",
     SecretExposed = "secret-exposed",

@@ -47,6 +47,9 @@ pub struct Graph {
     pub secrets: Vec<Input>,
     pub triggers: Vec<Trigger>,
     pub opening: Opening,
+    /// How many nodes of the main block may run at once. With it, their locks are heeded, and a run in which one has
+    /// failed is a failure once the others have finished.
+    pub most_at_once: Option<usize>,
     /// The mode of the Dify app that it was read from. It decides nothing in a run.
     pub dify_mode: Option<&'static str>,
     pub nodes: Vec<Node>,
@@ -81,6 +84,10 @@ pub struct Node {
     pub retry: Retry,
     pub on_error: OnError,
     pub error_fields: ErrorFields,
+    /// It is skipped unless every incoming edge is taken.
+    pub needs_all: bool,
+    /// It does not run beside another node that has one of these.
+    pub locks: Vec<Name>,
     /// If there are any, its fields choose its port: that of the first of these which shares a value with them.
     pub routes: Vec<Map>,
     /// Added by the reader to carry the file's meaning; not a step that the author wrote.
@@ -199,6 +206,7 @@ impl Default for Graph {
             secrets: Vec::new(),
             triggers: Vec::new(),
             opening: Opening::default(),
+            most_at_once: None,
             dify_mode: None,
             nodes: Vec::new(),
             blocks: vec![Block::default()],

@@ -17,6 +17,12 @@ impl Schema {
         Ok(Schema { json, validator: Arc::new(validator) })
     }
 
+    /// Every way in which `value` does not fit, each after its JSON Pointer.
+    pub fn faults(&self, value: &Value) -> Vec<(String, String)> {
+        let json = value.to_json();
+        self.validator.iter_errors(&json).map(|error| (error.instance_path().to_string(), describe(&error))).collect()
+    }
+
     /// The first few ways in which `value` does not fit.
     pub fn validate(&self, value: &Value) -> Result<(), String> {
         let json = value.to_json();
@@ -47,7 +53,9 @@ pub fn of_type<T: schemars::JsonSchema>() -> Value {
 }
 
 fn describe(error: &jsonschema::ValidationError<'_>) -> String {
-    let message = print::excerpt(&error.to_string(), 300);
+    // A long value would crowd out what is wrong with it.
+    let message =
+        print::excerpt(&error.masked_with(print::excerpt(&error.instance().to_string(), 80)).to_string(), 300);
     match error.instance_path().as_str().trim_start_matches('/') {
         "" => message,
         path => format!("`{}`: {message}", path.replace('/', ".")),

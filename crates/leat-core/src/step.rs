@@ -34,6 +34,9 @@ pub enum Step {
     Loop(Box<Loop>),
     /// Makes this round of its loop the last.
     Break,
+    /// Fails, with this message.
+    Fail(Template),
+    Command(Box<Command>),
     List(Box<List>),
     /// Gives these values as its fields. With none, it is only a place where edges meet or part.
     Values(Bindings),
@@ -222,6 +225,17 @@ impl Approval {
     pub const TIMEOUT: &str = "timeout";
 }
 
+#[derive(Debug, Default)]
+pub struct Command {
+    /// The program and its arguments.
+    pub words: Vec<Name>,
+    pub stdin: Template,
+    pub env: Map,
+    pub timeout_seconds: Option<u64>,
+    /// A line that the shell finds to be no command has not failed. It has only not `passed`.
+    pub may_be_prose: bool,
+}
+
 #[derive(Debug)]
 pub struct Assignment {
     pub target: Ref,
@@ -308,6 +322,7 @@ impl Step {
                 | Step::Approval(_)
                 | Step::Tool(_)
                 | Step::Agent(_)
+                | Step::Command(_)
                 | Step::Extract { .. }
         )
     }
@@ -451,7 +466,8 @@ impl Step {
                 refs.extend(repeat.output.refs().into_iter().chain(of_bindings(&repeat.variables)));
             }
             Step::Values(bindings) | Step::Outputs(bindings) => refs.extend(of_bindings(bindings)),
-            Step::Answer(text) => refs.extend(text.refs()),
+            Step::Command(command) => refs.extend(command.stdin.refs()),
+            Step::Answer(text) | Step::Fail(text) => refs.extend(text.refs()),
         }
     }
 }

@@ -42,6 +42,7 @@ impl Run {
             }
         };
         if let Some((port, fields)) = recovered {
+            self.deferred = self.deferred.take().or(graph.most_at_once.map(|_| Box::new(fault.clone())));
             return self.end(place, End::Recovered(Arc::new(fields), fault.failure), port);
         }
         self.report_end(place, End::Failed(fault.failure.clone()));

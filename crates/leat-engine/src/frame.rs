@@ -42,6 +42,8 @@ pub struct Slot {
     pub undecided: usize,
     /// An incoming edge is taken, or is sure to be.
     pub reached: bool,
+    /// An incoming edge has been skipped.
+    pub missed: bool,
     pub state: State,
 }
 

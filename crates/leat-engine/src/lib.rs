@@ -11,6 +11,7 @@ mod containers;
 mod failure;
 mod frame;
 mod list;
+mod queue;
 mod schedule;
 mod scope;
 mod steps;
@@ -32,6 +33,9 @@ pub struct Run {
     frames: Slab<Frame>,
     /// Nodes whose edges are all decided, in the order in which that happened.
     ready: VecDeque<Place>,
+    queue: queue::Queue,
+    /// The first failure that the run has gone on after, if it is to end as a failure all the same.
+    deferred: Option<Box<leat_core::machine::Fault>>,
     waiting: BTreeMap<EffectId, Place>,
     actions: VecDeque<Action>,
     answer: answer::Answer,
@@ -51,6 +55,8 @@ impl Run {
             start,
             frames: Slab::new(),
             ready: VecDeque::new(),
+            queue: Default::default(),
+            deferred: None,
             waiting: BTreeMap::new(),
             actions: VecDeque::new(),
             outputs: Map::new(),
@@ -67,6 +73,7 @@ impl Machine for Run {
         while self.actions.is_empty() {
             match self.ready.pop_front() {
                 Some(place) => self.visit(place),
+                None if let Some(place) = self.dequeue() => self.begin(place),
                 None => {
                     self.speak_ahead();
                     break;

@@ -15,8 +15,12 @@ impl Run {
     pub(crate) fn open_frame(&mut self, block: BlockId, parent: Option<Place>, round: usize, locals: Map) -> FrameId {
         let graph = self.graph.clone();
         let nodes = &graph[block].nodes;
-        let slot =
-            |node: &NodeId| Slot { undecided: graph[*node].incoming.len(), reached: false, state: State::Pending };
+        let slot = |node: &NodeId| Slot {
+            undecided: graph[*node].incoming.len(),
+            reached: false,
+            missed: false,
+            state: State::Pending,
+        };
         let (slots, unsettled) = (nodes.iter().map(slot).collect(), nodes.len());
         let frame = self.frames.insert(Frame {
             block,
@@ -52,7 +56,7 @@ impl Run {
     /// Runs or skips a node whose edges are all decided.
     pub(crate) fn visit(&mut self, place: Place) {
         let (node, within) = (place.node, self.within(place.frame));
-        if !self.slot(place).reached {
+        if !self.slot(place).reached || (self.slot(place).missed && self.graph[node].needs_all) {
             // A stand-in may have decided that, so what fails for want of this node says nothing about a real run.
             if self.has_stand_ins() {
                 self.taint(node);
@@ -60,7 +64,13 @@ impl Run {
             self.emit(Event::Skipped { node, within });
             return self.settle(place, State::Skipped, None);
         }
-        let step = StepId(self.steps_started);
+        if !self.enqueue(node) {
+            self.begin(place);
+        }
+    }
+
+    pub(crate) fn begin(&mut self, place: Place) {
+        let (node, within, step) = (place.node, self.within(place.frame), StepId(self.steps_started));
         self.steps_started += 1;
         self.slot_mut(place).state =
             State::Running(Running { step, attempt: 1, effects: 0, inputs: Value::Null, work: Work::Nothing });
@@ -114,6 +124,7 @@ impl Run {
                 self.frames[place.frame].is_last = true;
                 self.succeed(place, Map::new());
             }
+            Step::Fail(message) => return Err(Failure::fatal(&*scope.text(message)?)),
             Step::List(list) => self.succeed(place, scope.list(list)?),
             step => self.call(place, crate::steps::request(step, &scope)?, Default::default()),
         }
@@ -132,6 +143,7 @@ impl Run {
             _ => Arc::new(self.graph[place.node].placeholders()),
         };
         self.inherit_taint(place.node);
+        self.release(place.node);
         self.report_end(place, end);
         self.settle(place, State::Done(fields), Some(port));
     }
@@ -152,6 +164,7 @@ impl Run {
                 self.reach(target);
             }
             let slot = self.slot_mut(target);
+            slot.missed |= Some(edge.port) != taken;
             slot.undecided -= 1;
             if slot.undecided == 0 {
                 self.ready.push_back(target);
@@ -166,7 +179,7 @@ impl Run {
                 let (outputs, conversation) = (std::mem::take(&mut self.outputs), self.start.conversation.clone());
                 let finished =
                     Finished { answer: self.answer.take_text(), outputs, conversation, ..Finished::default() };
-                self.actions.push_back(Action::Finish(Ok(finished)));
+                self.actions.push_back(Action::Finish(self.deferred.take().map_or(Ok(finished), Err)));
             }
         }
     }

@@ -10,7 +10,7 @@ use leat_core::graph::Kind;
 use leat_core::step::Step;
 use leat_core::tool::{Catalog, Lookup, ToolSpec};
 use leat_core::{Graph, Map, Type, Value, map};
-use leat_tools::{BUILT_IN, Context};
+use leat_tools::{BUILT_IN, Context, Workspace};
 
 use crate::prepare::Needs;
 use crate::{Problem, Project, files};
@@ -48,6 +48,9 @@ impl Catalog for Project {
     }
 
     fn tool(&self, name: &str) -> Lookup {
+        if let Some(spec) = self.workspace.get().and_then(|_| Workspace::spec(name)) {
+            return Lookup::Known(spec);
+        }
         let unknown = |message, hint| Lookup::Unknown { message, hint };
         if let Some(tool) = BUILT_IN.iter().find(|tool| tool.name == name) {
             return Lookup::Known((tool.spec)());
@@ -109,7 +112,8 @@ impl Project {
     }
 
     pub fn published_flow(&self, name: &str) -> Option<&Published> {
-        let is_other = name.contains('/') || BUILT_IN.iter().any(|tool| tool.name == name);
+        let is_other =
+            self.workspace.get().is_some() || name.contains('/') || BUILT_IN.iter().any(|tool| tool.name == name);
         (!is_other).then(|| self.published().iter().find(|flow| flow.is_called(name))).flatten()
     }
 
@@ -157,6 +161,9 @@ impl Project {
         }
         self.tool_spec(&request.name).await?;
         let inputs = self.tool_inputs(request).await?;
+        if let Some(workspace) = self.workspace.get() {
+            return workspace.call(&request.name, &inputs);
+        }
         let Some(tool) = BUILT_IN.iter().find(|tool| tool.name == &*request.name) else {
             let (server, tool) = request.name.split_once('/').unwrap_or_default();
             return self.mcp.call(server, tool, inputs).await;

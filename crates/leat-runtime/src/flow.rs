@@ -28,6 +28,8 @@ pub struct Flow {
     pub agent: Option<Arc<Agent>>,
     pub warnings: Vec<Diagnostic>,
     pub(crate) needs: Needs,
+    /// It was not read from its source, so its runs cannot be replayed from that.
+    pub(crate) is_made: bool,
 }
 
 impl Flow {
@@ -42,8 +44,20 @@ impl Flow {
     pub(crate) fn inline_agent(&self, agent: &Agent, node: NodeId) -> Flow {
         let graph = agent
             .graph(agent.settings.tools.iter().map(|tool| (tool.clone(), None)).collect(), |_| self.graph[node].span);
-        let (path, source, needs) = (self.path.clone(), self.source.clone(), Needs::of_agent(agent));
-        Flow { path, source, graph: Arc::new(graph), agent: Some(Arc::new(agent.clone())), warnings: Vec::new(), needs }
+        Flow { path: self.path.clone(), ..Flow::made(self.source.clone(), graph, Some(agent.clone())) }
+    }
+
+    pub(crate) fn made(source: Arc<Source>, graph: Graph, agent: Option<Agent>) -> Flow {
+        let needs = agent.as_ref().map_or_else(|| Needs::of(&graph), Needs::of_agent);
+        Flow {
+            path: PathBuf::new(),
+            source,
+            graph: Arc::new(graph),
+            agent: agent.map(Arc::new),
+            warnings: Vec::new(),
+            needs,
+            is_made: true,
+        }
     }
 
     pub fn as_tool(&self) -> leat_core::tool::ToolSpec {
@@ -122,9 +136,12 @@ impl Project {
         match self.read(&source, self) {
             Read { graph: Some(graph), agent, diagnostics: warnings } if !warnings.iter().any(Diagnostic::is_error) => {
                 self.learn_secrets(&graph, &path);
-                let agent = agent.map(|(agent, _)| Arc::new(agent));
-                let needs = agent.as_deref().map_or_else(|| Needs::of(&graph), Needs::of_agent);
-                Ok(Arc::new(Flow { path, source, needs, graph: Arc::new(graph), agent, warnings }))
+                Ok(Arc::new(Flow {
+                    path,
+                    warnings,
+                    is_made: false,
+                    ..Flow::made(source, graph, agent.map(|(agent, _)| agent))
+                }))
             }
             Read { diagnostics, .. } => Err(Checked { source, diagnostics }),
         }

@@ -42,6 +42,8 @@ pub struct Project {
     pub files: Files,
     /// Texts that stand in for files which are broken now.
     pub(crate) last_good: HashMap<PathBuf, Arc<str>>,
+    /// Only while a plan is written or run.
+    pub(crate) workspace: OnceLock<leat_tools::Workspace>,
     /// As a command set it.
     forced_model: Option<ModelName>,
     pub(crate) mcp: Mcp,
@@ -131,6 +133,7 @@ impl Project {
         Ok(Project {
             last_good: HashMap::new(),
             forced_model: model,
+            workspace: OnceLock::new(),
             files: Files::new(&home.clone().unwrap_or_else(|| root.join(".leat"))),
             mcp: Mcp::new(settings.mcp.clone(), root.clone(), variables.clone()),
             disk: OnceLock::new(),

@@ -31,6 +31,9 @@ impl Project {
             Request::Skill(request) => {
                 self.load_skill(request).map(|text| Outcome::Outputs(leat_core::map! { "text" => text }))
             }
+            Request::Command(request) => {
+                Box::pin(leat_tools::run_command(request, ".".as_ref())).await.map(Outcome::Outputs)
+            }
             Request::Agent(_) => Err(Failure::fatal("only its own machine can answer for an agent")),
             Request::Approval(_) => Err(Failure::fatal("only a person can answer an approval")),
             Request::Timer { ms } => {

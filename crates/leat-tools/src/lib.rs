@@ -2,13 +2,16 @@
 
 mod calculator;
 mod code_interpreter;
+mod command;
 mod datetime;
+mod group;
 mod json;
 mod mcp;
 #[cfg(test)]
 mod testing;
 mod url_reader;
 mod web_search;
+mod workspace;
 
 use std::collections::BTreeMap;
 
@@ -24,7 +27,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+pub use crate::command::run_command;
 pub use crate::mcp::{Mcp, McpServer};
+pub use crate::workspace::{Workspace, replace_file};
 
 pub const BUILT_IN: &[BuiltIn] = &[
     BuiltIn::of::<code_interpreter::CodeInterpreter>(),

@@ -26,19 +26,28 @@ pub async fn check(args: &CheckArgs, output: Output) -> Result<Exit, Problem> {
             checked.push(file);
         }
     }
+    Ok(verdict(&checked, args.strict, output))
+}
+
+/// Shows the problems of some files. With `strict`, a warning is a failure.
+pub fn verdict(checked: &[Checked], strict: bool, output: Output) -> Exit {
     let all = || checked.iter().flat_map(|file| &file.diagnostics);
     let errors = all().filter(|diagnostic| diagnostic.is_error()).count();
     let warnings = all().count() - errors;
-    let ok = errors == 0 && !(args.strict && warnings > 0);
+    let ok = errors == 0 && !(strict && warnings > 0);
     let diagnostics: Vec<_> = checked.iter().flat_map(|file| file.located()).collect();
     output.result(&json!({ "ok": ok, "diagnostics": diagnostics }), || {
         checked.iter().for_each(output::diagnostics);
-        let summary =
-            format!("{} and {} in {}", count(errors, "error"), count(warnings, "warning"), count(paths.len(), "file"));
+        let summary = format!(
+            "{} and {} in {}",
+            count(errors, "error"),
+            count(warnings, "warning"),
+            count(checked.len(), "file")
+        );
         match ok {
             true => output::line(format_args!("{GREEN}ok{GREEN:#}: {summary}")),
             false => output::note(format_args!("{RED}error{RED:#}: {summary}")),
         }
     });
-    Ok(if ok { Exit::Done } else { Exit::Invalid })
+    if ok { Exit::Done } else { Exit::Invalid }
 }

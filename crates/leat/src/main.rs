@@ -12,6 +12,7 @@ mod doctor;
 mod init;
 mod kb;
 mod output;
+mod plan;
 mod progress;
 mod report;
 mod run;
@@ -70,6 +71,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Runs(args) => runs::runs(args, output).await,
         Command::Kb(args) => kb::kb(args, output).await,
         Command::Agent(args) => agent::agent(args, output).await,
+        Command::Plan(command) => plan::plan(command, output).await,
         Command::Serve(args) => serve::serve(args).await,
         Command::Keys(args) => serve::keys(args, output).await,
         Command::Mcp { folder } => serve::mcp(&folder).await,

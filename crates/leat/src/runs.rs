@@ -104,5 +104,7 @@ fn show(project: &Project, run: &RunDetails) {
     report::value("answer", &result.answer.clone().into(), "");
     report::value("outputs", &result.outputs.clone().into(), "");
     report::value("error", &result.error.as_ref().map(|error| error.message.as_str()).into(), "");
-    report::way_on(project, result);
+    if !run.of_plan {
+        report::way_on(project, result);
+    }
 }

@@ -21,12 +21,14 @@ pub struct Agent {
     pub tuning: Option<Tuning>,
 }
 
-/// What an agent that is written inside a Dify app has besides its settings.
+/// What an agent of a Dify app or of a plan has besides its settings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tuning {
     /// Sent with each call of the model.
     pub params: Map,
     pub tool_rounds: Option<usize>,
+    /// The answer is the model's last reply alone, without what it said between tool calls.
+    pub answers_last: bool,
     pub presets: Vec<Preset>,
 }
 

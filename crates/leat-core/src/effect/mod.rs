@@ -28,6 +28,7 @@ pub enum Request {
     Agent(AgentRequest),
     Equip(EquipRequest),
     Skill(SkillRequest),
+    Command(CommandRequest),
     Approval(ApprovalRequest),
     Timer { ms: u64 },
 }
@@ -37,6 +38,7 @@ impl Request {
     pub fn is_safe_to_repeat(&self) -> bool {
         match self {
             Request::Http(request) => request.method.is_idempotent(),
+            Request::Command(_) => false,
             // Nothing is known of what an MCP server's tool does.
             Request::Tool(tool) => !tool.name.contains('/'),
             _ => true,
@@ -66,6 +68,9 @@ impl Request {
                 "query" => query.clone(),
             },
             Request::Agent(call) => map! { "agent" => call.agent.clone(), "query" => call.query.clone() },
+            Request::Command(command) => {
+                map! { "command" => command.words.join(" "), "stdin" => command.stdin.clone() }
+            }
             Request::Equip(_) => Map::new(),
             Request::Skill(skill) => map! { "name" => skill.name.clone(), "file" => skill.file.clone() },
             Request::Model(ModelRequest { model, messages, params, schema, tools, .. }) => map! {
@@ -251,4 +256,13 @@ pub struct EquipRequest {
 pub struct SkillRequest {
     pub name: Name,
     pub file: Option<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct CommandRequest {
+    pub words: Vec<Name>,
+    pub stdin: Arc<str>,
+    pub env: Map,
+    pub timeout_seconds: Option<u64>,
+    pub may_be_prose: bool,
 }

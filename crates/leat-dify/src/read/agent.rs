@@ -59,7 +59,12 @@ impl Lowering<'_> {
             injection_guard: false,
             ..Settings::default()
         };
-        let tuning = Tuning { params: self.params(model), tool_rounds: rounds.map(|it| it.max(1) as usize), presets };
+        let tuning = Tuning {
+            params: self.params(model),
+            tool_rounds: rounds.map(|it| it.max(1) as usize),
+            presets,
+            answers_last: false,
+        };
         InlineAgent { agent: Agent { name: Name::default(), settings, tuning: Some(tuning) }, instruction, fixed }
     }
 

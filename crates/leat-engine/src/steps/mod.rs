@@ -42,6 +42,13 @@ pub fn request(step: &Step, scope: &Scope<'_>) -> Result<Request, Failure> {
             files: scope.files(&call.files)?,
             history: scope.recent_turns(call.memory).to_vec(),
         }),
+        Step::Command(command) => Request::Command(leat_core::effect::CommandRequest {
+            words: command.words.clone(),
+            stdin: scope.text(&command.stdin)?,
+            env: command.env.clone(),
+            timeout_seconds: command.timeout_seconds,
+            may_be_prose: command.may_be_prose,
+        }),
         Step::Extract { file, .. } => Request::Extract(scope.files(file)?),
         Step::Approval(approval) => Request::Approval(ApprovalRequest {
             prompt: scope.join(&approval.prompt.parts, leat_core::print::answer)?,

@@ -101,6 +101,8 @@ pub struct RunDetails {
     pub query: Value,
     #[serde(skip)]
     pub conversation: Option<String>,
+    #[serde(skip)]
+    pub of_plan: bool,
     pub started_at_ms: i64,
     pub ended_at_ms: Option<i64>,
 }
@@ -216,7 +218,9 @@ impl Project {
             Ok((start, result, db.trace_of(row.key)?.to_record()?, so_far, row))
         };
         let (start, result, steps, (entries, approvals), row) = history.read(stored).await?;
+        let status = if row.status == "running" { Status::Running } else { Status::Interrupted };
         let result = match result {
+            None if start.of_plan => RunResult { run_id: Some(row.id), status, ..RunResult::default() },
             Some(result) => RunResult { steps, ..result },
             // A trace is stored when a run ends. Until then, the journal gives the same.
             None => {
@@ -229,7 +233,6 @@ impl Project {
                 let with =
                     Drive { answerer: &mut OnlyReplay, observer: &mut Silent, journal, stop: &stop, keep_trace: true };
                 let driven = self.drive(&flow, replay, with).await;
-                let status = if row.status == "running" { Status::Running } else { Status::Interrupted };
                 let pending = driven.pending.into_iter().filter(|pending| !pending.token.is_empty()).collect();
                 let steps = driven.trace.map(|trace| trace.finish(status));
                 RunResult { run_id: Some(row.id), status, steps, pending, usage: driven.usage, ..RunResult::default() }
@@ -244,6 +247,7 @@ impl Project {
                 file,
                 inputs,
                 query,
+                of_plan: start.of_plan,
                 conversation: start.sys.get("conversation_id").and_then(Value::as_str).map(Into::into),
                 started_at_ms: row.started_at,
                 ended_at_ms: row.ended_at,

@@ -33,6 +33,9 @@ pub struct StartRecord {
     pub history: Vec<Turn>,
     /// The model that took every call, if one did.
     pub model: Option<String>,
+    /// It is a run of a plan, which cannot be replayed from `text`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub of_plan: bool,
 }
 
 impl StartRecord {
@@ -50,6 +53,7 @@ impl StartRecord {
         StartRecord {
             file: flow.source.name.clone(),
             path: flow.path.display().to_string(),
+            of_plan: flow.is_made,
             text: flow.source.text.clone(),
             env: read(Root::Env).filter_map(|name| Some((name.clone(), env.get(&name)?.clone()))).collect(),
             secrets: read(Root::Secrets)
@@ -78,6 +82,14 @@ impl StartRecord {
         self.sys.insert("turn".into(), (conversation.length + 1).into());
         self.history = masker.unseal(&Value::from(conversation.turns)).to_record()?;
         Ok(())
+    }
+
+    pub fn require_replayable(&self) -> Result<(), crate::Problem> {
+        let refusal = || {
+            crate::Problem::invalid("this run belongs to a plan")
+                .hint("use `leat plan` again; it passes over completed tasks")
+        };
+        (!self.of_plan).then_some(()).ok_or_else(refusal)
     }
 
     pub fn source(&self) -> Source {

@@ -86,6 +86,7 @@ impl Project {
             start.map_err(|error| Problem::failed(format!("run `{}` cannot be read: {error}", row.id)))
         };
         let stored = unseal(self)?;
+        stored.require_replayable()?;
         let project = self.project_of(&corrected.map_or(stored.path(), PathBuf::from), stored.model.as_deref())?;
         if stored.secrets.iter().any(|name| shown_name(name) != &**name) {
             // The file holds secrets of its own, which the store does not.

@@ -20,6 +20,7 @@ impl Project {
         flow_path: impl FnOnce(&std::path::Path) -> String,
     ) -> Result<(String, bool), Problem> {
         let (run, start) = self.stored_run(id).await?;
+        start.require_replayable()?;
         if !matches!(run.result.status, Status::Succeeded | Status::Failed | Status::Paused) {
             return Err(Problem::invalid(format!(
                 "the run is {}, so there is no result to expect",

@@ -10,16 +10,14 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 
-const INHERITED: &[&str] = &["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TMPDIR", "TZ", "LANG", "LC_ALL"];
+use crate::group::Group;
 
-/// Leads the server's process group, and ends the group when its stdin closes. The kernel closes that even if leat is
-/// killed, and the group holds what a launcher such as `npx` has started.
-const WATCHDOG: &str = "trap '' TERM; read -r line; kill -s TERM 0; sleep 1; kill -s KILL 0";
+const INHERITED: &[&str] = &["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TMPDIR", "TZ", "LANG", "LC_ALL"];
 
 const KEPT_STDERR_BYTES: usize = 2000;
 
 pub struct Process {
-    watchdog: Child,
+    group: Group,
     stderr: JoinHandle<Vec<u8>>,
 }
 
@@ -33,28 +31,18 @@ impl Process {
         let cannot_start = |program: &str, error: io::Error| {
             Failure::new(FailureKind::Unsent, format!("`{program}` cannot be started: {error}"))
         };
-        let inherited = || INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-        let watchdog = Command::new("/bin/sh")
-            .args(["-c", WATCHDOG])
-            .env_clear()
-            .envs(inherited())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()
-            .map_err(|error| cannot_start("/bin/sh", error))?;
-        let group = watchdog.id().expect("it has not been waited for").cast_signed();
+        let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+        let group = Group::new().map_err(|error| cannot_start("/bin/sh", error))?;
         let server = Command::new(if command.contains('/') { root.join(command) } else { command.into() })
             .args(args)
             .current_dir(root)
             .env_clear()
-            .envs(inherited())
+            .envs(inherited)
             .envs(env)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            .process_group(group)
+            .process_group(group.id())
             .spawn()
             .map_err(|error| {
                 cannot_start(command, error).hint("`command` names one installed program; its arguments go in `args`")
@@ -62,12 +50,12 @@ impl Process {
         let Child { stdin: Some(stdin), stdout: Some(stdout), stderr: Some(stderr), .. } = server else {
             unreachable!("all three are piped")
         };
-        Ok((Process { watchdog, stderr: tokio::spawn(tail(stderr)) }, (stdout, stdin)))
+        Ok((Process { group, stderr: tokio::spawn(tail(stderr)) }, (stdout, stdin)))
     }
 
     /// Ends a server that failed to start, and adds its last words to the failure.
     pub async fn explain(self, failure: Failure) -> Failure {
-        drop(self.watchdog);
+        drop(self.group);
         let said = tokio::time::timeout(Duration::from_secs(2), self.stderr).await;
         let said = said.ok().and_then(Result::ok).unwrap_or_default();
         let message = match String::from_utf8_lossy(&said).trim() {

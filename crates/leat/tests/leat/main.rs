@@ -15,6 +15,7 @@ mod history;
 mod http;
 mod knowledge;
 mod models;
+mod plans;
 mod resume;
 mod sandbox;
 mod secrets;

@@ -14,6 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub struct Server {
     pub url: String,
     log: Arc<Mutex<Vec<Request>>>,
+    arrivals: Gate,
 }
 
 #[derive(Clone, Debug)]
@@ -33,7 +34,16 @@ pub struct Reply(TcpStream);
 impl Server {
     pub fn start(handler: impl Fn(&Request, Reply) + Send + Sync + 'static) -> Server {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Server { url: format!("http://{}", listener.local_addr().unwrap()), log: Arc::default() };
+        let server = Server {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            log: Arc::default(),
+            arrivals: Gate::default(),
+        };
+        let arrivals = server.arrivals.clone();
+        let handler = move |request: &Request, reply| {
+            arrivals.open();
+            handler(request, reply);
+        };
         let (log, handler) = (server.log.clone(), Arc::new(handler));
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -61,11 +71,14 @@ impl Server {
         Server::scripted_model(&replies.iter().map(|text| json!(text)).collect::<Vec<_>>())
     }
 
-    /// A reply is a text, or has some of `text`, `reasoning`, `calls` of `[name, arguments]`, `finish` and `status`.
+    /// A reply is a text, or has some of `text`, `reasoning`, `calls` of `[name, arguments]`, `finish`, `status` and `stall`.
     pub fn scripted_model(replies: &[Value]) -> Server {
         let replies = replies.to_vec();
         Server::start(move |request, reply| {
             let script = &replies[request.index];
+            if script["stall"] == true {
+                return reply.stall();
+            }
             if let Some(status) = script["status"].as_u64() {
                 return reply.text(status as u16, "refused");
             }
@@ -85,6 +98,10 @@ impl Server {
             });
             stream.finish();
         })
+    }
+
+    pub fn wait_for_requests(&self, count: usize) {
+        self.arrivals.wait_for(count);
     }
 
     pub fn paths(&self) -> Vec<String> {

@@ -1,0 +1,72 @@
+//! What follows from the dependencies.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::{Plan, Task};
+
+/// Each task after its dependencies, and otherwise in the plan's order. Those in or behind a circle are left out.
+pub fn sorted(tasks: &[Task]) -> Vec<usize> {
+    let mut dependents = vec![Vec::new(); tasks.len()];
+    tasks
+        .iter()
+        .enumerate()
+        .for_each(|(position, task)| task.depends_on.iter().for_each(|it| dependents[*it].push(position)));
+    let mut waiting: Vec<_> = tasks.iter().map(|task| task.depends_on.len()).collect();
+    let (mut ready, mut order) =
+        (BinaryHeap::from_iter((0..tasks.len()).filter(|it| waiting[*it] == 0).map(Reverse)), Vec::new());
+    while let Some(Reverse(position)) = ready.pop() {
+        order.push(position);
+        for dependent in &dependents[position] {
+            waiting[*dependent] -= 1;
+            ready.extend((waiting[*dependent] == 0).then_some(Reverse(*dependent)));
+        }
+    }
+    order
+}
+
+/// Some tasks that each depend on the next, and the last on the first.
+pub fn circle(tasks: &[Task]) -> Option<Vec<usize>> {
+    let mut stuck = vec![true; tasks.len()];
+    sorted(tasks).into_iter().for_each(|position| stuck[position] = false);
+    let mut path = indexmap::IndexSet::new();
+    let mut next = stuck.iter().position(|stuck| *stuck)?;
+    while path.insert(next) {
+        next = *tasks[next].depends_on.iter().find(|it| stuck[**it])?;
+    }
+    Some(path.into_iter().skip_while(|position| *position != next).collect())
+}
+
+impl Plan {
+    /// By task: how many tasks at most lead up to it.
+    fn depths(&self) -> Vec<usize> {
+        let mut depths = vec![0; self.tasks.len()];
+        for position in sorted(&self.tasks) {
+            depths[position] = self.tasks[position].depends_on.iter().map(|it| depths[*it] + 1).max().unwrap_or(0);
+        }
+        depths
+    }
+
+    /// A wave is every task whose dependencies lie in earlier waves. They describe a plan; a run does not wait for them.
+    pub fn waves(&self) -> Vec<Vec<&Task>> {
+        let depths = self.depths();
+        let mut waves = vec![Vec::new(); depths.iter().max().map_or(0, |deepest| deepest + 1)];
+        self.tasks.iter().zip(depths).for_each(|(task, depth)| waves[depth].push(task));
+        waves
+    }
+
+    /// The longest chain of dependencies, by the number of its tasks.
+    pub fn critical_path(&self) -> Vec<&Task> {
+        let depths = self.depths();
+        let deepest = |among: &mut dyn Iterator<Item = usize>| {
+            among.min_by_key(|position| (Reverse(depths[*position]), *position))
+        };
+        let last = deepest(&mut (0..self.tasks.len()));
+        let mut path: Vec<_> =
+            std::iter::successors(last, |it| deepest(&mut self.tasks[*it].depends_on.iter().copied()))
+                .map(|it| &self.tasks[it])
+                .collect();
+        path.reverse();
+        path
+    }
+}

@@ -1,0 +1,67 @@
+//! A task, read as real plans write it.
+
+use leat_core::{Name, Value};
+
+use crate::{items, text};
+
+pub struct Task {
+    pub id: Name,
+    /// In the new format.
+    pub json: Value,
+    /// Positions among the plan's tasks.
+    pub depends_on: Vec<usize>,
+}
+
+impl Task {
+    pub fn at(&self, path: &str) -> Option<&Value> {
+        path.split('.').try_fold(&self.json, |value, key| value.get(key)).filter(|value| !value.is_null())
+    }
+
+    pub fn text(&self, path: &str) -> Name {
+        text(self.at(path))
+    }
+
+    fn texts(&self, path: &str, key: &str) -> Vec<Name> {
+        items(self.at(path)).iter().filter_map(|item| item.get(key).unwrap_or(item).as_str()).map(Name::from).collect()
+    }
+
+    pub fn status(&self) -> Name {
+        self.at("status").map_or("pending".into(), leat_core::print::text)
+    }
+
+    pub fn is_completed(&self) -> bool {
+        &*self.status() == "completed"
+    }
+
+    pub fn focus_paths(&self) -> Vec<Name> {
+        self.texts(if self.at("focus_paths").is_some() { "focus_paths" } else { "context.focus_paths" }, "path")
+    }
+
+    pub fn files(&self) -> Vec<Name> {
+        Some(self.texts("files", "path"))
+            .filter(|files| !files.is_empty())
+            .unwrap_or_else(|| self.texts("modification_points", "file"))
+    }
+
+    pub fn criteria(&self) -> Vec<Name> {
+        items(self.at("convergence.criteria")).iter().map(leat_core::print::text).collect()
+    }
+
+    /// A list, or a map from names.
+    pub fn test_commands(&self) -> Vec<Name> {
+        match self.at("test.commands").and_then(Value::as_object) {
+            Some(named) => named.values().filter_map(Value::as_str).map(Name::from).collect(),
+            None => self.texts("test.commands", "command"),
+        }
+    }
+
+    /// The executor that it names for itself, if it does.
+    pub fn executor(&self) -> Option<Name> {
+        let tool = self.text("meta.execution_config.cli_tool");
+        match &*self.text("meta.execution_config.method") {
+            "agent" => Some("agent".into()),
+            "cli" => Some(if matches!(&*tool, "" | "auto") { "codex".into() } else { tool }),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Having a model write a plan.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use leat_core::agent::{Agent, Settings, Tuning};
+use leat_core::effect::Turn;
+use leat_core::{Map, Source, Value, map, reply};
+use leat_plan::{PLAN_FILE, Plan, task_file};
+use leat_tools::Workspace;
+use tokio_util::sync::CancellationToken;
+
+use super::{pretty, save, unwritable};
+use crate::{Flow, Observer, Problem, Project, RunRequest};
+
+const REPAIRS: usize = 3;
+const TOOL_ROUNDS: usize = 30;
+
+impl Project {
+    /// Nothing is saved unless it fits the schema.
+    pub async fn new_plan(
+        &self,
+        goal: &str,
+        folder: &Path,
+        observer: &mut dyn Observer,
+        stop: &CancellationToken,
+    ) -> Result<Plan, Problem> {
+        if [PLAN_FILE, ".task"].iter().any(|name| folder.join(name).exists()) {
+            return Err(Problem::invalid(format!("{} holds a plan already", folder.display()))
+                .hint("name another folder with `--out`"));
+        }
+        let settings = Settings {
+            soul: include_str!("planner.txt").into(),
+            tools: Workspace::tool_names(false),
+            ask_forms: false,
+            injection_guard: false,
+            ..Settings::default()
+        };
+        let agent = Agent {
+            name: "planner".into(),
+            settings,
+            tuning: Some(Tuning { tool_rounds: Some(TOOL_ROUNDS), answers_last: true, ..Tuning::default() }),
+        };
+        let graph =
+            agent.graph(agent.settings.tools.iter().map(|tool| (tool.clone(), None)).collect(), |_| Default::default());
+        let flow = Arc::new(Flow::made(Arc::new(Source::new("the planner", "")), graph, Some(agent)));
+        self.preflight(&flow).await?;
+        self.open_workspace(None)?;
+        let (mut query, mut history, mut faults) = (goal.to_owned(), Vec::new(), Vec::new());
+        for _ in 0..=REPAIRS {
+            let request = RunRequest { query: Some(query.clone()), history: history.clone(), ..RunRequest::default() };
+            let answer = self
+                .run(&flow, request, observer, stop)
+                .await
+                .into_outputs()?
+                .get("answer")
+                .map(leat_core::print::text)
+                .unwrap_or_default();
+            faults = match drafted(&answer) {
+                Ok(plan) => return save(&plan, folder).map(|()| plan).map_err(unwritable(folder)),
+                Err(faults) => faults,
+            };
+            history.push(Turn { query: query.into(), answer, ..Turn::default() });
+            query = format!(
+                "That plan cannot be used:\n- {}\nReply again with the whole plan, mended, as JSON alone.",
+                faults.join("\n- ")
+            );
+        }
+        let message = format!(
+            "the model wrote no valid plan in {} tries, so none was saved; the last time: {}",
+            REPAIRS + 1,
+            faults.join("; ")
+        );
+        Err(Problem::failed(message).hint("make the goal smaller, or choose a stronger model with `--model`"))
+    }
+}
+
+/// The plan in a reply, with what follows from its tasks filled in; or its faults.
+fn drafted(answer: &str) -> Result<Plan, Vec<String>> {
+    let written =
+        reply::find_json(answer, '{').ok_or_else(|| vec!["the reply holds no whole JSON object".to_owned()])?;
+    let mut draft: Map =
+        written.get("plan").iter().chain([&&written]).filter_map(|it| it.as_object()).flat_map(Map::clone).collect();
+    draft.retain(|key, _| !matches!(&**key, "plan" | "task_ids"));
+    let not_begun = |task: &Value| {
+        task.as_object().map_or(task.clone(), |it| {
+            Map::from_iter(it.clone().into_iter().filter(|(key, _)| !matches!(&**key, "status" | "result"))).into()
+        })
+    };
+    let tasks = draft.get("tasks").and_then(Value::as_array).unwrap_or_default().iter().map(not_begun).collect();
+    let now = jiff::Timestamp::from_second(leat_store::now() / 1000).unwrap_or_default().to_string();
+    let plan_type = if draft.contains_key("fix_context") { "fix" } else { "feature" };
+    draft.extend([
+        ("tasks".into(), tasks),
+        (
+            "_metadata".into(),
+            map! { "timestamp" => now, "source" => "direct-planning", "plan_type" => plan_type }.into(),
+        ),
+    ]);
+    let (overview, tasks) = leat_plan::split(&draft.into());
+    let open = |name: &str| {
+        let task =
+            tasks.iter().find(|task| task.get("id").and_then(Value::as_str).is_some_and(|id| task_file(id) == name));
+        Ok(Source::new(name, pretty(task.unwrap_or(&Value::Null))))
+    };
+    let (plan, findings) = leat_plan::read(Source::new(PLAN_FILE, pretty(&overview)), open, &[], true);
+    let errors = findings.iter().flat_map(|(source, found)| {
+        found.iter().filter(|it| it.is_error()).map(move |it| format!("in {}: {}", source.name, it.message))
+    });
+    plan.ok_or_else(|| errors.take(20).collect())
+}

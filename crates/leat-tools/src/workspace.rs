@@ -1,0 +1,205 @@
+//! Tools that list, search, read and edit the files of one folder. Only the agents of plans have them.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use leat_core::effect::Failure;
+use leat_core::tool::ToolSpec;
+use leat_core::{Map, Name, Value, map, print};
+
+const MOST_LINES: usize = 300;
+const LARGEST_FILE: u64 = 4 << 20;
+
+/// A name, what it does, its inputs of which the first so many are required, and whether it changes anything.
+type Described = (&'static str, &'static str, &'static [&'static str], usize, bool);
+
+const TOOLS: [Described; 6] = [
+    ("list_files", "Lists the files under `path`, by default all. What git ignores is left out.", &["path"], 0, false),
+    (
+        "search_files",
+        "Gives the lines that match the regular expression `pattern`, in the files under `path`.",
+        &["pattern", "path"],
+        1,
+        false,
+    ),
+    (
+        "read_file",
+        "Gives the text of a file, from the line numbered `from_line` if that is given.",
+        &["path", "from_line"],
+        1,
+        false,
+    ),
+    ("write_file", "Makes a file with this `content`, or replaces all of one.", &["path", "content"], 2, true),
+    (
+        "edit_file",
+        "Replaces `old_text`, which must stand exactly once in the file, with `new_text`.",
+        &["path", "old_text", "new_text"],
+        3,
+        true,
+    ),
+    ("delete_file", "Deletes one file.", &["path"], 1, true),
+];
+
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    /// With no symbolic link in it, like the others.
+    pub root: PathBuf,
+    /// Folders inside it that may not be seen, and that may not be changed.
+    pub hidden: Vec<PathBuf>,
+    pub read_only: Vec<PathBuf>,
+}
+
+impl Workspace {
+    pub fn tool_names(may_change: bool) -> Vec<Name> {
+        TOOLS.iter().filter(|(.., changes)| may_change || !changes).map(|(name, ..)| (*name).into()).collect()
+    }
+
+    pub fn spec(name: &str) -> Option<ToolSpec> {
+        let (name, about, inputs, required, _) = TOOLS.iter().find(|(known, ..)| *known == name)?;
+        let properties: Map = inputs
+            .iter()
+            .map(|input| {
+                ((*input).into(), map! { "type" => if *input == "from_line" { "integer" } else { "string" } }.into())
+            })
+            .collect();
+        let required: Value = inputs[..*required].iter().map(|input| (*input).into()).collect();
+        let schema = map! { "type" => "object", "properties" => properties, "required" => required, "additionalProperties" => false };
+        Some(ToolSpec { name: (*name).into(), description: (*about).into(), schema: schema.into(), fields: None })
+    }
+
+    /// Takes inputs that suit the tool's schema. Gives `text`, or the path that was `changed`.
+    pub fn call(&self, tool: &str, inputs: &Map) -> Result<Map, Failure> {
+        let input = |name: &str| inputs.get(name).map(print::text).unwrap_or_default();
+        let changes = TOOLS.iter().any(|(name, .., changes)| *name == tool && *changes);
+        let work = || {
+            let path = self.resolve(&input("path"), changes)?;
+            let text = match tool {
+                "list_files" => listed(self.files(&path)?.map(|file| self.shown(&file))),
+                "search_files" => self.search(&path, &input("pattern"))?,
+                "read_file" => read(&path)?
+                    .split_inclusive('\n')
+                    .skip(input("from_line").parse().unwrap_or(1usize).saturating_sub(1))
+                    .collect(),
+                _ => {
+                    match tool {
+                        "write_file" => write(&path, &input("content")),
+                        "edit_file" => write(&path, &edited(&read(&path)?, &input("old_text"), &input("new_text"))?),
+                        _ => fs::remove_file(&path).map_err(|error| error.to_string()),
+                    }?;
+                    return Ok(map! { "changed" => self.shown(&path) });
+                }
+            };
+            Ok(map! { "text" => text })
+        };
+        work().map_err(|fault: String| Failure::fatal(format!("`{}`: {fault}", input("path"))))
+    }
+
+    /// Where a path really leads, with every link followed, if that may be used.
+    fn resolve(&self, path: &str, changes: bool) -> Result<PathBuf, String> {
+        let asked = self.root.join(path);
+        let existing = asked.ancestors().find(|part| part.symlink_metadata().is_ok()).unwrap_or(&self.root);
+        let rest = asked.strip_prefix(existing).unwrap_or(Path::new(""));
+        let mut real = existing.canonicalize().map_err(|_| "it is a link that leads nowhere")?;
+        real.extend(rest.components());
+        match () {
+            () if !real.starts_with(&self.root) || rest.components().any(|part| part == Component::ParentDir) => {
+                Err("it is outside the working folder".into())
+            }
+            () if self.is_hidden(&real) => Err("it is private, and cannot be used".into()),
+            () if changes && self.read_only.iter().any(|folder| real.starts_with(folder)) => {
+                Err("it is part of the plan, which a task may not change".into())
+            }
+            () => Ok(real),
+        }
+    }
+
+    fn is_hidden(&self, path: &Path) -> bool {
+        let mut names =
+            path.strip_prefix(&self.root).unwrap_or(path).iter().map(|name| name.to_string_lossy().to_lowercase());
+        let is_private = |name: String| {
+            matches!(&*name, ".git" | ".leat" | "leat.toml" | ".env")
+                || (name.starts_with(".env.") && name != ".env.example")
+        };
+        names.any(is_private) || self.hidden.iter().any(|folder| path.starts_with(folder))
+    }
+
+    fn shown(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).display().to_string()
+    }
+
+    /// No link is followed.
+    fn files(&self, under: &Path) -> Result<impl Iterator<Item = PathBuf> + use<>, String> {
+        let its_own = under.metadata().map(|_| self.clone()).map_err(|error| error.to_string())?;
+        let mut walk = ignore::WalkBuilder::new(under);
+        walk.hidden(false)
+            .require_git(false)
+            .sort_by_file_name(Ord::cmp)
+            .filter_entry(move |entry| !its_own.is_hidden(entry.path()));
+        Ok(walk
+            .build()
+            .flatten()
+            .filter(|entry| entry.file_type().is_some_and(|it| it.is_file()))
+            .map(|entry| entry.into_path()))
+    }
+
+    fn search(&self, under: &Path, pattern: &str) -> Result<String, String> {
+        let pattern = regex::Regex::new(pattern).map_err(|error| error.to_string())?;
+        let matches = |file: PathBuf| {
+            let text = read(&file).unwrap_or_default();
+            let lines = (1..).zip(text.lines()).filter(|(_, line)| pattern.is_match(line)).take(MOST_LINES + 1);
+            lines
+                .map(|(number, line)| format!("{}:{number}: {}", self.shown(&file), print::excerpt(line.trim(), 200)))
+                .collect::<Vec<_>>()
+        };
+        Ok(listed(self.files(under)?.flat_map(matches)))
+    }
+}
+
+fn listed(lines: impl Iterator<Item = String>) -> String {
+    let mut lines: Vec<_> = lines.take(MOST_LINES + 1).collect();
+    if let Some(last) = lines.get_mut(MOST_LINES) {
+        *last = "… and more; ask for less".into();
+    }
+    if lines.is_empty() { "Nothing was found.".into() } else { lines.join("\n") }
+}
+
+fn read(path: &Path) -> Result<String, String> {
+    match path.metadata().map_err(|error| error.to_string())? {
+        it if !it.is_file() => Err("it is not a file".into()),
+        it if it.len() > LARGEST_FILE => Err(format!("it is larger than {LARGEST_FILE} bytes")),
+        _ => fs::read_to_string(path).map_err(|error| error.to_string()),
+    }
+}
+
+fn write(path: &Path, text: &str) -> Result<(), String> {
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| replace_file(path, text))
+        .map_err(|error| error.to_string())
+}
+
+/// All or nothing, even across a crash. The file keeps its permissions, and a link to it stays a link.
+pub fn replace_file(path: &Path, text: &str) -> std::io::Result<()> {
+    use std::io::Write;
+    use std::os::unix::fs::PermissionsExt;
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let mut new = tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(path.parent().unwrap_or(&path))?;
+    path.metadata().into_iter().try_for_each(|old| new.as_file().set_permissions(old.permissions()))?;
+    new.write_all(text.as_bytes()).and_then(|()| new.as_file().sync_data())?;
+    Ok(new.persist(path).map(drop)?)
+}
+
+/// A model writes `\n`, whatever the file has.
+fn edited(text: &str, old: &str, new: &str) -> Result<String, String> {
+    let as_in_file = |part: &str| {
+        if text.contains("\r\n") { part.replace("\r\n", "\n").replace('\n', "\r\n") } else { part.to_owned() }
+    };
+    let old = if text.contains(old) { old.to_owned() } else { as_in_file(old) };
+    match text.matches(&old).count() {
+        1 => Ok(text.replacen(&old, &as_in_file(new), 1)),
+        0 => Err("`old_text` is not in it; read it again".into()),
+        times => Err(format!("`old_text` is in it {times} times; give more of what is around it")),
+    }
+}
