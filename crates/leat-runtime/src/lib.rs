@@ -6,6 +6,7 @@ mod callee;
 mod catalog;
 mod compile;
 mod doctor;
+mod drawing;
 mod drive;
 pub mod files;
 mod flow;
@@ -27,6 +28,7 @@ mod trace;
 mod world;
 
 pub use agents::{AgentChange, AgentError, Edit, StoredAgent};
+pub use drawing::plan_diagram;
 pub use flow::{Checked, Flow};
 pub use history::{History, Resumption, RunDetails, RunSummary, conversations_of};
 pub use leat_lang::{agent_schema, flow_schema, settings_schema, test_schema};

@@ -39,6 +39,14 @@ impl Server {
         Ok(())
     }
 
+    /// An operator's session counts as an admin key.
+    pub(crate) async fn caller_or_operator(&self, method: &axum::http::Method, headers: &HeaderMap) -> Result<Caller> {
+        if !headers.contains_key(header::AUTHORIZATION) && self.session(method, headers).await?.is_some() {
+            return Ok(Caller::Admin);
+        }
+        self.caller(headers).await
+    }
+
     pub(crate) async fn caller(&self, headers: &HeaderMap) -> Result<Caller> {
         let given = headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
         let (_, secret) = given
@@ -56,7 +64,7 @@ pub fn unauthorized(message: &str) -> ApiError {
 }
 
 pub async fn require_key(State(server): State<Shared>, mut request: Request, next: Next) -> Result<Response> {
-    let caller = server.caller(request.headers()).await?;
+    let caller = server.caller_or_operator(request.method(), request.headers()).await?;
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
 }

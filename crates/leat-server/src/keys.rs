@@ -6,6 +6,8 @@ pub use leat_store::Key;
 
 pub const ADMIN: &str = "admin";
 pub const APP: &str = "app";
+/// Opens one app's chat page, and nothing else.
+pub const LINK: &str = "link";
 
 /// A key's beginning is its id.
 pub fn id_of(key: &str) -> String {

@@ -15,8 +15,10 @@ mod mcp;
 mod metrics;
 mod openai;
 mod otlp;
+mod pages;
 mod router;
 mod schedules;
+mod sessions;
 mod steering;
 
 use std::net::SocketAddr;

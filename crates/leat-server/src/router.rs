@@ -30,6 +30,7 @@ pub fn router(server: &Shared) -> Result<Router, Problem> {
         .route("/openapi.json", get(async move || document))
         .route_layer(from_fn_with_state(server.clone(), auth::require_key))
         .merge(open)
+        .merge(crate::pages::routes(server))
         .layer(DefaultBodyLimit::max(server.settings.body_bytes))
         .layer(from_fn_with_state(server.clone(), every_request))
         .with_state(server.clone());

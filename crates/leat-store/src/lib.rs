@@ -3,6 +3,7 @@
 //! One thread owns the connection. Callers hand it closures, and whatever is waiting commits as one group. The queries
 //! go through [`sql::Sql`] and keep to what SQLite and PostgreSQL have in common.
 
+mod activity;
 mod agents;
 mod batches;
 mod chats;
@@ -27,6 +28,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use tokio::sync::oneshot;
 
+pub use crate::activity::Period;
 pub use crate::agents::Revision;
 pub use crate::chats::{Chat, ChatOrder, StoredTurn};
 pub use crate::conversations::{Conversation, ConversationId};

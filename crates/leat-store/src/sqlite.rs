@@ -17,6 +17,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/sqlite/2-knowledge.sql"),
     include_str!("migrations/sqlite/3-agents.sql"),
     include_str!("migrations/sqlite/4-serving.sql"),
+    include_str!("migrations/sqlite/5-activity.sql"),
 ];
 
 const PATIENCE: Duration = Duration::from_secs(30);

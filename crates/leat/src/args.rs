@@ -46,6 +46,8 @@ pub enum Command {
     Kb(KbArgs),
     /// Store agents, and change them a setting at a time
     Agent(AgentArgs),
+    /// Draw a flow, an agent, a Dify app or a plan
+    Graph(GraphArgs),
     /// Check, show, write and carry out plans
     #[command(subcommand)]
     Plan(PlanCommand),
@@ -273,6 +275,20 @@ pub struct ToolArgs {
     pub inputs: InputArgs,
     #[command(flatten)]
     pub project: ProjectArg,
+}
+
+#[derive(Args)]
+pub struct GraphArgs {
+    /// A file, an agent's name, or a plan's folder
+    pub file: PathBuf,
+    #[arg(long, default_value = "svg")]
+    pub format: GraphFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum GraphFormat {
+    Svg,
+    Mermaid,
 }
 
 #[derive(Subcommand)]

@@ -9,6 +9,7 @@ mod check;
 mod code;
 mod compile;
 mod doctor;
+mod graph;
 mod init;
 mod kb;
 mod output;
@@ -71,6 +72,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Runs(args) => runs::runs(args, output).await,
         Command::Kb(args) => kb::kb(args, output).await,
         Command::Agent(args) => agent::agent(args, output).await,
+        Command::Graph(args) => graph::graph(args, output).await,
         Command::Plan(command) => plan::plan(command, output).await,
         Command::Serve(args) => serve::serve(args).await,
         Command::Keys(args) => serve::keys(args, output).await,

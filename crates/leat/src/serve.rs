@@ -22,6 +22,14 @@ pub async fn serve(args: ServeArgs) -> Result<Exit, Problem> {
     let server = Server::open(&args.folder, Overrides { model: args.model.model, ..Overrides::default() }).await?;
     let (listener, address) = listen(&args.listen).await?;
     output::raw(format!("http://{address}\n").as_bytes());
+    if std::io::stderr().is_terminal() {
+        let host =
+            if address.ip().is_unspecified() { format!("localhost:{}", address.port()) } else { address.to_string() };
+        output::note(format_args!(
+            "To see the pages, open this link. It works once.\n  http://{host}{}",
+            server.sign_in_link().await?
+        ));
+    }
     server.serve(listener, &stop).await.map(|()| Exit::Done)
 }
 

@@ -181,6 +181,15 @@ impl Project {
         Ok(run)
     }
 
+    /// The version that a run began with, unless it cannot be read here.
+    pub async fn flow_of_run(&self, id: &str) -> Option<Arc<Flow>> {
+        let history = self.history().ok()?;
+        let key = history.find(id).await.ok()?.key;
+        let start: StartRecord =
+            crate::masked(&history.read(move |db| db.start_of(key)).await.ok()?).to_record().ok()?;
+        self.load_stored(start.source(), start.path()).ok()
+    }
+
     /// With its steps, as whoever asked for the run may see it.
     pub async fn stored_result(&self, id: &str) -> Result<RunResult, Problem> {
         Ok(self.stored_run(id).await?.0.result)

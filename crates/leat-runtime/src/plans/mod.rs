@@ -56,6 +56,24 @@ impl PlanFolder {
         }
     }
 
+    /// The folders that hold one. Planners keep theirs in hidden and ignored folders, so those are searched too.
+    pub fn all_under(folder: &Path) -> Vec<PathBuf> {
+        let is_searched = |entry: &ignore::DirEntry| {
+            !matches!(entry.file_name().to_str(), Some(".git" | ".leat" | ".venv" | "node_modules" | "target"))
+        };
+        let walk = ignore::WalkBuilder::new(folder)
+            .standard_filters(false)
+            .max_depth(Some(8))
+            .sort_by_file_name(Ord::cmp)
+            .filter_entry(is_searched)
+            .build();
+        walk.flatten()
+            .filter(|entry| entry.file_name() == PLAN_FILE)
+            .filter_map(|entry| Some(entry.path().parent()?.to_owned()))
+            .take(200)
+            .collect()
+    }
+
     /// The plan, or the errors of its first faulty file.
     pub fn sound(&self) -> Result<&Plan, Problem> {
         let errors = |file: &Checked| Checked {

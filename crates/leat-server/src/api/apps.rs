@@ -14,7 +14,7 @@ use crate::error::{ApiError, Result};
 use crate::files::Upload;
 use crate::{Server, Shared};
 
-async fn described(server: &Server, name: &str) -> Option<Value> {
+pub async fn described(server: &Server, name: &str) -> Option<Value> {
     let (apps, app) = (server.apps(), server.app(name).await.ok());
     let (file, graph) = (apps.files.get(name), app.as_ref().map(|app| &app.flow.graph));
     (file.is_some() || app.is_some()).then(|| {

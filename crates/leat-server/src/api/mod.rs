@@ -3,11 +3,14 @@
 mod agents;
 mod apps;
 mod knowledge;
+mod links;
 mod runs;
 
 use utoipa_axum::routes;
 
 pub use self::agents::patch_schema;
+pub use self::apps::described as describe_app;
+pub use self::knowledge::documents;
 use crate::router::Routes;
 
 pub fn routes() -> Routes {
@@ -16,6 +19,8 @@ pub fn routes() -> Routes {
         .routes(routes!(apps::show))
         .routes(routes!(apps::start))
         .routes(routes!(apps::upload))
+        .routes(routes!(links::create))
+        .routes(routes!(links::revoke))
         .routes(routes!(runs::list))
         .routes(routes!(runs::show))
         .routes(routes!(runs::events))

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
+pub use self::about::control;
 use crate::error::{ApiError, Result};
 use crate::router::Routes;
 

@@ -1,0 +1,62 @@
+//! The apps, and one app.
+
+use axum::extract::{Path, State};
+use leat_core::input::Input;
+use leat_core::{Type, print};
+use leat_runtime::RunFilter;
+use serde_json::{Value, json};
+
+use super::render::{Page, drawn, page};
+use crate::api::describe_app;
+use crate::dify::control;
+use crate::error::ApiError;
+use crate::{Shared, keys};
+
+/// What the `field` macro draws.
+pub fn fields(inputs: &[Input]) -> Value {
+    let field = |it: &Input| {
+        let is_json = matches!(it.ty, Type::Object(_) | Type::Array(_)) && !it.ty.holds_files();
+        json!({ "name": it.name, "label": it.label.as_ref().unwrap_or(&it.name), "about": it.description, "control": if is_json { "json" } else { control(it) },
+            "required": it.required && it.default.is_null(), "value": print::text(&it.default), "options": it.options, "max_length": it.max_length })
+    };
+    inputs.iter().filter(|it| !it.name.starts_with('_')).map(field).collect()
+}
+
+pub async fn list(State(server): State<Shared>) -> Page {
+    let mut apps = Vec::new();
+    for name in server.app_names().await? {
+        apps.extend(describe_app(&server, &name).await);
+    }
+    page("apps", json!({ "apps": apps, "folder": server.folder }))
+}
+
+pub async fn show(State(server): State<Shared>, Path(name): Path<String>) -> Page {
+    let about = describe_app(&server, &name).await.ok_or_else(|| ApiError::not_found("app"))?;
+    let (apps, app) = (server.apps(), server.app(&name).await.ok());
+    let (file, flow) = (apps.files.get(&name), app.as_ref().map(|app| &app.flow));
+    let source = file.map(|file| &file.checked.source).or(flow.map(|flow| &flow.source));
+    let mut diagram = flow.map(|flow| flow.diagram()).unwrap_or_default();
+    let line_of = |id: &str| {
+        flow.and_then(|flow| {
+            Some(flow.source.position(flow.graph.nodes.iter().find(|node| &*node.id == id)?.span.start).0)
+        })
+    };
+    diagram.each_shape(&mut |shape| shape.href = line_of(&shape.id).map(|line| format!("#line-{line}")));
+    let mut links = server.store.read(|db| db.keys()).await?;
+    links.retain(|key| key.kind == keys::LINK && key.app.as_ref() == Some(&name));
+    let runs = server
+        .project()
+        .list_runs(RunFilter { served_as: Some(name.clone()), limit: 5, ..RunFilter::default() })
+        .await?;
+    page(
+        "app",
+        json!({
+            "app": about, "graph": flow.and_then(|_| drawn(&diagram, &name)), "links": links, "runs": runs,
+            "lines": source.map(|source| source.text.lines().take(10_000).map(|line| print::excerpt(line, 2000)).collect::<Vec<_>>()),
+            "fields": flow.map(|flow| fields(&flow.graph.inputs)),
+            "asks": flow.is_some_and(|flow| flow.reads_query() || flow.agent.is_some()),
+            "is_chat": app.as_ref().is_some_and(|app| app.is_chat()),
+            "agent": flow.and_then(|flow| flow.agent.as_deref()),
+        }),
+    )
+}

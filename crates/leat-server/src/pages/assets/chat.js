@@ -1,0 +1,98 @@
+// The chat page. The server renders each reply, so no text becomes markup here.
+
+import { notice, request, upload } from "./api.js";
+import { values } from "./fields.js";
+
+/** @template {HTMLElement} T @param {string} selector @returns {T} */
+const find = (selector) => /** @type {T} */ (document.querySelector(selector));
+
+const state = find(".chat").dataset;
+const [scroll, messages] = [find("#scroll"), find("#messages")];
+/** @type {HTMLTextAreaElement} */
+const box = find("#composer textarea");
+/** @type {HTMLInputElement | null} */
+const picker = document.querySelector("#composer input");
+
+/** @param {string} kind @param {string} text @returns {HTMLElement} */
+function add(kind, text) {
+  const article = Object.assign(document.createElement("article"), { className: kind, textContent: text });
+  messages.querySelector(".empty")?.remove();
+  messages.append(article);
+  scroll.scrollTop = scroll.scrollHeight;
+  return article;
+}
+
+/** @param {Response} response @returns {AsyncGenerator<{conversation: string, status: string, html: string}>} */
+async function* frames(response) {
+  const reader = /** @type {ReadableStream<BufferSource>} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let read = await reader.read(); !read.done; read = await reader.read()) {
+    const lines = (rest + read.value).split("\n");
+    rest = lines.pop() ?? "";
+    for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5));
+  }
+}
+
+/** @param {string} query */
+async function say(query) {
+  /** @type {HTMLFormElement | null} */
+  const form = document.querySelector("#inputs");
+  if (messages.querySelector("[aria-busy=true]") || (form && !form.reportValidity())) return;
+  const [uploads, chosen] = [`${state.base}/files`, [...(picker?.files ?? [])]];
+  if (query || chosen.length) add("query", [query, ...chosen.map((file) => file.name)].join("\n").trim());
+  if (box.value.trim() === query) box.value = "";
+  const reply = Object.assign(add("reply", ""), { ariaBusy: "true" });
+  let status = "running";
+  try {
+    const [inputs, files] = [form ? await values(form, uploads) : {}, await Promise.all(chosen.map((file) => upload(uploads, file)))];
+    const response = await request("POST", `${state.base}/messages`, { query, conversation: state.conversation || null, inputs, files });
+    form?.remove();
+    if (picker) picker.value = find("#attached").textContent = "";
+    for await (const frame of frames(response)) {
+      const isFollowing = scroll.scrollHeight - scroll.scrollTop - scroll.clientHeight < 80;
+      ({ status, conversation: state.conversation } = frame);
+      reply.innerHTML = frame.html;
+      reply.ariaBusy = String(status === "running");
+      history.replaceState(null, "", `${state.base}?c=${frame.conversation}`);
+      if (isFollowing) scroll.scrollTop = scroll.scrollHeight;
+    }
+    if (status === "running") throw new Error("The connection was lost. Reload the page in a moment to see the answer.");
+  } catch (error) {
+    reply.append(notice(error));
+    box.value ||= query;
+  }
+  reply.ariaBusy = "false";
+}
+
+/** A form's answers, as an ordinary message. @param {HTMLFormElement} form @returns {string} */
+function answers(form) {
+  const lines = [...form.querySelectorAll("fieldset")].map((set) => {
+    const given = [...set.querySelectorAll("input")].filter((input) => (input.type === "text" ? input.value : input.checked));
+    return given.length ? `${set.querySelector("legend")?.textContent} ${given.map((input) => input.value).join(", ")}` : "";
+  });
+  return lines.filter(Boolean).join("\n");
+}
+
+document.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  const query = form.matches(".asked") ? answers(form) : box.value.trim();
+  if (query || picker?.value) say(query);
+});
+
+messages.addEventListener("click", ({ target }) => {
+  if (target instanceof HTMLElement && target.matches(".choices button")) say(target.textContent ?? "");
+});
+
+box.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  box.form?.requestSubmit();
+});
+
+picker?.addEventListener("change", () => {
+  find("#attached").textContent = [...(picker.files ?? [])].map((file) => file.name).join(", ");
+});
+
+scroll.scrollTop = scroll.scrollHeight;
+if ("greet" in state) say("");

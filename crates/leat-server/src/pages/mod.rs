@@ -1,0 +1,108 @@
+//! The pages. They are rendered here, and their scripts only send forms to the management API and keep parts fresh.
+
+mod agents;
+mod apps;
+mod assets;
+mod chart;
+mod chat;
+mod knowledge;
+mod markdown;
+mod plans;
+mod render;
+mod runs;
+
+use axum::extract::{Query, Request, State};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::middleware::{Next, from_fn_with_state, map_response};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde::Deserialize;
+use serde_json::json;
+
+use self::render::page;
+use crate::Shared;
+use crate::auth::Caller;
+use crate::error::Result;
+use crate::sessions::require_own_page;
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+pub fn routes(server: &Shared) -> Router<Shared> {
+    Router::new()
+        .route("/", get(apps::list))
+        .route("/apps/{name}", get(apps::show))
+        .route("/runs", get(runs::list))
+        .route("/runs/{id}", get(runs::show))
+        .route("/approvals", get(runs::approvals))
+        .route("/agents", get(agents::list))
+        .route("/agents/{name}", get(agents::show))
+        .route("/knowledge", get(knowledge::list))
+        .route("/knowledge/{name}", get(knowledge::show))
+        .route("/plans", get(plans::show))
+        .route("/signout", post(sign_out))
+        .route_layer(from_fn_with_state(server.clone(), require_operator))
+        .route("/signin", get(follow_link).post(sign_in))
+        .route("/chat/{door}", get(chat::show))
+        .route("/chat/{door}/messages", post(chat::send))
+        .route("/chat/{door}/files", post(chat::upload))
+        .route("/chat/{door}/runs/{id}/files/{name}", get(chat::file))
+        .route("/assets/{name}", get(assets::asset))
+        .layer(map_response(with_policies))
+}
+
+async fn with_policies(mut response: Response) -> Response {
+    // A chat page's address is its key, so it is not passed on.
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::REFERRER_POLICY, "no-referrer"),
+        (header::CACHE_CONTROL, "no-store"),
+    ] {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}
+
+fn sign_in_page(expired_link: bool) -> Response {
+    (StatusCode::UNAUTHORIZED, page("signin", json!({ "expired_link": expired_link }))).into_response()
+}
+
+/// Whoever is not signed in gets the form at the address that they asked for.
+async fn require_operator(State(server): State<Shared>, request: Request, next: Next) -> Response {
+    match server.caller_or_operator(request.method(), request.headers()).await {
+        Ok(Caller::Admin) => next.run(request).await,
+        Err(error) if error.status != 401 => error.into_response(),
+        _ => sign_in_page(false),
+    }
+}
+
+#[derive(Deserialize)]
+struct Secret {
+    #[serde(default, alias = "code")]
+    key: String,
+}
+
+async fn follow_link(
+    State(server): State<Shared>,
+    headers: HeaderMap,
+    Query(Secret { key }): Query<Secret>,
+) -> Response {
+    server
+        .sign_in(&key, &headers)
+        .await
+        .map_or_else(|_| sign_in_page(!key.is_empty()), |cookie| (cookie, Redirect::to("/")).into_response())
+}
+
+async fn sign_in(
+    State(server): State<Shared>,
+    headers: HeaderMap,
+    Json(Secret { key }): Json<Secret>,
+) -> Result<Response> {
+    require_own_page(&Method::POST, &headers)?;
+    Ok((server.sign_in(&key, &headers).await?, Json(json!({}))).into_response())
+}
+
+async fn sign_out(State(server): State<Shared>, headers: HeaderMap) -> Result<Response> {
+    Ok((server.sign_out(&headers).await?, Json(json!({}))).into_response())
+}

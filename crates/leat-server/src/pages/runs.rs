@@ -1,0 +1,141 @@
+//! The runs, one run, and the approvals that wait.
+
+use std::collections::HashMap;
+
+use axum::extract::{Path, Query, State};
+use leat_runtime::{Pending, RunFilter, StepRecord, StepStatus};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::apps::fields;
+use super::chart;
+use super::render::{Page, drawn, page};
+use crate::Shared;
+
+const RUNS_PER_PAGE: usize = 50;
+const STEPS_PER_PAGE: usize = 200;
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Which {
+    app: String,
+    status: String,
+    user: String,
+    before: String,
+    period: String,
+}
+
+pub async fn list(State(server): State<Shared>, Query(which): Query<Which>) -> Page {
+    let [served_as, status, end_user, before] =
+        [&which.app, &which.status, &which.user, &which.before].map(|it| Some(it.clone()).filter(|it| !it.is_empty()));
+    let chart = chart::of(&server, served_as.clone(), &which.period).await?;
+    let mut runs = server
+        .project()
+        .list_runs(RunFilter { served_as, status, end_user, before, limit: RUNS_PER_PAGE + 1, ..RunFilter::default() })
+        .await?;
+    let has_more = runs.len() > RUNS_PER_PAGE;
+    runs.truncate(RUNS_PER_PAGE);
+    page(
+        "runs",
+        json!({ "runs": runs, "has_more": has_more, "which": which, "chart": chart, "apps": server.app_names().await? }),
+    )
+}
+
+#[derive(Deserialize)]
+pub struct From {
+    /// The first step of the timeline to show.
+    #[serde(default)]
+    from: usize,
+}
+
+/// Each container is followed by its rounds in order, whatever the order in which they ran. With each step's depth.
+fn in_reading_order(steps: &[StepRecord]) -> Vec<(usize, usize)> {
+    let mut inside = HashMap::<_, Vec<_>>::new();
+    steps
+        .iter()
+        .enumerate()
+        .filter(|(_, step)| step.status != StepStatus::Skipped)
+        .for_each(|(position, step)| inside.entry(step.parent).or_default().push(position));
+    let mut children = |parent, depth| {
+        let mut all = inside.remove(&parent).unwrap_or_default();
+        all.sort_by_key(|position| std::cmp::Reverse((steps[*position].round, *position)));
+        all.into_iter().map(move |position| (position, depth))
+    };
+    let (mut unvisited, mut order) = (Vec::from_iter(children(None, 0)), Vec::new());
+    while let Some((position, depth)) = unvisited.pop() {
+        order.push((position, depth));
+        unvisited.extend(children(Some(position), depth + 1));
+    }
+    order
+}
+
+/// The gravest first.
+const STATES: [(StepStatus, &str); 7] = [
+    (StepStatus::Failed, "failed"),
+    (StepStatus::Running, "running"),
+    (StepStatus::Waiting, "waiting"),
+    (StepStatus::Recovered, "recovered"),
+    (StepStatus::Succeeded, "succeeded"),
+    (StepStatus::Cancelled, "skipped"),
+    (StepStatus::Skipped, "skipped"),
+];
+
+pub async fn show(State(server): State<Shared>, Path(id): Path<String>, Query(From { from }): Query<From>) -> Page {
+    let (project, live) = (server.project(), server.owner_of(&id).await.map(|_| server.runs.get(&id))?);
+    let mut run = project.show_run(&id).await?;
+    let steps = live.map_or(run.result.steps.take().unwrap_or_default(), |live| {
+        live.steps().iter().map(|step| (**step).clone()).collect()
+    });
+    let order = in_reading_order(&steps);
+
+    // A shape stands for the gravest of its executions.
+    let mut gravest = HashMap::new();
+    let shown_at: HashMap<_, _> = order.iter().map(|(position, _)| *position).zip(0..).collect();
+    for (position, step) in steps.iter().enumerate().filter(|(_, step)| !step.called) {
+        let rank = (STATES.iter().position(|(status, _)| *status == step.status).unwrap_or(0), position);
+        gravest.entry(&step.node).and_modify(|known: &mut (usize, usize)| *known = rank.min(*known)).or_insert(rank);
+    }
+    let mut diagram = project.flow_of_run(&id).await.map(|flow| flow.diagram());
+    diagram.iter_mut().for_each(|diagram| {
+        diagram.each_shape(&mut |shape| {
+            let Some((rank, position)) = gravest.get(&shape.id) else { return };
+            let start = shown_at.get(position).map(|index: &usize| index / STEPS_PER_PAGE * STEPS_PER_PAGE);
+            let query = |start| if start == from { String::new() } else { format!("?from={start}") };
+            (shape.state, shape.href) =
+                (Some(STATES[*rank].1), start.map(|start| format!("{}#step-{position}", query(start))));
+        })
+    });
+
+    let took = (run.ended_at_ms.unwrap_or_else(leat_store::now) - run.started_at_ms) as f64;
+    let whole = steps
+        .iter()
+        .map(|step| if step.is_open() { took } else { step.started_ms + step.elapsed_ms })
+        .fold(0.001, f64::max);
+    let row = |(position, depth): &(usize, usize)| {
+        let (step, percent) = (&steps[*position], |ms: f64| (ms / whole * 1000.0).round() / 10.0);
+        let width = percent(if step.is_open() { whole - step.started_ms } else { step.elapsed_ms }).max(1.0);
+        json!({ "position": position, "depth": depth, "title": step.title(), "step": step, "x": percent(step.started_ms).min(100.0 - width), "width": width })
+    };
+    let links = format!("/api/runs/{id}/files/");
+    run.result.answer = run.result.answer.map(|answer| server.with_file_links(answer, &links));
+    page(
+        "run",
+        json!({
+            "took": took, "graph": diagram.and_then(|it| drawn(&it, &run.flow)), "owner": server.owner_of(&id).await?.app,
+            "rows": order.iter().skip(from).take(STEPS_PER_PAGE).map(row).collect::<Value>(), "from": from, "per_page": STEPS_PER_PAGE, "steps": order.len(),
+            "approvals": run.result.pending.iter().map(approval).collect::<Value>(), "of_plan": run.of_plan, "run": run,
+        }),
+    )
+}
+
+fn approval(pending: &Pending) -> Value {
+    json!({ "token": pending.token, "node": pending.node, "prompt": pending.prompt, "actions": pending.actions, "fields": fields(&pending.fields), "expires_at_ms": pending.expires_at_ms })
+}
+
+pub async fn approvals(State(server): State<Shared>) -> Page {
+    let described = |(run, question): (leat_store::RunRow, leat_core::Value)| json!({ "approval": approval(&question.to_record().unwrap_or_default()), "run_id": run.id, "name": run.served_as.as_ref().unwrap_or(&run.app), "app": run.served_as, "user": run.end_user, "at": run.started_at });
+    page(
+        "approvals",
+        json!({ "waiting": server.store.read(|db| db.waiting_approvals(100)).await?.into_iter().map(described).collect::<Value>() }),
+    )
+}
