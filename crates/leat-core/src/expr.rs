@@ -55,6 +55,8 @@ pub enum View {
     Listed,
     /// Those of its files that a model can look at.
     Viewable,
+    /// A file, or each in a list, also has the keys that Dify gives an upload.
+    Uploads,
 }
 
 impl View {
@@ -76,6 +78,14 @@ impl View {
             (View::Listed, _) => Some(value).into_iter().filter(|it| !it.is_null()).collect(),
             (View::Viewable, _) => {
                 File::all_in(&value).into_iter().flatten().filter(File::is_viewable).map(Value::from).collect()
+            }
+            (View::Uploads, Value::Array(items)) if items.iter().any(|it| File::of(it).is_some()) => {
+                items.iter().map(|item| self.of(item.clone())).collect()
+            }
+            (View::Uploads, Value::Object(keys)) if let Some(file) = File::of(&value) => {
+                let mut keys = (**keys).clone();
+                keys.extend(crate::map! { "filename" => file.name, "related_id" => file.hash, "transfer_method" => "local_file" });
+                keys.into()
             }
             _ => value,
         }

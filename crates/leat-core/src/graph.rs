@@ -45,6 +45,8 @@ pub struct Graph {
     /// The `env` values and secrets that the file itself declares, with the values that it gives them.
     pub env: Vec<Input>,
     pub secrets: Vec<Input>,
+    /// What fields of `sys` read as when the caller gives none.
+    pub sys_defaults: Bindings,
     pub triggers: Vec<Trigger>,
     pub opening: Opening,
     /// How many nodes of the main block may run at once. With it, their locks are heeded, and a run in which one has
@@ -204,6 +206,7 @@ impl Default for Graph {
             conversation: Vec::new(),
             env: Vec::new(),
             secrets: Vec::new(),
+            sys_defaults: Vec::new(),
             triggers: Vec::new(),
             opening: Opening::default(),
             most_at_once: None,

@@ -31,6 +31,8 @@ pub struct Start {
     pub history: Vec<Turn>,
     /// In a dry run, the values above that are only stand-ins.
     pub stand_ins: BTreeSet<(Root, Name)>,
+    /// A branch that rests on a stand-in may then avoid a dead end. A replay has stand-ins too, but keeps its course.
+    pub dry: bool,
     pub limits: Limits,
 }
 

@@ -158,6 +158,8 @@ pub struct Code {
     pub text: Arc<str>,
     pub text_span: Span,
     pub form: CodeForm,
+    /// Where an output is a number or a list of them, true and false count as 1 and 0.
+    pub booleans_are_numbers: bool,
     pub limits: CodeLimits,
     pub limits_span: Span,
 }

@@ -42,7 +42,7 @@ impl Run {
             Outcome::Failed(failure) => Err(failure),
             Outcome::Placeholder => {
                 self.taint(place.node);
-                Ok(Progress::Done(node.placeholders()))
+                Ok(Progress::Done(self.onward_placeholders(place.node)))
             }
             Outcome::Outputs(given) => {
                 let nulls = node.fields.iter().flatten().map(|(name, _)| (name.clone(), Value::Null));

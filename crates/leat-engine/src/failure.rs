@@ -6,7 +6,6 @@ use leat_core::effect::{Failure, Request};
 use leat_core::expr::{Bindings, Ref, Root};
 use leat_core::graph::{ErrorFields, OnError, Port};
 use leat_core::machine::{Action, End, Event, Fault};
-use leat_core::step::Step;
 use leat_core::{Map, NodeId, Value};
 
 use crate::Run;
@@ -17,10 +16,7 @@ impl Run {
         if self.reads_stand_in(place.node) {
             self.taint(place.node);
             self.stop_work(place);
-            let node = &self.graph[place.node];
-            let port =
-                if matches!(node.step, Step::Branch(_)) { Port::Case(0) } else { node.port_for(&node.placeholders()) };
-            return self.end(place, End::Excused(failure), port);
+            return self.end(place, End::Excused(failure), self.onward_port(place.node));
         }
         let attempts = self.running(place).attempt;
         self.fail(place, Fault { node: place.node, path: self.path(place, true), attempts, failure });

@@ -11,6 +11,7 @@ mod containers;
 mod failure;
 mod frame;
 mod list;
+mod onward;
 mod queue;
 mod schedule;
 mod scope;

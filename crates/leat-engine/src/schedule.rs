@@ -98,7 +98,8 @@ impl Run {
                 let mut compared = Vec::new();
                 let chosen = scope.first_that_holds(cases, &mut compared);
                 self.running(place).inputs = compared.into();
-                self.end(place, End::Succeeded(Arc::default()), Port::Case(chosen?));
+                let port = Port::Case(self.onward_case(place.node, cases, chosen?));
+                self.end(place, End::Succeeded(Arc::default()), port);
             }
             Step::Assign(assignments) => {
                 if self.reads_stand_in(place.node) {
@@ -140,7 +141,7 @@ impl Run {
     pub(crate) fn end(&mut self, place: Place, end: End, port: Port) {
         let fields = match &end {
             End::Succeeded(fields) | End::Recovered(fields, _) => fields.clone(),
-            _ => Arc::new(self.graph[place.node].placeholders()),
+            _ => Arc::new(self.onward_placeholders(place.node)),
         };
         self.inherit_taint(place.node);
         self.release(place.node);

@@ -78,7 +78,10 @@ impl<'a> Scope<'a> {
                 let run_id = run.start.sys.get("run_id").and_then(Value::as_str).unwrap_or_default();
                 return Ok(Some(format!("{run_id}:{}", run.path(self.place, false)).into()));
             }
-            Root::Sys => run.start.sys.get(name),
+            Root::Sys => match (run.start.sys.get(name), run.graph.sys_defaults.iter().find(|(it, _)| it == name)) {
+                (None | Some(Value::Null), Some((_, default))) => return self.eval(default).map(Some),
+                (given, _) => given,
+            },
             Root::Env => Some(run.start.env.get(name).ok_or_else(|| reference.unset())?),
             Root::Secrets => Some(run.start.secrets.get(name).ok_or_else(|| reference.unset())?),
             Root::Conversation => run.start.conversation.get(name),

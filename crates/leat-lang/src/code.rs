@@ -45,7 +45,7 @@ pub fn read_code(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mu
         (Language::JavaScript, CodeForm::Body { input })
     };
     let limits_span = keys.entry("limits").map(|entry| entry.key_span).unwrap_or_default();
-    Step::Code(Box::new(step::Code { language, text, text_span, form, limits, limits_span }))
+    Step::Code(Box::new(step::Code { language, text, text_span, form, limits, limits_span, ..step::Code::default() }))
 }
 
 impl Lowering<'_> {

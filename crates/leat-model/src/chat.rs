@@ -6,8 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::StreamExt;
 use genai::adapter::AdapterKind;
 use genai::chat::{
-    CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatRole, ChatStreamEvent, ContentPart, JsonSpec,
-    MessageContent, ReasoningEffort, StopReason, StreamEnd, Tool, ToolResponse,
+    CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatRole, ChatStreamEvent, ContentPart, MessageContent,
+    StopReason, StreamEnd, Tool, ToolResponse,
 };
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden, ServiceTarget};
@@ -17,13 +17,11 @@ use leat_core::sieve::Sieve;
 use leat_core::{Value, limits};
 use serde_json::json;
 
+use crate::options::options;
 use crate::{Models, Target, errors};
 
 /// Sent where no key is needed, since the library always sends one.
 const NO_KEY: &str = "none";
-
-/// What the library asks of Anthropic for medium effort. It counts against the output limit, which has to exceed it.
-const REASONING_BUDGET: u32 = 8000;
 
 type ReadFile<'a> = &'a (dyn Fn(&File) -> Result<Vec<u8>, Failure> + Sync);
 
@@ -95,6 +93,13 @@ impl Models {
 fn chat_request(target: &Target, request: &ModelRequest, read: ReadFile<'_>) -> Result<ChatRequest, Failure> {
     let mut chat =
         ChatRequest::new(request.messages.iter().map(|it| message(it, target, read)).collect::<Result<_, _>>()?);
+    // These keep system text apart from the messages, and refuse a request that has none of those.
+    if matches!(target.protocol, AdapterKind::Anthropic | AdapterKind::Gemini | AdapterKind::Vertex)
+        && chat.messages.iter().all(|it| it.role == ChatRole::System)
+        && let Some(last) = chat.messages.last_mut()
+    {
+        last.role = ChatRole::User;
+    }
     // The others cache without being asked.
     if request.stable_opening && target.protocol == AdapterKind::Anthropic && chat.messages[0].role == ChatRole::System
     {
@@ -140,51 +145,6 @@ fn message(message: &Message, target: &Target, read: ReadFile<'_>) -> Result<Cha
         Role::User | Role::Tool => ChatMessage::user(content),
         Role::Assistant => ChatMessage::assistant(content),
     })
-}
-
-fn options(target: &Target, request: &ModelRequest) -> ChatOptions {
-    let mut options = ChatOptions::default().with_capture_usage(true).with_capture_tool_calls(true);
-    // Some providers want their reasoning back with the results of tool calls.
-    options.capture_reasoning_content = (!request.tools.is_empty() && request.reasoning).then_some(true);
-    // The common settings are spelled differently by each protocol. The others are sent as they are written.
-    let mut extra = serde_json::Map::new();
-    for (name, value) in &request.params {
-        match (&**name, value) {
-            (_, Value::Null) => {}
-            ("temperature", Value::Number(number)) => options.temperature = number.as_f64(),
-            ("top_p", Value::Number(number)) => options.top_p = number.as_f64(),
-            ("max_tokens", _) if let Some(count) = value.as_u64() => options.max_tokens = count.try_into().ok(),
-            ("stop", Value::String(stop)) => options.stop_sequences.push(stop.to_string()),
-            ("stop", Value::Array(stops)) => {
-                options.stop_sequences.extend(stops.iter().filter_map(Value::as_str).map(Into::into))
-            }
-            ("response_format", Value::String(kind)) => drop(extra.insert(name.to_string(), json!({ "type": **kind }))),
-            ("stream" | "model" | "messages", _) => {}
-            _ => drop(extra.insert(name.to_string(), value.to_json())),
-        }
-    }
-    match request.schema.as_ref().filter(|_| target.json_schema) {
-        // The library would ask for strict mode, which refuses many schemas and changes the meaning of others.
-        Some(schema) if target.protocol == AdapterKind::OpenAI => {
-            let format = json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": schema } });
-            extra.insert("response_format".into(), format);
-        }
-        Some(schema) => options = options.with_response_format(JsonSpec::new("reply", schema.to_json())),
-        None => {}
-    }
-    // The library takes a name such as `qwen-max` for `qwen` at the highest effort, unless an effort is given.
-    // A budget is one that OpenAI's protocol does not send.
-    let own_rules = matches!(target.protocol, AdapterKind::Anthropic | AdapterKind::Gemini | AdapterKind::Ollama);
-    if !own_rules && ReasoningEffort::from_model_name(&target.name.model).0.is_some() {
-        options.reasoning_effort = Some(ReasoningEffort::Budget(0));
-    }
-    if request.reasoning {
-        options.reasoning_effort = Some(ReasoningEffort::Medium);
-        if target.protocol == AdapterKind::Anthropic {
-            options.max_tokens = options.max_tokens.map(|most| most.saturating_add(REASONING_BUDGET));
-        }
-    }
-    if extra.is_empty() { options } else { options.with_extra_body(extra.into()) }
 }
 
 fn reply(text: String, reasoning: String, end: StreamEnd) -> ModelReply {

@@ -3,6 +3,7 @@
 mod chat;
 mod embed;
 mod errors;
+mod options;
 mod providers;
 
 use std::path::PathBuf;

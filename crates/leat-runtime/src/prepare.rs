@@ -141,6 +141,7 @@ impl Project {
             request.inputs.entry("query".into()).or_insert_with(|| query.into());
         }
         if request.dry {
+            start.dry = true;
             stand_in_for_the_missing(flow, &mut request, &mut start);
         }
         start.inputs = input::bind(&flow.graph.inputs, &request.inputs, "input").map_err(|faults| {

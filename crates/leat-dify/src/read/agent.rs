@@ -80,6 +80,12 @@ impl Lowering<'_> {
             required: schema.get("required").is_on(),
             ty: type_named(schema.get("type").text()),
             name: schema.get("name").name(),
+            options: schema
+                .get("options")
+                .items()
+                .filter(|_| schema.get("type").text() == "select")
+                .map(|it| it.get("value").or(it).name())
+                .collect(),
             ..Input::default()
         };
         let chosen: Vec<_> = match tool.get("schemas").exists() {

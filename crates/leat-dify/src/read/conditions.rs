@@ -36,7 +36,10 @@ pub fn list(lowering: &mut Lowering<'_>, data: Data<'_>, _: NodeId) -> Step {
     let conditions = data.get("filter_by").enabled().into_iter().flat_map(|it| it.get("conditions").items());
     Step::List(Box::new(List {
         over: lowering.selected(data.get("variable")),
-        filters: conditions.filter_map(filter).collect(),
+        filters: conditions
+            .filter(|it| !lowering.lacks_operator(*it, "it filters nothing out"))
+            .filter_map(filter)
+            .collect(),
         nth: data.get("extract_by").enabled().map(|it| lowering.template(it.get("serial"))),
         order: data.get("order_by").enabled().map(|it| (it.get("key").name(), it.get("value").text() == "desc")),
         limit: data.get("limit").enabled().and_then(|it| it.get("size").count()).map(|size| size as usize),
@@ -68,6 +71,9 @@ impl Lowering<'_> {
     fn condition(&self, data: Data<'_>) -> Option<Condition> {
         let left = self.selected(data.get("variable_selector"));
         let compare = |it: Data<'_>, item_key: Option<Name>| {
+            if self.lacks_operator(it, "the condition never holds") {
+                return Some(Condition::Any(Vec::new()));
+            }
             let (right, span) =
                 (self.right(it, item_key.as_deref().unwrap_or_default()), it.get("comparison_operator").span);
             Some(Condition::Compare(Comparison { left: left.clone(), op: self.operator(it)?, right, item_key, span }))
@@ -81,6 +87,14 @@ impl Lowering<'_> {
                 of_files.get("logical_operator"),
             )),
         }
+    }
+
+    fn lacks_operator(&self, condition: Data<'_>, outcome: &str) -> bool {
+        let operator = condition.get("comparison_operator");
+        if operator.is_blank() {
+            self.warn_of_blank(operator.span, "operator in this condition", outcome);
+        }
+        operator.is_blank()
     }
 
     fn operator(&self, condition: Data<'_>) -> Option<Op> {

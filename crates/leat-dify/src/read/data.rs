@@ -52,6 +52,11 @@ impl<'y> Data<'y> {
         (!self.text().trim().is_empty()).then(|| self.name())
     }
 
+    /// It is there, and is a text with nothing in it.
+    pub fn is_blank(self) -> bool {
+        self.yaml.and_then(Yaml::spelling).is_some_and(|text| text.trim().is_empty())
+    }
+
     pub fn is_on(self) -> bool {
         matches!(&*self.text().to_lowercase(), "true" | "yes" | "on" | "1")
     }

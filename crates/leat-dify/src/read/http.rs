@@ -1,7 +1,7 @@
 //! The `http-request` node.
 
 use leat_core::effect::{Method, Timeouts};
-use leat_core::expr::{Expr, Part, Template, View};
+use leat_core::expr::{Expr, Template};
 use leat_core::graph::{OnError, Retry};
 use leat_core::step::{Auth, AuthScheme, Body, Http, Step};
 use leat_core::{Code, NodeId};
@@ -101,38 +101,4 @@ impl Lowering<'_> {
             _ => Body::None,
         }
     }
-
-    fn json_body(&self, text: Data<'_>) -> Body {
-        let template = self.template(text);
-        mended(&template, View::Plain).parse_json().map(Body::Json).unwrap_or_else(|error| {
-            let hint = "it is sent as it is written, with what is inside quotes escaped";
-            self.warn(Code::BadJson, text.span, format!("this body is not JSON: {error}"), hint);
-            Body::Text(mended(&template, View::JsonEscaped))
-        })
-    }
-}
-
-/// Forgives a trailing comma, and a line break inside quotes. A reference is seen as `inside` there, and elsewhere as JSON.
-fn mended(template: &Template, inside: View) -> Template {
-    let (mut quoted, mut escaped) = (false, false);
-    let mend = |part: &Part| match part {
-        Part::Ref(reference) => {
-            Part::Ref(leat_core::expr::Ref { view: if quoted { inside } else { View::Json }, ..reference.clone() })
-        }
-        Part::Text(text) => {
-            let mut mended = String::new();
-            for (at, c) in text.char_indices() {
-                quoted ^= c == '"' && !escaped;
-                escaped = c == '\\' && !escaped;
-                match c {
-                    ',' if !quoted && text[at + 1..].trim_start().starts_with(['}', ']']) => {}
-                    '\0'..' ' if quoted => mended.push_str(&format!("\\u{:04x}", c as u32)),
-                    '\u{a0}' | '\u{3000}' if !quoted => mended.push(' '),
-                    _ => mended.push(c),
-                }
-            }
-            Part::Text(mended.into())
-        }
-    };
-    Template { parts: template.parts.iter().map(mend).collect(), span: template.span }
 }

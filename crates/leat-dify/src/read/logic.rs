@@ -1,7 +1,7 @@
 //! The nodes that need no model and no network.
 
 use leat_core::effect::Language;
-use leat_core::expr::{Expr, Part, Ref, Root, Template};
+use leat_core::expr::{Bindings, Expr, Part, Ref, Root, Template, View};
 use leat_core::graph::BlockId;
 use leat_core::jinja::Jinja;
 use leat_core::step::{self, Approval, Assignment, Change, CodeForm, Iterate, Loop, OnItemError, Render, Step};
@@ -34,7 +34,8 @@ pub fn code(lowering: &mut Lowering<'_>, data: Data<'_>, _: NodeId) -> Step {
         },
         text: data.get("code").name(),
         text_span: data.get("code").span,
-        form: CodeForm::Main { variables: lowering.variables(data.get("variables")), outputs },
+        form: CodeForm::Main { variables: lowering.arguments(data.get("variables")), outputs },
+        booleans_are_numbers: true,
         ..step::Code::default()
     }))
 }
@@ -74,6 +75,10 @@ pub fn assigner(lowering: &mut Lowering<'_>, data: Data<'_>, _: NodeId) -> Step 
     ];
     let assignment = |target: Data<'_>, operation: Data<'_>, value: &dyn Fn() -> Expr| {
         let target = lowering.selector(target)?;
+        if operation.is_blank() {
+            lowering.warn_of_blank(operation.span, "operation for this variable", "the variable stays as it is");
+            return None;
+        }
         let change =
             operation.yaml.map_or(Some(Change::Replace), |it| lowering.read.choice(it, "operation", &changes))?;
         let takes_one = !matches!(change, Change::Clear | Change::RemoveFirst | Change::RemoveLast);
@@ -176,7 +181,16 @@ pub fn human_input(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> S
 
 impl Lowering<'_> {
     pub(super) fn render(&self, text: Data<'_>, variables: Data<'_>) -> Render {
-        Render { template: Jinja::compile(text.name(), text.span, self.limits), variables: self.variables(variables) }
+        Render { template: Jinja::compile(text.name(), text.span, self.limits), variables: self.arguments(variables) }
+    }
+
+    /// The variables of code or of a template.
+    fn arguments(&self, list: Data<'_>) -> Bindings {
+        let argument = |(name, value)| match value {
+            Expr::Ref(it) => (name, Expr::Ref(Ref { view: View::Uploads, ..it })),
+            other => (name, other),
+        };
+        self.variables(list).into_iter().map(argument).collect()
     }
 
     fn body_of(&self, container: NodeId) -> BlockId {

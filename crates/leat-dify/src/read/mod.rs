@@ -5,8 +5,10 @@ mod basic;
 mod conditions;
 mod data;
 mod http;
+mod json;
 mod logic;
 mod models;
+mod params;
 mod plugins;
 mod references;
 mod variables;
@@ -15,6 +17,7 @@ mod workflow;
 use std::collections::HashMap;
 
 use leat_core::diagnostic::Severity;
+use leat_core::expr::{Expr, Ref, Root};
 use leat_core::graph::{Kind, Opening};
 use leat_core::tool::ToolSpec;
 use leat_core::{Code, Diagnostic, Graph, Limits, Name, Source, Span};
@@ -53,6 +56,8 @@ struct Lowering<'a> {
     graph: Graph,
     /// By a node's id.
     names: HashMap<Name, Named>,
+    /// The title of the node that is being read.
+    title: Name,
 }
 
 pub fn is_app(yaml: &Yaml) -> bool {
@@ -68,7 +73,14 @@ pub fn lower(
     bindings: &dyn Bindings,
 ) -> (Graph, Vec<Diagnostic>) {
     let read = Reader::new(source, found);
-    let mut lowering = Lowering { read: &read, limits, bindings, graph: Graph::default(), names: HashMap::new() };
+    let mut lowering = Lowering {
+        read: &read,
+        limits,
+        bindings,
+        graph: Graph::default(),
+        names: HashMap::new(),
+        title: Name::default(),
+    };
     lowering.app(Data::new(yaml));
     let (graph, mut general) = (lowering.graph, Vec::new());
     leat_core::check::check(&graph, source, &mut general);
@@ -100,7 +112,18 @@ impl Lowering<'_> {
         let Some(mode) = self.needs(app, "mode").and_then(|it| self.read.choice(it, "app mode", &modes)) else {
             return;
         };
+        // Agents were chat apps before they had a mode of their own.
+        let strategy = file.get("model_config").get("agent_mode").enabled().map(|it| it.get("strategy").text());
+        let mode =
+            if mode == "chat" && matches!(strategy, Some("function_call" | "react")) { "agent-chat" } else { mode };
         self.graph.dify_mode = Some(mode);
+        // Dify always has these, and apps key their data by them.
+        self.graph.sys_defaults.push(("user".into(), Expr::Value("local".into())));
+        if self.is_chat() {
+            self.graph
+                .sys_defaults
+                .push(("conversation_id".into(), Expr::Ref(Ref::new(Root::Sys, "run_id", app.span))));
+        }
         self.graph.kind = if mode == "workflow" { Kind::Workflow } else { Kind::Chatflow };
         let has_graph = matches!(mode, "workflow" | "advanced-chat");
         let Some(body) = self.needs(file, if has_graph { "workflow" } else { "model_config" }).map(Data::new) else {
@@ -119,6 +142,12 @@ impl Lowering<'_> {
 
     fn error(&self, code: Code, span: Span, message: impl Into<String>, hint: impl Into<String>) {
         self.read.report(Diagnostic::error(code, span, message).hint(hint));
+    }
+
+    /// The editor saves a node that is half filled in.
+    fn warn_of_blank(&self, span: Span, what: &str, outcome: &str) {
+        let message = format!("`{}` has no {what}", self.title);
+        self.warn(Code::BadValue, span, message, format!("{outcome}; fill it in, in Dify's editor"));
     }
 
     fn warn(&self, code: Code, span: Span, message: impl Into<String>, hint: impl Into<String>) {

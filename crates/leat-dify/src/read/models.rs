@@ -130,21 +130,6 @@ impl Lowering<'_> {
         })
     }
 
-    pub(super) fn params(&self, model: Data<'_>) -> Map {
-        let mut params = self.value(model.get("completion_params")).as_object().cloned().unwrap_or_default();
-        params.retain(|_, value| !matches!(value, Value::Null) && *value != "".into());
-        // Dify's plugins put these two together.
-        let schema = params.shift_remove("json_schema").map(|it| View::Json.of(it));
-        if let Some(format) = params.get_mut("response_format") {
-            *format = match (format.as_str(), schema) {
-                (Some("json_schema"), Some(schema)) => map! { "type" => "json_schema", "json_schema" => schema }.into(),
-                (Some("json_object" | "json_schema"), _) => "json_object".into(),
-                _ => Value::Null,
-            };
-        }
-        params
-    }
-
     pub(super) fn turns_remembered(&self, memory: Data<'_>) -> usize {
         let size = memory.get("window").enabled().and_then(|window| window.get("size").count());
         if memory.exists() && self.is_chat() { size.map_or(WHOLE_MEMORY, |size| size as usize) } else { 0 }

@@ -83,11 +83,12 @@ impl Lowering<'_> {
     pub(super) fn parameter(&self, given: Data<'_>) -> Expr {
         let value = given.get("value");
         match (given.get("type").text(), self.expr(value)) {
-            _ if given.yaml.is_none_or(|it| it.get("value").is_none()) => self.expr(given),
+            _ if !wraps_a_value(given) => self.expr(given),
             ("variable", _) if value.is_list() => self.selected(value),
             ("constant" | "mixed", Expr::Ref(only)) if !self.graph.type_of(&Expr::Ref(only.clone())).holds_files() => {
                 Expr::Ref(Ref { view: View::Text, ..only })
             }
+            (_, inner) if has_a_kind(given) && !has_a_kind(value) => inner,
             _ => self.parameter(value),
         }
     }
@@ -129,6 +130,17 @@ impl Lowering<'_> {
     }
 }
 
+fn has_a_kind(parameter: Data<'_>) -> bool {
+    matches!(parameter.get("type").text(), "constant" | "variable" | "mixed")
+}
+
+/// The author's own object may have a key `value` too.
+fn wraps_a_value(parameter: Data<'_>) -> bool {
+    let keys = || parameter.entries().map(|(key, _)| key);
+    keys().any(|key| &*key == "value")
+        && (has_a_kind(parameter) || keys().all(|key| matches!(&*key, "value" | "auto" | "type")))
+}
+
 fn renamed<'a>(parameters: &Bindings, names: impl Iterator<Item = (&'a str, &'a str)>) -> Bindings {
     names
         .filter_map(|(input, from)| {
@@ -156,7 +168,7 @@ impl StandIn {
 
 /// From the format of Python's `strftime`. A directive that has no token stays as it is written.
 fn day_js_format(strftime: &str) -> String {
-    const TOKENS: &str = "Y=YYYY y=YY m=MM d=DD H=HH I=hh M=mm S=ss p=A A=dddd a=ddd B=MMMM b=MMM w=d z=ZZ f=SSS[000] F=YYYY-MM-DD T=HH:mm:ss R=HH:mm -m=M -d=D -H=H %=[%]";
+    const TOKENS: &str = "Y=YYYY y=YY m=MM d=DD H=HH I=hh M=mm S=ss p=A A=dddd a=ddd B=MMMM b=MMM w=d z=ZZ Z=[UTC]Z f=SSS[000] F=YYYY-MM-DD T=HH:mm:ss R=HH:mm -m=M -d=D -H=H %=[%]";
     let (mut format, mut rest) = (String::new(), strftime);
     while let Some(c) = rest.chars().next() {
         let tokens = TOKENS.split(' ').filter_map(|pair| pair.split_once('='));

@@ -123,8 +123,13 @@ impl Lowering<'_> {
     }
 
     fn cron(&self, node: Data<'_>) -> Option<Name> {
-        if node.get("mode").text() == "cron" || !node.get("frequency").exists() {
-            return self.needs(node, "cron_expression").and_then(|it| self.read.filled(it));
+        let lacks = |span, what| {
+            self.warn_of_blank(span, what, "it never starts a run");
+            None
+        };
+        if node.get("mode").text() == "cron" || node.get("frequency").filled().is_none() {
+            let cron = node.get("cron_expression");
+            return cron.filled().or_else(|| lacks(cron.span, "cron expression"));
         }
         let chosen = node.get("visual_config");
         let time = chosen.get("time").filled().unwrap_or_else(|| "12:00 AM".into()).to_uppercase();
@@ -142,6 +147,8 @@ impl Lowering<'_> {
         Some(Name::from(match node.get("frequency").text() {
             "hourly" => format!("{} * * * *", chosen.get("on_minute").count().unwrap_or(0)),
             "daily" => format!("{minute} {hour} * * *"),
+            "weekly" if list("weekdays").is_empty() => return lacks(chosen.span, "weekday"),
+            "monthly" if list("monthly_days").is_empty() => return lacks(chosen.span, "day of the month"),
             "weekly" => format!("{minute} {hour} * * {}", list("weekdays")),
             "monthly" => format!("{minute} {hour} {} * *", list("monthly_days")),
             other => {

@@ -52,6 +52,8 @@ struct Drawn<'y> {
     container: Option<Name>,
     /// The position of each target, and the handle that leads to it.
     edges: Vec<(usize, &'y str)>,
+    /// Edges lead to it from the start. It is then lowered, unless it waits on a circle.
+    reached: bool,
     lowered: Option<NodeId>,
 }
 
@@ -80,7 +82,10 @@ impl Lowering<'_> {
             return self.error(Code::MissingKey, graph.span, "the graph has no start node", "add one in Dify's editor");
         }
         entries.sort_by_key(|it| drawn[*it].kind() != "start");
-        entries.iter().for_each(|it| self.declare_entry(drawn[*it].id.clone(), drawn[*it].data, entries.len() == 1));
+        for entry in entries.iter().map(|it| &drawn[*it]) {
+            self.title = entry.title();
+            self.declare_entry(entry.id.clone(), entry.data, entries.len() == 1);
+        }
         let (door, mut order) =
             ((entries.len() > 1).then(|| self.choice_of_entry(entries.iter().map(|it| &drawn[*it].id))), Vec::new());
         self.place(&mut drawn, MAIN, entries.clone(), &mut order);
@@ -124,7 +129,7 @@ impl Lowering<'_> {
                 .filled()
                 .or_else(|| marked("isInIteration", "iteration_id"))
                 .or_else(|| marked("isInLoop", "loop_id"));
-            drawn.push(Drawn { id: id.name(), data, container, edges: Vec::new(), lowered: None });
+            drawn.push(Drawn { id: id.name(), data, container, edges: Vec::new(), reached: false, lowered: None });
         }
         // The editor leaves edges behind when their nodes are deleted.
         for edge in graph.get("edges").items() {
@@ -166,6 +171,7 @@ impl Lowering<'_> {
         let mut incoming: HashMap<usize, usize> = roots.iter().map(|root| (*root, 0)).collect();
         let mut unvisited = roots.clone();
         while let Some(position) = unvisited.pop() {
+            drawn[position].reached = true;
             for (target, _) in &drawn[position].edges {
                 unvisited.extend((!incoming.contains_key(target)).then_some(*target));
                 *incoming.entry(*target).or_default() += 1;
@@ -233,9 +239,8 @@ impl Lowering<'_> {
         let is_inside_another = |node: &Drawn<'_>| {
             node.container.iter().any(|id| matches!(self.names.get(id), Some(Named::Unreachable(_))))
         };
-        for node in drawn
-            .iter()
-            .filter(|node| node.lowered.is_none() && !node.kind().ends_with("-start") && !is_inside_another(node))
+        for node in
+            drawn.iter().filter(|node| !node.reached && !node.kind().ends_with("-start") && !is_inside_another(node))
         {
             let message = format!("no edge leads from the start to `{}`", node.title());
             self.warn(
@@ -249,9 +254,16 @@ impl Lowering<'_> {
 
     fn node(&mut self, drawn: &Drawn<'_>, id: NodeId) {
         let data = drawn.data;
+        self.title = drawn.title();
         let Some((type_name, read)) = TYPES.iter().find(|(name, _)| *name == drawn.kind()) else {
             let message = format!("`{}` is a node of type `{}`, which leat cannot run", drawn.title(), drawn.kind());
-            let hint = leat_core::diagnostic::suggest(drawn.kind(), TYPES.iter().map(|(name, _)| *name), "the types");
+            let hint = match drawn.kind() {
+                "trigger-plugin" => {
+                    "in Dify's editor, put a webhook trigger in its place; the service can then call `leat serve`"
+                        .into()
+                }
+                kind => leat_core::diagnostic::suggest(kind, TYPES.iter().map(|(name, _)| *name), "the types"),
+            };
             return self.error(Code::Unsupported, data.get("type").span, message, hint);
         };
         (self.graph[id].type_name, self.graph[id].fields) = (type_name, Some(Fields::new()));

@@ -7,6 +7,7 @@ import json
 import os
 import resource
 import sys
+from base64 import b64decode
 from types import CoroutineType, ModuleType
 from typing import Any
 
@@ -98,8 +99,8 @@ def perform(job: dict[str, Any]) -> object:
 
 def call_main(code: str, variables: str) -> object:
     module = sys.modules["flow"] = ModuleType("flow")
-    # Dify's runner imports it beside the code, so real code often does not.
-    module.__dict__["json"] = json
+    # Dify's runner imports these beside the code, so real code often does not.
+    module.__dict__.update(json=json, b64decode=b64decode)
     exec(compile(code, FILE, "exec", dont_inherit=True), module.__dict__)
     main = module.__dict__.get("main")
     if not callable(main):

@@ -153,3 +153,23 @@ fn other_protocols_stream_and_count() {
         );
     }
 }
+
+#[test]
+fn a_lone_system_message_is_the_users_where_the_protocol_needs_one() {
+    let sent = |provider: &str| {
+        let server = Server::start(|_, reply| reply.text(400, "seen"));
+        let mut folder = ask(&format!("provider: {provider}, model: m, prompt_template: [{{role: system, text: Hi}}]"));
+        for name in ["OPENAI", "ANTHROPIC", "GEMINI"] {
+            folder = folder.env(&format!("{name}_BASE_URL"), &server.url).env(&format!("{name}_API_KEY"), "k");
+        }
+        folder.error(json!({}));
+        server.requests()[0].json()
+    };
+    let [openai, anthropic, gemini] = ["openai", "anthropic", "gemini"].map(sent);
+    assert_eq!(openai["messages"], json!([{"role": "system", "content": "Hi"}]));
+    assert_eq!((&anthropic["messages"], anthropic.get("system")), (&json!([{"role": "user", "content": "Hi"}]), None));
+    assert_eq!(
+        (&gemini["contents"], gemini.get("systemInstruction")),
+        (&json!([{"role": "user", "parts": [{"text": "Hi"}]}]), None)
+    );
+}

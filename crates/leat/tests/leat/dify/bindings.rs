@@ -66,6 +66,17 @@ fn a_plugin_is_bound_to_an_endpoint_or_to_a_flow() {
 }
 
 #[test]
+fn an_object_with_a_key_named_value_arrives_whole() {
+    let (server, length) = (Server::echo(), json!({"value": 1, "unit": "m"}));
+    let given = json!({"typed": {"type": "constant", "value": length}, "bare": length, "lone": {"type": "constant", "value": {"value": 2}}});
+    let call = with(plugin("units/convert", json!({})), json!({"tool_parameters": given}));
+    saved(&one_node("", call, "n.text"))
+        .file("leat.toml", format!("[plugins.'units/*']\nurl = '{}'", server.url))
+        .outputs(json!({}));
+    assert_eq!(server.requests()[0].json(), json!({"typed": length, "bare": length, "lone": {"value": 2}}));
+}
+
+#[test]
 fn common_plugins_need_no_binding() {
     let parse = plugin(
         "langgenius/json_process/json_process/parse",
@@ -84,13 +95,17 @@ fn an_agent_node_offers_an_endpoint_by_the_apps_own_schema() {
     let weather = Server::start(|_, reply| reply.text(200, "Sunny"));
     let llm = Server::scripted_model(&[json!({"calls": [["today", {"city": "Oslo"}]]}), json!("Go out.")]);
     let tool = json!({"provider_name": "weather", "tool_name": "today", "settings": {"units": {"value": "metric"}}, "parameters": {"city": {"auto": 1, "value": null}},
-        "schemas": [{"name": "city", "form": "llm", "type": "string", "required": true}, {"name": "units", "form": "form", "type": "select"}]});
+        "schemas": [{"name": "city", "form": "llm", "type": "select", "required": true, "options": [{"value": "Oslo", "label": {"en_US": "Capital"}}]}, {"name": "units", "form": "form", "type": "select"}]});
     let given = json!({"model": {"value": model()}, "tools": {"value": [tool]}, "instruction": {"value": "For {{#start.who#}}."}, "query": {"value": "{{#sys.query#}}"}});
     let nodes = json!({"start": start("who:text-input"), "agent": {"type": "agent", "agent_parameters": given}, "say": answer("{{#agent.text#}}")});
     let folder = saved(&app("advanced-chat", nodes, "start>agent agent>say")).served_by(&llm);
     folder.write("leat.toml", format!("[plugins.'weather/today']\nurl = '{}'", weather.url));
     assert_eq!(folder.leat(&["run", "flow.yaml", "-i", "who=Ada", "-q", "Oslo?"]).exits(0).stdout, "Go out.\n");
     assert_eq!(llm.requests()[0].json()["messages"][0]["content"], "For Ada.");
+    assert_eq!(
+        llm.requests()[0].json()["tools"][0]["function"]["parameters"]["properties"]["city"]["enum"],
+        json!(["Oslo"])
+    );
     assert_eq!(
         (weather.requests()[0].json(), llm.requests()[1].prompt()),
         (json!({"city": "Oslo", "units": "metric"}), "Sunny".into())

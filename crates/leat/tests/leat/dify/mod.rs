@@ -1,7 +1,10 @@
 //! Dify's app files. The apps are written here in short, and filled out to the shape that Dify exports.
 
 mod bindings;
+mod dry;
+mod leniency;
 mod nodes;
+mod params;
 mod pitfalls;
 
 use serde_json::{Value, json};
@@ -24,6 +27,10 @@ fn app(mode: &str, nodes: Value, edges: &str) -> Value {
         (Vec::from_iter(nodes.as_object().unwrap().iter().map(node)), Vec::from_iter(edges.split(' ').map(edge)));
     let api = json!([{"name": "API", "value_type": "string", "value": ""}]);
     json!({"app": {"mode": mode, "name": "test"}, "workflow": {"environment_variables": api, "graph": {"nodes": nodes, "edges": edges}}})
+}
+
+fn one_node(inputs: &str, node: Value, outputs: &str) -> Value {
+    app("workflow", json!({"start": start(inputs), "n": node, "end": end(outputs)}), "start>n n>end")
 }
 
 fn saved(app: &Value) -> Folder {

@@ -46,7 +46,7 @@ fn a_completion_app_is_one_prompt() {
 #[test]
 fn an_agent_app_calls_its_tools_with_the_authors_settings() {
     let model = Server::scripted_model(&[json!({"calls": [["datetime", {"operation": "now"}]]}), json!("Done.")]);
-    let clock = json!({"provider_id": "time", "tool_name": "current_time", "enabled": true, "tool_parameters": {"timezone": "Asia/Tokyo", "format": "Zone %z"}});
+    let clock = json!({"provider_id": "time", "tool_name": "current_time", "enabled": true, "tool_parameters": {"timezone": "Asia/Tokyo", "format": "Zone %z %Z"}});
     let off = json!({"provider_id": "other", "tool_name": "unbound", "enabled": false});
     assert_eq!(
         say(&basic("agent-chat", json!({"agent_mode": {"tools": [clock, off]}})).served_by(&model), "When?"),
@@ -60,7 +60,7 @@ fn an_agent_app_calls_its_tools_with_the_authors_settings() {
         ),
         (&json!(0.5), &Value::Null)
     );
-    assert_has(&sent[1].prompt(), &["Zone +0900"]);
+    assert_has(&sent[1].prompt(), &["Zone +0900 UTC+09:00"]);
 }
 
 #[test]
@@ -165,5 +165,28 @@ fn what_is_stale_is_a_warning_and_a_circle_is_an_error() {
     );
     assert_eq!(folder.run(json!({}))["answer"], "ab");
     let circle = saved(&app("advanced-chat", nodes, "start>say say>loose loose>say"));
-    assert_has(&circle.leat(&["check"]).exits(3).stderr, &["error[cycle]"]);
+    let said = circle.leat(&["check"]).exits(3).stderr;
+    assert!(said.contains("error[cycle]") && !said.contains("no edge leads"), "{said}");
+}
+
+#[test]
+fn a_plugin_trigger_is_refused_with_a_cure() {
+    let folder = saved(&app("workflow", json!({"mail": {"type": "trigger-plugin"}, "say": answer("x")}), "mail>say"));
+    assert_has(&folder.leat(&["check"]).exits(3).stderr, &["`MAIL`", "put a webhook trigger in its place"]);
+}
+
+#[test]
+fn a_chat_app_with_an_agents_strategy_is_an_agent() {
+    let clock = json!({"provider_id": "time", "tool_name": "current_time", "enabled": true});
+    for (enabled, strategy, is_agent) in
+        [(true, "function_call", true), (true, "react", true), (true, "router", false), (false, "react", false)]
+    {
+        let model = Server::model(&["ok"]);
+        say(
+            &basic("chat", json!({"agent_mode": {"enabled": enabled, "strategy": strategy, "tools": [clock]}}))
+                .served_by(&model),
+            "When?",
+        );
+        assert_eq!(model.requests()[0].json().get("tools").is_some(), is_agent, "{strategy}");
+    }
 }

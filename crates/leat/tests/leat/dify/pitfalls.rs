@@ -4,10 +4,6 @@ use super::*;
 use crate::support::server::Gate;
 use crate::support::{Server, assert_has, finish, read_until, signal};
 
-fn one_node(inputs: &str, node: Value, outputs: &str) -> Value {
-    app("workflow", json!({"start": start(inputs), "n": node, "end": end(outputs)}), "start>n n>end")
-}
-
 #[test]
 fn text_in_a_json_body_stays_text_even_if_the_body_is_broken() {
     let server = Server::echo();

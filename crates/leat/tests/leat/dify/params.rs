@@ -1,0 +1,55 @@
+//! The parameters of model plugins.
+
+use super::*;
+use crate::support::{Server, assert_has};
+
+/// The request, and the parameters that `check` says are not sent.
+fn sent(provider: &str, params: Value) -> (Value, Vec<String>) {
+    let server = Server::start(|_, reply| reply.text(400, "seen"));
+    let model =
+        json!({"provider": format!("langgenius/{provider}/{provider}"), "name": "m", "completion_params": params});
+    let settings = format!("[providers.{provider}]\nbase_url = '{}'\nkey_env = 'KEY'", server.url);
+    let folder = saved(&one_node("", with(llm("Hi"), json!({"model": model})), "n.text"))
+        .file("leat.toml", settings)
+        .env("KEY", "k");
+    let warnings = folder.leat(&["check"]).exits(0).stderr;
+    let names =
+        warnings.split("warning[unsupported]: the parameter `").skip(1).map(|it| it.split('`').next().unwrap().into());
+    assert_has(&folder.error(json!({})), &["seen"]);
+    (server.requests()[0].json(), names.collect())
+}
+
+#[test]
+fn anthropic_gets_its_token_limit_and_no_switches() {
+    let params =
+        json!({"max_tokens_to_sample": 99, "top_k": 3, "thinking": false, "thinking_budget": 1024, "context_1m": true});
+    let (request, warned) = sent("anthropic", params);
+    let messages = json!([{"role": "user", "content": "Hi"}]);
+    assert_eq!(request, json!({"model": "m", "messages": messages, "stream": true, "max_tokens": 99, "top_k": 3}));
+    assert_eq!(warned, ["context_1m"]);
+}
+
+#[test]
+fn gemini_and_ollama_get_their_settings_nested() {
+    let params = json!({"max_output_tokens": 99, "seed": 1, "grounding": true, "include_thoughts": false, "top_k": 3});
+    let (request, warned) = sent("google", params);
+    let contents = json!([{"role": "user", "parts": [{"text": "Hi"}]}]);
+    assert_eq!(request, json!({"contents": contents, "generationConfig": {"maxOutputTokens": 99, "seed": 1}}));
+    assert_eq!(warned, ["grounding", "top_k"]);
+
+    let (request, warned) = sent("ollama", json!({"num_predict": 9, "format": "json", "num_ctx": 32000}));
+    assert_eq!((&request["options"], &request["format"]), (&json!({"num_predict": 9}), &json!("json")));
+    assert_eq!(warned, ["num_ctx"]);
+}
+
+#[test]
+fn a_compatible_provider_keeps_what_it_takes() {
+    let kept = json!({"enable_thinking": true, "thinking_budget": 512, "top_k": 3, "frequency_penalty": 0.5});
+    let (request, warned) = sent("siliconflow", with(kept.clone(), json!({"max_new_tokens": 7, "thinking": true})));
+    kept.as_object().unwrap().iter().for_each(|(name, value)| assert_eq!(&request[name], value));
+    assert_eq!(
+        (&request["max_tokens"], request.get("max_new_tokens"), request.get("thinking")),
+        (&json!(7), None, None)
+    );
+    assert_eq!(warned, ["thinking"]);
+}
