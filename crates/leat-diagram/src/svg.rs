@@ -13,8 +13,10 @@ impl Diagram {
     pub fn svg(&self, name: &str, alone: bool) -> String {
         let (layout, name) = (lay_out(self), escaped(name));
         let (width, height) = (layout.width.ceil(), layout.height.ceil());
+        // A page may shrink a narrow one to fit. A wider one would become unreadable, so it scrolls.
+        let class = if width <= 1000.0 { "diagram narrow" } else { "diagram" };
         let mut svg = format!(
-            r#"<svg xmlns="http://www.w3.org/2000/svg" class="diagram" width="{width}" height="{height}" viewBox="0 0 {width} {height}" role="group" aria-label="{name}">"#
+            r#"<svg xmlns="http://www.w3.org/2000/svg" class="{class}" width="{width}" height="{height}" viewBox="0 0 {width} {height}" role="group" aria-label="{name}">"#
         );
         if alone {
             svg +=

@@ -42,6 +42,19 @@ pub fn html(markdown: &str) -> String {
     html
 }
 
+/// A message, in which only `code` is marked.
+pub fn with_code(message: &str) -> String {
+    let is_paired = message.matches('`').count().is_multiple_of(2);
+    let part = |(index, text): (usize, &'_ str)| match index % 2 {
+        0 => Event::Text(text.to_owned().into()),
+        _ => Event::Code(text.to_owned().into()),
+    };
+    let parts = if is_paired { message.split('`').collect() } else { vec![message] };
+    let mut html = String::new();
+    pulldown_cmark::html::push_html(&mut html, parts.into_iter().enumerate().map(part));
+    html
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -54,5 +67,6 @@ mod tests {
         let expected = "<p><strong>a</strong> &lt;img src=x onerror=y&gt; b c <a href=\"https://f/g?h\">e</a> javascript:y</p>\n\
             <pre><code>&lt;script&gt;y&lt;/script&gt;</code></pre>\n";
         assert_eq!(shown, expected);
+        assert_eq!(with_code("<b> `<i>` *c*"), "&lt;b&gt; <code>&lt;i&gt;</code> *c*");
     }
 }

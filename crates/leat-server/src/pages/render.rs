@@ -27,6 +27,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     all.set_undefined_behavior(UndefinedBehavior::Chainable);
     all.add_filter("path", |text: String| String::from_iter(print::url_encoded(&text)));
     all.add_filter("markdown", |text: String| Value::from_safe_string(super::markdown::html(&text)));
+    all.add_filter("ticks", |text: String| Value::from_safe_string(super::markdown::with_code(&text)));
     all.add_filter("duration", duration);
     all.add_filter("count", |number: usize, noun: String| print::count(number, &noun));
     all.add_filter("moment", |ms: i64| jiff::Timestamp::from_second(ms / 1000).unwrap_or_default().to_string());
