@@ -21,6 +21,7 @@ impl Project {
         self.try_run(flow, request, observer, stop).await.unwrap_or_else(Into::into)
     }
 
+    /// What comes before and after the drive is boxed, so that a run that waits is small.
     async fn try_run(
         &self,
         flow: &Arc<Flow>,
@@ -32,12 +33,15 @@ impl Project {
         let mut start = self.start(flow, &request, &run_id)?;
         // Pauses and conversations need a store even where no history is kept. It is then in memory.
         let recorded = !request.dry && (self.keeps_history || flow.needs.approval || request.conversation.is_some());
-        let journal =
-            if recorded { Some(self.begin_journal(flow, &request, &run_id, &mut start, stop).await?) } else { None };
+        let journal = if recorded {
+            Some(Box::pin(self.begin_journal(flow, &request, &run_id, &mut start, stop)).await?)
+        } else {
+            None
+        };
         let answerer = if request.dry { &mut Dry as _ } else { &mut Live as _ };
         let driven =
             self.drive(flow, start, Drive { answerer, observer, journal, stop, keep_trace: request.dry }).await;
-        let mut result = self.conclude(flow, run_id, driven).await;
+        let mut result = Box::pin(self.conclude(flow, run_id, driven)).await;
         result.warnings.extend(prepare::unknown_inputs(&flow.graph, &request.inputs));
         Ok(result)
     }

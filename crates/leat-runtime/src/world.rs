@@ -19,7 +19,7 @@ impl Project {
     /// A model's text goes to `on_text` as it arrives. The larger futures are boxed, so that a small call stays small.
     pub(crate) async fn perform(&self, request: &Request, on_text: impl FnMut(&str)) -> Outcome {
         let outcome = match request {
-            Request::Http(request) => self.http(request).await.map(Outcome::Http),
+            Request::Http(request) => Box::pin(self.http(request)).await.map(Outcome::Http),
             Request::Model(request) => Box::pin(self.model(request, on_text)).await,
             Request::Code(request) => Box::pin(self.run_code(request)).await,
             Request::Search(request) => Box::pin(self.search(request)).await,

@@ -101,7 +101,7 @@ impl Driver<'_> {
         };
         let id = self.members_made;
         self.members_made += 1;
-        self.members.insert(id, member);
+        self.members.insert(id, Box::new(member));
         self.calls.entry(call).and_modify(|call| call.work = Work::Machine(id));
         self.awake.push(id);
     }
@@ -136,7 +136,9 @@ impl Driver<'_> {
 
     /// Lets a member's merger speak: to the observer, or to the merger of its caller.
     pub(super) fn merge(&mut self, id: MemberId, speak: impl FnOnce(&mut Merger, &mut dyn Observer)) {
-        let Some(Member { merger: Some(merger), caller, .. }) = self.members.get_mut(&id) else { return };
+        let Some(Member { merger: Some(merger), caller, .. }) = self.members.get_mut(&id).map(Box::as_mut) else {
+            return;
+        };
         let Some(call) = *caller else { return speak(merger, self.with.observer) };
         let mut relay = Relay(String::new());
         speak(merger, &mut relay);

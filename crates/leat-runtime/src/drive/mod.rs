@@ -79,7 +79,8 @@ struct Driver<'a> {
     project: &'a Project,
     with: Drive<'a>,
     sys: Map,
-    members: HashMap<MemberId, Member>,
+    /// Boxed, since a map has room for several and most runs have one.
+    members: HashMap<MemberId, Box<Member>>,
     members_made: usize,
     /// Those that may have actions to take.
     awake: Vec<MemberId>,
@@ -111,7 +112,7 @@ impl Project {
             project: self,
             with,
             sys: start.sys.clone(),
-            members: HashMap::from([(ROOT, Member::root(flow.clone(), start, masker))]),
+            members: HashMap::from([(ROOT, Box::new(Member::root(flow.clone(), start, masker)))]),
             members_made: 1,
             awake: vec![ROOT],
             failed_inside: HashMap::new(),
@@ -164,7 +165,7 @@ impl Driver<'_> {
             if self.with.stop.is_cancelled() {
                 return Ending::Stopped;
             }
-            if let Err(problem) = self.launch().await {
+            if let Err(problem) = Box::pin(self.launch()).await {
                 return Ending::Broken(problem);
             }
             if self.given.is_empty() && self.awake.is_empty() && !self.wait().await {
