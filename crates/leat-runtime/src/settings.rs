@@ -59,6 +59,8 @@ pub struct ServeSettings {
     pub requests_per_minute: u32,
     /// How many runs may be under way at once. Paused ones do not count.
     pub max_runs: u32,
+    /// How long a client may send nothing of a request, or take nothing of a reply.
+    pub client_timeout_seconds: u32,
     /// How long runs may go on after SIGTERM.
     pub drain_seconds: u64,
     /// Remove runs that are older than this. By default all are kept.
@@ -73,6 +75,7 @@ impl Default for ServeSettings {
             body_bytes: 32 << 20,
             requests_per_minute: 600_000,
             max_runs: 10_000,
+            client_timeout_seconds: 60,
             drain_seconds: 25,
             keep_days: None,
             cors_origins: Vec::new(),

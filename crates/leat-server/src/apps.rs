@@ -115,8 +115,11 @@ impl Server {
         match apps.project.reloaded(HashMap::new()) {
             Ok(project) => {
                 let reloaded = Apps::load(project, &self.folder, Some(&apps)).await;
-                tracing::info!(apps = reloaded.files.len(), "reloaded");
+                // These are from before the settings were read, so an edit made since then is noticed.
+                *lock(&reloaded.stamps) = now;
+                let count = reloaded.files.len();
                 *lock(&self.apps) = Arc::new(reloaded);
+                tracing::info!(apps = count, "reloaded");
             }
             Err(problem) => log_problem(&problem),
         }

@@ -10,6 +10,7 @@ use leat_runtime::Problem;
 use utoipa::ToSchema;
 
 use crate::Server;
+use crate::auth::Caller;
 use crate::error::{ApiError, Result};
 
 #[derive(Default, ToSchema)]
@@ -53,6 +54,16 @@ impl Upload {
             Err(ApiError::new(400, "no_file_uploaded", "send the file in a part named `file`"))
         } else {
             Ok(upload)
+        }
+    }
+}
+
+impl Caller {
+    /// Where this caller's key can fetch the files of a run.
+    pub fn files_of(&self, run_id: &str) -> String {
+        match self {
+            Caller::Admin => format!("/api/runs/{run_id}/files/"),
+            Caller::App(_) => crate::dify::files_of(run_id),
         }
     }
 }

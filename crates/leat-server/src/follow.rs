@@ -90,6 +90,12 @@ impl Follower {
             *read += self.queue.len();
             return Some(());
         }
+        // Boxed, since it is large and most followers never come to it.
+        Box::pin(self.find_again()).await
+    }
+
+    /// Waits until this process drives the run, or the store has something new to say of it.
+    async fn find_again(&mut self) -> Option<()> {
         self.repeated = 0;
         loop {
             if let Some(run) = self.server.runs.get(&self.run_id) {

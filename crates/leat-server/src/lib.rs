@@ -4,6 +4,7 @@ mod api;
 mod apps;
 mod auth;
 mod chores;
+mod connections;
 mod dify;
 mod error;
 mod files;
@@ -26,7 +27,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use leat_runtime::settings::ServeSettings;
 use leat_runtime::{History, Overrides, Problem, Project};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -35,10 +35,6 @@ use tokio_util::sync::CancellationToken;
 
 use crate::apps::Apps;
 pub use crate::mcp::serve_stdio;
-
-/// How long a client may take nothing of what is sent to it before its connection is dropped.
-#[cfg(target_os = "linux")]
-const STALLED_MS: u32 = 60_000;
 
 pub struct Server {
     folder: PathBuf,
@@ -69,6 +65,7 @@ impl Server {
         };
         let folder = folder.canonicalize().ok().filter(|it| it.is_dir()).ok_or_else(missing)?;
         let project = Project::find(&folder, overrides)?;
+        check_settings(&project.settings.serve)?;
         Ok(Arc::new(Server {
             settings: project.settings.serve.clone(),
             store: project.stored()?,
@@ -90,6 +87,11 @@ impl Server {
         self.apps().project.clone()
     }
 
+    /// How long a client may stall.
+    fn patience(&self) -> Duration {
+        Duration::from_secs(self.settings.client_timeout_seconds.into())
+    }
+
     /// Serves until `stop`, and then lets requests and runs finish. Those that take too long resume at the next start.
     pub async fn serve(self: Arc<Self>, listener: TcpListener, stop: &CancellationToken) -> Result<(), Problem> {
         // Each waiting run holds a socket or two.
@@ -97,15 +99,14 @@ impl Server {
             Resource::Nofile,
             Rlimit { current: getrlimit(Resource::Nofile).maximum, ..getrlimit(Resource::Nofile) },
         );
+        let router = router::router(&self)?;
+        if self.store.read(|db| db.keys()).await?.is_empty() {
+            let hint = format!("run `leat keys create --admin --project {}`", self.folder.display());
+            tracing::warn!(hint, "there are no keys yet, and every request needs one");
+        }
+        tracing::info!(apps = self.apps().files.len(), "serving");
         self.start_chores();
-        let listener = listener.tap_io(|socket| {
-            let _ = socket.set_nodelay(true);
-            #[cfg(target_os = "linux")]
-            let _ = rustix::net::sockopt::set_tcp_user_timeout(&*socket, STALLED_MS);
-        });
-        let http = axum::serve(listener, router::router(&self)?)
-            .with_graceful_shutdown(self.closing.clone().cancelled_owned());
-        let http = tokio::spawn(http.into_future());
+        let http = tokio::spawn(connections::serve(listener, router, self.patience(), self.closing.clone()));
         stop.cancelled().await;
         self.closing.cancel();
         tracing::info!(runs = self.runs.count(), "draining");
@@ -121,6 +122,21 @@ impl Server {
         }
         Ok(())
     }
+}
+
+/// Zero is easily taken for "no limit", and would refuse everything or keep nothing.
+fn check_settings(settings: &ServeSettings) -> Result<(), Problem> {
+    let positive = [
+        ("body_bytes", settings.body_bytes > 0),
+        ("requests_per_minute", settings.requests_per_minute > 0),
+        ("max_runs", settings.max_runs > 0),
+        ("client_timeout_seconds", settings.client_timeout_seconds > 0),
+        ("keep_days", settings.keep_days.is_none_or(|days| days > 0.0)),
+    ];
+    positive.iter().find(|(_, is)| !is).map_or(Ok(()), |(name, _)| {
+        Err(Problem::invalid(format!("`{name}` under [serve] in leat.toml must be more than 0"))
+            .hint("leave it out for the default"))
+    })
 }
 
 pub async fn listen(address: &str) -> Result<(TcpListener, SocketAddr), Problem> {

@@ -200,7 +200,7 @@ impl Server {
             });
             result.run_id = Some(id.clone());
             if result.status == Status::Failed && result.error.as_ref().is_some_and(|error| error.node.is_none()) {
-                server.give_up(id, &result).await;
+                Box::pin(server.give_up(id, &result)).await;
             }
             server.record(&run, &result);
             // Another task may have resumed it already.

@@ -29,8 +29,8 @@ use crate::error::{ApiError, Result as ApiResult};
 struct Mcp {
     server: Shared,
     caller: Caller,
-    /// Over HTTP a request is also cancelled when its connection drops, and a run does not belong to a connection.
-    heeds_cancellation: bool,
+    /// Over HTTP a dropped connection cancels a request, though it must not stop a run, and a local path is of no use.
+    is_local: bool,
 }
 
 enum Target {
@@ -47,7 +47,7 @@ pub async fn serve_stdio(server: Shared) -> Result<(), Problem> {
         Problem::failed(format!("the MCP session broke: {error}")).hint("`leat mcp` is for an MCP client to start")
     };
     server.watch_files();
-    let session = Mcp { server, caller: Caller::Admin, heeds_cancellation: true }
+    let session = Mcp { server, caller: Caller::Admin, is_local: true }
         .serve(rmcp::transport::stdio())
         .await
         .map_err(|error| broken(&error))?;
@@ -64,7 +64,7 @@ pub async fn over_http(
         .with_legacy_session_mode(false)
         .disable_allowed_hosts()
         .with_max_request_body_bytes(server.settings.body_bytes);
-    let mcp = Mcp { server, caller, heeds_cancellation: false };
+    let mcp = Mcp { server, caller, is_local: false };
     StreamableHttpService::new(move || Ok(mcp.clone()), Arc::new(NeverSessionManager::default()), config)
         .handle(request)
         .await
@@ -140,10 +140,15 @@ impl Mcp {
                     .server
                     .start(&app, RunRequest { inputs, query, conversation, ..RunRequest::default() }, false)
                     .await?;
-                if self.heeds_cancellation && stop.run_until_cancelled(run.result()).await.is_none() {
+                if self.is_local && stop.run_until_cancelled(run.result()).await.is_none() {
                     run.stop.cancel();
                 }
-                Arc::unwrap_or_clone(run.result().await).into_outputs()?
+                let (outputs, links) =
+                    (Arc::unwrap_or_clone(run.result().await).into_outputs()?, self.caller.files_of(&run.owner.run_id));
+                outputs.rewrite_strings(&|text| {
+                    (!self.is_local && text.contains("file://"))
+                        .then(|| self.server.with_file_links(text.into(), &links))
+                })
             }
         })
     }

@@ -171,7 +171,7 @@ async fn complete(
         .await?;
     let run = server.start(&app, request, streams).await?;
     let (id, created) = (run.owner.run_id.clone(), run.owner.started_at / 1000);
-    let links = format!("/v1/workflows/run/{id}/files/");
+    let links = caller.files_of(&id);
     let object = move |kind: &str, choices: Value| json!({ "id": format!("chatcmpl-{id}"), "object": kind, "created": created, "model": asked.model, "choices": choices });
     if !streams {
         let result = run.result().await;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use leat_core::effect::{HttpBody, HttpRequest, Method};
 use leat_core::print;
 use leat_runtime::{Project, RunResult, StepStatus};
+use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
@@ -27,10 +28,9 @@ impl Exporter {
             || Some(format!("{}/v1/traces", project.variable("OTEL_EXPORTER_OTLP_ENDPOINT")?.trim_end_matches('/')));
         let url = project.variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or_else(base)?;
         let headers = project.variable("OTEL_EXPORTER_OTLP_HEADERS").unwrap_or_default();
-        let headers = headers
-            .split(',')
-            .filter_map(|pair| pair.split_once('='))
-            .map(|(name, value)| (name.trim().into(), value.trim().replace("%20", " ").into()));
+        let headers = headers.split(',').filter_map(|pair| pair.split_once('=')).map(|(name, value)| {
+            (name.trim().into(), percent_decode_str(value.trim()).decode_utf8_lossy().as_ref().into())
+        });
         let request = HttpRequest {
             method: Method::Post,
             url,

@@ -15,7 +15,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::error::ApiError;
-use crate::{Shared, api, auth, dify, hooks, mcp, metrics, openai};
+use crate::{Shared, api, auth, connections, dify, hooks, mcp, metrics, openai};
 
 pub type Routes = OpenApiRouter<Shared>;
 
@@ -61,7 +61,7 @@ async fn every_request(State(server): State<Shared>, request: Request, next: Nex
     let mut response = if length > Some(server.settings.body_bytes) {
         ApiError::too_large().into_response()
     } else {
-        next.run(request).await
+        next.run(request.map(|body| connections::with_patience(body, server.patience()))).await
     };
     let is_plain =
         response.headers().get(header::CONTENT_TYPE).is_none_or(|it| it.as_bytes().starts_with(b"text/plain"));

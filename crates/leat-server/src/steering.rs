@@ -33,6 +33,15 @@ impl Server {
                 result.pending.clear();
                 Ok(self.project().abandon(run_id, RunResult { status: Status::Stopped, ..result }).await?)
             }
+            // Its approvals would otherwise still be listed, and an answer would start it again.
+            Status::Stopped => {
+                let id = run_id.to_owned();
+                let withdraw = move |db: &Db<'_>| match db.run(&id)?.filter(|row| row.status == "stopped") {
+                    Some(row) => db.approvals(row.key)?.iter().try_for_each(|approval| db.withdraw(&approval.token)),
+                    None => Ok(()),
+                };
+                Ok(self.store.write(withdraw).await?)
+            }
             _ => Ok(()),
         }
     }

@@ -50,7 +50,8 @@ impl Db<'_> {
 
     /// Adds a turn, and writes the variables that it changed.
     pub fn add_turn(&self, id: ConversationId, run_id: &str, turn: &Value, changed: &Value) -> Result<()> {
-        let insert = "INSERT INTO turns (conversation, run_id, at, turn) VALUES (?1, ?2, ?3, ?4)";
+        // Its user may have deleted the conversation meanwhile.
+        let insert = "INSERT INTO turns (conversation, run_id, at, turn) SELECT key, ?2, ?3, ?4 FROM conversations WHERE key = ?1";
         self.sql.execute(insert, cells![id.0, run_id, now(), turn.to_string()])?;
         if let Some(changed) = changed.as_object().filter(|changed| !changed.is_empty()) {
             let mut variables = self.conversation(id, 0)?.variables;

@@ -78,7 +78,7 @@ impl RunFilter {
             ("end_user = ?", self.end_user.as_ref().into()),
             ("status = ?", status.into()),
             (
-                "(id || coalesce(end_user, '') || (start ->> 'inputs') || coalesce(result, '')) LIKE ? ESCAPE '!'",
+                "(id || coalesce(end_user, '') || coalesce(start ->> 'inputs', '') || coalesce(result, '')) LIKE ? ESCAPE '!'",
                 keyword.into(),
             ),
             ("key < (SELECT key FROM runs WHERE id = ?)", self.before.as_ref().into()),

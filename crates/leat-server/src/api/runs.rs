@@ -14,13 +14,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::auth::Caller;
 use crate::dify::Inputs;
 use crate::error::{ApiError, Result};
 use crate::live::{Happening, LiveRun};
 use crate::{Server, Shared};
 
 fn with_links(server: &Server, run_id: &str, body: &impl Serialize) -> Response {
-    let json = server.with_file_links(json!(body).to_string(), &format!("/api/runs/{run_id}/files/"));
+    let json = server.with_file_links(json!(body).to_string(), &Caller::Admin.files_of(run_id));
     ([(header::CONTENT_TYPE, "application/json")], json).into_response()
 }
 
@@ -68,19 +69,17 @@ pub async fn show(State(server): State<Shared>, Path(id): Path<String>) -> Resul
 #[utoipa::path(get, path = "/api/runs/{id}/events", tag = "runs", responses((status = 200, description = "Server-sent events")))]
 pub async fn events(State(server): State<Shared>, Path(id): Path<String>) -> Result<Response> {
     server.owner_of(&id).await?;
-    let event = |happening| {
+    let (happenings, links) = (server.follow(&id, None, false), Caller::Admin.files_of(&id));
+    let event = move |happening| {
         let (name, data) = match happening {
             Happening::Step(position, step) => ("step", json!({ "position": position, "step": step })),
             Happening::Text(text) | Happening::OutputText(_, text) => ("text", json!({ "text": text })),
             Happening::Replace(text) => ("replace", json!({ "text": text })),
             Happening::Ended(result) => ("end", json!(result)),
         };
-        Ok::<_, Infallible>(Event::default().event(name).data(data.to_string()))
+        Ok::<_, Infallible>(Event::default().event(name).data(server.with_file_links(data.to_string(), &links)))
     };
-    Ok((
-        [("x-accel-buffering", "no")],
-        Sse::new(server.follow(&id, None, false).map(event)).keep_alive(KeepAlive::default()),
-    )
+    Ok(([("x-accel-buffering", "no")], Sse::new(happenings.map(event)).keep_alive(KeepAlive::default()))
         .into_response())
 }
 

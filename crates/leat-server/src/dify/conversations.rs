@@ -52,12 +52,12 @@ fn paged(limit: usize, has_more: bool, data: impl Iterator<Item = Value>) -> Jso
 }
 
 /// A file is shown without its path on this machine.
-fn inputs(chat: &Chat) -> leat_core::Value {
-    masked(&chat.inputs).rewrite_strings(&|text| text.starts_with("file://").then(String::new))
+fn shown(stored: &leat_core::Value) -> leat_core::Value {
+    masked(stored).rewrite_strings(&|text| text.starts_with("file://").then(String::new))
 }
 
 fn described(chat: &Chat) -> Value {
-    json!({ "id": chat.name, "name": print::text(&masked(&chat.title.as_str().into())), "inputs": inputs(chat), "status": "normal", "introduction": "",
+    json!({ "id": chat.name, "name": print::text(&masked(&chat.title.as_str().into())), "inputs": shown(&chat.inputs), "status": "normal", "introduction": "",
         "created_at": seconds(chat.created_at), "updated_at": seconds(chat.updated_at) })
 }
 
@@ -69,7 +69,10 @@ pub async fn list(State(server): State<Shared>, app: App, Query(page): Query<Pag
         Some(id) => Some(server.chat(&app.name, &page.user, id).await?),
         None => None,
     };
-    let (sort, limit) = (page.sort_by.as_deref().unwrap_or("-updated_at"), page.limit());
+    let (sort, limit) = (page.sort_by.as_deref().filter(|it| !it.is_empty()).unwrap_or("-updated_at"), page.limit());
+    if !matches!(sort.strip_prefix('-').unwrap_or(sort), "created_at" | "updated_at") {
+        return Err(ApiError::invalid("`sort_by` is `created_at` or `updated_at`, after `-` for the newest first"));
+    }
     let order = ChatOrder { by_creation: sort.ends_with("created_at"), oldest_first: !sort.starts_with('-') };
     let chats = server
         .store
@@ -84,10 +87,13 @@ pub async fn messages(State(server): State<Shared>, app: App, Query(page): Query
     require(app.is_chat(), "not_chat_app", &app)?;
     let id = page.conversation_id.as_deref().ok_or_else(|| ApiError::invalid("`conversation_id` is required"))?;
     let (chat, limit) = (server.chat(&app.name, &page.user, id).await?, page.limit());
+    if let Some(first) = page.first_id.as_deref().filter(|id| !id.is_empty()) {
+        turn(&server, &app, &page.user, first).await?;
+    }
     let turns = server.store.read(move |db| db.turns(chat.id, page.first_id.as_deref(), limit as i64 + 1)).await?;
     let message = |StoredTurn { run_id, at, rating, turn }: &StoredTurn| {
         let Turn { query, answer, extras, .. } = masked(turn).to_record().unwrap_or_default();
-        json!({ "id": run_id, "conversation_id": chat.name, "inputs": inputs(&chat), "query": query, "answer": server.with_file_links(answer.to_string(), &files_of(run_id)),
+        json!({ "id": run_id, "conversation_id": chat.name, "inputs": shown(&chat.inputs), "query": query, "answer": server.with_file_links(answer.to_string(), &files_of(run_id)),
             "message_files": [], "agent_thoughts": [], "feedback": rating.as_ref().map(|rating| json!({ "rating": rating })), "status": "normal",
             "retriever_resources": resources(&extras.sources.unwrap_or_default()), "created_at": seconds(*at) })
     };
@@ -148,7 +154,7 @@ pub async fn variables(
     Query(page): Query<Page>,
 ) -> Result<Json<Value>> {
     let (chat, declared) = (server.chat(&app.name, &page.user, &id).await?, &app.flow.graph.conversation);
-    let (values, limit) = (masked(&chat.variables), page.limit());
+    let (values, limit) = (shown(&chat.variables), page.limit());
     let rest = &declared
         [declared.iter().position(|it| Some(&*it.name) == page.last_id.as_deref()).map_or(0, |last| last + 1)..];
     let variable = |it: &leat_core::input::Input| {

@@ -174,18 +174,18 @@ impl Telling {
         }
         if !self.past.contains(&position) && !step.called && step.status != StepStatus::Skipped {
             let container = ["iteration", "loop"].into_iter().find(|kind| *kind == node_type);
-            let within =
-                self.containers.iter().find(|(its_position, ..)| Some(*its_position) == step.parent).zip(step.round);
-            if let Some(((parent, kind, node), round)) =
-                within.filter(|((parent, ..), round)| self.rounds.insert((*parent, *round)))
-            {
-                events.push((format!("{kind}_next"), json!({ "id": format!("{}-{parent}", self.owner.run_id), "node_id": node, "node_type": kind, "index": round, "created_at": created_at })));
-            }
             let is_new = self.started.insert(position);
             if is_new {
                 events.insert(0, ("node_started".into(), data.clone()));
                 events.extend(container.map(|kind| (format!("{kind}_started"), data.clone())));
                 self.containers.extend(container.map(|kind| (position, kind, step.node.clone())));
+            }
+            let within =
+                self.containers.iter().find(|(its_position, ..)| Some(*its_position) == step.parent).zip(step.round);
+            if let Some(((parent, kind, node), round)) =
+                within.filter(|((parent, ..), round)| self.rounds.insert((*parent, *round)))
+            {
+                events.insert(0, (format!("{kind}_next"), json!({ "id": format!("{}-{parent}", self.owner.run_id), "node_id": node, "node_type": kind, "index": round, "created_at": created_at })));
             }
             let status = match step.status {
                 StepStatus::Succeeded => "succeeded",

@@ -77,6 +77,6 @@ fn seconds(ms: i64) -> i64 {
 }
 
 /// Where the files of a run are fetched.
-fn files_of(run_id: &str) -> String {
+pub fn files_of(run_id: &str) -> String {
     format!("/v1/workflows/run/{run_id}/files/")
 }
