@@ -19,6 +19,7 @@ mod plans;
 mod resume;
 mod sandbox;
 mod secrets;
+mod serve;
 mod streaming;
 mod support;
 mod testing;

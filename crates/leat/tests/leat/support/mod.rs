@@ -1,6 +1,8 @@
 //! A folder to run the binary in.
 
+pub mod client;
 pub mod server;
+pub mod serving;
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};

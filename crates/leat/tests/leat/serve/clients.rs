@@ -1,0 +1,103 @@
+//! Other people's clients, which `.ci/run` installs. The scripts are in `tests/clients/`, and hold the assertions.
+
+use std::process::{Command, Stdio};
+
+use serde_json::json;
+
+use super::*;
+use crate::support::serving::Served;
+use crate::support::{finish, left_out, repository};
+
+const CHATFLOW: &str = "inputs: {doc: {type: file, required: false}}
+publish: {asTool: true}
+triggers: {webhook: true}
+steps: [{id: say, type: llm, prompt: '{{ sys.query }}'}]
+answer: '{{ say.text }} ({{ sys.turn }}){{ sys.files[0].name }}'";
+
+const WORKFLOW: &str = "kind: workflow
+name: job
+inputs: {name: {type: string, default: nobody}}
+steps: [{id: say, type: llm, prompt: '{{ inputs.name }}'}]
+outputs: {text: '{{ say.text }}'}";
+
+fn shop(world: &World) -> Served {
+    let folder = world.folder(CHATFLOW).env("LEAT_ALLOW_HOSTS", &world.server.url["http://".len()..]);
+    folder.file("job.yaml", WORKFLOW).file("desk.yaml", "kind: agent\nname: desk\npublished: true").serve()
+}
+
+/// With no proxy and no key of this machine's.
+fn command(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().envs(["PATH", "HOME"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+fn node(script: &str) {
+    let Some(installed) = std::env::var_os("LEAT_TEST_NODE_CLIENTS") else { return left_out("LEAT_TEST_NODE_CLIENTS") };
+    let served = shop(&World::new());
+    let script = std::fs::read_to_string(repository().join("crates/leat/tests/clients").join(script)).unwrap();
+    let mut node = command("node");
+    node.args(["--input-type=module", "--eval", &script]).current_dir(installed);
+    node.env("LEAT_URL", format!("http://{}", served.address)).env("ADMIN_KEY", served.key(&["--admin"]));
+    node.envs(["flow", "job", "desk"].map(|app| (format!("{}_KEY", app.to_uppercase()), served.key(&["--app", app]))));
+    assert!(finish(node.spawn().unwrap()).exits(0).stdout.ends_with("done\n"));
+}
+
+#[test]
+fn dify_client() {
+    node("dify-client.js");
+}
+
+#[test]
+fn dify_ai_provider() {
+    node("dify-ai-provider.js");
+}
+
+#[test]
+fn openai() {
+    node("openai.js");
+}
+
+#[test]
+fn mcp_over_streamable_http() {
+    node("mcp.js");
+}
+
+fn fuzz(scope: &[&str], paths: &str) {
+    let Ok(program) = std::env::var("LEAT_TEST_SCHEMATHESIS") else { return left_out("LEAT_TEST_SCHEMATHESIS") };
+    let world = World::new();
+    let served = shop(&world);
+    let (app, outside) = (served.app("flow"), tempfile::tempdir().unwrap());
+    let (turn, upload) =
+        (app.post(CHAT, ask(json!({}))).ok(), app.upload("/v1/files/upload", "ann", "a.txt", "a").is(201));
+    let mut real = json!({"apps": "flow", "hooks": "flow", "models": "flow", "agents": "desk", "knowledge": "shop",
+        "conversations": turn["conversation_id"], "files": upload["id"]});
+    for before in ["run", "runs", "workflow", "tasks", "messages", "chat-messages", "completion-messages"] {
+        real[before] = turn["id"].clone();
+    }
+    let mut schemathesis = command(&program);
+    schemathesis
+        .args(["run", &format!("http://{}/openapi.json", served.address), "--include-path-regex", paths])
+        .args(["--header", &format!("Authorization: Bearer {}", served.key(scope))])
+        .args(["--checks", "not_a_server_error", "--phases", "coverage,fuzzing", "--max-examples", "25"])
+        .args(["--generation-deterministic", "--suppress-health-check", "all", "--max-redirects", "0", "--no-color"])
+        .env("SCHEMATHESIS_HOOKS", repository().join("crates/leat/tests/clients/schemathesis_hooks.py"))
+        .env("PYTHONDONTWRITEBYTECODE", "1")
+        .env("MOCK_URL", &world.server.url)
+        .env("REAL_IDS", real.to_string())
+        .current_dir(outside.path());
+    let done = finish(schemathesis.spawn().unwrap());
+    assert_eq!(done.code, 0, "{}{}", done.stdout, done.stderr);
+    assert!(world.server.requests().len() > 5, "hardly a request got as far as a run: {}", done.stdout);
+}
+
+#[test]
+fn schemathesis_finds_no_server_error_with_an_admin_key() {
+    fuzz(&["--admin"], "^/(api|hooks|metrics|healthz|v1/models|v1/chat/)");
+}
+
+#[test]
+fn schemathesis_finds_no_server_error_with_an_apps_key() {
+    fuzz(&["--app", "flow"], "^/(v1|hooks)/");
+}
