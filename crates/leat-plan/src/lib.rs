@@ -5,18 +5,21 @@
 
 mod brief;
 pub mod json;
+mod locks;
 mod lower;
 mod old;
 mod order;
 mod read;
 mod schema;
 mod task;
+mod verification;
 
 use leat_core::{Name, Value};
 
+pub use crate::locks::locks;
 pub use crate::lower::{Executor, Verify, lower, part};
 pub use crate::old::split;
-pub use crate::read::{Findings, PLAN_FILE, read, task_file};
+pub use crate::read::{Findings, PLAN_FILE, drives_execution, read, task_file};
 pub use crate::task::Task;
 
 pub struct Plan {

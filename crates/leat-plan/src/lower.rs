@@ -3,11 +3,12 @@
 use leat_core::agent::{Agent, Settings, Tuning};
 use leat_core::expr::{Comparison, Condition, Expr, Op, Part, Ref, Root, Template};
 use leat_core::graph::{BlockId, Kind, MAIN, OnError, Port};
-use leat_core::step::{AgentCall, Command, InlineAgent, Loop, Step};
-use leat_core::{Graph, Name, Node, NodeId, Span, map};
+use leat_core::jinja::Jinja;
+use leat_core::step::{AgentCall, Command, InlineAgent, Loop, Render, Step};
+use leat_core::{Graph, Limits, Name, Node, NodeId, Span, map};
 
 use crate::brief::brief;
-use crate::{Plan, Task, order};
+use crate::{Plan, Task, order, verification};
 
 /// The ids of the steps inside a task.
 pub mod part {
@@ -37,21 +38,27 @@ pub enum Verify {
     All,
 }
 
-/// Only the tasks that have an executor are in it. `executors` is by task.
-pub fn lower(plan: &Plan, name: Name, executors: &[Option<Executor>], jobs: usize, verify: Verify) -> Graph {
+/// Only the tasks that have an executor are in it. `executors` and `locks` are by task.
+pub fn lower(
+    plan: &Plan,
+    name: Name,
+    executors: &[Option<Executor>],
+    locks: &[Vec<Name>],
+    jobs: usize,
+    verify: Verify,
+) -> Graph {
     let mut graph = Graph { kind: Kind::Workflow, name, most_at_once: Some(jobs), ..Graph::default() };
     let mut nodes: Vec<Option<NodeId>> = vec![None; plan.tasks.len()];
     for position in order::sorted(&plan.tasks) {
         let (task, Some(executor)) = (&plan.tasks[position], &executors[position]) else { continue };
-        let (label, locks) =
-            (format!("{} {}", task.id, task.text("title")), task.files().iter().map(|path| lock_name(path)).collect());
+        let label = format!("{} {}", task.id, task.text("title"));
         let node = Node {
             id: task.id.clone(),
             label: Some(label.trim().into()),
             type_name: "task",
             on_error: OnError::Branch,
             needs_all: true,
-            locks,
+            locks: locks[position].clone(),
             ..Node::default()
         };
         let id = graph.add_node(MAIN, node);
@@ -77,17 +84,6 @@ pub fn lower(plan: &Plan, name: Name, executors: &[Option<Executor>], jobs: usiz
     graph
 }
 
-/// The same for the spellings of one path.
-fn lock_name(path: &str) -> Name {
-    let mut parts = Vec::new();
-    for part in path.trim().split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")) {
-        if part != ".." || parts.pop().is_none() {
-            parts.push(part);
-        }
-    }
-    parts.join("/").to_lowercase().into()
-}
-
 fn field(node: NodeId, name: &str) -> Ref {
     Ref::new(Root::Step(node), name, Span::default())
 }
@@ -102,7 +98,7 @@ fn steps(
     verify: Verify,
 ) -> NodeId {
     let mut add = |id: &str, type_name, step, after: Option<(NodeId, Port)>| {
-        let implicit = matches!(step, Step::Branch(_) | Step::Fail(_));
+        let implicit = matches!(step, Step::Render(_) | Step::Branch(_) | Step::Fail(_));
         let node = graph.add_node(body, Node { id: id.into(), type_name, step, implicit, ..Node::default() });
         after.inspect(|(from, port)| graph.connect(*from, *port, node));
         node
@@ -116,16 +112,12 @@ fn steps(
         }
         Executor::Agent(tools) => {
             let work = add(part::WORK, "agent", worker(tools, prompt), None);
-            let (left, right) = (Expr::Ref(field(work, "text")), Expr::Value("FAILED".into()));
-            let gave_up = Condition::Compare(Comparison {
-                left,
-                op: Op::StartsWith,
-                right,
-                item_key: None,
-                span: Span::default(),
-            });
-            let judged = add("judge", "branch", Step::Branch(vec![gave_up]), Some((work, Port::Next)));
-            let reason = Template { parts: vec![Part::Ref(field(work, "text"))], span: Span::default() };
+            let fault = add("read reply", "template", judge(work), Some((work, Port::Next)));
+            let (left, right) = (Expr::Ref(field(fault, "output")), Expr::Value(leat_core::Value::Null));
+            let gave_up =
+                Condition::Compare(Comparison { left, op: Op::NotEmpty, right, item_key: None, span: Span::default() });
+            let judged = add("judge", "branch", Step::Branch(vec![gave_up]), Some((fault, Port::Next)));
+            let reason = Template { parts: vec![Part::Ref(field(fault, "output"))], span: Span::default() };
             add("give up", "fail", Step::Fail(reason), Some((judged, Port::Case(0))));
             (work, (judged, Port::Case(1)))
         }
@@ -134,14 +126,20 @@ fn steps(
         .zip(task.test_commands())
         .map(|(number, line)| (format!("test {number}"), line))
         .filter(|_| verify >= Verify::Tests);
-    let verification =
-        Some((part::VERIFICATION.to_owned(), task.text("convergence.verification"))).filter(|_| verify == Verify::All);
+    let verification = Some((part::VERIFICATION.to_owned(), task.text("convergence.verification")))
+        .filter(|(_, line)| verify == Verify::All && !verification::checks_nothing(line));
     for (id, line) in tests.chain(verification).filter(|(_, line)| !line.trim().is_empty()) {
+        let may_be_prose = id == part::VERIFICATION && !verification::is_surely_a_command(&line);
         let shell = command(vec!["/bin/sh".into(), "-c".into(), line], Template::default());
-        let check = Command { timeout_seconds: Some(CHECK_SECONDS), may_be_prose: id == part::VERIFICATION, ..shell };
+        let check = Command { timeout_seconds: Some(CHECK_SECONDS), may_be_prose, ..shell };
         last = (add(&id, "command", Step::Command(Box::new(check)), Some(last)), Port::Next);
     }
     work
+}
+
+fn judge(work: NodeId) -> Step {
+    let template = Jinja::compile(include_str!("judge.jinja").into(), Span::default(), &Limits::default());
+    Step::Render(Box::new(Render { template, variables: vec![("reply".into(), Expr::Ref(field(work, "text")))] }))
 }
 
 fn worker(tools: &[Name], prompt: Template) -> Step {

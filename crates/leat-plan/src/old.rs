@@ -17,8 +17,7 @@ pub fn split(old: &Value) -> (Value, Vec<Value>) {
                 let ids: Value = tasks.iter().map(|task| task.get("id").cloned().unwrap_or_default()).collect();
                 new.extend(map! { "task_ids" => ids, "task_count" => tasks.len() });
             }
-            // Both follow from the tasks.
-            "flow_control" | "focus_paths" | "task_count" => {}
+            "task_count" => {}
             key if is_fix && FIX_CONTEXT.contains(&key) && put(&mut new, "fix_context", key, value) => {}
             _ => drop(new.entry(key.clone()).or_insert_with(|| value.clone())),
         }

@@ -26,7 +26,24 @@ impl Task {
     }
 
     pub fn status(&self) -> Name {
-        self.at("status").map_or("pending".into(), leat_core::print::text)
+        match self.text("status").trim().to_lowercase().as_str() {
+            "" => "pending".into(),
+            "complete" | "done" => "completed".into(),
+            other => other.into(),
+        }
+    }
+
+    /// For a status from which one might not expect the task to run.
+    pub fn status_warning(&self) -> Option<String> {
+        let is_plain =
+            matches!(&*self.status(), "pending" | "in_progress" | "active" | "completed" | "failed" | "blocked");
+        (!is_plain).then(|| {
+            format!(
+                "`{}` has the status `{}`, and will run: only `completed` is passed over",
+                self.id,
+                self.text("status")
+            )
+        })
     }
 
     pub fn is_completed(&self) -> bool {
@@ -41,6 +58,18 @@ impl Task {
         Some(self.texts("files", "path"))
             .filter(|files| !files.is_empty())
             .unwrap_or_else(|| self.texts("modification_points", "file"))
+    }
+
+    /// Each path that it says it changes, however it says so, without a place in the file such as `:10-20` or `#L10`.
+    pub fn paths(&self) -> Vec<Name> {
+        let entries = ["files", "modification_points", "file"].into_iter().flat_map(|key| items(self.at(key)));
+        let written = entries.filter_map(|it| it.get("path").or(it.get("file")).unwrap_or(it).as_str());
+        let without_place = |path: &str| {
+            let name = path.rfind(['/', '\\']).unwrap_or(0);
+            let place = [":", "#L"].into_iter().filter_map(|mark| path[name..].find(mark)).min();
+            Name::from(path[..place.map_or(path.len(), |at| name + at)].trim())
+        };
+        written.map(without_place).filter(|path| !path.is_empty()).collect()
     }
 
     pub fn criteria(&self) -> Vec<Name> {

@@ -37,7 +37,7 @@ const TOOLS: [Described; 6] = [
         3,
         true,
     ),
-    ("delete_file", "Deletes one file.", &["path"], 1, true),
+    ("delete_file", "Deletes one file. Of a symbolic link, it deletes the link.", &["path"], 1, true),
 ];
 
 #[derive(Clone, Debug)]
@@ -72,7 +72,10 @@ impl Workspace {
         let input = |name: &str| inputs.get(name).map(print::text).unwrap_or_default();
         let changes = TOOLS.iter().any(|(name, .., changes)| *name == tool && *changes);
         let work = || {
-            let path = self.resolve(&input("path"), changes)?;
+            let path = match tool {
+                "delete_file" => self.resolve_entry(&input("path")),
+                _ => self.resolve(Path::new(&*input("path")), changes),
+            }?;
             let text = match tool {
                 "list_files" => listed(self.files(&path)?.map(|file| self.shown(&file))),
                 "search_files" => self.search(&path, &input("pattern"))?,
@@ -95,14 +98,33 @@ impl Workspace {
     }
 
     /// Where a path really leads, with every link followed, if that may be used.
-    fn resolve(&self, path: &str, changes: bool) -> Result<PathBuf, String> {
+    fn resolve(&self, path: &Path, changes: bool) -> Result<PathBuf, String> {
         let asked = self.root.join(path);
         let existing = asked.ancestors().find(|part| part.symlink_metadata().is_ok()).unwrap_or(&self.root);
         let rest = asked.strip_prefix(existing).unwrap_or(Path::new(""));
         let mut real = existing.canonicalize().map_err(|_| "it is a link that leads nowhere")?;
         real.extend(rest.components());
+        self.allow(real, changes)
+    }
+
+    /// Like `resolve`, but a link at the end of the path stands for itself.
+    fn resolve_entry(&self, path: &str) -> Result<PathBuf, String> {
+        let path = Path::new(path);
+        let (folder, name) = path.parent().zip(path.file_name()).ok_or("it is not a file")?;
+        let entry = self.allow(self.resolve(folder, true)?.join(name), true)?;
+        let is_the_way_in = |target: PathBuf| {
+            !self.root.starts_with(&target)
+                && self.read_only.iter().chain(&self.hidden).any(|it| it.starts_with(&target))
+        };
+        if entry.is_symlink() && entry.canonicalize().is_ok_and(is_the_way_in) {
+            return Err("it leads to the plan or to leat's data, which a task may not change".into());
+        }
+        Ok(entry)
+    }
+
+    fn allow(&self, real: PathBuf, changes: bool) -> Result<PathBuf, String> {
         match () {
-            () if !real.starts_with(&self.root) || rest.components().any(|part| part == Component::ParentDir) => {
+            () if !real.starts_with(&self.root) || real.components().any(|part| part == Component::ParentDir) => {
                 Err("it is outside the working folder".into())
             }
             () if self.is_hidden(&real) => Err("it is private, and cannot be used".into()),
@@ -117,8 +139,8 @@ impl Workspace {
         let mut names =
             path.strip_prefix(&self.root).unwrap_or(path).iter().map(|name| name.to_string_lossy().to_lowercase());
         let is_private = |name: String| {
-            matches!(&*name, ".git" | ".leat" | "leat.toml" | ".env")
-                || (name.starts_with(".env.") && name != ".env.example")
+            matches!(&*name, ".git" | ".leat" | "leat.toml" | ".env" | ".envrc" | ".direnv")
+                || ([".env.", ".envrc."].iter().any(|it| name.starts_with(it)) && name != ".env.example")
         };
         names.any(is_private) || self.hidden.iter().any(|folder| path.starts_with(folder))
     }

@@ -39,6 +39,8 @@ pub async fn plan(command: PlanCommand, output: Output) -> Result<Exit, Problem>
             show(&plan?, Some(&folder), output);
         }
         PlanCommand::Run { folder, executor, jobs, verify, .. } => {
+            let tasks = read(&folder, false).plan.into_iter().flat_map(|plan| plan.tasks);
+            tasks.filter_map(|task| task.status_warning()).for_each(|warning| output::warning(&warning));
             let verify = verify
                 .map_or(Verify::Nothing, |it| if matches!(it, VerifyArg::All) { Verify::All } else { Verify::Tests });
             let (options, mut terminal) = (PlanOptions { executor, jobs: jobs.into(), verify }, Terminal::new(false));
@@ -129,6 +131,7 @@ fn show_result(result: &PlanResult) {
         output::line(task_line(&task.id, &task.title, &task.status));
         task.error
             .iter()
+            .chain(&task.note)
             .flat_map(|error| error.lines())
             .for_each(|line| output::line(format_args!("    {}", printable(line))));
         task.unverified

@@ -54,9 +54,12 @@ impl Project {
             }
             (None, _) => chosen,
         };
-        let words = shlex::split(line).filter(|words| !words.is_empty());
-        let words =
-            words.ok_or_else(|| Problem::invalid(format!("`{line}` is not a command")).hint("close its quotes"))?;
+        let words = shlex::split(line)
+            .ok_or_else(|| Problem::invalid(format!("`{line}` is not a command")).hint("close its quotes"))?;
+        if words.first().is_none_or(String::is_empty) {
+            return Err(Problem::invalid("the executor is empty")
+                .hint("give `agent`, `codex`, a name under [plan.executors], or a command"));
+        }
         if !is_installed(&words[0]) {
             let hint = "install it, or choose another with `--executor agent` or `--executor COMMAND`";
             return Err(Problem::invalid(format!(

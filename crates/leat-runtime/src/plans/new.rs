@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use leat_core::agent::{Agent, Settings, Tuning};
 use leat_core::effect::Turn;
-use leat_core::{Map, Source, Value, map, reply};
-use leat_plan::{PLAN_FILE, Plan, task_file};
+use leat_core::{Map, Source, Value, map, print};
+use leat_plan::{PLAN_FILE, Plan, json, task_file};
 use leat_tools::Workspace;
 use tokio_util::sync::CancellationToken;
 
@@ -29,6 +29,10 @@ impl Project {
             return Err(Problem::invalid(format!("{} holds a plan already", folder.display()))
                 .hint("name another folder with `--out`"));
         }
+        try_writing(folder).map_err(|error| {
+            Problem::invalid(format!("a plan cannot be saved in {}: {error}", folder.display()))
+                .hint("name another folder with `--out`")
+        })?;
         let settings = Settings {
             soul: include_str!("planner.txt").into(),
             tools: Workspace::tool_names(false),
@@ -54,7 +58,7 @@ impl Project {
                 .await
                 .into_outputs()?
                 .get("answer")
-                .map(leat_core::print::text)
+                .map(print::text)
                 .unwrap_or_default();
             faults = match drafted(&answer) {
                 Ok(plan) => return save(&plan, folder).map(|()| plan).map_err(unwritable(folder)),
@@ -75,10 +79,52 @@ impl Project {
     }
 }
 
+/// Leaves nothing behind: it tries the nearest part of the path that is there.
+fn try_writing(folder: &Path) -> std::io::Result<()> {
+    let folder = std::path::absolute(folder)?;
+    let is_absent = |part: &Path| part.symlink_metadata().is_err_and(|it| it.kind() == std::io::ErrorKind::NotFound);
+    tempfile::tempfile_in(folder.ancestors().find(|part| !is_absent(part)).unwrap_or(&folder)).map(drop)
+}
+
+/// The object in a reply that holds the tasks, and its text. Failing that, what is wrong with the longest thing that
+/// began like one, so that a task inside a broken plan does not pass for the plan.
+fn find_plan(answer: &str) -> Result<(Value, &str), String> {
+    let (mut at, mut longest) = (0, (0, Err("the reply holds no JSON object".to_owned())));
+    while let Some(start) = answer[at..].find('{').map(|offset| at + offset) {
+        let rest = &answer[start..];
+        let mut stream = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+        let (length, found) = match stream.next() {
+            Some(Ok(value)) => (stream.byte_offset(), Ok((value, &rest[..stream.byte_offset()]))),
+            Some(Err(error)) => {
+                let before: usize = rest.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+                let length = rest.ceil_char_boundary((before + error.column().saturating_sub(1)).max(1));
+                let near = &rest[rest.floor_char_boundary(length.saturating_sub(40))..length];
+                (length, Err(format!("the reply is not valid JSON: {error} of the object, after `{}`", near.trim())))
+            }
+            None => break,
+        };
+        match &found {
+            Ok((value, _)) if value.get("tasks").or(value.get("plan")).is_some() => return found,
+            // An error outweighs the whole parts of the broken object that follow it.
+            Ok(_) if longest.1.is_err() && longest.0 > 1 => {}
+            _ if length > longest.0 => longest = (length, found),
+            _ => {}
+        }
+        at = start + length;
+    }
+    longest.1
+}
+
 /// The plan in a reply, with what follows from its tasks filled in; or its faults.
 fn drafted(answer: &str) -> Result<Plan, Vec<String>> {
-    let written =
-        reply::find_json(answer, '{').ok_or_else(|| vec!["the reply holds no whole JSON object".to_owned()])?;
+    let (written, text) = find_plan(answer).map_err(|fault| vec![fault])?;
+    let repeated = json::repeated_keys(text)
+        .into_iter()
+        .filter(|it| leat_plan::drives_execution(it.strip_prefix("/plan").unwrap_or(it)));
+    let repeated: Vec<_> = repeated.map(|pointer| format!("the key at {pointer} is written twice")).collect();
+    if !repeated.is_empty() {
+        return Err(repeated);
+    }
     let mut draft: Map =
         written.get("plan").iter().chain([&&written]).filter_map(|it| it.as_object()).flat_map(Map::clone).collect();
     draft.retain(|key, _| !matches!(&**key, "plan" | "task_ids"));

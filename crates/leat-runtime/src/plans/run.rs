@@ -38,6 +38,8 @@ pub struct TaskResult {
     pub error: Option<String>,
     /// Those of a completed task that nothing has shown to be met.
     pub unverified: Vec<Name>,
+    /// Why a `verification` that was asked for has shown nothing.
+    pub note: Option<String>,
 }
 
 impl Project {
@@ -73,10 +75,12 @@ impl Project {
             (!task.is_completed()).then(|| self.executor(plan, task, options.executor.as_deref())).transpose()
         };
         let executors = plan.tasks.iter().map(executor).collect::<Result<Vec<_>, _>>()?;
-        let mut scribe = Scribe::new(&folder, plan, self.settings.limits.file_bytes, observer, stop.child_token());
+        let mut scribe =
+            Scribe::new(&folder, plan, self.settings.limits.file_bytes, options.verify, observer, stop.child_token());
         let (mut run_id, mut usage, mut status) = (None, Usage::default(), Status::Succeeded);
         if executors.iter().any(Option::is_some) {
-            self.open_workspace(Some(&folder.path))?;
+            let root = &self.open_workspace(Some(&folder.path))?.root;
+            let locks = leat_plan::locks(plan, root, |path| path.canonicalize().ok());
             let name = folder
                 .path
                 .canonicalize()
@@ -85,7 +89,8 @@ impl Project {
                 .unwrap_or_default()
                 .to_string_lossy()
                 .into_owned();
-            let graph = leat_plan::lower(plan, format!("plan {name}").into(), &executors, options.jobs, options.verify);
+            let graph =
+                leat_plan::lower(plan, format!("plan {name}").into(), &executors, &locks, options.jobs, options.verify);
             let (flow, stop) = (Arc::new(Flow::made(folder.files[0].source.clone(), graph, None)), scribe.stop.clone());
             let result = self.run(&flow, RunRequest::default(), &mut scribe, &stop).await;
             scribe.finish()?;

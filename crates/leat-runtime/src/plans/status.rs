@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::SystemTime;
 
 use leat_core::{Map, Name, Value, map, print};
-use leat_plan::{PLAN_FILE, Plan, Task, json, part, task_file};
+use leat_plan::{PLAN_FILE, Plan, Task, Verify, json, part, task_file};
 use tokio_util::sync::CancellationToken;
 
 use super::{PlanFolder, TaskResult, unwritable};
@@ -14,6 +14,7 @@ pub struct Scribe<'a> {
     folder: &'a PlanFolder,
     plan: &'a Plan,
     file_bytes: usize,
+    verify: Verify,
     inner: &'a mut dyn Observer,
     /// Cancelled too if a status cannot be written.
     pub stop: CancellationToken,
@@ -47,11 +48,27 @@ fn unverified(task: &Task, verified: Option<&Value>) -> Vec<Name> {
         .collect()
 }
 
+/// Sets a key. An object goes into the one that is there, whose other keys stay; its nulls remove keys.
+fn merged(text: &str, pointer: &str, key: &str, value: &Value) -> String {
+    let Some(new) = value.as_object() else { return json::set(text, pointer, key, value) };
+    let inner = format!("{pointer}/{key}");
+    let old = json::locate(text, &inner);
+    if old == json::locate(text, pointer) || !text[old.range()].starts_with('{') {
+        let fresh: Map = new.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
+        return json::set(text, pointer, key, &fresh.into());
+    }
+    new.iter().fold(text.to_owned(), |text, (key, value)| match value {
+        Value::Null => json::remove(&text, &inner, key),
+        _ => json::set(&text, &inner, key, value),
+    })
+}
+
 impl<'a> Scribe<'a> {
     pub fn new(
         folder: &'a PlanFolder,
         plan: &'a Plan,
         file_bytes: usize,
+        verify: Verify,
         inner: &'a mut dyn Observer,
         stop: CancellationToken,
     ) -> Scribe<'a> {
@@ -64,6 +81,7 @@ impl<'a> Scribe<'a> {
                 status: task.status(),
                 error: None,
                 unverified,
+                note: None,
             }
         };
         let (tasks, positions) = (
@@ -74,6 +92,7 @@ impl<'a> Scribe<'a> {
             folder,
             plan,
             file_bytes,
+            verify,
             inner,
             stop,
             tasks,
@@ -99,7 +118,7 @@ impl<'a> Scribe<'a> {
             self.under_way.insert(
                 position,
                 Work {
-                    before: task.files().into_iter().map(|path| (path.clone(), stamp(&path))).collect(),
+                    before: task.paths().into_iter().map(|path| (path.clone(), stamp(&path))).collect(),
                     ..Work::default()
                 },
             );
@@ -114,11 +133,18 @@ impl<'a> Scribe<'a> {
         );
         let (success, summary) =
             (step.error.is_none(), step.outputs.get("output").map(|text| print::excerpt(&print::text(text), 2000)));
+        let verification = task.text("convergence.verification");
+        let is_idle = self.verify == Verify::All && success && !verified && !verification.trim().is_empty();
+        self.tasks[position].note = is_idle.then(|| {
+            format!(
+                "`{}` checked nothing: it is prose, always passes, or needs a program that is not here",
+                print::excerpt(&verification, 80)
+            )
+        });
         let verified: Value = task.criteria().iter().map(|_| (verified && success).into()).collect();
         (self.tasks[position].error, self.tasks[position].unverified) =
             (step.error.clone(), if success { unverified(task, Some(&verified)) } else { Vec::new() });
-        let mut result = map! { "success" => success, "files_modified" => Value::of(&changed), "summary" => summary, "error" => step.error.clone(), "convergence_verified" => verified };
-        result.retain(|_, value| !value.is_null());
+        let result = map! { "success" => success, "files_modified" => Value::of(&changed), "summary" => summary, "error" => step.error.clone(), "convergence_verified" => verified };
         let now = jiff::Timestamp::from_second(leat_store::now() / 1000).unwrap_or_default().to_string();
         self.write(
             position,
@@ -145,7 +171,7 @@ impl<'a> Scribe<'a> {
             })?;
             let changes = map! { "status" => status }.into_iter().chain(more);
             let text =
-                changes.fold(source.text.to_string(), |text, (key, value)| json::set(&text, &pointer, &key, &value));
+                changes.fold(source.text.to_string(), |text, (key, value)| merged(&text, &pointer, &key, &value));
             leat_tools::replace_file(&path, &text).map_err(unwritable(&self.folder.path))
         });
         if let Err(problem) = written {

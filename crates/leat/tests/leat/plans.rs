@@ -70,10 +70,17 @@ fn what_drives_execution_is_an_error_and_the_rest_a_warning() {
 fn a_damaged_plan_is_a_diagnostic() {
     for (file, content, said) in [
         ("plan.json", "{\"task_ids\": [\"A\",]}", "not JSON"),
-        ("plan.json", "", "not JSON"),
+        ("plan.json", "", "the file is empty"),
+        ("plan.json", "```json\n{}\n```", "Markdown fence"),
+        ("plan.json", "{\"task_ids\": [", "cut short"),
+        (".task/A.json", r#"{"depends_on": ["B"], "depends_on": []}"#, "`depends_on` is here twice"),
+        ("plan.json", r#"{"tasks": [{"id": "A", "depends_on": ["B"], "depends_on": []}]}"#, "is here twice"),
+        (".task/A.json", r#"{"dependencies": ["Z"]}"#, "`Z` in `dependencies` is no task's id"),
+        (".task/A.json", r#"{"depends_on": [], "dependencies": ["A2"]}"#, "`A2` in `dependencies`"),
+        ("plan.json", r#"{"tasks": [{"id": 1}, {"id": "A", "depends_on": "A"}]}"#, "wait for each other"),
         ("plan.json", "[]", "expected an object"),
         ("plan.json", r#"{"task_ids": ["../A", 7, "A", "A", "B"]}"#, "cannot be a task's id"),
-        ("plan.json", r#"{"tasks": [null, {"id": "A", "depends_on": {}}]}"#, "no task of the plan"),
+        ("plan.json", r#"{"tasks": [null, {"id": "A", "depends_on": {"B": 1}}]}"#, "no task of the plan"),
         (".task/A.json", r#"{"id": "B", "files": 3, "convergence": []}"#, "its id is `B`"),
     ] {
         let folder = plan(&[task("A", &[], "a")]).file(&format!("p/{file}"), content);
@@ -147,6 +154,17 @@ fn a_plans_own_commands_run_only_when_asked() {
     assert_eq!(checked("touch verified", &["--verify"]), "completed false 10");
     assert_eq!(checked("touch verified", &["--verify=all"]), "completed true 11");
     assert_eq!(checked("Look at it by eye", &["--verify=all"]), "completed false 10");
+    for idle in ["# by hand", "echo look at it", "true"] {
+        assert_eq!(checked(idle, &["--verify=all"]), "completed false 10");
+    }
+    assert_eq!(checked("# first\ntouch verified", &["--verify=all"]), "completed true 11");
+    assert_eq!(checked("no-such-program -q", &["--verify=all"]), "failed false 10");
+    let mut unsure = task("A", &[], "a");
+    unsure["convergence"]["verification"] = json!("no-such-program test");
+    assert_has(
+        &plan(&[unsure]).leat(&["plan", "run", "p", "--executor", "true", "--verify=all"]).stdout,
+        &["`no-such-program test` checked nothing"],
+    );
     assert_eq!(checked("false", &["--verify=all"]), "failed false 10");
     assert_has(
         &plan(&[task("A", &[], "a")]).leat(&["plan", "run", "p", "--executor", "true"]).stdout,
@@ -175,6 +193,7 @@ fn codex_keeps_its_sandbox_and_a_plan_cannot_name_a_program() {
 #[test]
 fn the_old_form_runs_as_it_is_and_migrates_whole() {
     let old = json!({"summary": "s", "approach": "a", "root_cause": "r", "strategy": "refactor", "severity": "Low", "risk_level": "low", "mine": 1,
+        "flow_control": {"exit_conditions": {"success": "s"}}, "focus_paths": ["docs"],
         "_metadata": {"timestamp": "t", "source": "direct-planning"},
         "tasks": [{"id": "T1", "title": "t", "description": "d", "acceptance": ["ok"], "cli_execution_id": "c", "extra": [1],
             "modification_points": [{"file": "a", "change": "x"}], "verification": {"unit_tests": ["u"]}}]});
@@ -192,6 +211,7 @@ fn the_old_form_runs_as_it_is_and_migrates_whole() {
         [&task["files"], &task["test"], &task["extra"]],
         [&json!([{"path": "a", "change": "x"}]), &json!({"unit": ["u"]}), &json!([1])]
     );
+    assert_eq!([&overview["flow_control"], &overview["focus_paths"]], [&old["flow_control"], &old["focus_paths"]]);
     assert_eq!((&task["result"]["files_modified"], text(&folder, "p/plan.old.json")), (&json!(["a"]), before));
 }
 
@@ -207,6 +227,7 @@ fn the_agent_stays_in_the_folder_and_out_of_what_is_private() {
         "dangling",
         "env-link",
         ".env",
+        ".envrc",
         ".git/config",
         "LEAT.toml",
         "home/leat.db",
@@ -285,4 +306,136 @@ fn a_plan_that_stays_invalid_is_not_saved() {
     let folder = Folder::new().served_by(&model);
     assert_has(&folder.leat(&["plan", "new", "x"]).exits(1).stderr, &["no valid plan in 4 tries"]);
     assert!(!folder.path("plans").exists());
+}
+
+fn with(mut task: Value, more: Value) -> Value {
+    task.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    task
+}
+
+#[test]
+fn dependencies_count_under_any_key_and_an_empty_value_is_none() {
+    let waves = |more| {
+        plan(&[task("A", &[], "a"), with(task("B", &[], "b"), more)]).json(&["plan", "show", "p"])["waves"].clone()
+    };
+    for more in [
+        json!({"dependencies": ["A"]}),
+        json!({"depends_on": null, "dependsOn": "A"}),
+        json!({"context": {"depends_on": ["A"]}}),
+    ] {
+        assert_eq!(waves(more), json!([["A"], ["B"]]));
+    }
+    for more in [json!({"depends_on": ""}), json!({"depends_on": {}}), json!({"dependencies": ["lodash"]})] {
+        assert_eq!(waves(more), json!([["A", "B"]]));
+    }
+}
+
+#[test]
+fn a_missing_file_hides_no_cycle() {
+    let folder = plan(&[task("C", &[], "c"), task("A", &["B"], "a"), task("B", &["A", "C"], "b")]);
+    fs::remove_file(folder.path("p/.task/C.json")).unwrap();
+    assert_has(&folder.leat(&["plan", "check", "p"]).exits(3).stderr, &["C.json", "A → B → A"]);
+}
+
+#[test]
+fn every_spelling_of_a_file_takes_its_lock() {
+    let folder = Folder::new().file("src/a.js", "");
+    std::os::unix::fs::symlink("src", folder.path("link")).unwrap();
+    let spellings = [
+        json!({"files": [{"path": folder.path("src/a.js")}]}),
+        json!({"files": [{"file": "src/a.js"}]}),
+        json!({"file": "src/a.js"}),
+        json!({"files": ["src/a.js:10-20"]}),
+        json!({"files": ["src/"]}),
+        json!({"files": ["src/*.js"]}),
+        json!({"files": ["link/a.js"]}),
+    ];
+    // Of two places, the second goes to Same unless it has to wait. First ends only after Other has run.
+    let script = "case $LEAT_TASK_ID in First) n=0; until grep -q Other order || [ $((n += 1)) -gt 3000 ]; do sleep 0.02; done;; esac
+        echo $LEAT_TASK_ID >> order";
+    for spelling in spellings {
+        let tasks = [
+            task("First", &[], "src/a.js"),
+            with(json!({"id": "Same"}), spelling.clone()),
+            task("Other", &[], "src.js"),
+        ];
+        folder.write("p/plan.json", json!({"tasks": tasks}).to_string());
+        folder.write("order", "");
+        run(&folder, script, &["--jobs", "2"]);
+        assert_eq!(text(&folder, "order"), "Other\nFirst\nSame\n", "{spelling}");
+    }
+}
+
+#[test]
+fn a_result_keeps_the_keys_of_others_and_loses_an_old_error() {
+    let result = json!({"result": {"error": "old", "commit_hash": "abc", "success": false}});
+    let folder = plan(&[with(task("A", &[], "a"), result)]);
+    run(&folder, "echo Did it", &[]);
+    assert_eq!(
+        stored(&folder, "p/.task/A.json")["result"],
+        json!({"commit_hash": "abc", "success": true, "files_modified": [], "summary": "Did it", "convergence_verified": [false]})
+    );
+}
+
+#[test]
+fn what_is_done_is_passed_over_and_what_is_skipped_runs_with_a_warning() {
+    let tasks = [("A", "Completed"), ("B", "done"), ("C", "skipped")];
+    let folder = plan(&tasks.map(|(id, status)| with(task(id, &[], id), json!({"status": status}))));
+    let warning = ["`C` has the status `skipped`, and will run"];
+    assert_has(&folder.leat(&["plan", "check", "p"]).exits(0).stderr, &warning);
+    assert_has(
+        &folder.leat(&["plan", "run", "p", "--executor", "sh -c 'echo $LEAT_TASK_ID >> order'"]).exits(0).stderr,
+        &warning,
+    );
+    assert_eq!(text(&folder, "order"), "C\n");
+}
+
+#[test]
+fn an_agent_that_gives_up_or_says_nothing_fails_its_task() {
+    let outcome = |reply: &str| {
+        let model = Server::scripted_model(&[json!(reply)]);
+        plan(&[task("A", &[], "a")]).served_by(&model).json(&["plan", "run", "p", "--executor", "agent"])["tasks"][0]
+            .clone()
+    };
+    for reply in ["**FAILED**: no", "Failed: no", "I could not do it.\nFAILED: no", "## Failed\nno", "Status: FAILED"] {
+        assert_has(outcome(reply)["error"].as_str().unwrap(), &[reply]);
+    }
+    assert_has(outcome("")["error"].as_str().unwrap(), &["empty"]);
+    assert_eq!(outcome("Failed calls are now retried.\n- FAILED_CALLS counts them.")["status"], "completed");
+}
+
+#[test]
+fn deleting_a_link_leaves_its_target() {
+    let calls =
+        ["link", "dangling", "to-plan", "p/plan.json", ".env"].map(|path| json!(["delete_file", {"path": path}]));
+    let model = Server::scripted_model(&[json!({"calls": calls}), json!("Deleted.")]);
+    let folder = plan(&[task("A", &[], "a")]).served_by(&model).file("real", "kept").file(".env", "A=1");
+    for (link, target) in [("link", "real"), ("dangling", "nowhere"), ("to-plan", "p")] {
+        std::os::unix::fs::symlink(target, folder.path(link)).unwrap();
+    }
+    folder.leat(&["plan", "run", "to-plan", "--executor", "agent"]).exits(0);
+    let is_there = |name| folder.path(name).symlink_metadata().is_ok();
+    assert_eq!(["link", "dangling"].map(is_there), [false; 2]);
+    assert_eq!(["real", "to-plan", "p/plan.json", ".env"].map(is_there), [true; 4]);
+}
+
+#[test]
+fn the_planner_is_told_what_is_wrong_with_its_json() {
+    let good =
+        json!({"summary": "s", "approach": "a", "tasks": [task("A", &[], "a"), task("B", &["A"], "b")]}).to_string();
+    let (comma, twice) =
+        (good.replacen("works\"]", "works\",]", 1), good.replace("[\"A\"]", "[\"A\"],\"depends_on\":[]"));
+    let model = Server::scripted_model(&[json!(comma), json!(twice), json!(format!("Here {{it}} is: {good}"))]);
+    Folder::new().served_by(&model).leat(&["plan", "new", "x"]).exits(0);
+    assert_has(&model.requests()[1].prompt(), &["trailing comma at line 1 column", "It works"]);
+    assert_has(&model.requests()[2].prompt(), &["/tasks/1/depends_on is written twice"]);
+}
+
+#[test]
+fn unusable_flags_are_refused_before_any_work() {
+    let model = Server::scripted_model(&[]);
+    let folder = plan(&[task("A", &[], "a")]).served_by(&model).file("x.sh", "");
+    assert_has(&folder.leat(&["plan", "new", "x", "--out", "x.sh/y"]).exits(3).stderr, &["cannot be saved in x.sh/y"]);
+    assert_has(&folder.leat(&["plan", "run", "p", "--executor", ""]).exits(3).stderr, &["the executor is empty"]);
+    assert!(model.requests().is_empty());
 }

@@ -1,12 +1,13 @@
 //! From a plan's files to a [`Plan`] and its problems.
 
+mod dependencies;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use leat_core::diagnostic::suggest;
 use leat_core::{Code, Diagnostic, Name, Source, Span, Value, print};
 
-use crate::{Plan, Task, items, json, old, order, schema};
+use crate::{Plan, Task, json, old, order, schema};
 
 pub const PLAN_FILE: &str = "plan.json";
 
@@ -22,6 +23,8 @@ type Place = (usize, String);
 
 struct Reading {
     findings: Findings,
+    /// By file, like the findings.
+    indexes: Vec<json::Index>,
     strict: bool,
 }
 
@@ -33,11 +36,18 @@ pub fn read(
     present: &[String],
     strict: bool,
 ) -> (Option<Plan>, Findings) {
-    let mut reading = Reading { findings: Vec::new(), strict };
+    let mut reading = Reading { findings: Vec::new(), indexes: Vec::new(), strict };
     let plan = reading.plan(overview, open, present);
     reading.findings.iter_mut().for_each(|(_, found)| found.sort_by_key(|diagnostic| diagnostic.span.start));
     let is_sound = !reading.findings.iter().flat_map(|(_, found)| found).any(Diagnostic::is_error);
     (plan.filter(|_| is_sound), reading.findings)
+}
+
+/// Whether the key at a JSON Pointer, in a plan or a task of either format, decides what runs and when.
+pub fn drives_execution(pointer: &str) -> bool {
+    let in_task = pointer.strip_prefix("/tasks/").and_then(|rest| rest.split_once('/')).map(|(_, rest)| rest);
+    let path = in_task.unwrap_or(pointer.trim_start_matches('/')).replace('/', ".");
+    dependencies::is_key(&path) || matches!(&*path, "task_ids" | "tasks" | "id" | "context" | "files" | "status")
 }
 
 impl Reading {
@@ -50,7 +60,7 @@ impl Reading {
         hint: impl Into<String>,
     ) {
         let (source, found) = &mut self.findings[*file];
-        found.push(kind(code, json::locate(&source.text, pointer), message).hint(hint));
+        found.push(kind(code, self.indexes[*file].locate(&source.text, pointer), message).hint(hint));
     }
 
     fn parse(&mut self, source: Source) -> Option<(Value, Place)> {
@@ -67,13 +77,29 @@ impl Reading {
                 ))
             }
         };
+        let hint = match source.text.trim() {
+            "" => "the file is empty; it must hold one JSON object",
+            text if text.starts_with("```") || text.ends_with("```") => {
+                "take away the Markdown fence (```) and any text around the object"
+            }
+            text if !text.starts_with('{') => "the file must hold one JSON object, from `{` to `}`, and nothing else",
+            _ if parsed.as_ref().is_err_and(serde_json::Error::is_eof) => "the file is cut short; write the rest of it",
+            _ => "JSON has no comments and no comma after a last item",
+        };
         let error = fault.map(|(at, message)| {
             let at = source.text.floor_char_boundary(at);
-            Diagnostic::error(Code::Syntax, (at..source.text.ceil_char_boundary(at + 1)).into(), message)
-                .hint("JSON has no comments and no comma after a last item")
+            Diagnostic::error(Code::Syntax, (at..source.text.ceil_char_boundary(at + 1)).into(), message).hint(hint)
         });
         let is_sound = error.is_none();
+        let repeated = if is_sound { json::repeated_keys(&source.text) } else { Vec::new() };
         self.findings.push((Arc::new(source), Vec::from_iter(error)));
+        self.indexes.push(json::Index::default());
+        for pointer in repeated {
+            let kind = if drives_execution(&pointer) { Diagnostic::error } else { Diagnostic::warning };
+            let message =
+                format!("`{}` is here twice, with different values", pointer.rsplit('/').next().unwrap_or_default());
+            self.report(kind, Code::DuplicateKey, &(place.0, pointer), message, "merge the two, or remove one");
+        }
         parsed.ok().filter(|_| is_sound).map(|value| (value, place))
     }
 
@@ -137,7 +163,7 @@ impl Reading {
         for (position, id) in ids.iter().enumerate() {
             let listed = (0, if is_old { format!("/tasks/{position}/id") } else { format!("/task_ids/{position}") });
             let Some(id) = self.id(id, &listed, &positions) else { continue };
-            positions.insert(id.clone(), position);
+            positions.insert(id.clone(), found.len());
             let task = match inline.get(position).map_or_else(
                 || open(&task_file(&id)).map(|it| self.parse(it)),
                 |it| Ok(Some((it.clone(), (0, format!("/tasks/{position}"))))),
@@ -151,10 +177,10 @@ impl Reading {
                         fault,
                         format!("write {}, or take the id out", task_file(&id)),
                     );
-                    continue;
+                    None
                 }
             };
-            found.extend(task.map(|(json, place)| (id, json, place)));
+            found.push((id, task));
         }
         for stray in present.iter().filter(|id| !is_old && !positions.contains_key(id.as_str())) {
             let message = format!("{} is not listed, so it will not run", task_file(stray));
@@ -166,10 +192,13 @@ impl Reading {
                 "add its id, or remove the file",
             );
         }
-        let is_whole = found.len() == ids.len();
-        let (tasks, places): (Vec<_>, Vec<_>) =
-            found.into_iter().map(|(id, json, place)| (self.task(id, json, &place, &positions), place)).unzip();
-        is_whole.then(|| self.check_order(&tasks, &places))?;
+        let read = |(id, task): (Name, Option<(Value, Place)>)| match task {
+            Some((json, place)) => (self.task(id, json, &place, &positions), place),
+            // A stand-in, so that the order of the others is still checked.
+            None => (Task { id, json: Value::Null, depends_on: Vec::new() }, root.clone()),
+        };
+        let (tasks, places): (Vec<_>, Vec<_>) = found.into_iter().map(read).unzip();
+        self.check_order(&tasks, &places);
         Some(Plan { overview, tasks, is_old })
     }
 
@@ -199,24 +228,10 @@ impl Reading {
             let message = format!("this is the file of `{}`, and its id is `{}`", task.id, task.text("id"));
             self.report(Diagnostic::error, Code::BadName, &at("id"), message, "make the two the same");
         }
-        let key = if task.at("depends_on").is_some() { "depends_on" } else { "context.depends_on" };
-        for (index, named) in items(task.at(key)).to_vec().iter().enumerate() {
-            match named.as_str().and_then(|id| positions.get(id)) {
-                Some(position) => task.depends_on.extend((!task.depends_on.contains(position)).then_some(position)),
-                None => {
-                    let (named, mut ids) = (print::text(named), Vec::from_iter(positions.keys().map(|id| &**id)));
-                    ids.sort_by_key(|id| positions[*id]);
-                    let message = format!("`{}` depends on `{named}`, which is no task of the plan", task.id);
-                    self.report(
-                        Diagnostic::error,
-                        Code::UnknownName,
-                        &at(&format!("{}/{index}", key.replace('.', "/"))),
-                        message,
-                        suggest(&named, ids, "its tasks"),
-                    );
-                }
-            }
+        if let Some(message) = task.status_warning() {
+            self.report(Diagnostic::warning, Code::BadValue, &at("status"), message, "write `completed` or `pending`");
         }
+        task.depends_on = self.dependencies(&task, place, positions);
         task
     }
 
