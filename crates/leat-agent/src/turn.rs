@@ -171,6 +171,10 @@ impl Script<'_> {
             request.params.extend(settings.tool_call_max_tokens.map(|most| ("max_tokens".into(), most.into())));
         }
         let mut step = self.stage.begin(part::MODEL, round);
+        if round >= most_rounds && self.tuning.must_finish {
+            let failure = Failure::fatal(format!("the agent had not finished after {most_rounds} rounds of tools"));
+            return Err(step.fail(failure.hint("split its task into smaller ones")));
+        }
         let mut reply = match step.call(Request::Model(request), shown).await {
             Ok(Outcome::Model(reply)) => reply,
             Ok(Outcome::Outputs(fields)) => mocked_reply(round, &fields),

@@ -144,7 +144,7 @@ fn judge(work: NodeId) -> Step {
 
 fn worker(tools: &[Name], prompt: Template) -> Step {
     let settings = Settings { tools: tools.to_vec(), ask_forms: false, injection_guard: false, ..Settings::default() };
-    let tuning = Tuning { tool_rounds: Some(TOOL_ROUNDS), answers_last: true, ..Tuning::default() };
+    let tuning = Tuning { tool_rounds: Some(TOOL_ROUNDS), answers_last: true, must_finish: true, ..Tuning::default() };
     let agent = Agent { name: "worker".into(), settings, tuning: Some(tuning) };
     let inline = InlineAgent { agent, instruction: Template::literal(include_str!("worker.txt")), fixed: Vec::new() };
     Step::Agent(Box::new(AgentCall {

@@ -29,6 +29,9 @@ pub struct Tuning {
     pub tool_rounds: Option<usize>,
     /// The answer is the model's last reply alone, without what it said between tool calls.
     pub answers_last: bool,
+    /// Running out of rounds fails the turn, instead of asking the model for a last reply.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub must_finish: bool,
     pub presets: Vec<Preset>,
 }
 

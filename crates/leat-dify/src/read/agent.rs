@@ -64,6 +64,7 @@ impl Lowering<'_> {
             tool_rounds: rounds.map(|it| it.max(1) as usize),
             presets,
             answers_last: false,
+            must_finish: false,
         };
         InlineAgent { agent: Agent { name: Name::default(), settings, tuning: Some(tuning) }, instruction, fixed }
     }

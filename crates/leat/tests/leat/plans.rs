@@ -405,6 +405,14 @@ fn an_agent_that_gives_up_or_says_nothing_fails_its_task() {
 }
 
 #[test]
+fn an_agent_that_runs_out_of_rounds_fails_its_task() {
+    let round = |number| json!({"calls": [["read_file", {"path": format!("none{number}")}]]});
+    let model = Server::scripted_model(&Vec::from_iter((0..60).map(round).chain([json!("I ran out of steps.")])));
+    let folder = plan(&[task("A", &[], "a")]).served_by(&model);
+    assert_has(&folder.leat(&["plan", "run", "p", "--executor", "agent"]).exits(1).stdout, &["after 60 rounds"]);
+}
+
+#[test]
 fn deleting_a_link_leaves_its_target() {
     let calls =
         ["link", "dangling", "to-plan", "p/plan.json", ".env"].map(|path| json!(["delete_file", {"path": path}]));
