@@ -211,7 +211,7 @@ impl Knowledge {
         let stored = self
             .read({
                 let base = base.clone();
-                move |db| db.dimensions(&base)
+                move |db| db.index().dimensions(&base)
             })
             .await?;
         match (stored, vectors.first().map(Vec::len)) {

@@ -47,9 +47,9 @@ fn coverage(known: f64, unknown: f64) -> f64 {
 
 /// A passage that has both spellings counts once, by the one that weighs more.
 fn postings(db: &Db<'_>, base: &Base, term: &Term) -> Result<Vec<(i64, f64)>> {
-    let mut postings = db.postings(base, &term.word)?;
+    let mut postings = db.index().postings(base, &term.word)?;
     if let Some(joined) = &term.joined {
-        postings.extend(db.postings(base, joined)?);
+        postings.extend(db.index().postings(base, joined)?);
         postings.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
         postings.dedup_by_key(|(passage, _)| *passage);
     }

@@ -78,14 +78,14 @@ impl Knowledge {
         &self,
         job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
     ) -> Result<T, Failure> {
-        self.store.read(job).await.map_err(|error| error.at(&self.store.path))
+        self.store.read(job).await.map_err(|error| error.at(&self.store.place))
     }
 
     async fn write<T: Send + 'static>(
         &self,
         job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
     ) -> Result<T, Failure> {
-        self.store.write(job).await.map_err(|error| error.at(&self.store.path))
+        self.store.write(job).await.map_err(|error| error.at(&self.store.place))
     }
 
     /// Every base, also those that are declared and have not been used yet.

@@ -103,21 +103,16 @@ impl Knowledge {
             // As it is in this transaction, since word counts must agree with its number of passages.
             let base = db.base(&base.name)?.unwrap_or(base);
             let by_words = if mode == Mode::Vector { HashMap::new() } else { keyword::scores(db, &base, &query)? };
-            let mut scored = Vec::new();
-            match vector {
-                None => scored.extend(by_words),
-                Some(vector) => db.each_vector(&base, |key, other| {
-                    let likeness = cosine(&vector, other).clamp(0.0, 1.0);
-                    scored.push((
-                        key,
-                        if mode == Mode::Vector {
-                            likeness
-                        } else {
-                            likeness.midpoint(*by_words.get(&key).unwrap_or(&0.0))
-                        },
-                    ));
-                })?,
-            }
+            let mut scored = match &vector {
+                None => Vec::from_iter(by_words),
+                Some(vector) => {
+                    let blended = |(key, likeness): (i64, f64)| match (mode, likeness.clamp(0.0, 1.0)) {
+                        (Mode::Vector, likeness) => (key, likeness),
+                        (_, likeness) => (key, likeness.midpoint(*by_words.get(&key).unwrap_or(&0.0))),
+                    };
+                    db.index().likenesses(&base, vector)?.into_iter().map(blended).collect()
+                }
+            };
             scored.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
             let hit = |Passage { key, document, title, position, content }, score| Hit {
                 base: base.name.clone(),
@@ -136,13 +131,4 @@ impl Knowledge {
         })
         .await
     }
-}
-
-/// Both have length 1.
-fn cosine(query: &[f32], stored: &[u8]) -> f64 {
-    let mut sums = [0f32; 8];
-    for (query, stored) in query.chunks(8).zip(stored.as_chunks::<4>().0.chunks(8)) {
-        sums.iter_mut().zip(query.iter().zip(stored)).for_each(|(sum, (a, b))| *sum += a * f32::from_le_bytes(*b));
-    }
-    sums.iter().sum::<f32>().into()
 }

@@ -23,6 +23,7 @@ mod run;
 mod schedule;
 mod secrets;
 pub mod settings;
+mod stores;
 mod testing;
 mod trace;
 mod world;

@@ -33,7 +33,8 @@ pub struct Project {
     /// The data folder.
     pub home: Option<PathBuf>,
     pub keeps_history: bool,
-    history: OnceLock<Result<History, Problem>>,
+    pub(crate) database_url: Option<String>,
+    pub(crate) history: OnceLock<Result<History, Problem>>,
     pub(crate) env: Arc<Map>,
     pub(crate) secrets: Arc<Map>,
     pub(crate) known_secrets: Known,
@@ -47,7 +48,7 @@ pub struct Project {
     /// As a command set it.
     forced_model: Option<ModelName>,
     pub(crate) mcp: Mcp,
-    disk: OnceLock<Result<Arc<Store>, Problem>>,
+    pub(crate) disk: OnceLock<Result<Arc<Store>, Problem>>,
     knowledge: OnceLock<Knowledge>,
     pub(crate) published: OnceLock<Vec<Published>>,
     /// Flows that others have called, by file.
@@ -130,13 +131,26 @@ impl Project {
         let home = home(&root, file.is_some(), &variables);
         let cache = etcetera::choose_base_strategy().ok().map(|folders| folders.cache_dir().join("leat/models"));
         let models = Arc::new(Models::new(routes, net.clone(), settings.limits.clone(), root.clone(), cache));
+        let database_url = variables
+            .get("LEAT_DATABASE_URL")
+            .filter(|url| !url.is_empty())
+            .or(settings.database_url.as_ref())
+            .cloned();
+        let shared = database_url
+            .as_deref()
+            .map(Store::shared)
+            .transpose()
+            .map_err(|error| error.at("`database_url`"))?
+            .map(Arc::new);
         Ok(Project {
+            database_url,
             last_good: HashMap::new(),
             forced_model: model,
             workspace: OnceLock::new(),
-            files: Files::new(&home.clone().unwrap_or_else(|| root.join(".leat"))),
+            files: Files::new(&home.clone().unwrap_or_else(|| root.join(".leat")))
+                .shared_through(shared.clone().filter(|_| !no_history)),
             mcp: Mcp::new(settings.mcp.clone(), root.clone(), variables.clone()),
-            disk: OnceLock::new(),
+            disk: shared.map_or_else(OnceLock::new, |store| Ok(store).into()),
             knowledge: OnceLock::new(),
             published: OnceLock::new(),
             callees: Mutex::default(),
@@ -154,33 +168,6 @@ impl Project {
         })
     }
 
-    /// Where runs are recorded: on disk, or in memory where no history is kept. It is opened on first use.
-    pub fn history(&self) -> Result<History, Problem> {
-        let in_memory = || Store::in_memory().map(Arc::new).map_err(|error| error.at(Path::new("memory")).into());
-        self.history.get_or_init(|| if self.keeps_history { self.disk() } else { in_memory() }.map(History)).clone()
-    }
-
-    pub(crate) fn disk(&self) -> Result<Arc<Store>, Problem> {
-        let open = || {
-            let home = self
-                .home
-                .as_ref()
-                .ok_or_else(|| Problem::failed("there is no home folder to keep data in").hint("set LEAT_HOME"))?;
-            Store::open(home, self.settings.fsync).map(Arc::new).map_err(|error| error.at(&home.join("leat.db")).into())
-        };
-        self.disk.get_or_init(open).clone()
-    }
-
-    /// The store on disk, whether or not runs are recorded there.
-    pub fn stored(&self) -> Result<History, Problem> {
-        self.disk().map(History)
-    }
-
-    /// Lets what only looks avoid making a database.
-    pub(crate) fn has_data(&self) -> bool {
-        self.home.as_ref().is_some_and(|home| home.join("leat.db").exists())
-    }
-
     pub fn knowledge(&self) -> Result<&Knowledge, Problem> {
         let (store, Settings { knowledge, reranker, limits, .. }) = (self.disk()?, &self.settings);
         let reranker = reranker.clone().unwrap_or_else(|| DEFAULT_RERANKER.into());
@@ -191,7 +178,8 @@ impl Project {
 
     /// Whether a command that is run in the current folder would find this project's history.
     pub fn is_found_from_here(&self) -> bool {
-        Project::find(Path::new("."), Overrides::default()).is_ok_and(|here| here.home == self.home)
+        Project::find(Path::new("."), Overrides::default())
+            .is_ok_and(|here| here.home == self.home && here.database_url == self.database_url)
     }
 }
 

@@ -41,6 +41,8 @@ pub struct Settings {
     pub tools: ToolSettings,
     /// The IANA time zone of dates that name none. Default UTC.
     pub timezone: Option<String>,
+    /// A PostgreSQL database, in place of SQLite. LEAT_DATABASE_URL wins, and keeps a password out of this file.
+    pub database_url: Option<String>,
     /// Waits for the disk at each commit, so that history survives a power cut as well as a crash.
     pub fsync: bool,
     pub serve: ServeSettings,
@@ -57,6 +59,8 @@ pub struct ServeSettings {
     pub body_bytes: usize,
     /// For each key.
     pub requests_per_minute: u32,
+    /// For each shared chat link, all its visitors together.
+    pub link_requests_per_minute: u32,
     /// How many runs may be under way at once. Paused ones do not count.
     pub max_runs: u32,
     /// How long a client may send nothing of a request, or take nothing of a reply.
@@ -74,6 +78,7 @@ impl Default for ServeSettings {
         ServeSettings {
             body_bytes: 32 << 20,
             requests_per_minute: 600_000,
+            link_requests_per_minute: 120,
             max_runs: 10_000,
             client_timeout_seconds: 60,
             drain_seconds: 25,

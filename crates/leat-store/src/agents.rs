@@ -48,6 +48,10 @@ impl Db<'_> {
         let json = settings.as_ref().map(|it| Value::from(it.changes_from(&Settings::default())).to_string());
         let insert = "INSERT INTO agent_revisions (name, revision, at, cause, settings) VALUES (?1, ?2, ?3, ?4, ?5)";
         self.sql.execute(insert, cells![name, number, at, cause, json])?;
+        if settings.is_none() {
+            // Or they would open a later agent of the same name.
+            self.sql.execute("DELETE FROM keys WHERE kind = 'link' AND app = ?1", cells![name])?;
+        }
         Ok(Revision { name: name.into(), number, at, cause: cause.into(), settings })
     }
 

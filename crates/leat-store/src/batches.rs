@@ -10,13 +10,13 @@ impl Db<'_> {
         let earlier =
             self.sql.query_one("SELECT owner, id FROM batches WHERE fingerprint = ?1", cells![fingerprint])?;
         let interrupted = match earlier.map(|mut row| (row.text(), row.text())).filter(|_| !afresh) {
-            Some((owner, _)) if self.owners.is_alive(&owner) => return Ok(None),
+            Some((owner, _)) if self.sql.is_alive(&owner)? => return Ok(None),
             earlier => earlier.map(|(_, id)| id),
         };
         let id = interrupted.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
         let upsert = "INSERT INTO batches (fingerprint, id, owner) VALUES (?1, ?2, ?3)
             ON CONFLICT (fingerprint) DO UPDATE SET id = ?2, owner = ?3";
-        self.sql.execute(upsert, cells![fingerprint, &id, &self.owners.me])?;
+        self.sql.execute(upsert, cells![fingerprint, &id, self.sql.me()])?;
         Ok(Some((id, interrupted.is_some())))
     }
 

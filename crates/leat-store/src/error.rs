@@ -18,24 +18,43 @@ pub enum Error {
     Locked,
     #[error("it is damaged: {0}")]
     Damaged(String),
+    #[error("it is not the address of a PostgreSQL database: {0}")]
+    BadUrl(String),
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("it refused: {0}")]
+    Refused(String),
+    #[error("vectors need its pgvector extension, and {0}")]
+    NoVectors(String),
+    #[error("its table `{0}` has rows already")]
+    NotEmpty(String),
     #[error("{0}")]
     Other(String),
 }
 
 impl Error {
-    /// As a failure of the database at `path`.
-    pub fn at(&self, path: &std::path::Path) -> Failure {
-        Failure::fatal(format!("cannot use {}: {self}", path.display())).hint(self.cure())
+    /// As a failure of the database at `place`.
+    pub fn at(&self, place: &str) -> Failure {
+        Failure::fatal(format!("cannot use {place}: {self}")).hint(self.cure())
     }
 
     fn cure(&self) -> &'static str {
         match self {
-            Error::Newer { .. } => "upgrade leat, or set LEAT_HOME to another folder; nothing was changed",
+            Error::Newer { .. } => {
+                "upgrade leat, or use another store, by LEAT_HOME or `database_url`; nothing was changed"
+            }
             Error::Full => {
                 "free some space; what was stored before is intact, and `leat runs resume` goes on from there"
             }
             Error::Locked => "try again when the other process has finished",
             Error::Damaged(_) => "restore it from a backup, or move it away to start afresh",
+            Error::BadUrl(_) => "write it as postgres://USER:PASSWORD@HOST/DATABASE, with `@` in a password as `%40`",
+            Error::Unreachable(_) => {
+                "check that it is running, and `database_url`; a private certificate needs SSL_CERT_FILE, and no TLS `?sslmode=disable`"
+            }
+            Error::Refused(_) => "give leat an empty database or schema of its own, in which it may create tables",
+            Error::NoVectors(_) => "install pgvector, and have an administrator run `CREATE EXTENSION vector`",
+            Error::NotEmpty(_) => "copy into a new database, before anything else uses it; nothing was changed",
             Error::ReadOnly | Error::Other(_) => "set LEAT_HOME to a folder that you can write, or pass `--no-history`",
         }
     }

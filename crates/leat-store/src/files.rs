@@ -1,24 +1,32 @@
-//! The bytes of file values, in a folder, each under its hash.
+//! The bytes of file values, each under its hash. With a shared database, the folder is only a copy.
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use leat_core::effect::Failure;
 use leat_core::file::File;
 use leat_core::print;
 use url::Url;
 
+use crate::Store;
+
 #[derive(Clone)]
 pub struct Files {
     folder: PathBuf,
+    shared: Option<Arc<Store>>,
 }
 
 impl Files {
     pub fn new(home: &Path) -> Files {
-        Files { folder: home.join("files") }
+        Files { folder: home.join("files"), shared: None }
+    }
+
+    pub fn shared_through(self, shared: Option<Arc<Store>>) -> Files {
+        Files { shared, ..self }
     }
 
     /// Where no `media_type` is given, the name's extension tells it.
@@ -50,6 +58,10 @@ impl Files {
             Failure::fatal(format!("cannot store a file in {}: {error}", self.folder.display()))
                 .hint("free some space, or set LEAT_HOME")
         })?;
+        if let Some(store) = &self.shared {
+            let (name, bytes) = (name_of(&path), bytes.to_vec());
+            store.wait_for(true, move |db| db.keep_file(&name, &bytes)).map_err(|error| error.at(&store.place))?;
+        }
         file.url = Url::from_file_path(path).map(String::from).unwrap_or_default().into();
         Ok(file)
     }
@@ -73,8 +85,15 @@ impl Files {
             .with_extension(extension.unwrap_or_default())
     }
 
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        fs::read(path).or_else(|not_here| {
+            let (Some(store), name) = (&self.shared, name_of(path)) else { return Err(not_here) };
+            store.wait_for(false, move |db| db.file(&name)).map_err(io::Error::other)?.ok_or(not_here)
+        })
+    }
+
     pub fn get(&self, file: &File) -> Result<Vec<u8>, Failure> {
-        fs::read(self.path(file)).map_err(|error| {
+        self.read(&self.path(file)).map_err(|error| {
             Failure::fatal(format!("the file `{}` is not stored here: {error}", file.name))
                 .hint("it may have been pruned; give it again")
         })
@@ -88,18 +107,30 @@ impl Files {
     /// The bytes behind the `url` of a stored file. `None` for any other URL.
     pub fn get_by_url(&self, url: &str) -> Option<Vec<u8>> {
         let path = Url::parse(url).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()?;
-        fs::read(self.folder.join(path.file_name().filter(|_| path.parent() == Some(&self.folder))?)).ok()
+        self.read(&self.folder.join(path.file_name().filter(|_| path.parent() == Some(&self.folder))?)).ok()
+    }
+
+    /// The name and path of each file in the folder.
+    pub(crate) fn all(&self) -> impl Iterator<Item = (String, PathBuf)> {
+        fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| (name_of(&entry.path()), entry.path()))
     }
 
     /// Removes the files that were last used before a time, unless `in_use` holds their hash.
-    pub fn prune(&self, before: SystemTime, in_use: &str) {
-        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
-            let old = entry.metadata().and_then(|it| it.modified()).is_ok_and(|used| used < before);
-            if old && !entry.path().file_stem().is_some_and(|hash| in_use.contains(&*hash.to_string_lossy())) {
-                let _ = fs::remove_file(entry.path());
+    pub fn prune(&self, before: i64, in_use: String) -> Result<(), Failure> {
+        let time = UNIX_EPOCH + Duration::from_millis(before.try_into().unwrap_or(0));
+        for (_, path) in self.all() {
+            let old = path.metadata().and_then(|it| it.modified()).is_ok_and(|used| used < time);
+            if old && !path.file_stem().is_some_and(|hash| in_use.contains(&*hash.to_string_lossy())) {
+                let _ = fs::remove_file(path);
             }
         }
+        let Some(store) = &self.shared else { return Ok(()) };
+        store.wait_for(true, move |db| db.prune_files(before, &in_use)).map_err(|error| error.at(&store.place))
     }
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
 fn is_plain(extension: &str) -> bool {

@@ -35,9 +35,9 @@ impl Db<'_> {
         Ok(self.keys_where("hash = ?1 AND (expires_at IS NULL OR expires_at > ?2)", cells![hash, now()])?.pop())
     }
 
-    /// Those that do not expire, oldest first.
+    /// Those that work, and were not made from another. Oldest first.
     pub fn keys(&self) -> Result<Vec<Key>> {
-        self.keys_where("expires_at IS NULL ORDER BY created_at", &[])
+        self.keys_where("parent IS NULL AND (expires_at IS NULL OR expires_at > ?1) ORDER BY created_at", cells![now()])
     }
 
     /// With those that were made from it. Says whether there was one.

@@ -1,14 +1,11 @@
-//! Knowledge bases: their documents and passages, the index of their words, and their vectors.
+//! Knowledge bases: their documents and passages.
 
 use std::collections::HashMap;
 
 use crate::sql::{Cell, Row, cells};
-use crate::{Db, Result};
+use crate::{Db, Index, Result};
 
-/// What a word of a passage's setting counts for, where one of its own counts 1.
-const SETTING_WEIGHT: f64 = 0.15;
-
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Base {
     pub key: i64,
     pub name: String,
@@ -43,12 +40,6 @@ pub struct Passage {
     pub content: String,
 }
 
-impl Base {
-    fn words(&self) -> String {
-        format!("words_{}", self.key)
-    }
-}
-
 impl Db<'_> {
     pub fn bases(&self) -> Result<Vec<Base>> {
         let read = |mut row: Row| Base {
@@ -77,22 +68,14 @@ impl Db<'_> {
         }
         let key = self.sql.insert("INSERT INTO bases (name, model) VALUES (?1, ?2)", cells![name, model])?;
         let base = Base { key, name: name.into(), model: model.map(Into::into), revision: 0, passages: 0 };
-        let options =
-            "words, setting, content='', contentless_delete=1, tokenize='porter unicode61 remove_diacritics 2'";
-        self.sql.execute(&format!("CREATE VIRTUAL TABLE {} USING fts5({options})", base.words()), &[])?;
+        self.sql.create_index(&base)?;
         Ok(base)
     }
 
     pub fn remove_base(&self, base: &Base) -> Result<()> {
-        self.sql.execute(&format!("DROP TABLE {}", base.words()), &[])?;
+        self.sql.drop_index(base)?;
         let passages = "passages WHERE document IN (SELECT key FROM documents WHERE base = ?1)";
-        for rows in [
-            passages,
-            "vectors WHERE base = ?1",
-            "documents WHERE base = ?1",
-            "sources WHERE base = ?1",
-            "bases WHERE key = ?1",
-        ] {
+        for rows in [passages, "documents WHERE base = ?1", "sources WHERE base = ?1", "bases WHERE key = ?1"] {
             self.sql.execute(&format!("DELETE FROM {rows}"), cells![base.key])?;
         }
         self.sql.shrink()
@@ -134,22 +117,12 @@ impl Db<'_> {
             "INSERT INTO documents (base, source, name, title, fingerprint, stamp) VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
         let document =
             self.sql.insert(insert, cells![base.key, &it.source, &it.name, title, &it.fingerprint, &it.stamp])?;
-        for (position, NewPassage { content, words, setting, vector }) in (1i64..).zip(passages) {
+        for (position, passage) in (1i64..).zip(passages) {
             let key = self.sql.insert(
                 "INSERT INTO passages (document, position, content) VALUES (?1, ?2, ?3)",
-                cells![document, position, content],
+                cells![document, position, &passage.content],
             )?;
-            self.sql.execute(
-                &format!("INSERT INTO {} (rowid, words, setting) VALUES (?1, ?2, ?3)", base.words()),
-                cells![key, words, setting],
-            )?;
-            if !vector.is_empty() {
-                let bytes: Vec<u8> = vector.iter().flat_map(|it| it.to_le_bytes()).collect();
-                self.sql.execute(
-                    "INSERT INTO vectors (passage, base, vector) VALUES (?1, ?2, ?3)",
-                    cells![key, base.key, &bytes[..]],
-                )?;
-            }
+            self.sql.index_passage(base, key, passage)?;
         }
         self.count_passages(base, passages.len() as i64)?;
         Ok(replaced > 0)
@@ -179,9 +152,8 @@ impl Db<'_> {
             let passages = self.sql.query("SELECT key FROM passages WHERE document = ?1", cells![document])?;
             self.count_passages(base, -(passages.len() as i64))?;
             for passage in passages.into_iter().map(|mut row| row.integer()) {
-                for rows in [&format!("{} WHERE rowid", base.words()), "vectors WHERE passage", "passages WHERE key"] {
-                    self.sql.execute(&format!("DELETE FROM {rows} = ?1"), cells![passage])?;
-                }
+                self.sql.unindex_passage(base, passage)?;
+                self.sql.execute("DELETE FROM passages WHERE key = ?1", cells![passage])?;
             }
             self.sql.execute("DELETE FROM documents WHERE key = ?1", cells![document])?;
         }
@@ -197,38 +169,8 @@ impl Db<'_> {
             .map(drop)
     }
 
-    /// The passages that hold a word, each with BM25's weight for how often: 1 is once in a passage of usual length.
-    pub fn postings(&self, base: &Base, word: &str) -> Result<Vec<(i64, f64)>> {
-        let phrase = format!("\"{}\"", word.replace('"', " "));
-        let select = format!("SELECT rowid, bm25({0}, 1, {SETTING_WEIGHT}) FROM {0} WHERE {0} MATCH ?1", base.words());
-        let rows = self.sql.query(&select, cells![phrase])?;
-        // FTS5 includes a rarity that vanishes for a word in half of the passages, as most are in a small base.
-        let (all, holding) = (base.passages as f64, rows.len() as f64);
-        let rarity = Some(((all - holding + 0.5) / (holding + 0.5)).ln()).filter(|it| *it > 0.0).unwrap_or(1e-6);
-        Ok(rows.into_iter().map(|mut row| (row.integer(), (-row.real() / rarity).min(2.2))).collect())
-    }
-
-    /// Gives each passage's vector in turn.
-    pub fn each_vector(&self, base: &Base, mut take: impl FnMut(i64, &[u8])) -> Result<()> {
-        let mut after = 0;
-        loop {
-            let page = self.sql.query(
-                "SELECT passage, vector FROM vectors WHERE base = ?1 AND passage > ?2 ORDER BY passage LIMIT 2048",
-                cells![base.key, after],
-            )?;
-            if page.is_empty() {
-                return Ok(());
-            }
-            for mut row in page {
-                after = row.integer();
-                take(after, &row.bytes());
-            }
-        }
-    }
-
-    pub fn dimensions(&self, base: &Base) -> Result<Option<usize>> {
-        let row = self.sql.query_one("SELECT length(vector) FROM vectors WHERE base = ?1 LIMIT 1", cells![base.key])?;
-        Ok(row.map(|mut row| row.integer() as usize / 4))
+    pub fn index(&self) -> &dyn Index {
+        self.sql
     }
 
     pub fn passage(&self, key: i64) -> Result<Option<Passage>> {

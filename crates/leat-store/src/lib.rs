@@ -8,14 +8,17 @@ mod agents;
 mod batches;
 mod chats;
 mod conversations;
+mod copy;
 mod error;
 mod files;
+mod index;
 mod journal;
 mod keys;
 mod knowledge;
-mod owners;
+mod postgres;
 mod runs;
 mod schedules;
+mod shared_files;
 mod sql;
 mod sqlite;
 mod uploads;
@@ -32,12 +35,14 @@ pub use crate::activity::Period;
 pub use crate::agents::Revision;
 pub use crate::chats::{Chat, ChatOrder, StoredTurn};
 pub use crate::conversations::{Conversation, ConversationId};
+pub use crate::copy::{Copied, copy_to_postgres};
 pub use crate::error::{Error, Result};
 pub use crate::files::Files;
+pub use crate::index::Index;
 pub use crate::journal::{Approval, Entry};
 pub use crate::keys::Key;
 pub use crate::knowledge::{Base, DocumentKey, NewPassage, Passage};
-use crate::owners::Owners;
+use crate::postgres::Postgres;
 pub use crate::runs::{Ending, NewRun, Prune, RunFilter, RunKey, RunRow};
 use crate::sql::Sql;
 use crate::sqlite::Sqlite;
@@ -45,8 +50,8 @@ use crate::sqlite::Sqlite;
 const LARGEST_GROUP: usize = 256;
 
 pub struct Store {
-    /// The database's file, for messages.
-    pub path: PathBuf,
+    /// Names the database in messages.
+    pub place: String,
     jobs: Option<mpsc::Sender<Job>>,
     thread: Option<JoinHandle<()>>,
 }
@@ -54,7 +59,6 @@ pub struct Store {
 /// The database, within a transaction.
 pub struct Db<'a> {
     sql: &'a dyn Sql,
-    owners: &'a Owners,
 }
 
 /// Hands a job's result to its caller, once it is known whether the transaction committed.
@@ -71,25 +75,32 @@ struct Job {
 impl Store {
     /// Opens the database in a data folder, making or migrating it if need be.
     pub fn open(home: &Path, fsync: bool) -> Result<Store> {
-        let path = home.join("leat.db");
-        let sqlite = Sqlite::open(&path, fsync)?;
-        Ok(Store::start(path, sqlite, Owners::register(home)?))
+        Ok(Store::start(Store::file_in(home).display().to_string(), Sqlite::open(home, fsync)?))
+    }
+
+    pub fn file_in(home: &Path) -> PathBuf {
+        home.join("leat.db")
+    }
+
+    /// A PostgreSQL database. The first job connects to it, and makes or migrates its tables.
+    pub fn shared(url: &str) -> Result<Store> {
+        Postgres::new(url).map(|postgres| Store::start(postgres.place(), postgres))
     }
 
     /// A store that lasts as long as the process.
     pub fn in_memory() -> Result<Store> {
-        Ok(Store::start("the history in memory".into(), Sqlite::in_memory()?, Owners::alone()))
+        Ok(Store::start("the history in memory".into(), Sqlite::in_memory()?))
     }
 
-    fn start(path: PathBuf, sqlite: Sqlite, owners: Owners) -> Store {
+    fn start(place: String, sql: impl Sql + Send + 'static) -> Store {
         let (jobs, waiting) = mpsc::channel();
         let thread = std::thread::spawn(move || {
             while let Ok(first) = waiting.recv() {
                 let group = std::iter::once(first).chain(waiting.try_iter()).take(LARGEST_GROUP).collect();
-                run_group(&Db { sql: &sqlite, owners: &owners }, group);
+                run_group(&Db { sql: &sql }, group);
             }
         });
-        Store { path, jobs: Some(jobs), thread: Some(thread) }
+        Store { place, jobs: Some(jobs), thread: Some(thread) }
     }
 
     /// Runs `job` on one consistent view.
@@ -108,16 +119,39 @@ impl Store {
         job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, replied) = oneshot::channel();
+        self.queue(writes, job, move |result| drop(reply.send(result)));
+        replied.await.unwrap_or_else(|_| Err(thread_ended()))
+    }
+
+    /// For callers that cannot await.
+    fn wait_for<T: Send + 'static>(
+        &self,
+        writes: bool,
+        job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, replied) = mpsc::channel();
+        self.queue(writes, job, move |result| drop(reply.send(result)));
+        replied.recv().unwrap_or_else(|_| Err(thread_ended()))
+    }
+
+    fn queue<T: Send + 'static>(
+        &self,
+        writes: bool,
+        job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
+        reply: impl FnOnce(Result<T>) + Send + 'static,
+    ) {
         let run = move |db: Result<&Db<'_>>| {
             let result = db.and_then(job);
             let stands = result.is_ok();
-            let deliver =
-                move |committed: Result<()>| drop(reply.send(result.and_then(|value| committed.map(|()| value))));
+            let deliver = move |committed: Result<()>| reply(result.and_then(|value| committed.map(|()| value)));
             (stands, Box::new(deliver) as Deliver)
         };
         self.jobs.as_ref().and_then(|jobs| jobs.send(Job { writes, run: Box::new(run) }).ok());
-        replied.await.unwrap_or_else(|_| Err(Error::Other("the store's thread has ended".into())))
     }
+}
+
+fn thread_ended() -> Error {
+    Error::Other("the store's thread has ended".into())
 }
 
 fn run_group(db: &Db<'_>, group: Vec<Job>) {

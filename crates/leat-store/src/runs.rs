@@ -2,7 +2,7 @@
 
 use leat_core::Value;
 
-use crate::sql::{Cell, Row, cells};
+use crate::sql::{Cell, Row, Sql, cells};
 use crate::{ConversationId, Db, Result, now};
 
 const RUNNING: &str = "running";
@@ -65,7 +65,7 @@ pub struct RunFilter {
 
 impl RunFilter {
     /// Only the parts that are set go into the query, so that it can use their indexes.
-    fn condition(&self) -> (String, Vec<Cell<'_>>) {
+    fn condition(&self, sql: &dyn Sql) -> (String, Vec<Cell<'_>>) {
         // Which of the running ones are interrupted is known only once they are read.
         let status = self.status.as_deref().map(|status| if status == INTERRUPTED { RUNNING } else { status });
         let keyword = self
@@ -77,10 +77,7 @@ impl RunFilter {
             ("served_as = ?", self.served_as.as_ref().into()),
             ("end_user = ?", self.end_user.as_ref().into()),
             ("status = ?", status.into()),
-            (
-                "(id || coalesce(end_user, '') || coalesce(start ->> 'inputs', '') || coalesce(result, '')) LIKE ? ESCAPE '!'",
-                keyword.into(),
-            ),
+            (sql.run_has_text(), keyword.into()),
             ("key < (SELECT key FROM runs WHERE id = ?)", self.before.as_ref().into()),
         ];
         let (texts, cells): (Vec<_>, Vec<_>) =
@@ -107,7 +104,7 @@ impl Db<'_> {
         let row = cells![
             &run.id,
             &run.app,
-            &self.owners.me,
+            self.sql.me(),
             conversation,
             run.batch_row.as_ref(),
             run.started_at,
@@ -126,7 +123,7 @@ impl Db<'_> {
     /// Takes a run over. The caller has seen, in this transaction, that nobody is driving it.
     pub fn claim_run(&self, run: RunKey) -> Result<()> {
         let update = "UPDATE runs SET status = 'running', owner = ?2, ended_at = NULL, result = NULL, trace = NULL WHERE key = ?1";
-        self.sql.execute(update, cells![run.0, &self.owners.me]).map(drop)
+        self.sql.execute(update, cells![run.0, self.sql.me()]).map(drop)
     }
 
     pub fn end_run(&self, run: RunKey, ending: &Ending) -> Result<()> {
@@ -153,9 +150,13 @@ impl Db<'_> {
         Ok(runs.iter().any(|run| run.status == RUNNING))
     }
 
+    pub fn last_run_of(&self, conversation: ConversationId) -> Result<Option<RunRow>> {
+        Ok(self.runs_where("conversation = ?1 ORDER BY key + 0 DESC LIMIT 1", cells![conversation.0])?.pop())
+    }
+
     /// Newest first.
     pub fn runs(&self, filter: &RunFilter) -> Result<Vec<RunRow>> {
-        let ((condition, cells), wanted) = (filter.condition(), filter.status.as_deref());
+        let ((condition, cells), wanted) = (filter.condition(self.sql), filter.status.as_deref());
         let read_all = matches!(wanted, Some(RUNNING | INTERRUPTED));
         let page = if read_all {
             String::new()
@@ -169,7 +170,7 @@ impl Db<'_> {
 
     /// Those that are interrupted count as running.
     pub fn count_runs(&self, filter: &RunFilter) -> Result<usize> {
-        let (condition, cells) = filter.condition();
+        let (condition, cells) = filter.condition(self.sql);
         Ok(self
             .sql
             .query_one(&format!("SELECT count(*) FROM runs WHERE {condition}"), &cells)?
@@ -180,33 +181,34 @@ impl Db<'_> {
     pub fn is_ours(&self, run: RunKey) -> Result<bool> {
         Ok(self
             .sql
-            .query_one("SELECT 1 FROM runs WHERE key = ?1 AND owner = ?2", cells![run.0, &self.owners.me])?
+            .query_one("SELECT 1 FROM runs WHERE key = ?1 AND owner = ?2", cells![run.0, self.sql.me()])?
             .is_some())
     }
 
     fn runs_where(&self, condition: &str, parameters: &[Cell<'_>]) -> Result<Vec<RunRow>> {
-        let read = |mut row: Row| RunRow {
-            key: RunKey(row.integer()),
-            id: row.text(),
-            app: row.text(),
-            status: match (row.text(), row.maybe_text()) {
-                (_, Some(owner)) if !self.owners.is_alive(&owner) => INTERRUPTED.to_owned(),
-                (status, _) => status,
-            },
-            conversation: row.maybe_integer().map(ConversationId),
-            started_at: row.integer(),
-            ended_at: row.maybe_integer(),
-            tokens: row.integer(),
-            served_as: row.maybe_text(),
-            end_user: row.maybe_text(),
-            rating: row.maybe_text(),
+        let read = |mut row: Row| {
+            Ok(RunRow {
+                key: RunKey(row.integer()),
+                id: row.text(),
+                app: row.text(),
+                status: match (row.text(), row.maybe_text()) {
+                    (_, Some(owner)) if !self.sql.is_alive(&owner)? => INTERRUPTED.to_owned(),
+                    (status, _) => status,
+                },
+                conversation: row.maybe_integer().map(ConversationId),
+                started_at: row.integer(),
+                ended_at: row.maybe_integer(),
+                tokens: row.integer(),
+                served_as: row.maybe_text(),
+                end_user: row.maybe_text(),
+                rating: row.maybe_text(),
+            })
         };
-        Ok(self
-            .sql
+        self.sql
             .query(&format!("SELECT {COLUMNS} FROM runs WHERE {condition}"), parameters)?
             .into_iter()
             .map(read)
-            .collect())
+            .collect()
     }
 
     pub fn start_of(&self, run: RunKey) -> Result<Value> {
@@ -239,8 +241,7 @@ impl Db<'_> {
 
     /// Removes old runs, except those that are running or waiting for a person. Gives how many.
     pub fn prune(&self, prune: &Prune) -> Result<usize> {
-        let condition =
-            "started_at <= ?1 AND status <> 'paused' AND key NOT IN (SELECT key FROM runs ORDER BY key DESC LIMIT ?2)";
+        let condition = "started_at <= ?1 AND status <> 'paused' AND key <= (SELECT key FROM runs ORDER BY key DESC LIMIT 1 OFFSET ?2)";
         let mut old =
             self.runs_where(condition, cells![prune.started_before, prune.keep.try_into().unwrap_or(i64::MAX)])?;
         old.retain(|run| run.status != RUNNING);
@@ -255,7 +256,10 @@ impl Db<'_> {
                 self.sql.execute(&format!("DELETE FROM {rows} = ?1"), cells![run.key.0])?;
             }
         }
-        self.sql.execute("DELETE FROM blobs WHERE hash NOT IN (SELECT hash FROM blob_uses)", &[])?;
+        self.sql.execute(
+            "DELETE FROM blobs WHERE hash IN (SELECT hash FROM blobs EXCEPT SELECT hash FROM blob_uses)",
+            &[],
+        )?;
         self.sql.execute(
             "DELETE FROM uploads WHERE created_at < ?1",
             cells![prune.started_before.saturating_sub(3_600_000)],

@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use crate::Result;
+use crate::{Index, Result};
 
 /// Parameters are written `?1`, `?2` and so on.
-pub trait Sql {
+pub trait Sql: Index {
     /// A transaction that `writes` has the write lock from its start, so what it reads stays true until it commits.
     fn begin(&self, writes: bool) -> Result<()>;
 
-    /// Gives the number of rows changed.
+    /// Gives the number of rows changed, if there are parameters.
     fn execute(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<usize>;
 
     /// Inserts one row, and gives its `key`.
@@ -19,6 +19,14 @@ pub trait Sql {
 
     /// Gives freed space back to the disk.
     fn shrink(&self) -> Result<()>;
+
+    /// The condition that a run's id, user, inputs or result match the pattern `?`, in either case.
+    fn run_has_text(&self) -> &'static str;
+
+    /// This process's name.
+    fn me(&self) -> &str;
+
+    fn is_alive(&self, process: &str) -> Result<bool>;
 
     fn query_one(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<Option<Row>> {
         Ok(self.query(sql, parameters)?.into_iter().next())

@@ -55,6 +55,8 @@ pub enum Command {
     Serve(ServeArgs),
     /// Make, list and revoke the keys to a server
     Keys(KeysArgs),
+    /// Move the store to PostgreSQL
+    Store(StoreArgs),
     /// Offer a project's flows and agents to an MCP client, over stdin and stdout
     Mcp {
         #[arg(default_value = ".", value_name = "DIR")]
@@ -354,6 +356,20 @@ pub struct ServeArgs {
     pub listen: String,
     #[command(flatten)]
     pub model: ModelArg,
+}
+
+#[derive(Args)]
+pub struct StoreArgs {
+    #[command(subcommand)]
+    pub command: StoreCommand,
+    #[command(flatten)]
+    pub project: ProjectArg,
+}
+
+#[derive(Subcommand)]
+pub enum StoreCommand {
+    /// Copy the SQLite store and its files into the empty database of `database_url`
+    Copy,
 }
 
 #[derive(Args)]

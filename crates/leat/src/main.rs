@@ -20,6 +20,7 @@ mod run;
 mod runs;
 mod serve;
 mod signals;
+mod store;
 mod test;
 mod tool;
 
@@ -76,6 +77,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Plan(command) => plan::plan(command, output).await,
         Command::Serve(args) => serve::serve(args).await,
         Command::Keys(args) => serve::keys(args, output).await,
+        Command::Store(args) => store::store(args, output).await,
         Command::Mcp { folder } => serve::mcp(&folder).await,
         Command::Tool(args) => tool::tool(args).await,
         Command::Code => Ok(code::code().await),

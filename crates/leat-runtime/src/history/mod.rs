@@ -31,14 +31,14 @@ impl History {
         &self,
         job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
     ) -> Result<T, Problem> {
-        self.0.read(job).await.map_err(|error| error.at(&self.0.path).into())
+        self.0.read(job).await.map_err(|error| error.at(&self.0.place).into())
     }
 
     pub async fn write<T: Send + 'static>(
         &self,
         job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
     ) -> Result<T, Problem> {
-        self.0.write(job).await.map_err(|error| error.at(&self.0.path).into())
+        self.0.write(job).await.map_err(|error| error.at(&self.0.place).into())
     }
 
     /// Repeats a write until it gives something, which it does when another process has let go.
@@ -66,7 +66,7 @@ impl History {
     }
 
     fn not_here(&self, message: String) -> Problem {
-        Problem::invalid(format!("{message} in {}", self.0.path.display()))
+        Problem::invalid(format!("{message} in {}", self.0.place))
             .hint("`leat runs list` shows the runs here; for another project's, pass `--project DIR`")
     }
 }
@@ -272,8 +272,7 @@ impl Project {
         let (removed, (oldest, variables)) = self.history()?.write(prune).await?;
         // A run's inputs are stored shortly before it begins, and a batch's some time before.
         let unused_since = oldest.unwrap_or(i64::MAX).min(started_before) - 3_600_000;
-        self.files
-            .prune(std::time::UNIX_EPOCH + Duration::from_millis(unused_since.try_into().unwrap_or(0)), &variables);
+        self.files.prune(unused_since, variables)?;
         Ok(removed)
     }
 }

@@ -1,5 +1,8 @@
 //! The embedded database: opening, migrating, and running queries.
 
+mod index;
+mod owners;
+
 use std::fs::{DirBuilder, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
@@ -8,46 +11,52 @@ use std::time::{Duration, Instant};
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 
+pub use self::index::Posting;
+use self::owners::Owners;
 use crate::sql::{Cell, Row, Sql};
-use crate::{Error, Result};
+use crate::{Error, Result, Store};
 
 /// The format's version is how many of these have been applied. A released one never changes.
 const MIGRATIONS: &[&str] = &[
-    include_str!("migrations/sqlite/1-runs.sql"),
-    include_str!("migrations/sqlite/2-knowledge.sql"),
-    include_str!("migrations/sqlite/3-agents.sql"),
-    include_str!("migrations/sqlite/4-serving.sql"),
-    include_str!("migrations/sqlite/5-activity.sql"),
+    include_str!("../migrations/sqlite/1-runs.sql"),
+    include_str!("../migrations/sqlite/2-knowledge.sql"),
+    include_str!("../migrations/sqlite/3-agents.sql"),
+    include_str!("../migrations/sqlite/4-serving.sql"),
+    include_str!("../migrations/sqlite/5-activity.sql"),
 ];
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub struct Sqlite(Connection);
+pub struct Sqlite {
+    connection: Connection,
+    owners: Owners,
+}
 
 impl Sqlite {
-    pub fn open(path: &Path, fsync: bool) -> Result<Sqlite> {
+    pub fn open(home: &Path, fsync: bool) -> Result<Sqlite> {
+        let path = &Store::file_in(home);
         // SQLite gives its other files the mode of this one.
-        DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
+        DirBuilder::new().recursive(true).mode(0o700).create(home)?;
         if !path.exists() {
             OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
         }
-        let sqlite = Sqlite(Connection::open(path)?);
-        sqlite.0.busy_timeout(PATIENCE)?;
+        let sqlite = Sqlite { connection: Connection::open(path)?, owners: Owners::alone() };
+        sqlite.connection.busy_timeout(PATIENCE)?;
         let version = sqlite.version()?;
         if version == 0 {
             sqlite.enter_wal_mode()?;
         }
-        sqlite.0.pragma_update(None, "synchronous", if fsync { "FULL" } else { "NORMAL" })?;
-        sqlite.0.pragma_update(None, "journal_size_limit", 4 << 20)?;
-        sqlite.migrated_from(version)
+        sqlite.connection.pragma_update(None, "synchronous", if fsync { "FULL" } else { "NORMAL" })?;
+        sqlite.connection.pragma_update(None, "journal_size_limit", 4 << 20)?;
+        Ok(Sqlite { connection: sqlite.migrated_from(version)?.connection, owners: Owners::register(home)? })
     }
 
     pub fn in_memory() -> Result<Sqlite> {
-        Sqlite(Connection::open_in_memory()?).migrated_from(0)
+        Sqlite { connection: Connection::open_in_memory()?, owners: Owners::alone() }.migrated_from(0)
     }
 
     fn version(&self) -> Result<usize> {
-        match self.0.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize {
+        match self.connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize {
             found if found > MIGRATIONS.len() => Err(Error::Newer { found, known: MIGRATIONS.len() }),
             version => Ok(version),
         }
@@ -58,7 +67,7 @@ impl Sqlite {
         let began = Instant::now();
         loop {
             match self
-                .0
+                .connection
                 .execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
                 .map_err(Error::from)
             {
@@ -69,15 +78,27 @@ impl Sqlite {
     }
 
     fn migrated_from(self, version: usize) -> Result<Sqlite> {
-        self.0.set_prepared_statement_cache_capacity(64);
+        self.connection.set_prepared_statement_cache_capacity(64);
         if version < MIGRATIONS.len() {
             self.begin(true)?;
             // Another process may have got here first.
-            MIGRATIONS[self.version()?..].iter().try_for_each(|migration| self.0.execute_batch(migration))?;
-            self.0.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+            MIGRATIONS[self.version()?..].iter().try_for_each(|migration| self.connection.execute_batch(migration))?;
+            self.connection.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
             self.execute("COMMIT", &[])?;
         }
         Ok(self)
+    }
+
+    /// For results that may not fit in memory.
+    pub fn each_row(&self, sql: &str, parameters: &[Cell<'_>], mut take: impl FnMut(Row) -> Result<()>) -> Result<()> {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let columns = statement.column_count();
+        let mut rows = statement.query(params_from_iter(parameters))?;
+        while let Some(row) = rows.next()? {
+            let cells = (0..columns).map(|column| row.get_ref(column).map(cell));
+            take(Row(cells.collect::<rusqlite::Result<Vec<_>>>()?.into_iter()))?;
+        }
+        Ok(())
     }
 }
 
@@ -87,26 +108,37 @@ impl Sql for Sqlite {
     }
 
     fn execute(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<usize> {
-        Ok(self.0.prepare_cached(sql)?.execute(params_from_iter(parameters))?)
+        Ok(self.connection.prepare_cached(sql)?.execute(params_from_iter(parameters))?)
     }
 
     /// Not by `RETURNING`, whose statement journal would make FTS5 write out its buffer for every row.
     fn insert(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<i64> {
-        self.execute(sql, parameters).map(|_| self.0.last_insert_rowid())
+        self.execute(sql, parameters).map(|_| self.connection.last_insert_rowid())
     }
 
     fn query(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<Vec<Row>> {
-        let mut statement = self.0.prepare_cached(sql)?;
-        let columns = statement.column_count();
-        let rows = statement.query_map(params_from_iter(parameters), |row| {
-            let cells = (0..columns).map(|column| row.get_ref(column).map(cell));
-            Ok(Row(cells.collect::<rusqlite::Result<Vec<_>>>()?.into_iter()))
+        let mut rows = Vec::new();
+        self.each_row(sql, parameters, |row| {
+            rows.push(row);
+            Ok(())
         })?;
-        Ok(rows.collect::<rusqlite::Result<_>>()?)
+        Ok(rows)
     }
 
     fn shrink(&self) -> Result<()> {
         self.query("PRAGMA incremental_vacuum", &[]).map(drop)
+    }
+
+    fn run_has_text(&self) -> &'static str {
+        "(id || coalesce(end_user, '') || coalesce(start ->> 'inputs', '') || coalesce(result, '')) LIKE ? ESCAPE '!'"
+    }
+
+    fn me(&self) -> &str {
+        &self.owners.me
+    }
+
+    fn is_alive(&self, process: &str) -> Result<bool> {
+        Ok(self.owners.is_alive(process))
     }
 }
 

@@ -1,0 +1,29 @@
+//! The index of a base's passages, which each database keeps in its own way.
+
+use crate::{Base, NewPassage, Result};
+
+/// What a word of a passage's setting counts for, where one of its own counts 1.
+pub const SETTING_WEIGHT: f64 = 0.15;
+
+pub trait Index {
+    fn create_index(&self, base: &Base) -> Result<()>;
+
+    fn drop_index(&self, base: &Base) -> Result<()>;
+
+    fn index_passage(&self, base: &Base, key: i64, passage: &NewPassage) -> Result<()>;
+
+    fn unindex_passage(&self, base: &Base, key: i64) -> Result<()>;
+
+    /// The passages that hold a word, each with BM25's weight for how often: 1 is once in a passage of usual length.
+    fn postings(&self, base: &Base, word: &str) -> Result<Vec<(i64, f64)>>;
+
+    /// Every passage, with the cosine of its vector and this one. All vectors have length 1.
+    fn likenesses(&self, base: &Base, vector: &[f32]) -> Result<Vec<(i64, f64)>>;
+
+    fn dimensions(&self, base: &Base) -> Result<Option<usize>>;
+}
+
+/// As a cell holds it.
+pub fn vector_bytes(vector: &[f32]) -> Vec<u8> {
+    vector.iter().flat_map(|it| it.to_le_bytes()).collect()
+}

@@ -1,0 +1,211 @@
+//! The shared database: connecting, migrating, and running queries.
+//!
+//! Advisory locks do here what file locks do for SQLite. One lets a single transaction write at a time. Each process
+//! holds another for as long as it is connected, which is how the rest know that it is alive.
+
+mod cells;
+mod index;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use postgres::config::SslMode;
+use postgres::error::SqlState;
+use postgres::fallible_iterator::FallibleIterator;
+use postgres::{Client, Config, NoTls, Statement};
+use rustls_platform_verifier::BuilderVerifierExt;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::sql::{Cell, Row, Sql, cells};
+use crate::sqlite::Sqlite;
+use crate::{Error, Result};
+
+/// The format's version is how many of these have been applied. A released one never changes.
+const MIGRATIONS: &[&str] = &[include_str!("../migrations/postgres/1-everything.sql")];
+
+/// A machine that is lost gives up its locks within 15 seconds, and a process that hangs in a transaction within 60.
+const SESSION: &str = "SET lock_timeout = '90s'; SET idle_in_transaction_session_timeout = '60s';
+    SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 4";
+
+const BEGIN_READING: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+const BEGIN_WRITING: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtextextended('leat ' || current_schema(), 0))";
+
+const PATIENCE: Duration = Duration::from_secs(10);
+const MOST_STATEMENTS: usize = 256;
+
+pub struct Postgres {
+    config: Config,
+    me: String,
+    /// Made by the first transaction, and by the first after it was lost.
+    connection: RefCell<Option<Connection>>,
+    stemmer: RefCell<Option<Sqlite>>,
+}
+
+struct Connection {
+    client: Client,
+    statements: HashMap<String, Statement>,
+}
+
+impl Postgres {
+    pub fn new(url: &str) -> Result<Postgres> {
+        // Certificates and names are always verified, which is what `verify-full` asks for.
+        let url = url.replace("sslmode=verify-full", "sslmode=require");
+        let mut config: Config = url.parse().map_err(|error| Error::BadUrl(described(&error)))?;
+        config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(PATIENCE));
+        config.keepalives_idle(PATIENCE).keepalives_interval(PATIENCE).keepalives_retries(2);
+        let me = uuid::Uuid::new_v4().simple().to_string();
+        Ok(Postgres { config, me, connection: RefCell::default(), stemmer: RefCell::default() })
+    }
+
+    /// For messages, so without the password.
+    pub fn place(&self) -> String {
+        format!("the PostgreSQL database `{}`", self.config.get_dbname().or(self.config.get_user()).unwrap_or_default())
+    }
+
+    fn connect(&self) -> Result<()> {
+        let client = if self.config.get_ssl_mode() == SslMode::Disable {
+            self.config.connect(NoTls)
+        } else {
+            self.config.connect(tls().map_err(|error| Error::Unreachable(error.to_string()))?)
+        };
+        let client = client.map_err(|error| Error::Unreachable(described(&error)))?;
+        self.connection.replace(Some(Connection { client, statements: HashMap::new() }));
+        self.prepare_session().inspect_err(|_| drop(self.connection.take()))
+    }
+
+    fn prepare_session(&self) -> Result<()> {
+        self.script(SESSION)?;
+        self.execute("SELECT pg_advisory_lock(hashtextextended(?1, 0))", cells![&self.me])?;
+        if self.version()? < MIGRATIONS.len() {
+            self.script(BEGIN_WRITING)?;
+            self.script("CREATE TABLE IF NOT EXISTS leat_format AS SELECT 0::bigint AS version")?;
+            // Another process may have got here first.
+            MIGRATIONS[self.version()?..].iter().try_for_each(|migration| self.script(migration))?;
+            self.script(&format!("UPDATE leat_format SET version = {}; COMMIT", MIGRATIONS.len()))?;
+        }
+        Ok(())
+    }
+
+    fn version(&self) -> Result<usize> {
+        let is_made = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'leat_format'";
+        if self.query_one(is_made, &[])?.is_none() {
+            return Ok(0);
+        }
+        match self.query_one("SELECT version FROM leat_format", &[])?.map_or(0, |mut row| row.integer() as usize) {
+            found if found > MIGRATIONS.len() => Err(Error::Newer { found, known: MIGRATIONS.len() }),
+            version => Ok(version),
+        }
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&mut Connection) -> std::result::Result<T, postgres::Error>) -> Result<T> {
+        let mut connection = self.connection.borrow_mut();
+        Ok(work(connection.as_mut().ok_or_else(|| Error::Unreachable("there is no connection".into()))?)?)
+    }
+
+    /// Statements that have no parameters.
+    pub fn script(&self, sql: &str) -> Result<()> {
+        self.with(|connection| connection.client.batch_execute(sql))
+    }
+}
+
+fn tls() -> std::result::Result<MakeRustlsConnect, rustls::Error> {
+    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+    Ok(MakeRustlsConnect::new(
+        builder.with_safe_default_protocol_versions()?.with_platform_verifier()?.with_no_client_auth(),
+    ))
+}
+
+impl Connection {
+    fn prepared(&mut self, sql: &str) -> std::result::Result<Statement, postgres::Error> {
+        if let Some(statement) = self.statements.get(sql) {
+            return Ok(statement.clone());
+        }
+        if self.statements.len() == MOST_STATEMENTS {
+            self.statements.clear();
+        }
+        let statement = self.client.prepare(&sql.replace('?', "$"))?;
+        self.statements.insert(sql.into(), statement.clone());
+        Ok(statement)
+    }
+}
+
+impl Sql for Postgres {
+    fn begin(&self, writes: bool) -> Result<()> {
+        let begin = if writes { BEGIN_WRITING } else { BEGIN_READING };
+        match self.script(begin) {
+            Err(Error::Unreachable(_)) => self.connect().and_then(|()| self.script(begin)),
+            begun => begun,
+        }
+    }
+
+    fn execute(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<usize> {
+        self.with(|connection| {
+            if parameters.is_empty() {
+                return connection.client.batch_execute(sql).map(|()| 0);
+            }
+            let statement = connection.prepared(sql)?;
+            let mut rows = connection.client.query_raw(&statement, parameters)?;
+            while rows.next()?.is_some() {}
+            Ok(rows.rows_affected().unwrap_or(0) as usize)
+        })
+    }
+
+    fn insert(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<i64> {
+        Ok(self.query_one(&format!("{sql} RETURNING key"), parameters)?.map_or(0, |mut row| row.integer()))
+    }
+
+    fn query(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<Vec<Row>> {
+        let read = |row: postgres::Row| {
+            let cells = (0..row.len()).map(|column| row.try_get(column));
+            Ok(Row(cells.collect::<std::result::Result<Vec<Cell<'static>>, _>>()?.into_iter()))
+        };
+        self.with(|connection| {
+            let statement = connection.prepared(sql)?;
+            connection.client.query_raw(&statement, parameters)?.map(read).collect()
+        })
+    }
+
+    /// The server's own vacuum sees to it.
+    fn shrink(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Its JSON functions refuse an escaped NUL.
+    fn run_has_text(&self) -> &'static str {
+        r"(id || coalesce(end_user, '') || coalesce(replace(start, '\u0000', '\u0001')::json ->> 'inputs', '')
+            || coalesce(result, '')) ILIKE ? ESCAPE '!'"
+    }
+
+    fn me(&self) -> &str {
+        &self.me
+    }
+
+    fn is_alive(&self, process: &str) -> Result<bool> {
+        let is_held = "SELECT 1 WHERE NOT pg_try_advisory_xact_lock_shared(hashtextextended(?1, 0))";
+        Ok(process == self.me || self.query_one(is_held, cells![process])?.is_some())
+    }
+}
+
+fn described(error: &postgres::Error) -> String {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(said), _) => said.message().into(),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+impl From<postgres::Error> for Error {
+    fn from(error: postgres::Error) -> Error {
+        let is_lost = error.is_closed()
+            || std::error::Error::source(&error).is_some_and(|cause| cause.is::<std::io::Error>())
+            || error.as_db_error().is_some_and(|said| said.parsed_severity() == Some(postgres::error::Severity::Fatal));
+        match error.code() {
+            Some(&SqlState::DISK_FULL) => Error::Full,
+            Some(&SqlState::LOCK_NOT_AVAILABLE) => Error::Locked,
+            _ if is_lost => Error::Unreachable(described(&error)),
+            _ => Error::Refused(described(&error)),
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! The bytes of file values, where machines share a database and no disk.
+
+use crate::sql::cells;
+use crate::{Db, Result, now};
+
+impl Db<'_> {
+    pub(crate) fn keep_file(&self, name: &str, content: &[u8]) -> Result<()> {
+        if self.sql.execute("UPDATE files SET used_at = ?2 WHERE name = ?1", cells![name, now()])? == 0 {
+            self.sql.execute(
+                "INSERT INTO files (name, used_at, content) VALUES (?1, ?2, ?3)",
+                cells![name, now(), content],
+            )?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn file(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.sql.query_one("SELECT content FROM files WHERE name = ?1", cells![name])?.map(|mut row| row.bytes()))
+    }
+
+    pub(crate) fn prune_files(&self, before: i64, in_use: &str) -> Result<()> {
+        let delete = "DELETE FROM files WHERE used_at < ?1 AND strpos(?2, split_part(name, '.', 1)) = 0";
+        self.sql.execute(delete, cells![before, in_use]).map(drop)
+    }
+}

@@ -1,0 +1,21 @@
+//! `leat store`.
+
+use leat_core::print;
+use leat_runtime::{Overrides, Problem, Project};
+use serde_json::json;
+
+use crate::args::{StoreArgs, StoreCommand};
+use crate::output::{self, Exit, Output};
+
+pub async fn store(
+    StoreArgs { command: StoreCommand::Copy, project }: StoreArgs,
+    output: Output,
+) -> Result<Exit, Problem> {
+    let copied = Project::find(&project.project, Overrides::default())?.copy_store().await?;
+    output.result(&json!({ "copied": copied }), || {
+        let filled = copied.iter().filter(|(_, rows)| **rows > 0);
+        filled.for_each(|(table, rows)| output::line(format!("{table}: {}", print::count(*rows, "row"))));
+        output::note("Copied. The SQLite store is as it was, and is no longer used.");
+    });
+    Ok(Exit::Done)
+}
