@@ -60,12 +60,18 @@ fn wrapped(text: &str, columns: usize, most: usize) -> Vec<String> {
     lines
 }
 
+/// Capitals are wider than the rest.
+fn columns(text: &str) -> f64 {
+    let extra = |c: char| if matches!(c, 'M' | 'W' | 'm' | 'w') { 0.8 } else { 0.3 * f64::from(c.is_uppercase()) };
+    text.width() as f64 + text.chars().map(extra).sum::<f64>()
+}
+
 fn sized(shape: &Shape) -> Placed {
     let (title, note) = (wrapped(&shape.title, 26, 2), wrapped(&shape.note, 34, 1).pop());
     let widths = title
         .iter()
-        .map(|line| line.width() as f64 * TITLE_COLUMN)
-        .chain(note.iter().map(|note| note.width() as f64 * NOTE_COLUMN));
+        .map(|line| columns(line) * TITLE_COLUMN)
+        .chain(note.iter().map(|note| columns(note) * NOTE_COLUMN));
     let (width, height) = (
         widths.fold(80.0, f64::max) + 2.0 * PADDING + 16.0,
         (title.len() + note.iter().len()).max(1) as f64 * LINE + PADDING + 2.0,
@@ -93,8 +99,9 @@ pub fn lay_out(diagram: &Diagram) -> Layout {
     }
     let labels: Vec<_> =
         diagram.links.iter().map(|link| wrapped(link.label.as_deref().unwrap_or_default(), 28, 1).pop()).collect();
-    let label_width = |text: &String| text.width() as f64 * NOTE_COLUMN + 14.0;
-    for (index, (link, label)) in diagram.links.iter().zip(&labels).enumerate() {
+    let label_width = |text: &String| columns(text) * NOTE_COLUMN + 14.0;
+    // dagre puts the last edge of a fork on the left.
+    for (index, (link, label)) in diagram.links.iter().zip(&labels).enumerate().rev() {
         let (width, height) = label.as_ref().map_or((0.0, 0.0), |text| (label_width(text), 18.0));
         let label = EdgeLabel { width, height, labelpos: LabelPos::Center, ..EdgeLabel::default() };
         graph.set_edge(link.from.to_string(), link.to.to_string(), Some(label), Some(&index.to_string()));

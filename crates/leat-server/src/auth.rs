@@ -25,18 +25,22 @@ pub enum Caller {
 #[derive(Default)]
 pub struct Rates(Mutex<HashMap<String, (f64, Instant)>>);
 
+impl Rates {
+    pub fn allow(&self, who: &str, per_minute: u32) -> bool {
+        let (per_minute, now, mut buckets) = (per_minute as f64, Instant::now(), lock(&self.0));
+        let (left, since) = buckets.entry(who.to_owned()).or_insert((per_minute, now));
+        let earned = per_minute * now.saturating_duration_since(*since).as_secs_f64() / 60.0;
+        (*left, *since) = (per_minute.min(*left + earned), now);
+        let is_allowed = *left >= 1.0;
+        *left -= f64::from(is_allowed);
+        is_allowed
+    }
+}
+
 impl Server {
     pub(crate) fn count_request(&self, who: &str) -> Result<()> {
-        let (per_minute, now) = (self.settings.requests_per_minute as f64, Instant::now());
-        let mut buckets = lock(&self.rates.0);
-        let (left, since) = buckets.entry(who.to_owned()).or_insert((per_minute, now));
-        (*left, *since) =
-            (per_minute.min(*left + per_minute * now.saturating_duration_since(*since).as_secs_f64() / 60.0), now);
-        if *left < 1.0 {
-            return Err(ApiError::too_many("this key has made too many requests", "requests_per_minute"));
-        }
-        *left -= 1.0;
-        Ok(())
+        let refusal = || ApiError::too_many("this key has made too many requests", "requests_per_minute");
+        self.rates.allow(who, self.settings.requests_per_minute).then_some(()).ok_or_else(refusal)
     }
 
     /// An operator's session counts as an admin key.

@@ -57,9 +57,15 @@ impl Server {
     }
 
     /// Gives the header that sets the cookie. The session ends if the admin key is revoked.
-    pub(crate) async fn sign_in(&self, secret: &str, request: &HeaderMap) -> Result<[(header::HeaderName, String); 1]> {
+    /// An address may end up in a log, so what comes in one must be a code that works once, and not a key.
+    pub(crate) async fn sign_in(
+        &self,
+        secret: &str,
+        takes_keys: bool,
+        request: &HeaderMap,
+    ) -> Result<[(header::HeaderName, String); 1]> {
         let parent = match keys::find(&self.store, secret).await? {
-            Some(key) if key.kind == keys::ADMIN => Some(key.id),
+            Some(key) if key.kind == keys::ADMIN && takes_keys => Some(key.id),
             Some(key) if key.kind == ONCE && keys::revoke(&self.store, &key.id).await? => None,
             _ => return Err(crate::auth::unauthorized("that is not an admin key")),
         };

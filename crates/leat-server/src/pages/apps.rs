@@ -12,6 +12,10 @@ use crate::dify::control;
 use crate::error::ApiError;
 use crate::{Shared, keys};
 
+pub fn is_on_form(input: &Input) -> bool {
+    !input.name.starts_with('_')
+}
+
 /// What the `field` macro draws.
 pub fn fields(inputs: &[Input]) -> Value {
     let field = |it: &Input| {
@@ -19,7 +23,7 @@ pub fn fields(inputs: &[Input]) -> Value {
         json!({ "name": it.name, "label": it.label.as_ref().unwrap_or(&it.name), "about": it.description, "control": if is_json { "json" } else { control(it) },
             "required": it.required && it.default.is_null(), "value": print::text(&it.default), "options": it.options, "max_length": it.max_length })
     };
-    inputs.iter().filter(|it| !it.name.starts_with('_')).map(field).collect()
+    inputs.iter().filter(|it| is_on_form(it)).map(field).collect()
 }
 
 pub async fn list(State(server): State<Shared>) -> Page {

@@ -10,6 +10,7 @@ mod markdown;
 mod plans;
 mod render;
 mod runs;
+mod visit;
 
 use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
@@ -47,6 +48,7 @@ pub fn routes(server: &Shared) -> Router<Shared> {
         .route("/chat/{door}", get(chat::show))
         .route("/chat/{door}/messages", post(chat::send))
         .route("/chat/{door}/files", post(chat::upload))
+        .route("/chat/{door}/runs/{id}", get(chat::follow))
         .route("/chat/{door}/runs/{id}/files/{name}", get(chat::file))
         .route("/assets/{name}", get(assets::asset))
         .layer(map_response(with_policies))
@@ -89,7 +91,7 @@ async fn follow_link(
     Query(Secret { key }): Query<Secret>,
 ) -> Response {
     server
-        .sign_in(&key, &headers)
+        .sign_in(&key, false, &headers)
         .await
         .map_or_else(|_| sign_in_page(!key.is_empty()), |cookie| (cookie, Redirect::to("/")).into_response())
 }
@@ -100,7 +102,7 @@ async fn sign_in(
     Json(Secret { key }): Json<Secret>,
 ) -> Result<Response> {
     require_own_page(&Method::POST, &headers)?;
-    Ok((server.sign_in(&key, &headers).await?, Json(json!({}))).into_response())
+    Ok((server.sign_in(&key, true, &headers).await?, Json(json!({}))).into_response())
 }
 
 async fn sign_out(State(server): State<Shared>, headers: HeaderMap) -> Result<Response> {

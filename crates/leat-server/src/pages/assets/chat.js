@@ -22,7 +22,7 @@ function add(kind, text) {
   return article;
 }
 
-/** @param {Response} response @returns {AsyncGenerator<{conversation: string, status: string, html: string}>} */
+/** @param {Response} response @returns {AsyncGenerator<{conversation: string | null, status: string, html: string}>} */
 async function* frames(response) {
   const reader = /** @type {ReadableStream<BufferSource>} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
@@ -33,6 +33,28 @@ async function* frames(response) {
   }
 }
 
+/** Says whether the reply came to its end. @param {HTMLElement} reply @param {() => Promise<Response>} ask @returns {Promise<boolean>} */
+async function fill(reply, ask) {
+  let status = "running";
+  reply.ariaBusy = "true";
+  try {
+    for await (const frame of frames(await ask())) {
+      const isFollowing = scroll.scrollHeight - scroll.scrollTop - scroll.clientHeight < 80;
+      status = frame.status;
+      state.conversation = frame.conversation ?? state.conversation;
+      reply.innerHTML = frame.html;
+      reply.ariaBusy = String(status === "running");
+      history.replaceState(null, "", `${state.base}?c=${encodeURIComponent(state.conversation ?? "")}`);
+      if (isFollowing) scroll.scrollTop = scroll.scrollHeight;
+    }
+    if (status === "running") throw new Error("The connection was lost. Reload the page to see the answer.");
+  } catch (error) {
+    reply.append(notice(error));
+  }
+  reply.ariaBusy = "false";
+  return status !== "running";
+}
+
 /** @param {string} query */
 async function say(query) {
   /** @type {HTMLFormElement | null} */
@@ -41,27 +63,14 @@ async function say(query) {
   const [uploads, chosen] = [`${state.base}/files`, [...(picker?.files ?? [])]];
   if (query || chosen.length) add("query", [query, ...chosen.map((file) => file.name)].join("\n").trim());
   if (box.value.trim() === query) box.value = "";
-  const reply = Object.assign(add("reply", ""), { ariaBusy: "true" });
-  let status = "running";
-  try {
+  const ended = await fill(add("reply", ""), async () => {
     const [inputs, files] = [form ? await values(form, uploads) : {}, await Promise.all(chosen.map((file) => upload(uploads, file)))];
     const response = await request("POST", `${state.base}/messages`, { query, conversation: state.conversation || null, inputs, files });
     form?.remove();
     if (picker) picker.value = find("#attached").textContent = "";
-    for await (const frame of frames(response)) {
-      const isFollowing = scroll.scrollHeight - scroll.scrollTop - scroll.clientHeight < 80;
-      ({ status, conversation: state.conversation } = frame);
-      reply.innerHTML = frame.html;
-      reply.ariaBusy = String(status === "running");
-      history.replaceState(null, "", `${state.base}?c=${frame.conversation}`);
-      if (isFollowing) scroll.scrollTop = scroll.scrollHeight;
-    }
-    if (status === "running") throw new Error("The connection was lost. Reload the page in a moment to see the answer.");
-  } catch (error) {
-    reply.append(notice(error));
-    box.value ||= query;
-  }
-  reply.ariaBusy = "false";
+    return response;
+  });
+  if (!ended) box.value ||= query;
 }
 
 /** A form's answers, as an ordinary message. @param {HTMLFormElement} form @returns {string} */
@@ -96,3 +105,5 @@ picker?.addEventListener("change", () => {
 
 scroll.scrollTop = scroll.scrollHeight;
 if ("greet" in state) say("");
+const unfinished = messages.querySelector("[data-follow]");
+if (unfinished instanceof HTMLElement) fill(unfinished, () => request("GET", `${state.base}/runs/${unfinished.dataset.follow}`));

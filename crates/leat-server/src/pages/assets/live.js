@@ -36,7 +36,7 @@ function replace(old, fresh) {
 
 export async function refresh() {
   const response = document.hidden ? undefined : await fetch(location.href).catch(() => undefined);
-  if (response?.status === 401) return location.reload();
+  if (response?.status === 401 || response?.status === 404) return location.reload();
   const page = response?.ok ? new DOMParser().parseFromString(await response.text(), "text/html") : undefined;
   for (const old of parts()) {
     const fresh = page?.getElementById(old.id);

@@ -22,7 +22,11 @@ async function send(form, button) {
     case "documents": {
       const given = new FormData(form);
       const base = encodeURIComponent(String(given.get("base")));
-      for (const file of given.getAll("file")) await upload(`${url}/${base}/documents`, /** @type {File} */ (file));
+      const [files, faults] = [/** @type {File[]} */ (given.getAll("file")), /** @type {string[]} */ ([])];
+      for (const file of files) {
+        await upload(`${url}/${base}/documents`, file).catch((error) => faults.push(`${file.name}: ${error.message}`));
+      }
+      if (faults.length) throw new Error([`${files.length - faults.length} of ${files.length} were added.`, ...faults].join("\n"));
       return {};
     }
     default:

@@ -1,0 +1,103 @@
+//! Who is on a chat page: a visitor with a shared link, or an operator at `/chat/@APP`.
+
+use std::collections::HashMap;
+
+use axum::extract::{FromRequestParts, Path};
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use leat_core::expr::Root;
+use leat_core::{Map, Node, Value, map, print};
+
+use super::apps::is_on_form;
+use super::render::ErrorPage;
+use crate::apps::App;
+use crate::auth::{Caller, unauthorized};
+use crate::error::{ApiError, Result};
+use crate::sessions::{cookie, require_own_page};
+use crate::{Shared, keys};
+
+pub const VISITOR: &str = "leat_visitor";
+
+pub struct Visit {
+    pub app: App,
+    pub user: String,
+    /// The page's own path.
+    pub base: String,
+    /// The cookie of a visitor, who has no other name.
+    pub visitor: Option<String>,
+}
+
+impl FromRequestParts<Shared> for Visit {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Shared) -> std::result::Result<Visit, Response> {
+        let is_from_script = parts.headers.contains_key("x-leat-page");
+        let refusal = |error: ApiError| {
+            if is_from_script { error.into_response() } else { ErrorPage::from(error).into_response() }
+        };
+        Visit::of(parts, server).await.map_err(refusal)
+    }
+}
+
+impl Visit {
+    async fn of(parts: &mut Parts, server: &Shared) -> Result<Visit> {
+        let named = Path::<HashMap<String, String>>::from_request_parts(parts, server).await;
+        let door =
+            named.ok().and_then(|Path(mut named)| named.remove("door")).ok_or_else(|| ApiError::not_found("page"))?;
+        let gone = || unauthorized("this link does not work, or no longer does");
+        let (app, visitor) = match door.strip_prefix('@') {
+            Some(name) if server.caller_or_operator(&parts.method, &parts.headers).await? == Caller::Admin => {
+                (server.app(name).await?, None)
+            }
+            Some(_) => return Err(gone()),
+            None => {
+                let link =
+                    keys::find(&server.store, &door).await?.filter(|key| key.kind == keys::LINK).ok_or_else(gone)?;
+                require_own_page(&parts.method, &parts.headers)?;
+                if !server.rates.allow(&link.id, server.settings.link_requests_per_minute) {
+                    return Err(ApiError::new(429, "too_many_requests", "this chat is busy; try again in a minute"));
+                }
+                let known = cookie(&parts.headers, VISITOR)
+                    .filter(|it| it.len() == 32 && it.bytes().all(|byte| byte.is_ascii_hexdigit()));
+                let app = server.public_app(&link.app.unwrap_or_default()).await;
+                let app = app.map_err(|_| ApiError::new(404, "not_found", "this chat is not available now"))?;
+                (app, Some(known.map_or_else(|| uuid::Uuid::new_v4().simple().to_string(), Into::into)))
+            }
+        };
+        // The name is shown to operators, so it must not be the cookie itself.
+        let user =
+            visitor.as_ref().map_or("operator".into(), |cookie| format!("visitor-{}", &print::sha256(cookie)[..24]));
+        let base = format!("/chat/{}", String::from_iter(print::url_encoded(&door)));
+        app.is_chat().then_some(Visit { app, user, base, visitor }).ok_or_else(|| ApiError::not_found("chat"))
+    }
+
+    pub fn is_operator(&self) -> bool {
+        self.visitor.is_none()
+    }
+
+    pub fn takes_attachments(&self) -> bool {
+        let flow = &self.app.flow;
+        flow.agent.is_some()
+            || flow.graph.nodes.iter().flat_map(Node::refs).any(|it| it.root == Root::Sys && &*it.field == "files")
+    }
+
+    /// Only what the page's form could have sent.
+    pub fn form_inputs(&self, mut given: Map) -> Map {
+        let on_form = self.app.flow.graph.inputs.iter().filter(|input| is_on_form(input));
+        let taken = on_form.filter_map(|input| Some((input, given.swap_remove(&input.name)?)));
+        taken
+            .map(|(input, value)| {
+                (input.name.clone(), if input.ty.holds_files() { uploads_only(&value) } else { value })
+            })
+            .collect()
+    }
+}
+
+/// Without any URL, which the server would fetch.
+pub fn uploads_only(files: &Value) -> Value {
+    match files {
+        Value::Array(each) => each.iter().map(uploads_only).collect(),
+        Value::Null => Value::Null,
+        file => map! { "upload_file_id" => file.get("upload_file_id").cloned().unwrap_or_default() }.into(),
+    }
+}
