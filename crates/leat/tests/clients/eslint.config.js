@@ -1,4 +1,9 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-export default [js.configs.recommended, { languageOptions: { globals: globals.node } }];
+// `.ci/run` copies the pages' scripts into `assets`.
+export default [
+  js.configs.recommended,
+  { files: ["*.js"], languageOptions: { globals: globals.node } },
+  { files: ["assets/*.js"], languageOptions: { globals: globals.browser } },
+];

@@ -89,7 +89,7 @@ fn a_large_value_is_stored_once() {
     );
     let mut rng = fastrand::Rng::with_seed(1);
     let value = json!({"v": String::from_iter((0..5_000_000).map(|_| rng.alphanumeric()))});
-    let folder = Folder::with_flow(&flow).served_by(&server).file("in.json", value.to_string());
+    let folder = Folder::with_flow(&flow).served_by(&server).file("in.json", value.to_string()).on_sqlite();
     assert!(folder.json(&["run", "flow.yaml", "--inputs", "@in.json"])["outputs"] == value);
     let size = stored_bytes(&folder).len();
     assert!((5_000_000..6_000_000).contains(&size), "{size}");
@@ -108,7 +108,7 @@ steps:
   - {{id: again, type: http, method: POST, url: '{{{{ env.API }}}}', headers: {{X-Key: '{{{{ call.data[1] }}}}', Authorization: '-'}}}}
 answer: '{{{{ again.body }}}}'"
     );
-    let folder = Folder::with_flow(&flow).served_by(&server).env("LEAT_SECRET_KEY", SECRET);
+    let folder = Folder::with_flow(&flow).served_by(&server).env("LEAT_SECRET_KEY", SECRET).on_sqlite();
     let paused = folder.json(&["run", "flow.yaml", "--conversation", "c", "-q", SECRET]);
     folder.leat(&["runs", "answer", paused["pending"][0]["token"].as_str().unwrap(), "--action", "approve"]).exits(0);
     assert_eq!(server.requests()[1].headers["x-key"], SECRET, "a resumed run has the real value");
@@ -123,7 +123,7 @@ answer: '{{{{ again.body }}}}'"
 
 #[test]
 fn a_newer_database_is_refused_untouched() {
-    let folder = Folder::with_flow("answer: done");
+    let folder = Folder::with_flow("answer: done").on_sqlite();
     folder.leat(&["run", "flow.yaml"]).exits(0);
     rusqlite::Connection::open(folder.path("home/leat.db")).unwrap().pragma_update(None, "user_version", 999).unwrap();
     let before = stored_bytes(&folder);
@@ -134,7 +134,7 @@ fn a_newer_database_is_refused_untouched() {
 #[test]
 fn a_folder_that_cannot_be_written_is_named_before_anything_runs() {
     let server = Server::echo();
-    let folder = call(&server, "method: POST, url: '{{ env.API }}'").file("home", "a file in the way");
+    let folder = call(&server, "method: POST, url: '{{ env.API }}'").file("home", "a file in the way").on_sqlite();
     assert_has(&folder.error(json!({})), &["leat.db", "LEAT_HOME", "--no-history"]);
     assert!(server.requests().is_empty());
 }
@@ -146,7 +146,8 @@ fn a_full_disk_stops_the_run_where_it_can_be_resumed() {
     });
     let steps = ["small", "big", "last"]
         .map(|id| format!("{{id: {id}, type: http, method: GET, url: '{{{{ env.API }}}}/{id}'}}"));
-    let folder = Folder::with_flow(&format!("steps: [{}]\nanswer: done", steps.join(", "))).served_by(&server);
+    let folder =
+        Folder::with_flow(&format!("steps: [{}]\nanswer: done", steps.join(", "))).served_by(&server).on_sqlite();
     let leat = folder.command(&[]);
     let mut limited = Command::new("sh");
     limited
@@ -166,8 +167,11 @@ fn a_full_disk_stops_the_run_where_it_can_be_resumed() {
 fn the_first_format_opens_and_resumes() {
     let database = fs::read(repository().join("crates/leat/tests/leat/fixtures/store-1/leat.db")).unwrap();
     let server = Server::model(&["from the failed run", "from the paused run", "next turn"]);
-    let folder =
-        Folder::new().file("home/leat.db", database).served_by(&server).env("LEAT_SECRET_KEY", "fixture-secret");
+    let folder = Folder::new()
+        .file("home/leat.db", database)
+        .served_by(&server)
+        .env("LEAT_SECRET_KEY", "fixture-secret")
+        .on_sqlite();
     let runs = folder.json(&["runs", "list"])["runs"].clone();
     let [paused, failed, finished] =
         [0, 1, 2].map(|index| folder.json(&["runs", "show", runs[index]["run_id"].as_str().unwrap()]));

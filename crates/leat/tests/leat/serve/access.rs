@@ -45,7 +45,7 @@ fn every_route_refuses_no_key_another_apps_key_and_another_user() {
         "conversations" => conversation,
         "human_input" | "approvals" => token,
         "files" => text(&upload["id"]),
-        "apps" | "hooks" | "models" | "agents" | "knowledge" => "flow",
+        "apps" | "hooks" | "models" | "agents" | "knowledge" | "links" => "flow",
         _ => panic!("say here what follows `{before}` in a path"),
     };
     let call = |client: &Client, method: &str, pattern: &str, user: &str| {
@@ -105,7 +105,7 @@ fn every_route_refuses_no_key_another_apps_key_and_another_user() {
 
 #[test]
 fn a_key_is_stored_hashed_and_revoked_at_once() {
-    let served = Folder::with_flow("answer: hi").serve();
+    let served = Folder::with_flow("answer: hi").on_sqlite().serve();
     assert_has(text(&served.logged(json!({"level": "WARN"}))["hint"]), &["leat keys create"]);
     let (folder, key) = (&served.folder, served.key(&["--app", "flow", "--label", "the shop"]));
     let (app, kept) = (served.stranger().with_key(&key), served.app("flow"));

@@ -204,7 +204,7 @@ answer: 're {{ sys.query }}'";
 #[test]
 fn a_conversation_that_is_deleted_in_mid_turn_keeps_nothing() {
     let world = World::new();
-    let served = world.folder(&SLOW.replace("outputs: {got: '{{ slow.body }}'}", "answer: done")).serve();
+    let served = world.folder(&SLOW.replace("outputs: {got: '{{ slow.body }}'}", "answer: done")).on_sqlite().serve();
     let app = served.app("flow");
     let mut stream = app.post(CHAT, streaming(json!({})));
     let path = format!("/v1/conversations/{}?user=ann", text(&stream.event().unwrap()["conversation_id"]));

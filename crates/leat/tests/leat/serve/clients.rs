@@ -33,15 +33,19 @@ fn command(program: &str) -> Command {
     command
 }
 
-fn node(script: &str) {
+pub fn run_script(script: &str, served: &Served, variables: &[(&str, String)]) {
     let Some(installed) = std::env::var_os("LEAT_TEST_NODE_CLIENTS") else { return left_out("LEAT_TEST_NODE_CLIENTS") };
-    let served = shop(&World::new());
     let script = std::fs::read_to_string(repository().join("crates/leat/tests/clients").join(script)).unwrap();
     let mut node = command("node");
-    node.args(["--input-type=module", "--eval", &script]).current_dir(installed);
+    node.args(["--input-type=module", "--eval", &script]).current_dir(installed).envs(variables.iter().cloned());
     node.env("LEAT_URL", format!("http://{}", served.address)).env("ADMIN_KEY", served.key(&["--admin"]));
-    node.envs(["flow", "job", "desk"].map(|app| (format!("{}_KEY", app.to_uppercase()), served.key(&["--app", app]))));
     assert!(finish(node.spawn().unwrap()).exits(0).stdout.ends_with("done\n"));
+}
+
+fn node(script: &str) {
+    let served = shop(&World::new());
+    let keys = [("FLOW_KEY", "flow"), ("JOB_KEY", "job"), ("DESK_KEY", "desk")];
+    run_script(script, &served, &keys.map(|(variable, app)| (variable, served.key(&["--app", app]))));
 }
 
 #[test]

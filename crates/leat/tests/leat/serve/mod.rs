@@ -10,6 +10,7 @@ mod limits;
 mod management;
 mod openai;
 mod operations;
+mod pages;
 mod triggers;
 mod workflows;
 

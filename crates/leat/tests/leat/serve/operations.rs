@@ -52,7 +52,7 @@ fn a_trace_has_a_span_for_each_step_and_is_sent_before_the_server_exits() {
 
 #[test]
 fn old_runs_are_removed_unless_they_wait() {
-    let served = Folder::with_flow("answer: hi");
+    let served = Folder::with_flow("answer: hi").on_sqlite();
     let asking = "kind: chatflow\nname: asking\nsteps: [{id: ok, type: approval, prompt: Go?}]\nanswer: hi";
     let mut served = served.file("asking.yaml", asking).file("leat.toml", "[serve]\nkeep_days = 7").serve();
     let [old, waiting, new] = ["flow", "asking", "flow"].map(|app| served.app(app).post(CHAT, ask(json!({}))).ok());

@@ -108,7 +108,7 @@ fn a_schedule_fires_no_more_than_once_a_due_time_across_restarts() {
 
 #[test]
 fn due_times_that_were_missed_are_made_up_for_once() {
-    let mut served = scheduled("0 0 29 2 *").serve();
+    let mut served = scheduled("0 0 29 2 *").on_sqlite().serve();
     let db = database(&served.folder);
     let number = |select: &str| db.query_row(select, [], |row| row.get::<_, i64>(0)).unwrap();
     let runs_once_settled = || {

@@ -1,6 +1,7 @@
 //! A folder to run the binary in.
 
 pub mod client;
+pub mod database;
 pub mod server;
 pub mod serving;
 
@@ -29,8 +30,22 @@ pub struct Done {
 }
 
 impl Folder {
+    /// With `LEAT_TEST_STORE=postgres`, its store is a new schema, so that the same tests run on both databases.
     pub fn new() -> Folder {
-        Folder { directory: tempfile::tempdir().unwrap(), env: Vec::new() }
+        let folder = Folder { directory: tempfile::tempdir().unwrap(), env: Vec::new() };
+        match std::env::var("LEAT_TEST_STORE").as_deref() {
+            Ok("postgres") => folder.on(&database::Schema::create().expect("a server")),
+            _ => folder,
+        }
+    }
+
+    pub fn on(self, schema: &database::Schema) -> Folder {
+        self.env("LEAT_DATABASE_URL", &schema.url)
+    }
+
+    /// For a test of the database's own file.
+    pub fn on_sqlite(self) -> Folder {
+        self.env("LEAT_DATABASE_URL", "")
     }
 
     /// With `flow.yaml`, given without its first lines.
