@@ -84,7 +84,11 @@ impl View {
             }
             (View::Uploads, Value::Object(keys)) if let Some(file) = File::of(&value) => {
                 let mut keys = (**keys).clone();
-                keys.extend(crate::map! { "filename" => file.name, "related_id" => file.hash, "transfer_method" => "local_file" });
+                keys.extend(crate::map! {
+                    "filename" => file.name,
+                    "related_id" => file.hash,
+                    "transfer_method" => "local_file",
+                });
                 keys.into()
             }
             _ => value,

@@ -56,7 +56,12 @@ impl Input {
     pub fn json_schema(&self) -> Value {
         let options =
             (!self.options.is_empty()).then(|| self.options.iter().cloned().map(Value::from).collect::<Value>());
-        let more = crate::map! { "description" => self.description.clone(), "enum" => options, "maxLength" => self.max_length, "default" => self.default.clone() };
+        let more = crate::map! {
+            "description" => self.description.clone(),
+            "enum" => options,
+            "maxLength" => self.max_length,
+            "default" => self.default.clone(),
+        };
         self.ty.json_schema().into_iter().chain(more).filter(|(_, value)| !value.is_null()).collect::<Map>().into()
     }
 

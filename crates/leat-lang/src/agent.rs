@@ -122,7 +122,11 @@ pub fn settings_schema(first: Map, settings: Map) -> Map {
 
 /// Agent files as a JSON Schema, for editors.
 pub fn agent_schema() -> Value {
-    let first = map! { "kind" => map! { "const" => "agent" }, "name" => map! { "type" => "string" }, "revision" => map! { "type" => "integer" } };
+    let first = map! {
+        "kind" => map! { "const" => "agent" },
+        "name" => map! { "type" => "string" },
+        "revision" => map! { "type" => "integer" },
+    };
     let heading = map! { "$schema" => "https://json-schema.org/draft/2020-12/schema", "title" => "A leat agent" };
     heading.into_iter().chain(settings_schema(first, Settings::schemas().clone())).collect::<Map>().into()
 }

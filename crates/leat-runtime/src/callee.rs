@@ -120,7 +120,11 @@ pub(crate) fn fields_of(flow: &Flow, finished: Finished) -> Map {
             let Extras { sources, form, refusal, .. } = finished.extras;
             let asked = form.map(|form| format!("{}{form}", if finished.answer.is_empty() { "" } else { "\n\n" }));
             let text = finished.answer + &asked.unwrap_or_default();
-            map! { "text" => text, "sources" => Value::of(&sources.unwrap_or_default()), "refusal" => Value::of(&refusal) }
+            map! {
+                "text" => text,
+                "sources" => Value::of(&sources.unwrap_or_default()),
+                "refusal" => Value::of(&refusal),
+            }
         }
         Kind::Chatflow => map! { "answer" => finished.answer },
         Kind::Workflow => finished.outputs,

@@ -200,7 +200,13 @@ pub(crate) fn spec_of(graph: &Graph) -> ToolSpec {
     ToolSpec {
         name: graph.name.clone(),
         description: graph.description.clone().unwrap_or_else(|| graph.name.clone()),
-        schema: map! { "type" => "object", "properties" => properties, "required" => required, "additionalProperties" => false }.into(),
+        schema: map! {
+            "type" => "object",
+            "properties" => properties,
+            "required" => required,
+            "additionalProperties" => false,
+        }
+        .into(),
         fields: Some(fields),
     }
 }

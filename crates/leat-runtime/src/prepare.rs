@@ -155,8 +155,19 @@ impl Project {
         }
         let turn = request.history.len() as u64 + 1;
         start.history = request.history.split_off(request.history.len().saturating_sub(flow.needs.turns));
-        start.sys = map! { "query" => request.query, "user" => request.user, "conversation_id" => request.conversation, "run_id" => run_id, "files" => request.files };
-        start.sys.extend(map! { "app" => flow.graph.name.clone(), "timestamp" => leat_store::now() / 1000, "turn" => turn, "trigger" => request.trigger });
+        start.sys = map! {
+            "query" => request.query,
+            "user" => request.user,
+            "conversation_id" => request.conversation,
+            "run_id" => run_id,
+            "files" => request.files,
+        };
+        start.sys.extend(map! {
+            "app" => flow.graph.name.clone(),
+            "timestamp" => leat_store::now() / 1000,
+            "turn" => turn,
+            "trigger" => request.trigger,
+        });
         Ok(start)
     }
 }

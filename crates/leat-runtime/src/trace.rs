@@ -66,7 +66,10 @@ pub struct StepRecord {
 impl StepRecord {
     /// As it serializes, but sharing its inputs and outputs, which may be large.
     pub(crate) fn into_value(mut self) -> Value {
-        let shared = leat_core::map! { "inputs" => std::mem::take(&mut self.inputs), "outputs" => std::mem::take(&mut self.outputs) };
+        let shared = leat_core::map! {
+            "inputs" => std::mem::take(&mut self.inputs),
+            "outputs" => std::mem::take(&mut self.outputs),
+        };
         let Value::Object(mut record) = Value::of(&self) else { unreachable!("a struct is an object") };
         Arc::make_mut(&mut record).extend(shared);
         Value::Object(record)

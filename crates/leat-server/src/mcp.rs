@@ -76,7 +76,12 @@ impl Mcp {
         let text = |about: &str| map! { "type" => "string", "description" => about };
         let name = || map! { "name" => text("The agent's name.") };
         let mut update = name();
-        update.extend(map! { "if_revision" => map! { "type" => "integer", "description" => "Refuse, unless the agent is at this revision." } });
+        update.extend(map! {
+            "if_revision" => map! {
+                "type" => "integer",
+                "description" => "Refuse, unless the agent is at this revision.",
+            },
+        });
         let mut tools = vec![
             (spec("check_flow", CHECK, object(map! { "text" => text("The whole YAML file.") })), Target::Check),
             (spec("list_agents", "Lists the stored agents.", object(Map::new())), Target::ListAgents),
@@ -85,7 +90,10 @@ impl Mcp {
         ];
         tools.retain(|_| self.caller == Caller::Admin);
         for app in self.server.public_apps(&self.caller).await? {
-            let inputs = map! { "query" => text("What to ask it."), "conversation" => text("Any name. Calls that share one are one conversation.") };
+            let inputs = map! {
+                "query" => text("What to ask it."),
+                "conversation" => text("Any name. Calls that share one are one conversation."),
+            };
             let spec = match &app.flow.agent {
                 Some(agent) => spec(
                     &agent.name,

@@ -55,9 +55,10 @@ async fn find(server: &Shared, caller: &Caller, name: &str) -> Result<App> {
 #[utoipa::path(get, path = "/v1/models", tag = "openai", responses((status = 200, description = "The models")))]
 async fn models(State(server): State<Shared>, Extension(caller): Extension<Caller>) -> Result<Json<Value>> {
     let apps = server.public_apps(&caller).await?;
-    Ok(Json(
-        json!({ "object": "list", "data": apps.iter().filter(|app| app.mode() != "workflow").map(described).collect::<Value>() }),
-    ))
+    Ok(Json(json!({
+        "object": "list",
+        "data": apps.iter().filter(|app| app.mode() != "workflow").map(described).collect::<Value>(),
+    })))
 }
 
 /// One of them.
@@ -172,7 +173,15 @@ async fn complete(
     let run = server.start(&app, request, streams).await?;
     let (id, created) = (run.owner.run_id.clone(), run.owner.started_at / 1000);
     let links = caller.files_of(&id);
-    let object = move |kind: &str, choices: Value| json!({ "id": format!("chatcmpl-{id}"), "object": kind, "created": created, "model": asked.model, "choices": choices });
+    let object = move |kind: &str, choices: Value| {
+        json!({
+            "id": format!("chatcmpl-{id}"),
+            "object": kind,
+            "created": created,
+            "model": asked.model,
+            "choices": choices,
+        })
+    };
     if !streams {
         let result = run.result().await;
         if let Some(error) = &result.error {

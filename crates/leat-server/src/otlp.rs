@@ -52,7 +52,9 @@ impl Exporter {
                     Job::Flush(done) => waiting.push(done),
                 });
                 for spans in spans.chunks(2048) {
-                    let body = json!({ "resourceSpans": [{ "resource": { "attributes": service }, "scopeSpans": [{ "scope": { "name": "leat" }, "spans": spans }] }] });
+                    let body = json!({
+                        "resourceSpans": [{ "resource": { "attributes": service }, "scopeSpans": [{ "scope": { "name": "leat" }, "spans": spans }] }],
+                    });
                     match project
                         .http(&HttpRequest { body: Some(HttpBody::Json(body.into())), ..request.clone() })
                         .await
@@ -79,26 +81,38 @@ impl Exporter {
             error.map_or(json!({ "code": 1 }), |message| json!({ "code": 2, "message": message }))
         };
         let whole = json!({
-            "traceId": trace_id, "spanId": span_id(None), "name": owner.app, "kind": 2,
-            "startTimeUnixNano": nanos(0.0), "endTimeUnixNano": nanos((leat_store::now() + 1 - owner.started_at) as f64),
+            "traceId": trace_id,
+            "spanId": span_id(None),
+            "name": owner.app,
+            "kind": 2,
+            "startTimeUnixNano": nanos(0.0),
+            "endTimeUnixNano": nanos((leat_store::now() + 1 - owner.started_at) as f64),
             "attributes": attributes([("leat.run_id", json!(owner.run_id)), ("leat.status", json!(result.status))]),
             "status": status(result.error.as_ref().map(|error| &error.message)),
         });
-        let steps = run.steps().into_iter().enumerate().filter(|(_, step)| step.status != StepStatus::Skipped).map(|(position, step)| {
-            let (input, output) = step.usage.map(|usage| (usage.prompt_tokens, usage.completion_tokens)).unzip();
-            let about = [
-                ("leat.step", json!(step.node)),
-                ("leat.step.type", json!(step.type_name)),
-                ("leat.attempts", json!(step.attempts)),
-                ("gen_ai.usage.input_tokens", json!(input)),
-                ("gen_ai.usage.output_tokens", json!(output)),
-            ];
-            json!({
-                "traceId": trace_id, "spanId": span_id(Some(position)), "parentSpanId": span_id(step.parent), "name": step.title(), "kind": 1,
-                "startTimeUnixNano": nanos(step.started_ms), "endTimeUnixNano": nanos(step.started_ms + step.elapsed_ms),
-                "attributes": attributes(about), "status": status(step.error.as_ref()),
-            })
-        });
+        let steps = run.steps().into_iter().enumerate().filter(|(_, step)| step.status != StepStatus::Skipped).map(
+            |(position, step)| {
+                let (input, output) = step.usage.map(|usage| (usage.prompt_tokens, usage.completion_tokens)).unzip();
+                let about = [
+                    ("leat.step", json!(step.node)),
+                    ("leat.step.type", json!(step.type_name)),
+                    ("leat.attempts", json!(step.attempts)),
+                    ("gen_ai.usage.input_tokens", json!(input)),
+                    ("gen_ai.usage.output_tokens", json!(output)),
+                ];
+                json!({
+                    "traceId": trace_id,
+                    "spanId": span_id(Some(position)),
+                    "parentSpanId": span_id(step.parent),
+                    "name": step.title(),
+                    "kind": 1,
+                    "startTimeUnixNano": nanos(step.started_ms),
+                    "endTimeUnixNano": nanos(step.started_ms + step.elapsed_ms),
+                    "attributes": attributes(about),
+                    "status": status(step.error.as_ref()),
+                })
+            },
+        );
         let _ = self.0.try_send(Job::Spans([whole].into_iter().chain(steps).collect()));
     }
 

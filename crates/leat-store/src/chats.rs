@@ -81,7 +81,8 @@ impl Db<'_> {
 
     /// Newest first, from the one before the turn of a run.
     pub fn turns(&self, id: ConversationId, before: Option<&str>, limit: i64) -> Result<Vec<StoredTurn>> {
-        let condition = "conversation = ?1 AND (?2 = '' OR key < (SELECT max(key) FROM turns WHERE run_id = ?2)) ORDER BY key DESC LIMIT ?3";
+        let condition = "conversation = ?1 AND (?2 = '' OR key < (SELECT max(key) FROM turns
+            WHERE run_id = ?2)) ORDER BY key DESC LIMIT ?3";
         self.turns_where(condition, cells![id.0, before.unwrap_or_default(), limit])
     }
 

@@ -27,7 +27,8 @@ impl Db<'_> {
         inputs: &Value,
     ) -> Result<ConversationId> {
         let upsert = "INSERT INTO conversations (app, end_user, name, created_at, updated_at, title, inputs, variables)
-            VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, '{}') ON CONFLICT (app, end_user, name) DO UPDATE SET updated_at = ?4, inputs = ?6,
+            VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, '{}') ON CONFLICT (app, end_user, name)
+            DO UPDATE SET updated_at = ?4, inputs = ?6,
             title = CASE conversations.title WHEN '' THEN ?5 ELSE conversations.title END RETURNING key";
         let row = self.sql.query_one(upsert, cells![app, user, name, now(), title, inputs.to_string()])?;
         Ok(ConversationId(row.map_or(0, |mut row| row.integer())))
@@ -51,7 +52,8 @@ impl Db<'_> {
     /// Adds a turn, and writes the variables that it changed.
     pub fn add_turn(&self, id: ConversationId, run_id: &str, turn: &Value, changed: &Value) -> Result<()> {
         // Its user may have deleted the conversation meanwhile.
-        let insert = "INSERT INTO turns (conversation, run_id, at, turn) SELECT key, ?2, ?3, ?4 FROM conversations WHERE key = ?1";
+        let insert = "INSERT INTO turns (conversation, run_id, at, turn) SELECT key, ?2, ?3, ?4
+            FROM conversations WHERE key = ?1";
         self.sql.execute(insert, cells![id.0, run_id, now(), turn.to_string()])?;
         if let Some(changed) = changed.as_object().filter(|changed| !changed.is_empty()) {
             let mut variables = self.conversation(id, 0)?.variables;

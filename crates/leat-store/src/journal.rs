@@ -29,7 +29,8 @@ pub struct Approval {
 impl Db<'_> {
     /// Replaces any entry for the same effect.
     pub fn record(&self, run: RunKey, entry: &Entry) -> Result<()> {
-        let upsert = "INSERT INTO journal (run, effect, position, edition, request_hash, at, outcome) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+        let upsert = "INSERT INTO journal (run, effect, position, edition, request_hash, at, outcome)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
             ON CONFLICT (run, effect) DO UPDATE SET position = ?3, edition = ?4, request_hash = ?5, at = ?6, outcome = ?7";
         let outcome = entry.outcome.as_ref().map(|outcome| self.pack(run, outcome)).transpose()?;
         let Entry { effect, position, edition, request_hash, at, .. } = entry;
@@ -56,7 +57,8 @@ impl Db<'_> {
     }
 
     pub fn ask(&self, run: RunKey, approval: &Approval) -> Result<()> {
-        let insert = "INSERT INTO approvals (token, run, effect, request_hash, due_at, question) VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
+        let insert = "INSERT INTO approvals (token, run, effect, request_hash, due_at, question)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
         let Approval { token, effect, request_hash, due_at, question } = approval;
         self.sql
             .execute(insert, cells![token, run.0, effect, request_hash, *due_at, self.pack(run, question)?])
@@ -93,7 +95,8 @@ impl Db<'_> {
 
     /// The ids of those that are paused.
     pub fn runs_with_overdue_approvals(&self) -> Result<Vec<String>> {
-        let select = "SELECT id FROM runs WHERE key IN (SELECT run FROM approvals WHERE due_at <= ?1) AND status || '' = 'paused'";
+        let select = "SELECT id FROM runs WHERE key IN (SELECT run FROM approvals
+            WHERE due_at <= ?1) AND status || '' = 'paused'";
         Ok(self.sql.query(select, cells![now()])?.into_iter().map(|mut row| row.text()).collect())
     }
 

@@ -23,7 +23,8 @@ pub struct Key {
 impl Db<'_> {
     pub fn add_key(&self, hash: &str, key: &Key) -> Result<()> {
         self.sql.execute("DELETE FROM keys WHERE expires_at < ?1", cells![now()])?;
-        let insert = "INSERT INTO keys (id, hash, kind, app, label, parent, created_at, expires_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)";
+        let insert = "INSERT INTO keys (id, hash, kind, app, label, parent, created_at, expires_at)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)";
         let Key { id, kind, app, label, parent, created_at, expires_at } = key;
         self.sql
             .execute(insert, cells![id, hash, kind, app.as_ref(), label, parent.as_ref(), *created_at, *expires_at])

@@ -140,7 +140,8 @@ impl Db<'_> {
     }
 
     fn set_source(&self, base: &Base, path: &str, stamp: &str) -> Result<()> {
-        let upsert = "INSERT INTO sources (base, path, stamp) VALUES (?1, ?2, ?3) ON CONFLICT (base, path) DO UPDATE SET stamp = ?3";
+        let upsert = "INSERT INTO sources (base, path, stamp) VALUES (?1, ?2, ?3) ON CONFLICT (base, path)
+            DO UPDATE SET stamp = ?3";
         self.sql.execute(upsert, cells![base.key, path, stamp]).map(drop)
     }
 

@@ -241,7 +241,8 @@ impl Db<'_> {
 
     /// Removes old runs, except those that are running or waiting for a person. Gives how many.
     pub fn prune(&self, prune: &Prune) -> Result<usize> {
-        let condition = "started_at <= ?1 AND status <> 'paused' AND key <= (SELECT key FROM runs ORDER BY key DESC LIMIT 1 OFFSET ?2)";
+        let condition = "started_at <= ?1 AND status <> 'paused' AND key <= (SELECT key FROM runs
+            ORDER BY key DESC LIMIT 1 OFFSET ?2)";
         let mut old =
             self.runs_where(condition, cells![prune.started_before, prune.keep.try_into().unwrap_or(i64::MAX)])?;
         old.retain(|run| run.status != RUNNING);

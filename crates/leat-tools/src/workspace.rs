@@ -63,7 +63,12 @@ impl Workspace {
             })
             .collect();
         let required: Value = inputs[..*required].iter().map(|input| (*input).into()).collect();
-        let schema = map! { "type" => "object", "properties" => properties, "required" => required, "additionalProperties" => false };
+        let schema = map! {
+            "type" => "object",
+            "properties" => properties,
+            "required" => required,
+            "additionalProperties" => false,
+        };
         Some(ToolSpec { name: (*name).into(), description: (*about).into(), schema: schema.into(), fields: None })
     }
 

@@ -1,13 +1,15 @@
-//! Times the real binary: `cargo bench -p leat`. `docs/performance.md` explains the figures.
+//! Times the real binary: `cargo bench -p leat --bench speed`. `LEAT_BIN` names another binary.
 #![allow(clippy::print_stdout)]
 
 use std::fs;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::time::Instant;
 
-const LEAT: &str = env!("CARGO_BIN_EXE_leat");
+static LEAT: LazyLock<String> =
+    LazyLock::new(|| std::env::var("LEAT_BIN").unwrap_or_else(|_| env!("CARGO_BIN_EXE_leat").into()));
 
 /// The median wall time of a command, in milliseconds. `None` if it is not installed.
 fn time(folder: &Path, repeats: usize, command: &[&str], stdin: &str) -> Option<f64> {
@@ -31,7 +33,7 @@ fn warm(folder: &Path, steps: &str, runs: usize, flags: &[&str]) -> Option<f64> 
         .ok()?;
     let batch = |rows: usize| {
         fs::write(folder.join("rows.jsonl"), "{}\n".repeat(rows)).ok()?;
-        let command = [LEAT, "run", "flow.yaml", "--json", "--batch", "rows.jsonl", "--concurrency", "1"];
+        let command = [LEAT.as_str(), "run", "flow.yaml", "--json", "--batch", "rows.jsonl", "--concurrency", "1"];
         time(folder, 5, &[&command, flags].concat(), "")
     };
     Some((batch(runs + 1)? - batch(1)?) / runs as f64)
@@ -53,9 +55,10 @@ fn main() {
     let first = "{id: s0, type: template-transform, template: '{{ x }}', variables: {x: '{{ sys.run_id }}'}}";
     let chain = (1..50).map(link).fold(first.to_owned(), |steps, step| steps + ", " + &step);
     row("50 templates in a row, warm", warm(folder, &chain, 2000, &["--no-history"]));
-    row("the same, as a whole process", time(folder, 51, &[LEAT, "run", "flow.yaml", "--no-history"], ""));
+    row("the same, with history", warm(folder, &chain, 500, &[]));
+    row("the same, as a whole process", time(folder, 51, &[LEAT.as_str(), "run", "flow.yaml", "--no-history"], ""));
 
-    row("`leat code`, cold", time(folder, 51, &[LEAT, "code"], r#"{"code": "return input + 1", "input": 1}"#));
+    row("`leat code`, cold", time(folder, 51, &[LEAT.as_str(), "code"], r#"{"code": "return input + 1", "input": 1}"#));
     row("a JavaScript step, warm", warm(folder, "{id: a, type: code, code: 'return 1 + 1'}", 500, &["--no-history"]));
     row("`node -e`", time(folder, 21, &["node", "-e", "1 + 1"], ""));
     let python = r#"{id: a, type: code, language: python3, code: "def main(): return {'n': 1 + 1}", outputs: {n: {type: number}}}"#;

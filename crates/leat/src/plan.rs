@@ -80,9 +80,24 @@ fn show(plan: &Plan, saved: Option<&Path>, output: Output) {
     let ids = |tasks: &[&Task]| tasks.iter().map(|task| task.id.clone()).collect::<Vec<_>>();
     let (waves, path, focus, part) =
         (plan.waves(), ids(&plan.critical_path()), plan.focus_paths(), |key| plan.overview.get(key));
-    let task = |it: &Task| json!({ "id": it.id, "title": it.text("title"), "status": it.status(), "depends_on": it.depends_on.iter().map(|it| &plan.tasks[*it].id).collect::<Vec<_>>() });
-    let mut all = json!({ "summary": part("summary"), "approach": part("approach"), "design_decisions": part("design_decisions"), "data_flow": part("data_flow"),
-        "waves": waves.iter().map(|wave| ids(wave)).collect::<Vec<_>>(), "critical_path": path, "focus_paths": focus, "tasks": plan.tasks.iter().map(task).collect::<Vec<_>>() });
+    let task = |it: &Task| {
+        json!({
+            "id": it.id,
+            "title": it.text("title"),
+            "status": it.status(),
+            "depends_on": it.depends_on.iter().map(|it| &plan.tasks[*it].id).collect::<Vec<_>>(),
+        })
+    };
+    let mut all = json!({
+        "summary": part("summary"),
+        "approach": part("approach"),
+        "design_decisions": part("design_decisions"),
+        "data_flow": part("data_flow"),
+        "waves": waves.iter().map(|wave| ids(wave)).collect::<Vec<_>>(),
+        "critical_path": path,
+        "focus_paths": focus,
+        "tasks": plan.tasks.iter().map(task).collect::<Vec<_>>(),
+    });
     saved.inspect(|folder| (all["status"], all["dir"]) = (json!("succeeded"), json!(folder)));
     output.result(&all, || {
         let section = |heading: &str, lines: Vec<String>| {

@@ -81,7 +81,12 @@ fn summarise(suites: &[Suite], unreached: &BTreeMap<String, Vec<Name>>, output: 
     let failed = cases().filter(|(_, case)| !passed(case)).count();
     let passes = cases().count() - failed;
     let details = cases().map(|(suite, case)| {
-        json!({ "file": suite.file, "name": case.name, "passed": passed(case), "failures": Vec::from_iter(case.failures.located()) })
+        json!({
+            "file": suite.file,
+            "name": case.name,
+            "passed": passed(case),
+            "failures": Vec::from_iter(case.failures.located()),
+        })
     });
     output.result(
         &json!({ "passed": passes, "failed": failed, "cases": Vec::from_iter(details), "unreached": unreached }),

@@ -74,7 +74,14 @@ impl Compiler<'_> {
             "features" => self.features(),
             "graph" => self.canvas.graph(),
         };
-        map! { "app" => header, "kind" => "app", "version" => DSL_VERSION, "dependencies" => no_items(), "workflow" => workflow }.into()
+        map! {
+            "app" => header,
+            "kind" => "app",
+            "version" => DSL_VERSION,
+            "dependencies" => no_items(),
+            "workflow" => workflow,
+        }
+        .into()
     }
 
     fn conversation_variables(&mut self) -> Value {

@@ -107,7 +107,12 @@ pub fn assigner(items: Vec<Map>) -> Map {
 }
 
 pub fn by_variable(target: Selector, operation: &str, source: Selector) -> Map {
-    map! { "variable_selector" => list(target), "operation" => operation, "input_type" => "variable", "value" => list(source) }
+    map! {
+        "variable_selector" => list(target),
+        "operation" => operation,
+        "input_type" => "variable",
+        "value" => list(source),
+    }
 }
 
 pub fn by_constant(target: Selector, operation: &str, value: Value) -> Map {

@@ -47,7 +47,12 @@ impl Compiler<'_> {
                 vec![is_true(&self.id(), self.prepared("holds", python, &Type::Boolean))]
             }
         };
-        let case = map! { "id" => "true", "case_id" => "true", "logical_operator" => operator, "conditions" => list::<Map>(conditions) };
+        let case = map! {
+            "id" => "true",
+            "case_id" => "true",
+            "logical_operator" => operator,
+            "conditions" => list::<Map>(conditions),
+        };
         map! { "cases" => list([case]) }
     }
 

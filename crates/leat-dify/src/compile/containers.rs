@@ -47,7 +47,13 @@ impl Compiler<'_> {
 
         let own = |name: &str| vec![id.clone(), Name::from(name)];
         let declared = |name: &str, kind: &str, value: Value| {
-            map! { "id" => stable_uuid(&format!("{id}/{name}")), "label" => name, "var_type" => kind, "value_type" => "constant", "value" => value }
+            map! {
+                "id" => stable_uuid(&format!("{id}/{name}")),
+                "label" => name,
+                "var_type" => kind,
+                "value_type" => "constant",
+                "value" => value,
+            }
         };
         let (mut variables, mut writes, mut breaks) = (Vec::new(), Vec::new(), Vec::new());
         for (name, value) in &carried {

@@ -35,7 +35,10 @@ impl Compiler<'_> {
                     AuthScheme::Custom => "custom",
                 };
                 let key = self.text(&auth.key, Place::Header);
-                map! { "type" => "api-key", "config" => map! { "type" => scheme, "api_key" => key, "header" => auth.header.clone() } }
+                map! {
+                    "type" => "api-key",
+                    "config" => map! { "type" => scheme, "api_key" => key, "header" => auth.header.clone() },
+                }
             }
         };
         let timeouts = http.timeouts;

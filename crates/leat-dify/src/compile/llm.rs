@@ -107,7 +107,12 @@ impl Compiler<'_> {
             name if PLUGINS.contains(&name) => format!("langgenius/{name}/{name}"),
             name => name.to_owned(),
         };
-        map! { "provider" => provider, "name" => model.clone(), "mode" => "chat", "completion_params" => llm.params.clone() }
+        map! {
+            "provider" => provider,
+            "name" => model.clone(),
+            "mode" => "chat",
+            "completion_params" => llm.params.clone(),
+        }
     }
 
     fn vision(&mut self, files: &Expr) -> Map {

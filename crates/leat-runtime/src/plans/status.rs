@@ -144,7 +144,13 @@ impl<'a> Scribe<'a> {
         let verified: Value = task.criteria().iter().map(|_| (verified && success).into()).collect();
         (self.tasks[position].error, self.tasks[position].unverified) =
             (step.error.clone(), if success { unverified(task, Some(&verified)) } else { Vec::new() });
-        let result = map! { "success" => success, "files_modified" => Value::of(&changed), "summary" => summary, "error" => step.error.clone(), "convergence_verified" => verified };
+        let result = map! {
+            "success" => success,
+            "files_modified" => Value::of(&changed),
+            "summary" => summary,
+            "error" => step.error.clone(),
+            "convergence_verified" => verified,
+        };
         let now = jiff::Timestamp::from_second(leat_store::now() / 1000).unwrap_or_default().to_string();
         self.write(
             position,

@@ -74,7 +74,12 @@ pub async fn start(settings: &CodeSettings, root: &Path, private: &[PathBuf]) ->
         ("leat_call", include_str!("leat_call.py")),
         ("leat_server", include_str!("leat_server.py")),
     ];
-    let setup = json!({ "modules": modules, "filters": filters, "network": settings.network, "base": base.path().to_string_lossy() });
+    let setup = json!({
+        "modules": modules,
+        "filters": filters,
+        "network": settings.network,
+        "base": base.path().to_string_lossy(),
+    });
 
     let is_path = settings.python.components().count() > 1;
     let mut command = Command::new(if is_path { root.join(&settings.python) } else { settings.python.clone() });

@@ -29,8 +29,18 @@ pub async fn parameters(State(server): State<Shared>, app: App) -> Json<Value> {
     let (graph, agent) = (&app.flow.graph, app.flow.agent.as_ref().map(|agent| &agent.settings));
     let field = |it: &Input| {
         let default = if it.default.is_null() { json!("") } else { json!(it.default) };
-        json!({ control(it): { "label": it.label.as_ref().unwrap_or(&it.name), "variable": it.name, "type": control(it), "default": default,
-            "required": it.required && it.default.is_null(), "options": it.options, "max_length": it.max_length, "description": it.description } })
+        json!({
+            control(it): {
+                "label": it.label.as_ref().unwrap_or(&it.name),
+                "variable": it.name,
+                "type": control(it),
+                "default": default,
+                "required": it.required && it.default.is_null(),
+                "options": it.options,
+                "max_length": it.max_length,
+                "description": it.description,
+            },
+        })
     };
     let takes_files = agent.is_some()
         || graph.nodes.iter().flat_map(Node::refs).any(|it| it.root == Root::Sys && &*it.field == "files");
@@ -42,11 +52,25 @@ pub async fn parameters(State(server): State<Shared>, app: App) -> Json<Value> {
         "suggested_questions": agent.map_or(&graph.opening.questions, |it| &it.menu_items),
         "suggested_questions_after_answer": { "enabled": agent.is_some_and(|it| it.auto_suggest) },
         "retriever_resource": { "enabled": agent.is_none_or(|it| it.public_sources) },
-        "speech_to_text": off, "text_to_speech": off, "annotation_reply": off, "more_like_this": off, "sensitive_word_avoidance": off,
-        "file_upload": { "enabled": takes_files, "number_limits": 10, "allowed_file_types": ["image", "document"], "allowed_file_upload_methods": methods,
-            "image": { "enabled": takes_files, "number_limits": 10, "transfer_methods": methods } },
-        "system_parameters": { "file_size_limit": megabytes, "image_file_size_limit": megabytes, "audio_file_size_limit": megabytes,
-            "video_file_size_limit": megabytes, "workflow_file_upload_limit": 10 },
+        "speech_to_text": off,
+        "text_to_speech": off,
+        "annotation_reply": off,
+        "more_like_this": off,
+        "sensitive_word_avoidance": off,
+        "file_upload": {
+            "enabled": takes_files,
+            "number_limits": 10,
+            "allowed_file_types": ["image", "document"],
+            "allowed_file_upload_methods": methods,
+            "image": { "enabled": takes_files, "number_limits": 10, "transfer_methods": methods },
+        },
+        "system_parameters": {
+            "file_size_limit": megabytes,
+            "image_file_size_limit": megabytes,
+            "audio_file_size_limit": megabytes,
+            "video_file_size_limit": megabytes,
+            "workflow_file_upload_limit": 10,
+        },
     }))
 }
 
@@ -55,9 +79,13 @@ pub async fn parameters(State(server): State<Shared>, app: App) -> Json<Value> {
 pub async fn info(app: App) -> Json<Value> {
     // An agent's description is its task, which is part of its prompt.
     let description = app.flow.graph.description.as_deref().filter(|_| app.flow.agent.is_none()).unwrap_or_default();
-    Json(
-        json!({ "name": app.flow.graph.name, "description": description, "tags": [], "mode": app.mode(), "author_name": "" }),
-    )
+    Json(json!({
+        "name": app.flow.graph.name,
+        "description": description,
+        "tags": [],
+        "mode": app.mode(),
+        "author_name": "",
+    }))
 }
 
 /// The icons of the app's tools, of which there are none.

@@ -57,8 +57,15 @@ fn shown(stored: &leat_core::Value) -> leat_core::Value {
 }
 
 fn described(chat: &Chat) -> Value {
-    json!({ "id": chat.name, "name": print::text(&masked(&chat.title.as_str().into())), "inputs": shown(&chat.inputs), "status": "normal", "introduction": "",
-        "created_at": seconds(chat.created_at), "updated_at": seconds(chat.updated_at) })
+    json!({
+        "id": chat.name,
+        "name": print::text(&masked(&chat.title.as_str().into())),
+        "inputs": shown(&chat.inputs),
+        "status": "normal",
+        "introduction": "",
+        "created_at": seconds(chat.created_at),
+        "updated_at": seconds(chat.updated_at),
+    })
 }
 
 /// The user's conversations.
@@ -93,9 +100,19 @@ pub async fn messages(State(server): State<Shared>, app: App, Query(page): Query
     let turns = server.store.read(move |db| db.turns(chat.id, page.first_id.as_deref(), limit as i64 + 1)).await?;
     let message = |StoredTurn { run_id, at, rating, turn }: &StoredTurn| {
         let Turn { query, answer, extras, .. } = masked(turn).to_record().unwrap_or_default();
-        json!({ "id": run_id, "conversation_id": chat.name, "inputs": shown(&chat.inputs), "query": query, "answer": server.with_file_links(answer.to_string(), &files_of(run_id)),
-            "message_files": [], "agent_thoughts": [], "feedback": rating.as_ref().map(|rating| json!({ "rating": rating })), "status": "normal",
-            "retriever_resources": resources(&extras.sources.unwrap_or_default()), "created_at": seconds(*at) })
+        json!({
+            "id": run_id,
+            "conversation_id": chat.name,
+            "inputs": shown(&chat.inputs),
+            "query": query,
+            "answer": server.with_file_links(answer.to_string(), &files_of(run_id)),
+            "message_files": [],
+            "agent_thoughts": [],
+            "feedback": rating.as_ref().map(|rating| json!({ "rating": rating })),
+            "status": "normal",
+            "retriever_resources": resources(&extras.sources.unwrap_or_default()),
+            "created_at": seconds(*at),
+        })
     };
     Ok(paged(limit, turns.len() > limit, turns.iter().take(limit).rev().map(message)))
 }
@@ -158,8 +175,15 @@ pub async fn variables(
     let rest = &declared
         [declared.iter().position(|it| Some(&*it.name) == page.last_id.as_deref()).map_or(0, |last| last + 1)..];
     let variable = |it: &leat_core::input::Input| {
-        json!({ "id": it.name, "name": it.name, "value_type": it.ty, "value": values.get(&it.name).unwrap_or(&it.default), "description": it.description,
-            "created_at": seconds(chat.created_at), "updated_at": seconds(chat.updated_at) })
+        json!({
+            "id": it.name,
+            "name": it.name,
+            "value_type": it.ty,
+            "value": values.get(&it.name).unwrap_or(&it.default),
+            "description": it.description,
+            "created_at": seconds(chat.created_at),
+            "updated_at": seconds(chat.updated_at),
+        })
     };
     Ok(paged(limit, rest.len() > limit, rest.iter().take(limit).map(variable)))
 }

@@ -47,8 +47,16 @@ pub fn with(mut object: Value, more: Value) -> Value {
 
 pub fn resources(sources: &[Citation]) -> Value {
     let resource = |(position, it): (usize, &Citation)| {
-        json!({ "position": position, "dataset_id": it.base, "dataset_name": it.base, "document_id": it.document, "document_name": it.title,
-            "segment_id": format!("{}#{position}", it.document), "score": it.score, "content": it.excerpt })
+        json!({
+            "position": position,
+            "dataset_id": it.base,
+            "dataset_name": it.base,
+            "document_id": it.document,
+            "document_name": it.title,
+            "segment_id": format!("{}#{position}", it.document),
+            "score": it.score,
+            "content": it.excerpt,
+        })
     };
     (1..).zip(sources).map(resource).collect()
 }
@@ -57,14 +65,28 @@ pub fn form(pending: &Pending) -> Value {
     let actions: Value =
         pending.actions.iter().map(|id| json!({ "id": id, "title": id, "button_style": "default" })).collect();
     let field = |it: &leat_core::input::Input| {
-        json!({ "type": about::control(it), "output_variable_name": it.name, "required": it.required, "options": it.options,
-            "default": { "type": "constant", "selector": [], "value": print::text(&it.default) } })
+        json!({
+            "type": about::control(it),
+            "output_variable_name": it.name,
+            "required": it.required,
+            "options": it.options,
+            "default": { "type": "constant", "selector": [], "value": print::text(&it.default) },
+        })
     };
     let defaults =
         pending.fields.iter().filter(|it| !it.default.is_null()).map(|it| (it.name.to_string(), it.default.to_json()));
-    json!({ "form_id": pending.token, "form_token": pending.token, "node_id": pending.node, "node_title": pending.node, "form_content": pending.prompt,
-        "inputs": pending.fields.iter().map(field).collect::<Value>(), "resolved_default_values": Value::Object(defaults.collect()),
-        "actions": actions, "user_actions": actions, "expiration_time": pending.expires_at_ms.map(seconds) })
+    json!({
+        "form_id": pending.token,
+        "form_token": pending.token,
+        "node_id": pending.node,
+        "node_title": pending.node,
+        "form_content": pending.prompt,
+        "inputs": pending.fields.iter().map(field).collect::<Value>(),
+        "resolved_default_values": Value::Object(defaults.collect()),
+        "actions": actions,
+        "user_actions": actions,
+        "expiration_time": pending.expires_at_ms.map(seconds),
+    })
 }
 
 impl Telling {
@@ -152,8 +174,18 @@ impl Telling {
     fn thought(&self, position: usize, step: &StepRecord) -> Option<Value> {
         (step.type_name == "tool" && !step.is_open() && &*step.node != leat_core::agent::part::SKILL).then(|| {
             let observation = step.error.clone().unwrap_or_else(|| step.outputs.to_string());
-            self.event("agent_thought", json!({ "id": format!("{}-{position}", self.owner.run_id), "position": position, "thought": "", "tool": step.node,
-                "tool_input": step.inputs.to_string(), "observation": observation, "message_files": [] }))
+            self.event(
+                "agent_thought",
+                json!({
+                    "id": format!("{}-{position}", self.owner.run_id),
+                    "position": position,
+                    "thought": "",
+                    "tool": step.node,
+                    "tool_input": step.inputs.to_string(),
+                    "observation": observation,
+                    "message_files": [],
+                }),
+            )
         })
     }
 
@@ -161,8 +193,15 @@ impl Telling {
         let node_type =
             NODE_TYPES.iter().find(|(ours, _)| *ours == step.type_name).map_or(&*step.type_name, |(_, theirs)| theirs);
         let created_at = seconds(self.owner.started_at + step.started_ms as i64);
-        let data = json!({ "id": format!("{}-{position}", self.owner.run_id), "node_id": step.node, "node_type": node_type, "title": step.title(),
-            "index": position + 1, "inputs": Some(&step.inputs).filter(|it| it.as_object().is_some()), "created_at": created_at });
+        let data = json!({
+            "id": format!("{}-{position}", self.owner.run_id),
+            "node_id": step.node,
+            "node_type": node_type,
+            "title": step.title(),
+            "index": position + 1,
+            "inputs": Some(&step.inputs).filter(|it| it.as_object().is_some()),
+            "created_at": created_at,
+        });
         let mut events = Vec::new();
         if node_type == "human-input" && step.status == StepStatus::Succeeded {
             let action = step.outputs.get("action").and_then(|it| it.as_str());
@@ -185,7 +224,19 @@ impl Telling {
             if let Some(((parent, kind, node), round)) =
                 within.filter(|((parent, ..), round)| self.rounds.insert((*parent, *round)))
             {
-                events.insert(0, (format!("{kind}_next"), json!({ "id": format!("{}-{parent}", self.owner.run_id), "node_id": node, "node_type": kind, "index": round, "created_at": created_at })));
+                events.insert(
+                    0,
+                    (
+                        format!("{kind}_next"),
+                        json!({
+                            "id": format!("{}-{parent}", self.owner.run_id),
+                            "node_id": node,
+                            "node_type": kind,
+                            "index": round,
+                            "created_at": created_at,
+                        }),
+                    ),
+                );
             }
             let status = match step.status {
                 StepStatus::Succeeded => "succeeded",
@@ -196,8 +247,13 @@ impl Telling {
             };
             let ended = with(
                 data,
-                json!({ "status": status, "outputs": step.outputs, "error": step.error, "elapsed_time": step.elapsed_ms / 1000.0,
-                "execution_metadata": step.usage.map(|usage| json!({ "total_tokens": usage.total_tokens })) }),
+                json!({
+                    "status": status,
+                    "outputs": step.outputs,
+                    "error": step.error,
+                    "elapsed_time": step.elapsed_ms / 1000.0,
+                    "execution_metadata": step.usage.map(|usage| json!({ "total_tokens": usage.total_tokens })),
+                }),
             );
             match (step.is_open(), is_new) {
                 (true, true) => {}
@@ -221,7 +277,10 @@ impl Telling {
             (self.run(result, self.ended_at.unwrap_or_else(leat_store::now)), self.mode == "workflow");
         if result.status == Status::Paused {
             let forms = result.pending.iter().map(|pending| self.of_workflow("human_input_required", form(pending)));
-            let paused = json!({ "workflow_run_id": self.owner.run_id, "paused_nodes": result.pending.iter().map(|it| &it.node).collect::<Vec<_>>() });
+            let paused = json!({
+                "workflow_run_id": self.owner.run_id,
+                "paused_nodes": result.pending.iter().map(|it| &it.node).collect::<Vec<_>>(),
+            });
             return forms.chain([self.of_workflow("workflow_paused", with(run, paused))]).collect();
         }
         let escalation = result.extras.escalation.as_ref().map(|it| self.event("escalation", json!(it)));
@@ -250,9 +309,19 @@ impl Telling {
             || json!(result.outputs.clone().unwrap_or_else(|| leat_core::Map::new().into())),
             |answer| json!({ "answer": answer }),
         );
-        let run = json!({ "id": run_id, "workflow_id": app, "status": status, "outputs": outputs, "error": result.error.as_ref().map(|it| &it.message),
-            "elapsed_time": (ended_at - started_at) as f64 / 1000.0, "total_tokens": result.usage.total_tokens, "total_steps": self.steps,
-            "exceptions_count": self.exceptions, "created_at": seconds(*started_at), "finished_at": (status != "running" && status != "paused").then(|| seconds(ended_at)) });
+        let run = json!({
+            "id": run_id,
+            "workflow_id": app,
+            "status": status,
+            "outputs": outputs,
+            "error": result.error.as_ref().map(|it| &it.message),
+            "elapsed_time": (ended_at - started_at) as f64 / 1000.0,
+            "total_tokens": result.usage.total_tokens,
+            "total_steps": self.steps,
+            "exceptions_count": self.exceptions,
+            "created_at": seconds(*started_at),
+            "finished_at": (status != "running" && status != "paused").then(|| seconds(ended_at)),
+        });
         if result.pending.is_empty() {
             run
         } else {
@@ -262,7 +331,12 @@ impl Telling {
 
     /// The blocking reply of a chat or a completion.
     pub fn message(&self, result: &RunResult) -> Value {
-        let fields = json!({ "id": self.owner.run_id, "mode": self.mode, "answer": result.answer.as_deref().unwrap_or_default(), "metadata": self.metadata(result) });
+        let fields = json!({
+            "id": self.owner.run_id,
+            "mode": self.mode,
+            "answer": result.answer.as_deref().unwrap_or_default(),
+            "metadata": self.metadata(result),
+        });
         match result.status {
             Status::Paused => with(self.of_workflow("workflow_paused", self.run(result, leat_store::now())), fields),
             _ => self.event("message", fields),

@@ -82,8 +82,18 @@ pub async fn logs(State(server): State<Shared>, app: App, Query(asked): Query<Lo
     let (total, rows) = server.store.read(move |db| Ok((db.count_runs(&filter)?, db.runs(&filter)?))).await?;
     let mut data = Vec::new();
     for owner in rows.iter().map(Owner::of) {
-        let about = json!({ "id": owner.run_id, "created_from": "service-api", "created_by_role": "end_user", "created_at": seconds(owner.started_at),
-            "created_by_end_user": { "id": owner.user, "session_id": owner.user, "type": "service_api", "is_anonymous": false } });
+        let about = json!({
+            "id": owner.run_id,
+            "created_from": "service-api",
+            "created_by_role": "end_user",
+            "created_at": seconds(owner.started_at),
+            "created_by_end_user": {
+                "id": owner.user,
+                "session_id": owner.user,
+                "type": "service_api",
+                "is_anonymous": false,
+            },
+        });
         data.push(with(about, json!({ "workflow_run": described(&server, &app, owner).await? })));
     }
     Ok(Json(json!({ "page": page, "limit": limit, "total": total, "has_more": total > page * limit, "data": data })))

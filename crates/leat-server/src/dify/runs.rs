@@ -118,7 +118,11 @@ async fn answer(
     run.steps().iter().for_each(|step| telling.count(step));
     let body = match (&result.error, app.mode()) {
         (_, "workflow") => {
-            json!({ "task_id": run.owner.run_id, "workflow_run_id": run.owner.run_id, "data": telling.run(&result, leat_store::now()) })
+            json!({
+                "task_id": run.owner.run_id,
+                "workflow_run_id": run.owner.run_id,
+                "data": telling.run(&result, leat_store::now()),
+            })
         }
         (Some(error), _) => return Err(ApiError::of_run("completion_request_error", error)),
         (None, _) => telling.message(&result),

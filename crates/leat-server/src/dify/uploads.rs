@@ -22,7 +22,15 @@ pub async fn upload(State(server): State<Shared>, app: App, form: Multipart) -> 
     user.required()?;
     let (id, File { name, size, extension, mime_type, .. }) = server.keep_upload(&app.name, upload).await?;
     let (extension, created_at) = (extension.trim_start_matches('.'), seconds(leat_store::now()));
-    let about = json!({ "id": id, "name": name, "size": size, "extension": extension, "mime_type": mime_type, "created_by": user.user, "created_at": created_at });
+    let about = json!({
+        "id": id,
+        "name": name,
+        "size": size,
+        "extension": extension,
+        "mime_type": mime_type,
+        "created_by": user.user,
+        "created_at": created_at,
+    });
     Ok((StatusCode::CREATED, Json(about)))
 }
 

@@ -37,9 +37,17 @@ fn differences(revision: &AgentChange) -> Value {
         let (old, new) = (as_lines(&revision.before[key]), as_lines(new));
         let (old, new) = (Vec::from_iter(old.lines()), Vec::from_iter(new.lines()));
         let diff = similar::TextDiff::from_slices(&old, &new);
-        json!({ "key": key, "lines": diff.iter_all_changes().map(|change| json!({ "sign": change.tag().to_string(), "text": change.value() })).collect::<Value>() })
+        json!({
+            "key": key,
+            "lines": diff.iter_all_changes().map(|change| json!({ "sign": change.tag().to_string(), "text": change.value() })).collect::<Value>(),
+        })
     };
-    json!({ "number": revision.revision, "at": revision.at_ms, "cause": revision.cause, "changes": revision.changes.iter().map(of_setting).collect::<Value>() })
+    json!({
+        "number": revision.revision,
+        "at": revision.at_ms,
+        "cause": revision.cause,
+        "changes": revision.changes.iter().map(of_setting).collect::<Value>(),
+    })
 }
 
 pub async fn show(State(server): State<Shared>, Path(name): Path<String>) -> Page {
@@ -54,13 +62,28 @@ pub async fn show(State(server): State<Shared>, Path(name): Path<String>) -> Pag
             (_, "model") => "text-input",
             _ => "paragraph",
         };
-        json!({ "name": key, "label": key, "about": schema.get("description"), "control": control, "value": values.get(key).map(as_lines) })
+        json!({
+            "name": key,
+            "label": key,
+            "about": schema.get("description"),
+            "control": control,
+            "value": values.get(key).map(as_lines),
+        })
     };
     let group_of =
         |key: &str| GROUPS.iter().position(|(_, keys)| keys.split(' ').any(|it| it == key)).unwrap_or(GROUPS.len() - 1);
-    let group = |(index, (title, _)): (usize, &(&str, &str))| json!({ "title": title, "fields": Settings::schemas().iter().filter(|(key, _)| group_of(key) == index).map(field).collect::<Value>() });
+    let group = |(index, (title, _)): (usize, &(&str, &str))| {
+        json!({
+            "title": title,
+            "fields": Settings::schemas().iter().filter(|(key, _)| group_of(key) == index).map(field).collect::<Value>(),
+        })
+    };
     page(
         "agent",
-        json!({ "agent": stored, "groups": GROUPS.iter().enumerate().map(group).collect::<Value>(), "revisions": history.iter().take(50).map(differences).collect::<Value>() }),
+        json!({
+            "agent": stored,
+            "groups": GROUPS.iter().enumerate().map(group).collect::<Value>(),
+            "revisions": history.iter().take(50).map(differences).collect::<Value>(),
+        }),
     )
 }

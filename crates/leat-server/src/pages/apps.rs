@@ -20,8 +20,16 @@ pub fn is_on_form(input: &Input) -> bool {
 pub fn fields(inputs: &[Input]) -> Value {
     let field = |it: &Input| {
         let is_json = matches!(it.ty, Type::Object(_) | Type::Array(_)) && !it.ty.holds_files();
-        json!({ "name": it.name, "label": it.label.as_ref().unwrap_or(&it.name), "about": it.description, "control": if is_json { "json" } else { control(it) },
-            "required": it.required && it.default.is_null(), "value": print::text(&it.default), "options": it.options, "max_length": it.max_length })
+        json!({
+            "name": it.name,
+            "label": it.label.as_ref().unwrap_or(&it.name),
+            "about": it.description,
+            "control": if is_json { "json" } else { control(it) },
+            "required": it.required && it.default.is_null(),
+            "value": print::text(&it.default),
+            "options": it.options,
+            "max_length": it.max_length,
+        })
     };
     inputs.iter().filter(|it| is_on_form(it)).map(field).collect()
 }
@@ -55,7 +63,10 @@ pub async fn show(State(server): State<Shared>, Path(name): Path<String>) -> Pag
     page(
         "app",
         json!({
-            "app": about, "graph": flow.and_then(|_| drawn(&diagram, &name)), "links": links, "runs": runs,
+            "app": about,
+            "graph": flow.and_then(|_| drawn(&diagram, &name)),
+            "links": links,
+            "runs": runs,
             "lines": source.map(|source| source.text.lines().take(10_000).map(|line| &line[..line.floor_char_boundary(2000)]).collect::<Vec<_>>()),
             "fields": flow.map(|flow| fields(&flow.graph.inputs)),
             "asks": flow.is_some_and(|flow| flow.reads_query() || flow.agent.is_some()),

@@ -26,8 +26,12 @@ pub async fn of(server: &Server, app: Option<String>, period: &str) -> Result<Va
         json!({ "of": it, "runs": height(it.runs, busiest), "failed": height(it.failed, busiest), "slow": slow })
     };
     let sum = |part: fn(&leat_store::Period) -> i64| periods.iter().map(part).sum::<i64>();
-    Ok(
-        json!({ "period": name, "periods": PERIODS.map(|(name, _)| name), "bars": periods.iter().map(bar).collect::<Value>(),
-        "runs": sum(|it| it.runs), "failed": sum(|it| it.failed), "slowest": slowest }),
-    )
+    Ok(json!({
+        "period": name,
+        "periods": PERIODS.map(|(name, _)| name),
+        "bars": periods.iter().map(bar).collect::<Value>(),
+        "runs": sum(|it| it.runs),
+        "failed": sum(|it| it.failed),
+        "slowest": slowest,
+    }))
 }

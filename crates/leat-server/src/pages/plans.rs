@@ -23,10 +23,21 @@ pub async fn show(State(server): State<Shared>, Query(Which { dir }): Query<Whic
     };
     let described = |folder: &PlanFolder| {
         let tasks = folder.plan.iter().flat_map(|plan| &plan.tasks).map(|task| {
-            json!({ "id": task.id, "title": task.text("title"), "status": task.status(), "description": task.text("description"), "criteria": task.criteria(), "result": task.at("result") })
+            json!({
+                "id": task.id,
+                "title": task.text("title"),
+                "status": task.status(),
+                "description": task.text("description"),
+                "criteria": task.criteria(),
+                "result": task.at("result"),
+            })
         });
-        json!({ "dir": name(&folder.path), "summary": folder.plan.as_ref().map(|plan| plan.text("summary")), "tasks": tasks.collect::<Value>(),
-            "diagnostics": folder.files.iter().flat_map(|file| file.located()).collect::<Vec<_>>() })
+        json!({
+            "dir": name(&folder.path),
+            "summary": folder.plan.as_ref().map(|plan| plan.text("summary")),
+            "tasks": tasks.collect::<Value>(),
+            "diagnostics": folder.files.iter().flat_map(|file| file.located()).collect::<Vec<_>>(),
+        })
     };
     let read = |path: &std::path::PathBuf| PlanFolder::read(path, &project.settings.limits, false);
     let Some(dir) = dir else {

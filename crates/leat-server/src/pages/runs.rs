@@ -37,7 +37,13 @@ pub async fn list(State(server): State<Shared>, Query(which): Query<Which>) -> P
     runs.truncate(RUNS_PER_PAGE);
     page(
         "runs",
-        json!({ "runs": runs, "has_more": has_more, "which": which, "chart": chart, "apps": server.app_names().await? }),
+        json!({
+            "runs": runs,
+            "has_more": has_more,
+            "which": which,
+            "chart": chart,
+            "apps": server.app_names().await?,
+        }),
     )
 }
 
@@ -114,28 +120,60 @@ pub async fn show(State(server): State<Shared>, Path(id): Path<String>, Query(Fr
     let row = |(position, depth): &(usize, usize)| {
         let (step, percent) = (&steps[*position], |ms: f64| (ms / whole * 1000.0).round() / 10.0);
         let width = percent(if step.is_open() { whole - step.started_ms } else { step.elapsed_ms }).max(1.0);
-        json!({ "position": position, "depth": depth, "title": step.title(), "step": step, "x": percent(step.started_ms).min(100.0 - width), "width": width })
+        json!({
+            "position": position,
+            "depth": depth,
+            "title": step.title(),
+            "step": step,
+            "x": percent(step.started_ms).min(100.0 - width),
+            "width": width,
+        })
     };
     let links = format!("/api/runs/{id}/files/");
     run.result.answer = run.result.answer.map(|answer| server.with_file_links(answer, &links));
     page(
         "run",
         json!({
-            "took": took, "graph": diagram.and_then(|it| drawn(&it, &run.flow)), "owner": server.owner_of(&id).await?.app,
-            "rows": order.iter().skip(from).take(STEPS_PER_PAGE).map(row).collect::<Value>(), "from": from, "per_page": STEPS_PER_PAGE, "steps": order.len(),
-            "approvals": run.result.pending.iter().map(approval).collect::<Value>(), "of_plan": run.of_plan, "run": run,
+            "took": took,
+            "graph": diagram.and_then(|it| drawn(&it, &run.flow)),
+            "owner": server.owner_of(&id).await?.app,
+            "rows": order.iter().skip(from).take(STEPS_PER_PAGE).map(row).collect::<Value>(),
+            "from": from,
+            "per_page": STEPS_PER_PAGE,
+            "steps": order.len(),
+            "approvals": run.result.pending.iter().map(approval).collect::<Value>(),
+            "of_plan": run.of_plan,
+            "run": run,
         }),
     )
 }
 
 fn approval(pending: &Pending) -> Value {
-    json!({ "token": pending.token, "node": pending.node, "prompt": pending.prompt, "actions": pending.actions, "fields": fields(&pending.fields), "expires_at_ms": pending.expires_at_ms })
+    json!({
+        "token": pending.token,
+        "node": pending.node,
+        "prompt": pending.prompt,
+        "actions": pending.actions,
+        "fields": fields(&pending.fields),
+        "expires_at_ms": pending.expires_at_ms,
+    })
 }
 
 pub async fn approvals(State(server): State<Shared>) -> Page {
-    let described = |(run, question): (leat_store::RunRow, leat_core::Value)| json!({ "approval": approval(&question.to_record().unwrap_or_default()), "run_id": run.id, "name": run.served_as.as_ref().unwrap_or(&run.app), "app": run.served_as, "user": run.end_user, "at": run.started_at });
+    let described = |(run, question): (leat_store::RunRow, leat_core::Value)| {
+        json!({
+            "approval": approval(&question.to_record().unwrap_or_default()),
+            "run_id": run.id,
+            "name": run.served_as.as_ref().unwrap_or(&run.app),
+            "app": run.served_as,
+            "user": run.end_user,
+            "at": run.started_at,
+        })
+    };
     page(
         "approvals",
-        json!({ "waiting": server.store.read(|db| db.waiting_approvals(100)).await?.into_iter().map(described).collect::<Value>() }),
+        json!({
+            "waiting": server.store.read(|db| db.waiting_approvals(100)).await?.into_iter().map(described).collect::<Value>(),
+        }),
     )
 }

@@ -151,7 +151,10 @@ mod tests {
         let formatted = "24 2024 3 03 Mar March 5 05 2 Tu Tue Tuesday 15 15 3 03 7 07 9 09 045 PM pm -03:30 -0330 \
             at D 5o Q X 24Y S [] 年";
         let expected = json!({
-            "operation": "format", "formatted": formatted, "timestamp": 1709663829045u64, "iso": "2024-03-05T18:37:09.045Z",
+            "operation": "format",
+            "formatted": formatted,
+            "timestamp": 1709663829045u64,
+            "iso": "2024-03-05T18:37:09.045Z",
         });
         assert_eq!(new_york().call("datetime", inputs).await, Ok(expected));
     }

@@ -1,0 +1,80 @@
+//! The flags of `leat runs`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+
+use super::{InputArgs, ModelArg, ProjectArg};
+
+#[derive(Args)]
+pub struct RunsArgs {
+    #[command(subcommand)]
+    pub command: RunsCommand,
+    #[command(flatten)]
+    pub project: ProjectArg,
+}
+
+#[derive(Subcommand)]
+pub enum RunsCommand {
+    /// List runs, newest first
+    List {
+        /// Only those of the flow with this name
+        #[arg(long, value_name = "NAME")]
+        flow: Option<String>,
+        #[arg(long, value_parser = ["succeeded", "failed", "paused", "stopped", "running", "interrupted"])]
+        status: Option<String>,
+        #[arg(long, value_name = "N", default_value_t = 100)]
+        limit: usize,
+    },
+    /// Show what each step of a run did
+    Show {
+        /// A run's id, or `last`
+        id: String,
+    },
+    /// Go on from the step that failed or was interrupted
+    Resume {
+        /// A run's id, or `last`
+        id: String,
+        /// The same as --file
+        #[arg(value_name = "FILE", conflicts_with = "file")]
+        corrected: Option<PathBuf>,
+        /// Go on with this corrected file, reusing each outcome whose request is unchanged
+        #[arg(long)]
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        model: ModelArg,
+    },
+    /// Answer an approval, and go on
+    Answer {
+        token: String,
+        #[arg(long)]
+        action: String,
+        #[command(flatten)]
+        inputs: InputArgs,
+        #[command(flatten)]
+        model: ModelArg,
+    },
+    /// Print a test file that replays a run
+    ToTest {
+        /// A run's id, or `last`
+        id: String,
+    },
+    /// Remove old runs; by default, those over 30 days old. Running and paused ones stay
+    Prune {
+        /// Such as 12h or 7d
+        #[arg(long, value_name = "AGE", value_parser = age)]
+        older_than: Option<Duration>,
+        /// Keep the newest N
+        #[arg(long, value_name = "N")]
+        keep: Option<usize>,
+        /// Whatever their age
+        #[arg(long, conflicts_with = "older_than")]
+        all: bool,
+    },
+}
+
+fn age(text: &str) -> Result<Duration, &'static str> {
+    let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    span.ok().and_then(|age| age.try_into().ok()).ok_or("write an age such as 30m, 12h, 7d or 2w")
+}
