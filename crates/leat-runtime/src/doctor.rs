@@ -29,7 +29,7 @@ impl Finding {
 }
 
 impl Project {
-    /// Runs a line of each language, so that what it reports has been seen to work. It makes no outside call.
+    /// Runs a line of each language, so that what it reports has been seen to work. It calls only the database.
     pub async fn doctor(&self) -> Vec<Finding> {
         let try_out = async |language, code: &str| {
             let input = Value::from(leat_core::Map::new());
@@ -53,7 +53,7 @@ impl Project {
             }
             ready => Ok(ready),
         };
-        vec![
+        let mut findings = vec![
             Finding::fact(
                 "settings",
                 if file.exists() { file.display().to_string() } else { "no leat.toml; using the defaults".into() },
@@ -71,6 +71,11 @@ impl Project {
                 Some(_) => Finding::new("default model", routes.resolve(None).map(|target| target.name.to_string())),
                 None => Finding::fact("default model", "none; each `llm` step must name its own"),
             },
-        ]
+        ];
+        if let Some(Ok(store)) = self.database_url.as_ref().map(|_| self.disk()) {
+            let reached = store.read(|db| db.key("")).await.map_err(|error| error.at(&store.place));
+            findings.push(Finding::new("database", reached.map(|_| store.place.clone())));
+        }
+        findings
     }
 }

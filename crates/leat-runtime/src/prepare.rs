@@ -14,6 +14,9 @@ use leat_core::{Code, Diagnostic, Graph, Map, Name, Node, Span, Value, input, ma
 
 use crate::{Checked, Flow, Problem, Project};
 
+/// Names are keys of an index, which PostgreSQL keeps short.
+const NAME_BYTES: usize = 1000;
+
 /// What a caller gives for one run.
 #[derive(Clone, Debug, Default)]
 pub struct RunRequest {
@@ -152,6 +155,10 @@ impl Project {
         if flow.needs.query && request.query.is_none() {
             let reason = if flow.agent.is_some() { "the agent has no greeting" } else { "the flow reads `sys.query`" };
             return Err(Problem::invalid(format!("{reason}, and no query was given")).hint("pass `--query TEXT`"));
+        }
+        if [&request.user, &request.conversation].into_iter().flatten().any(|name| name.len() > NAME_BYTES) {
+            let message = format!("the name of a user or a conversation may have {NAME_BYTES} bytes at most");
+            return Err(Problem::invalid(message).hint("use a hash of it"));
         }
         let turn = request.history.len() as u64 + 1;
         start.history = request.history.split_off(request.history.len().saturating_sub(flow.needs.turns));

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
 use leat_core::Name;
-use leat_runtime::{Observer, Problem, Resumption, RunRequest, RunResult, Status, StepRecord, Update};
+use leat_runtime::{Observer, Problem, Resumption, RunError, RunRequest, RunResult, Status, StepRecord, Update};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -199,7 +199,11 @@ impl Server {
                 Problem::failed("leat itself failed; please report it, with the server's log").into()
             });
             result.run_id = Some(id.clone());
-            if result.status == Status::Failed && result.error.as_ref().is_some_and(|error| error.node.is_none()) {
+            // A run that was let go is another task's or server's now.
+            let is_stuck = |error: &RunError| {
+                error.node.is_none() && error.hint.as_deref() != Some(leat_store::Error::LetGo.cure())
+            };
+            if result.status == Status::Failed && result.error.as_ref().is_some_and(is_stuck) {
                 Box::pin(server.give_up(id, &result)).await;
             }
             server.record(&run, &result);

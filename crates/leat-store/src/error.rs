@@ -22,6 +22,10 @@ pub enum Error {
     BadUrl(String),
     #[error("{0}")]
     Unreachable(String),
+    #[error("{0}")]
+    Untrusted(String),
+    #[error("the connection to it was lost, so this process no longer holds the run")]
+    LetGo,
     #[error("it refused: {0}")]
     Refused(String),
     #[error("vectors need its pgvector extension, and {0}")]
@@ -38,7 +42,7 @@ impl Error {
         Failure::fatal(format!("cannot use {place}: {self}")).hint(self.cure())
     }
 
-    fn cure(&self) -> &'static str {
+    pub fn cure(&self) -> &'static str {
         match self {
             Error::Newer { .. } => {
                 "upgrade leat, or use another store, by LEAT_HOME or `database_url`; nothing was changed"
@@ -48,10 +52,16 @@ impl Error {
             }
             Error::Locked => "try again when the other process has finished",
             Error::Damaged(_) => "restore it from a backup, or move it away to start afresh",
-            Error::BadUrl(_) => "write it as postgres://USER:PASSWORD@HOST/DATABASE, with `@` in a password as `%40`",
-            Error::Unreachable(_) => {
-                "check that it is running, and `database_url`; a private certificate needs SSL_CERT_FILE, and no TLS `?sslmode=disable`"
+            Error::BadUrl(_) => {
+                "write it as postgres://USER:PASSWORD@HOST/DATABASE, with `@` in a password as `%40`; \
+                `sslmode` may be `disable`, `prefer`, `require` or `verify-full`"
             }
+            Error::Unreachable(_) => "check that it is running, and the host, user and password in `database_url`",
+            Error::Untrusted(_) => {
+                "name the authority that signed its certificate in SSL_CERT_FILE (a self-signed one needs `CA:FALSE`); \
+                for a server on this machine, add `?sslmode=disable`"
+            }
+            Error::LetGo => "a server goes on with its runs by itself; for any other, use `leat runs resume`",
             Error::Refused(_) => "give leat an empty database or schema of its own, in which it may create tables",
             Error::NoVectors(_) => "install pgvector, and have an administrator run `CREATE EXTENSION vector`",
             Error::NotEmpty(_) => "copy into a new database, before anything else uses it; nothing was changed",

@@ -177,6 +177,16 @@ impl Db<'_> {
             .map_or(0, |mut row| row.integer() as usize))
     }
 
+    /// The name under which this process holds the runs that it makes or claims now.
+    pub fn holder(&self) -> String {
+        self.sql.me()
+    }
+
+    /// A run that was held under an earlier name has looked interrupted, and may have been taken over.
+    pub fn require_holder(&self, holder: &str) -> Result<()> {
+        if self.sql.me() == holder { Ok(()) } else { Err(crate::Error::LetGo) }
+    }
+
     /// Whether this process is the one that drives it.
     pub fn is_ours(&self, run: RunKey) -> Result<bool> {
         Ok(self

@@ -23,8 +23,8 @@ pub trait Sql: Index {
     /// The condition that a run's id, user, inputs or result match the pattern `?`, in either case.
     fn run_has_text(&self) -> &'static str;
 
-    /// This process's name.
-    fn me(&self) -> &str;
+    /// This process's name. It takes a new one if it may have seemed dead to the others.
+    fn me(&self) -> String;
 
     fn is_alive(&self, process: &str) -> Result<bool>;
 

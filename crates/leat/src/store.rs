@@ -15,7 +15,7 @@ pub async fn store(
     output.result(&json!({ "copied": copied }), || {
         let filled = copied.iter().filter(|(_, rows)| **rows > 0);
         filled.for_each(|(table, rows)| output::line(format!("{table}: {}", print::count(*rows, "row"))));
-        output::note("Copied. The SQLite store is as it was, and is no longer used.");
+        output::note("Copied. The SQLite store is no longer used, and nothing was removed from it.");
     });
     Ok(Exit::Done)
 }

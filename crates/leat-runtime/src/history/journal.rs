@@ -43,6 +43,8 @@ pub struct Journal {
     masker: Arc<Masker>,
     run: Run,
     run_id: String,
+    /// The name under which the run is ours, once it is.
+    holder: Option<String>,
     conversation: Option<ConversationId>,
     start: StartRecord,
     pub started_at: i64,
@@ -83,6 +85,7 @@ impl Journal {
             masker,
             run,
             run_id,
+            holder: None,
             conversation: None,
             start,
             started_at,
@@ -94,6 +97,10 @@ impl Journal {
             next_position: 0,
             unsaved: Vec::new(),
         }
+    }
+
+    pub fn held_by(self, holder: String) -> Journal {
+        Journal { holder: Some(holder), ..self }
     }
 
     pub fn recalling(self, entries: Vec<Entry>, approvals: Vec<Approval>) -> Journal {
@@ -214,8 +221,9 @@ impl Journal {
         &mut self,
         last: impl FnOnce(&Db<'_>, RunKey) -> leat_store::Result<()> + Send + 'static,
     ) -> Result<(), Problem> {
-        let (run, writes) = (self.run.clone(), std::mem::take(&mut self.unsaved));
+        let (run, holder, writes) = (self.run.clone(), self.holder.clone(), std::mem::take(&mut self.unsaved));
         let committed = self.history.write(move |db| {
+            holder.iter().try_for_each(|holder| db.require_holder(holder))?;
             let run = match run {
                 Run::New(new) => db.create_run(&new)?,
                 Run::Stored(key) => key,
@@ -225,9 +233,10 @@ impl Journal {
                 Write::Ask(approval) => db.ask(run, approval),
                 Write::Withdraw(token) => db.withdraw(token),
             })?;
-            last(db, run).map(|()| run)
+            last(db, run).map(|()| (run, db.holder()))
         });
-        self.run = Run::Stored(committed.await?);
+        let (run, holder) = committed.await?;
+        (self.run, self.holder) = (Run::Stored(run), Some(holder));
         Ok(())
     }
 

@@ -146,13 +146,13 @@ impl Project {
             let mut record = record.clone();
             record.join(&graph, db.conversation(conversation, turns)?, &masker)?;
             let run = db.create_run(&new_run(&record, Some(conversation), &masker))?;
-            Ok(db.run_by_key(run)?.map(|row| (row, record)))
+            Ok(db.run_by_key(run)?.map(|row| (row, record, db.holder())))
         };
-        let row;
-        (row, record) = history.write_when_free(stop, take_turn).await?;
+        let (row, holder);
+        (row, record, holder) = history.write_when_free(stop, take_turn).await?;
         (start.conversation, start.history, start.sys) =
             (record.conversation.clone(), record.history.clone(), record.sys.clone());
-        Ok(Journal::for_stored_run(history, row, self.masker(), record))
+        Ok(Journal::for_stored_run(history, row, self.masker(), record).held_by(holder))
     }
 
     pub async fn list_runs(&self, filter: RunFilter) -> Result<Vec<RunSummary>, Problem> {

@@ -31,6 +31,7 @@ pub struct Resumption {
 pub struct Claimed {
     resumption: Resumption,
     entries: Vec<Entry>,
+    holder: String,
     approvals: Vec<Approval>,
 }
 
@@ -177,7 +178,7 @@ impl RunResult {
     }
 }
 
-type Taken = Result<(Vec<Entry>, Vec<Approval>), Problem>;
+type Taken = Result<(Vec<Entry>, Vec<Approval>, String), Problem>;
 
 impl Resumption {
     pub fn row(&self) -> &RunRow {
@@ -198,9 +199,9 @@ impl Resumption {
             answer: self.answer.clone(),
             only_if_unchanged: self.only_if_unchanged,
         };
-        let (entries, approvals) =
+        let (entries, approvals, holder) =
             self.project.history()?.write_when_free(stop, move |db| claim.try_take(db)).await??;
-        Ok(Claimed { resumption: self, entries, approvals })
+        Ok(Claimed { resumption: self, entries, approvals, holder })
     }
 
     pub async fn run(self, observer: &mut dyn Observer, stop: &CancellationToken) -> Result<RunResult, Problem> {
@@ -214,7 +215,9 @@ impl Claimed {
         let history = project.history().expect("the run was claimed in it");
         let (run_id, begin) = (row.id.clone(), start.to_start(&project, &flow));
         let journal = Some(
-            Journal::for_stored_run(history, row, project.masker(), start).recalling(self.entries, self.approvals),
+            Journal::for_stored_run(history, row, project.masker(), start)
+                .held_by(self.holder)
+                .recalling(self.entries, self.approvals),
         );
         let driven =
             project.drive(&flow, begin, Drive { answerer: &mut Live, observer, journal, stop, keep_trace: true }).await;
@@ -317,6 +320,6 @@ impl Claim {
         }
         db.set_start(run, &self.start)?;
         db.claim_run(run)?;
-        Ok(Some(Ok((entries, approvals))))
+        Ok(Some(Ok((entries, approvals, db.holder()))))
     }
 }

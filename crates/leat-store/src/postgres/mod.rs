@@ -29,6 +29,10 @@ const MIGRATIONS: &[&str] = &[include_str!("../migrations/postgres/1-everything.
 const SESSION: &str = "SET lock_timeout = '90s'; SET idle_in_transaction_session_timeout = '60s';
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 4";
 
+/// PostgreSQL would pass over it, and the tables would be made in the next one.
+const MISSING_SCHEMA: &str = r#"SELECT first FROM trim(split_part(current_setting('search_path'), ',', 1)) AS first
+    WHERE first <> '"$user"' AND NOT EXISTS (SELECT FROM pg_namespace WHERE oid = to_regnamespace(first) AND nspname = current_schema())"#;
+
 const BEGIN_READING: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 const BEGIN_WRITING: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtextextended('leat ' || current_schema(), 0))";
 
@@ -37,7 +41,6 @@ const MOST_STATEMENTS: usize = 256;
 
 pub struct Postgres {
     config: Config,
-    me: String,
     /// Made by the first transaction, and by the first after it was lost.
     connection: RefCell<Option<Connection>>,
     stemmer: RefCell<Option<Sqlite>>,
@@ -45,18 +48,22 @@ pub struct Postgres {
 
 struct Connection {
     client: Client,
+    name: String,
     statements: HashMap<String, Statement>,
 }
 
 impl Postgres {
     pub fn new(url: &str) -> Result<Postgres> {
+        // Part of the password would be taken for a host or a database, which messages name.
+        if url.matches('@').count() > 1 {
+            return Err(Error::BadUrl("it has more than one `@`".into()));
+        }
         // Certificates and names are always verified, which is what `verify-full` asks for.
         let url = url.replace("sslmode=verify-full", "sslmode=require");
         let mut config: Config = url.parse().map_err(|error| Error::BadUrl(described(&error)))?;
         config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(PATIENCE));
         config.keepalives_idle(PATIENCE).keepalives_interval(PATIENCE).keepalives_retries(2);
-        let me = uuid::Uuid::new_v4().simple().to_string();
-        Ok(Postgres { config, me, connection: RefCell::default(), stemmer: RefCell::default() })
+        Ok(Postgres { config, connection: RefCell::default(), stemmer: RefCell::default() })
     }
 
     /// For messages, so without the password.
@@ -70,14 +77,21 @@ impl Postgres {
         } else {
             self.config.connect(tls().map_err(|error| Error::Unreachable(error.to_string()))?)
         };
-        let client = client.map_err(|error| Error::Unreachable(described(&error)))?;
-        self.connection.replace(Some(Connection { client, statements: HashMap::new() }));
+        let client = client.map_err(|error| match described(&error) {
+            said if error.as_db_error().is_none() && said.contains("TLS") => Error::Untrusted(said),
+            said => Error::Unreachable(said),
+        })?;
+        let name = uuid::Uuid::new_v4().simple().to_string();
+        self.connection.replace(Some(Connection { client, name, statements: HashMap::new() }));
         self.prepare_session().inspect_err(|_| drop(self.connection.take()))
     }
 
     fn prepare_session(&self) -> Result<()> {
         self.script(SESSION)?;
-        self.execute("SELECT pg_advisory_lock(hashtextextended(?1, 0))", cells![&self.me])?;
+        if let Some(mut missing) = self.query_one(MISSING_SCHEMA, &[])? {
+            return Err(Error::Refused(format!("the schema {} does not exist, or may not be used", missing.text())));
+        }
+        self.execute("SELECT pg_advisory_lock(hashtextextended(?1, 0))", cells![self.me()])?;
         if self.version()? < MIGRATIONS.len() {
             self.script(BEGIN_WRITING)?;
             self.script("CREATE TABLE IF NOT EXISTS leat_format AS SELECT 0::bigint AS version")?;
@@ -178,13 +192,13 @@ impl Sql for Postgres {
             || coalesce(result, '')) ILIKE ? ESCAPE '!'"
     }
 
-    fn me(&self) -> &str {
-        &self.me
+    fn me(&self) -> String {
+        self.connection.borrow().as_ref().map(|connection| connection.name.clone()).unwrap_or_default()
     }
 
     fn is_alive(&self, process: &str) -> Result<bool> {
         let is_held = "SELECT 1 WHERE NOT pg_try_advisory_xact_lock_shared(hashtextextended(?1, 0))";
-        Ok(process == self.me || self.query_one(is_held, cells![process])?.is_some())
+        Ok(process == self.me() || self.query_one(is_held, cells![process])?.is_some())
     }
 }
 

@@ -133,8 +133,8 @@ impl Sql for Sqlite {
         "(id || coalesce(end_user, '') || coalesce(start ->> 'inputs', '') || coalesce(result, '')) LIKE ? ESCAPE '!'"
     }
 
-    fn me(&self) -> &str {
-        &self.owners.me
+    fn me(&self) -> String {
+        self.owners.me.clone()
     }
 
     fn is_alive(&self, process: &str) -> Result<bool> {

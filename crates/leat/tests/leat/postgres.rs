@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::database::Schema;
+use crate::support::server::Gate;
 use crate::support::serving::eventually;
 use crate::support::{Folder, Server, assert_has, repository};
 
@@ -38,13 +39,40 @@ fn a_run_that_paused_on_one_machine_goes_on_with_its_files_on_another() {
 }
 
 #[test]
-fn a_server_outlives_its_connection() {
+fn a_server_that_loses_its_connection_lets_go_of_its_run_and_no_finished_call_is_repeated() {
     let Some(schema) = Schema::create() else { return };
-    let served = Folder::with_flow(REFUND).on(&schema).serve();
+    let release = Gate::default();
+    let held = release.clone();
+    let api = Server::start(move |request, reply| {
+        (request.path == "/slow").then(|| held.wait());
+        reply.text(200, "done");
+    });
+    let step = |(method, id)| format!("{{id: {id}, type: http, method: {method}, url: '{{{{ env.API }}}}/{id}'}}");
+    let steps = [("POST", "first"), ("GET", "slow"), ("POST", "pay")].map(step).join(", ");
+    let served = Folder::with_flow(&format!("steps: [{steps}]\noutputs: {{}}")).served_by(&api).on(&schema).serve();
     let admin = served.admin();
+    let run = admin.post("/api/apps/flow/runs", json!({"wait": false})).text();
+    let run = format!("/api/runs/{}", serde_json::from_str::<Value>(&run).unwrap()["run_id"].as_str().unwrap());
+    api.wait_for_requests(2);
+
     let others = format!("pg_stat_activity WHERE application_name = '{}' AND pid <> pg_backend_pid()", schema.name);
     assert!(schema.execute(&format!("SELECT pg_terminate_backend(pid, 10000) FROM {others}")) > 0);
-    eventually("it answers again", || (admin.get("/api/runs").status == 200).then_some(()));
+    // It has been resumed, while its first task still waits for the same call.
+    api.wait_for_requests(3);
+    release.open();
+    eventually("the first task gives up", || served.log().contains("no longer holds the run").then_some(()));
+    eventually("the run succeeds", || (admin.get(&run).ok()["status"] == "succeeded").then_some(()));
+    assert_eq!(api.paths(), ["/first", "/slow", "/slow", "/pay"]);
+}
+
+#[test]
+fn a_missing_schema_and_an_overlong_name_are_refused() {
+    let Some(schema) = Schema::create() else { return };
+    let folder = Folder::with_flow("answer: hi").on(&schema);
+    assert_has(&folder.leat(&["run", "flow.yaml", "--user", &"u".repeat(1001)]).exits(3).stderr, &["1000 bytes"]);
+    schema.execute(&format!("DROP SCHEMA {} CASCADE", schema.name));
+    assert_has(&folder.leat(&["keys", "list"]).exits(1).stderr, &[&schema.name, "does not exist"]);
+    assert_has(&folder.leat(&["doctor"]).stdout, &["database", "does not exist"]);
 }
 
 #[test]
@@ -108,6 +136,7 @@ fn a_wrong_address_is_explained_without_its_password() {
     std::thread::spawn(move || listener.incoming().for_each(drop));
     for (url, said) in [
         (format!("postgres://ann:hunter2@{address}/shop?sslmode=disable"), "check that it is running"),
+        (format!("postgres://ann:x@{address}/hunter2@{address}/shop"), "more than one `@`"),
         (format!("mysql://ann:hunter2@{address}/shop"), "postgres://USER:PASSWORD@HOST/DATABASE"),
     ] {
         let done = Folder::new().env("LEAT_DATABASE_URL", &url).leat(&["keys", "list"]).exits(1);
