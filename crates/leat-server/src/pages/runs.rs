@@ -87,7 +87,8 @@ const STATES: [(StepStatus, &str); 7] = [
 ];
 
 pub async fn show(State(server): State<Shared>, Path(id): Path<String>, Query(From { from }): Query<From>) -> Page {
-    let (project, live) = (server.project(), server.owner_of(&id).await.map(|_| server.runs.get(&id))?);
+    let owner = server.owner_of(&id).await?;
+    let (project, live) = (server.project(), server.runs.get(&id));
     let mut run = project.show_run(&id).await?;
     let steps = live.map_or(run.result.steps.take().unwrap_or_default(), |live| {
         live.steps().iter().map(|step| (**step).clone()).collect()
@@ -136,7 +137,7 @@ pub async fn show(State(server): State<Shared>, Path(id): Path<String>, Query(Fr
         json!({
             "took": took,
             "graph": diagram.and_then(|it| drawn(&it, &run.flow)),
-            "owner": server.owner_of(&id).await?.app,
+            "owner": owner.app,
             "rows": order.iter().skip(from).take(STEPS_PER_PAGE).map(row).collect::<Value>(),
             "from": from,
             "per_page": STEPS_PER_PAGE,
