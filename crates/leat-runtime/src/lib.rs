@@ -4,6 +4,7 @@ mod agents;
 mod bindings;
 mod callee;
 mod catalog;
+pub mod cluster;
 mod compile;
 mod doctor;
 mod drawing;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use leat_core::effect::{Failure, Outcome};
 use leat_core::{Name, Value, print};
 
 /// Anything shorter turns up in ordinary text by chance, and masking it would ruin that text.
@@ -125,16 +126,33 @@ impl Masker {
         value.rewrite_strings(&|text| text.contains(SEAL).then(|| text.split(SEAL).enumerate().map(restore).collect()))
     }
 
-    /// Takes from `pending` the part that can be shown now. The rest may be the start of a secret.
+    pub fn seal_text(&self, text: &str) -> String {
+        print::text(&self.seal(&text.into())).to_string()
+    }
+
+    pub fn unseal_text(&self, sealed: &str) -> String {
+        print::text(&self.unseal(&sealed.into())).to_string()
+    }
+
+    pub fn outcome(&self, sealed: &Value) -> Outcome {
+        let unreadable = |error| Outcome::Failed(Failure::fatal(format!("its stored outcome cannot be read: {error}")));
+        self.unseal(sealed).to_record().unwrap_or_else(unreadable)
+    }
+
+    /// Takes from `pending` the part that can be shown now, and masks it.
     pub fn release(&self, pending: &mut String) -> String {
+        self.text(&self.take_whole(pending)).into_owned()
+    }
+
+    /// Takes from `pending` all but an ending that may be the start of a secret.
+    pub fn take_whole(&self, pending: &mut String) -> String {
         let mut cut = self.start_of_partial(pending, 1);
         let mut whole = self.searcher.iter().flat_map(|searcher| searcher.find_iter(pending.as_str()));
         if let Some(across) = whole.find(|found| found.start() < cut && cut < found.end()) {
             cut = across.start();
         }
-        let shown = self.text(&pending[..cut]).into_owned();
-        pending.drain(..cut);
-        shown
+        let rest = pending.split_off(cut);
+        std::mem::replace(pending, rest)
     }
 
     /// Where the longest ending of `text` that is the start of a secret begins, if it has `least` bytes.

@@ -41,6 +41,12 @@ pub struct RunRequest {
     pub dry: bool,
 }
 
+impl RunRequest {
+    pub(crate) fn id(&self) -> String {
+        self.run_id.clone().unwrap_or_else(|| uuid::Uuid::now_v7().to_string())
+    }
+}
+
 /// What a flow needs from whoever runs it, worked out once.
 #[derive(Default)]
 pub(crate) struct Needs {

@@ -133,6 +133,9 @@ pub struct RunError {
     /// The same with its source line, for people.
     #[serde(skip)]
     pub shown: Option<Checked>,
+    /// What the store said, if it was the store that failed.
+    #[serde(skip)]
+    pub of_store: Option<leat_store::Error>,
 }
 
 /// Why something could not be done.
@@ -177,15 +180,8 @@ impl From<Checked> for RunError {
     fn from(checked: Checked) -> RunError {
         let first = checked.diagnostics.iter().find(|it| it.is_error()).map(|it| it.locate(&checked.source));
         let (message, hint, line) = first.map_or_else(Default::default, |it| (it.message, it.hint, Some(it.line)));
-        RunError {
-            node: None,
-            message,
-            hint,
-            file: Some(checked.source.name.clone()),
-            line,
-            log: None,
-            shown: Some(checked),
-        }
+        let file = Some(checked.source.name.clone());
+        RunError { message, hint, file, line, shown: Some(checked), ..RunError::default() }
     }
 }
 

@@ -29,7 +29,7 @@ impl Project {
         observer: &mut dyn Observer,
         stop: &CancellationToken,
     ) -> Result<RunResult, Problem> {
-        let run_id = request.run_id.clone().unwrap_or_else(|| uuid::Uuid::now_v7().to_string());
+        let run_id = request.id();
         let mut start = self.start(flow, &request, &run_id)?;
         // Pauses and conversations need a store even where no history is kept. It is then in memory.
         let recorded = !request.dry && (self.keeps_history || flow.needs.approval || request.conversation.is_some());
@@ -48,6 +48,21 @@ impl Project {
 
     /// Makes the result, and stores it. It has `steps` only if they were not stored.
     pub(crate) async fn conclude(&self, flow: &Flow, run_id: String, driven: Driven) -> RunResult {
+        match self.try_conclude(flow, run_id, driven).await {
+            (result, Ok(())) => result,
+            (result, Err(problem)) => {
+                RunResult { status: Status::Failed, error: Some(*problem.error), pending: Vec::new(), ..result }
+            }
+        }
+    }
+
+    /// With whether it was stored.
+    pub(crate) async fn try_conclude(
+        &self,
+        flow: &Flow,
+        run_id: String,
+        driven: Driven,
+    ) -> (RunResult, Result<(), Problem>) {
         let Driven { mut ending, trace, journal, pending, usage, warnings } = driven;
         let mut result = RunResult { run_id: Some(run_id), usage, warnings, ..RunResult::default() };
         match &mut ending {
@@ -72,19 +87,16 @@ impl Project {
             }
         }
         let steps = trace.map(|trace| trace.finish(result.status));
-        match journal {
-            None => result.steps = steps,
-            Some(journal) => {
-                result.conversation_id = journal.conversation_name();
-                if journal.lost > 0 && result.status != Status::Failed {
-                    let calls = leat_core::print::count(journal.lost, "call");
-                    result.warnings.push(format!("{calls} that had been in flight counted as failed, and went by `retry` or `on_error`; see `leat runs show`"));
-                }
-                if let Err(problem) = journal.end(&ending, &result, steps.unwrap_or_default()).await {
-                    (result.status, result.error, result.pending) = (Status::Failed, Some(*problem.error), Vec::new());
-                }
-            }
+        let Some(journal) = journal else { return (RunResult { steps, ..result }, Ok(())) };
+        result.conversation_id = journal.conversation_name();
+        if journal.lost > 0 && result.status != Status::Failed {
+            let calls = leat_core::print::count(journal.lost, "call");
+            result.warnings.push(format!(
+                "{calls} that had been in flight counted as failed, and went by `retry` or `on_error`; \
+                see `leat runs show`"
+            ));
         }
-        result
+        let stored = journal.end(&ending, &result, steps.unwrap_or_default()).await;
+        (result, stored)
     }
 }

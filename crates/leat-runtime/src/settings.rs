@@ -46,6 +46,7 @@ pub struct Settings {
     /// Waits for the disk at each commit, so that history survives a power cut as well as a crash.
     pub fsync: bool,
     pub serve: ServeSettings,
+    pub temporal: Option<crate::cluster::TemporalSettings>,
     pub plan: crate::plans::PlanSettings,
     pub code: CodeSettings,
     pub limits: Limits,

@@ -25,9 +25,20 @@ impl Server {
         self.every(Duration::from_secs(3600), |server, ()| async move {
             server.forget_old_runs().await.unwrap_or_else(|it| log_problem(&it))
         });
+        if let Some(cluster) = self.cluster.get() {
+            let [signals, texts] = [cluster.clone(), cluster.clone()];
+            self.every(Duration::from_secs(2), move |_, ()| {
+                let cluster = signals.clone();
+                async move { cluster.send_owed_signals().await.unwrap_or_else(|it| log_problem(&it)) }
+            });
+            self.every(Duration::from_secs(60), move |_, ()| {
+                let cluster = texts.clone();
+                async move { cluster.forget_old_texts().await.unwrap_or_else(|it| log_problem(&it)) }
+            });
+        }
     }
 
-    pub(crate) fn watch_files(self: &Arc<Self>) {
+    pub fn watch_files(self: &Arc<Self>) {
         self.every(Duration::from_millis(500), |server, ()| async move { server.reload_if_changed().await });
     }
 
@@ -70,7 +81,9 @@ impl Server {
     }
 
     async fn fire_timeouts(self: &Arc<Self>, mut passed_over: HashSet<String>) -> HashSet<String> {
-        for id in self.store.read(|db| db.runs_with_overdue_approvals()).await.unwrap_or_default() {
+        // Temporal's timers come first. This is then for runs that paused without it.
+        let due_by = leat_store::now() - if self.cluster.get().is_some() { 30_000 } else { 0 };
+        for id in self.store.read(move |db| db.runs_with_approvals_due_by(due_by)).await.unwrap_or_default() {
             if !passed_over.contains(&id) {
                 match self.project().resumption(&id, None).await {
                     Ok(resumption) => self.clone().resume_quietly(resumption).await,

@@ -1,4 +1,4 @@
-//! Following a run: live if this process drives it, and otherwise from the store.
+//! Following a run: live if this process or the workers have it, and otherwise from the store.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -94,11 +94,11 @@ impl Follower {
         Box::pin(self.find_again()).await
     }
 
-    /// Waits until this process drives the run, or the store has something new to say of it.
+    /// Waits until the run is live, or the store has something new to say of it.
     async fn find_again(&mut self) -> Option<()> {
         self.repeated = 0;
         loop {
-            if let Some(run) = self.server.runs.get(&self.run_id) {
+            if let Ok(Some(run)) = self.server.live(&self.run_id).await {
                 self.log = Some((run.log.subscribe(), 0));
                 return Some(());
             }

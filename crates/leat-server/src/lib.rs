@@ -24,9 +24,10 @@ mod steering;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
+use leat_runtime::cluster::Cluster;
 use leat_runtime::settings::ServeSettings;
 use leat_runtime::{History, Overrides, Problem, Project};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -43,6 +44,8 @@ pub struct Server {
     store: History,
     apps: Mutex<Arc<Apps>>,
     runs: live::Runs,
+    /// If it is set, workers carry the runs out, and this server follows them.
+    cluster: OnceLock<Arc<Cluster>>,
     rates: auth::Rates,
     metrics: metrics::Metrics,
     traces: Option<otlp::Exporter>,
@@ -70,6 +73,7 @@ impl Server {
             settings: project.settings.serve.clone(),
             store: project.stored()?,
             runs: live::Runs::new(project.settings.serve.max_runs),
+            cluster: OnceLock::new(),
             rates: auth::Rates::default(),
             metrics: metrics::Metrics::new(),
             traces: otlp::Exporter::start(&project),
@@ -83,7 +87,12 @@ impl Server {
         lock(&self.apps).clone()
     }
 
-    fn project(&self) -> Arc<Project> {
+    pub fn hand_runs_to(&self, cluster: Arc<Cluster>) {
+        self.cluster.get_or_init(|| cluster);
+    }
+
+    /// As it was last read.
+    pub fn project(&self) -> Arc<Project> {
         self.apps().project.clone()
     }
 
@@ -118,7 +127,8 @@ impl Server {
             }
         };
         if tokio::time::timeout(Duration::from_secs(self.settings.drain_seconds), drained).await.is_err() {
-            tracing::warn!(runs = self.runs.count(), "stopping now; unfinished runs resume at the next start");
+            let fate = if self.cluster.get().is_some() { "stay with the workers" } else { "resume at the next start" };
+            tracing::warn!(runs = self.runs.count(), "stopping now; unfinished runs {fate}");
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! The runs that this process is driving. Each is a task of its own, and belongs to no connection.
+//! The runs that this process is driving, or following for their workers. Each is a task of its own, and belongs to no connection.
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -48,6 +48,13 @@ pub enum Happening {
     OutputText(Name, Name),
     /// Or paused.
     Ended(Arc<RunResult>),
+}
+
+/// Only the server that began or resumed a run counts it, so that it is counted once.
+
+enum Role {
+    Begun,
+    Joined,
 }
 
 struct Recorder<'a> {
@@ -146,13 +153,14 @@ impl Server {
         request.served_as = Some(name.clone());
         let owner =
             Owner { run_id, app: name, user: request.user.clone().unwrap_or_default(), started_at: leat_store::now() };
-        let run = Arc::new(LiveRun { owner, stop: CancellationToken::new(), log: watch::Sender::default() });
-        lock(&self.runs.by_id).insert(run.owner.run_id.clone(), run.clone());
-        let its_own = run.clone();
-        self.see_through(run.clone(), slot, async move {
-            project.run(&flow, request, &mut Recorder { run: &its_own, streams }, &its_own.stop).await
-        });
-        Ok(run)
+        let cluster = self.cluster.get().cloned();
+        Ok(self.see_through(owner, slot, Role::Begun, |run| async move {
+            let recorder = &mut Recorder { run: &run, streams };
+            match cluster {
+                Some(cluster) => Box::pin(cluster.run(&project, &flow, request, recorder, &run.stop)).await,
+                None => Ok(project.run(&flow, request, recorder, &run.stop).await),
+            }
+        }))
     }
 
     /// Returns once the run is this process's.
@@ -164,15 +172,33 @@ impl Server {
                 .claim(&server.closing)
                 .await
                 .map_err(|problem| ApiError::from(problem).with_code(409, "conflict"))?;
-            let run = Arc::new(LiveRun { owner, stop: CancellationToken::new(), log: watch::Sender::default() });
-            lock(&server.runs.by_id).insert(run.owner.run_id.clone(), run.clone());
-            let its_own = run.clone();
-            server.see_through(run.clone(), slot, async move {
-                claimed.run(&mut Recorder { run: &its_own, streams: true }, &its_own.stop).await
-            });
-            Ok(run)
+            let cluster = server.cluster.get().cloned();
+            Ok(server.see_through(owner, slot, Role::Begun, |run| async move {
+                let recorder = &mut Recorder { run: &run, streams: true };
+                match cluster {
+                    Some(cluster) => Box::pin(cluster.resume(claimed, recorder, &run.stop)).await,
+                    None => Ok(claimed.run(recorder, &run.stop).await),
+                }
+            }))
         });
         claimed.await.unwrap_or_else(|error| Err(Problem::failed(error.to_string()).into()))
+    }
+
+    /// A run that this process has, or else one that the workers have, which it then follows.
+    pub(crate) async fn live(self: &Arc<Self>, run_id: &str) -> Result<Option<Arc<LiveRun>>> {
+        let (None, Some(cluster)) = (self.runs.get(run_id), self.cluster.get().cloned()) else {
+            return Ok(self.runs.get(run_id));
+        };
+        let id = run_id.to_owned();
+        let handed_over = move |db: &leat_store::Db<'_>| {
+            let Some(row) = db.run(&id)? else { return Ok(None) };
+            Ok(db.handover(row.key)?.map(|_| Owner::of(&row)))
+        };
+        let Some(owner) = self.store.read(handed_over).await? else { return Ok(None) };
+        let project = self.project();
+        Ok(Some(self.see_through(owner, self.slot()?, Role::Joined, |run| async move {
+            cluster.follow(&project, &run.owner.run_id, &mut Recorder { run: &run, streams: true }, &run.stop).await
+        })))
     }
 
     fn slot(&self) -> Result<OwnedSemaphorePermit> {
@@ -186,33 +212,41 @@ impl Server {
             .map_err(|_| ApiError::too_many("too many runs are under way", "max_runs"))
     }
 
-    fn see_through(
+    fn see_through<F: Future<Output = std::result::Result<RunResult, Problem>> + Send + 'static>(
         self: &Arc<Self>,
-        run: Arc<LiveRun>,
+        owner: Owner,
         slot: OwnedSemaphorePermit,
-        work: impl Future<Output = RunResult> + Send + 'static,
-    ) {
-        let (server, work) = (self.clone(), AssertUnwindSafe(Box::pin(work)).catch_unwind());
+        role: Role,
+        work: impl FnOnce(Arc<LiveRun>) -> F,
+    ) -> Arc<LiveRun> {
+        let run = Arc::new(LiveRun { owner, stop: CancellationToken::new(), log: watch::Sender::default() });
+        lock(&self.runs.by_id).insert(run.owner.run_id.clone(), run.clone());
+        let (server, live) = (self.clone(), run.clone());
+        let work = AssertUnwindSafe(Box::pin(work(run.clone()))).catch_unwind();
         tokio::spawn(async move {
             let id = &run.owner.run_id;
-            let mut result = work.await.unwrap_or_else(|_| {
-                Problem::failed("leat itself failed; please report it, with the server's log").into()
-            });
+            let panicked = |_| Err(Problem::failed("leat itself failed; please report it, with the server's log"));
+            let mut result = work.await.unwrap_or_else(panicked).unwrap_or_else(RunResult::from);
             result.run_id = Some(id.clone());
-            // A run that was let go is another task's or server's now.
-            let is_stuck = |error: &RunError| {
-                error.node.is_none() && error.hint.as_deref() != Some(leat_store::Error::LetGo.cure())
-            };
-            if result.status == Status::Failed && result.error.as_ref().is_some_and(is_stuck) {
-                Box::pin(server.give_up(id, &result)).await;
+            match (role, &result.error) {
+                // Several servers try to begin a scheduled run, and one does.
+                (Role::Joined, _) | (_, Some(RunError { of_store: Some(leat_store::Error::Begun), .. })) => {}
+                // A run that was let go is another task's or server's now.
+                (_, Some(RunError { node: None, of_store, .. }))
+                    if result.status == Status::Failed && !matches!(of_store, Some(leat_store::Error::LetGo)) =>
+                {
+                    Box::pin(server.give_up(id, &result)).await;
+                    server.record(&run, &result);
+                }
+                _ => server.record(&run, &result),
             }
-            server.record(&run, &result);
             // Another task may have resumed it already.
             let mut by_id = lock(&server.runs.by_id);
             by_id.get(id).is_some_and(|it| Arc::ptr_eq(it, &run)).then(|| by_id.remove(id));
             drop((by_id, slot));
             run.add(Happening::Ended(Arc::new(result)));
         });
+        live
     }
 
     /// Marks a run that cannot go on, through no fault of a step, as failed, so that it does not stay `running`.

@@ -1,6 +1,7 @@
 //! Stopping runs and answering their approvals, for every API.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use leat_core::Map;
 use leat_runtime::{Pending, RunResult, Status};
@@ -9,6 +10,9 @@ use leat_store::Db;
 use crate::Server;
 use crate::error::{ApiError, Result};
 use crate::live::{LiveRun, Owner};
+
+/// Longer than it takes to notice a dead worker.
+const STOP_PATIENCE: Duration = Duration::from_secs(20);
 
 fn closed(expired: bool) -> ApiError {
     match expired {
@@ -19,10 +23,11 @@ fn closed(expired: bool) -> ApiError {
 
 impl Server {
     /// Returns once it has stopped. A run that has ended is left as it is.
-    pub(crate) async fn stop(&self, run_id: &str) -> Result<()> {
-        if let Some(run) = self.runs.get(run_id) {
+    pub(crate) async fn stop(self: &Arc<Self>, run_id: &str) -> Result<()> {
+        if let Some(run) = self.live(run_id).await? {
             run.stop.cancel();
-            run.result().await;
+            let late = |_| ApiError::new(503, "app_unavailable", "the run will stop as soon as a worker comes to it");
+            tokio::time::timeout(STOP_PATIENCE, run.result()).await.map_err(late)?;
         }
         let mut result = self.project().stored_result(run_id).await.unwrap_or_default();
         match result.status {

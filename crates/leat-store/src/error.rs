@@ -26,6 +26,10 @@ pub enum Error {
     Untrusted(String),
     #[error("the connection to it was lost, so this process no longer holds the run")]
     LetGo,
+    #[error("another process has begun a run with this id")]
+    Begun,
+    #[error("another worker has advanced the run meanwhile")]
+    Overtaken,
     #[error("it refused: {0}")]
     Refused(String),
     #[error("vectors need its pgvector extension, and {0}")]
@@ -62,6 +66,8 @@ impl Error {
                 for a server on this machine, add `?sslmode=disable`"
             }
             Error::LetGo => "a server goes on with its runs by itself; for any other, use `leat runs resume`",
+            Error::Begun => "`leat runs show` has that run",
+            Error::Overtaken => "nothing is lost; it happens when a worker has been slow to answer Temporal",
             Error::Refused(_) => "give leat an empty database or schema of its own, in which it may create tables",
             Error::NoVectors(_) => "install pgvector, and have an administrator run `CREATE EXTENSION vector`",
             Error::NotEmpty(_) => "copy into a new database, before anything else uses it; nothing was changed",

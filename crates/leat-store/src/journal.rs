@@ -38,7 +38,13 @@ impl Db<'_> {
     }
 
     pub fn journal(&self, run: RunKey) -> Result<Vec<Entry>> {
-        let select = "SELECT effect, position, edition, request_hash, at, outcome FROM journal WHERE run = ?1";
+        self.journal_from(run, i64::MIN)
+    }
+
+    /// In no order.
+    pub fn journal_from(&self, run: RunKey, position: i64) -> Result<Vec<Entry>> {
+        let select = "SELECT effect, position, edition, request_hash, at, outcome FROM journal
+            WHERE run = ?1 AND position >= ?2";
         let read = |mut row: Row| {
             Ok(Entry {
                 effect: row.text(),
@@ -49,7 +55,7 @@ impl Db<'_> {
                 outcome: row.maybe_text().map(|json| self.unpack(&json)).transpose()?,
             })
         };
-        self.sql.query(select, cells![run.0])?.into_iter().map(read).collect()
+        self.sql.query(select, cells![run.0, position])?.into_iter().map(read).collect()
     }
 
     pub fn forget(&self, run: RunKey, effect: &str) -> Result<()> {
@@ -94,10 +100,10 @@ impl Db<'_> {
     }
 
     /// The ids of those that are paused.
-    pub fn runs_with_overdue_approvals(&self) -> Result<Vec<String>> {
+    pub fn runs_with_approvals_due_by(&self, time: i64) -> Result<Vec<String>> {
         let select = "SELECT id FROM runs WHERE key IN (SELECT run FROM approvals
             WHERE due_at <= ?1) AND status || '' = 'paused'";
-        Ok(self.sql.query(select, cells![now()])?.into_iter().map(|mut row| row.text()).collect())
+        Ok(self.sql.query(select, cells![time])?.into_iter().map(|mut row| row.text()).collect())
     }
 
     pub fn approvals(&self, run: RunKey) -> Result<Vec<Approval>> {

@@ -2,6 +2,7 @@
 
 use leat_core::Value;
 
+use crate::handovers::WORKERS;
 use crate::sql::{Cell, Row, Sql, cells};
 use crate::{ConversationId, Db, Result, now};
 
@@ -202,7 +203,7 @@ impl Db<'_> {
                 id: row.text(),
                 app: row.text(),
                 status: match (row.text(), row.maybe_text()) {
-                    (_, Some(owner)) if !self.sql.is_alive(&owner)? => INTERRUPTED.to_owned(),
+                    (_, Some(owner)) if owner != WORKERS && !self.sql.is_alive(&owner)? => INTERRUPTED.to_owned(),
                     (status, _) => status,
                 },
                 conversation: row.maybe_integer().map(ConversationId),

@@ -6,6 +6,8 @@ mod args;
 mod batch;
 mod chat;
 mod check;
+#[cfg_attr(not(feature = "cluster"), path = "no_cluster.rs")]
+mod cluster;
 mod code;
 mod compile;
 mod doctor;
@@ -45,8 +47,11 @@ fn main() -> ExitCode {
     };
     let output = Output { json: cli.json };
     // Starting threads would take longer than a short run.
-    let builder =
-        if matches!(cli.command, Command::Serve(_)) { Builder::new_multi_thread } else { Builder::new_current_thread };
+    let builder = if matches!(cli.command, Command::Serve(_) | Command::Worker(_)) {
+        Builder::new_multi_thread
+    } else {
+        Builder::new_current_thread
+    };
     let runtime = builder().enable_all().build();
     let done = runtime.map_err(|error| Problem::failed(format!("cannot start: {error}"))).and_then(|runtime| {
         let done = runtime.block_on(dispatch(cli.command, output));
@@ -76,6 +81,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Graph(args) => graph::graph(args, output).await,
         Command::Plan(command) => plan::plan(command, output).await,
         Command::Serve(args) => serve::serve(args).await,
+        Command::Worker(args) => serve::worker(args).await,
         Command::Keys(args) => serve::keys(args, output).await,
         Command::Store(args) => store::store(args, output).await,
         Command::Mcp { folder } => serve::mcp(&folder).await,

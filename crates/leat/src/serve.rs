@@ -1,4 +1,4 @@
-//! `leat serve`, `leat mcp` and `leat keys`.
+//! `leat serve`, `leat worker`, `leat mcp` and `leat keys`.
 
 use std::io::IsTerminal;
 use std::path::Path;
@@ -11,7 +11,8 @@ use serde_json::json;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use crate::args::{KeysArgs, KeysCommand, ServeArgs};
+use crate::args::{KeysArgs, KeysCommand, ServeArgs, WorkerArgs};
+use crate::cluster;
 use crate::output::{self, DIM, Exit, Output, printable};
 use crate::runs::local_time;
 use crate::signals::Stop;
@@ -20,6 +21,9 @@ pub async fn serve(args: ServeArgs) -> Result<Exit, Problem> {
     start_log(LevelFilter::INFO);
     let stop = Stop::on_signal();
     let server = Server::open(&args.folder, Overrides { model: args.model.model, ..Overrides::default() }).await?;
+    if let Some(temporal) = server.project().temporal()? {
+        cluster::hand_runs_over(&server, temporal).await?;
+    }
     let (listener, address) = listen(&args.listen).await?;
     output::raw(format!("http://{address}\n").as_bytes());
     if std::io::stderr().is_terminal() {
@@ -31,6 +35,17 @@ pub async fn serve(args: ServeArgs) -> Result<Exit, Problem> {
         ));
     }
     server.serve(listener, &stop).await.map(|()| Exit::Done)
+}
+
+pub async fn worker(args: WorkerArgs) -> Result<Exit, Problem> {
+    start_log(LevelFilter::INFO);
+    let stop = Stop::on_signal();
+    let server = Server::open(&args.folder, Overrides { model: args.model.model, ..Overrides::default() }).await?;
+    let temporal = server.project().temporal()?.ok_or_else(|| {
+        Problem::invalid("a worker gets its runs from Temporal, which is not set up")
+            .hint("add [temporal] to leat.toml, or set LEAT_TEMPORAL_ADDRESS; without it, `leat serve` needs no worker")
+    })?;
+    cluster::work(server, temporal, &stop).await.map(|()| Exit::Done)
 }
 
 pub async fn mcp(folder: &Path) -> Result<Exit, Problem> {

@@ -69,7 +69,7 @@ impl Driver<'_> {
         }
     }
 
-    pub(super) fn call_machine(&mut self, caller: MemberId, effect: &Effect, definition: Result<Definition, Failure>) {
+    pub(super) fn call_machine(&mut self, caller: MemberId, effect: &Effect, definition: &Definition) {
         let (call, parent, most) =
             ((caller, effect.id), &self.members[&caller], self.project.settings.limits.call_depth);
         let mut sys = self.sys.clone();
@@ -77,12 +77,11 @@ impl Driver<'_> {
             "run_id".into(),
             format!("{}:{}", sys.get("run_id").map(print::text).unwrap_or_default(), effect.key).into(),
         );
-        let callee = match definition {
-            _ if parent.depth >= most => {
-                Err(Failure::fatal(format!("flows and agents call each other more than {most} deep"))
-                    .hint(limits::raise("call_depth")))
-            }
-            definition => definition.and_then(|definition| self.project.callee(&parent.flow, &definition, effect, sys)),
+        let callee = if parent.depth < most {
+            self.project.callee(&parent.flow, definition, effect, sys)
+        } else {
+            Err(Failure::fatal(format!("flows and agents call each other more than {most} deep"))
+                .hint(limits::raise("call_depth")))
         };
         let (flow, start) = match callee {
             Ok(callee) => callee,

@@ -3,6 +3,7 @@
 mod answerers;
 mod members;
 mod output_text;
+mod replica;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use std::time::Duration;
 use futures_util::future::{AbortHandle, Abortable, BoxFuture};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use leat_core::effect::{FailureKind, Outcome, Request, Usage};
+use leat_core::effect::{Failure, FailureKind, Outcome, Request, Usage};
 use leat_core::machine::Start;
 use leat_core::machine::{Action, Effect, EffectId, End, Event, Fault, Finished, StepId};
 use leat_core::step::Approval;
@@ -22,6 +23,9 @@ use tokio_util::sync::CancellationToken;
 pub use self::answerers::{Answer, Answerer, Dry, Live, OnlyReplay};
 use self::members::{Member, MemberId, ROOT};
 use self::output_text::OutputText;
+use self::replica::Heard;
+pub use self::replica::Replica;
+use crate::callee::Definition;
 use crate::history::{Journal, Ticket};
 use crate::trace::Trace;
 use crate::{Flow, Observer, Pending, Problem, Project};
@@ -82,6 +86,7 @@ struct Driver<'a> {
     /// Boxed, since a map has room for several and most runs have one.
     members: HashMap<MemberId, Box<Member>>,
     members_made: usize,
+    actions_taken: usize,
     /// Those that may have actions to take.
     awake: Vec<MemberId>,
     /// By the path of a step that called a machine which failed: the path of the step that failed there.
@@ -95,6 +100,7 @@ struct Driver<'a> {
     given: VecDeque<(CallId, Outcome)>,
     asked: BTreeMap<CallId, Pending>,
     output_texts: HashMap<CallId, OutputText>,
+    heard: Heard,
     in_flight: FuturesUnordered<Abortable<BoxFuture<'a, (CallId, Outcome)>>>,
     deltas: mpsc::UnboundedSender<(CallId, String)>,
     incoming: mpsc::UnboundedReceiver<(CallId, String)>,
@@ -104,16 +110,28 @@ struct Driver<'a> {
 
 impl Project {
     pub(crate) async fn drive<'a>(&'a self, flow: &Arc<Flow>, start: Start, with: Drive<'a>) -> Driven {
+        let mut driver = self.driver(flow, start, with);
+        let ending = driver.drive().await;
+        driver.into_driven(ending)
+    }
+
+    /// `with` has a journal, and its answerer is never asked.
+    pub(crate) fn replica<'a>(&'a self, flow: &Arc<Flow>, start: Start, with: Drive<'a>) -> Replica<'a> {
+        Replica::new(self.driver(flow, start, with))
+    }
+
+    fn driver<'a>(&'a self, flow: &Arc<Flow>, start: Start, with: Drive<'a>) -> Driver<'a> {
         let (deltas, incoming) = mpsc::unbounded_channel();
         let traced = with.keep_trace || with.journal.is_some() || with.observer.wants_steps();
         let began_at = with.journal.as_ref().filter(|journal| journal.is_resumed()).map(|journal| journal.started_at);
         let masker = with.observer.wants_text().then(|| self.masker());
-        let mut driver = Driver {
+        Driver {
             project: self,
             with,
             sys: start.sys.clone(),
             members: HashMap::from([(ROOT, Box::new(Member::root(flow.clone(), start, masker)))]),
             members_made: 1,
+            actions_taken: 0,
             awake: vec![ROOT],
             failed_inside: HashMap::new(),
             trace: traced.then(|| Trace::new(self.masker(), began_at)),
@@ -123,44 +141,26 @@ impl Project {
             given: VecDeque::new(),
             asked: BTreeMap::new(),
             output_texts: HashMap::new(),
+            heard: Heard::default(),
             in_flight: FuturesUnordered::new(),
             deltas,
             incoming,
             usage: Usage::default(),
             warnings: Vec::new(),
-        };
-        let ending = driver.drive().await;
-        let Driver { trace, with, asked, usage, warnings, .. } = driver;
-        Driven { ending, trace, journal: with.journal, pending: asked.into_values().collect(), usage, warnings }
+        }
     }
 }
 
 impl Driver<'_> {
+    fn into_driven(self, ending: Ending) -> Driven {
+        let Driver { trace, with, asked, usage, warnings, .. } = self;
+        Driven { ending, trace, journal: with.journal, pending: asked.into_values().collect(), usage, warnings }
+    }
+
     async fn drive(&mut self) -> Ending {
-        let mut taken = 0usize;
         loop {
-            while let Some((member, action)) = self.next_action() {
-                if let Some(ending) = self.act(member, action) {
-                    return ending;
-                }
-                taken += 1;
-                if taken.is_multiple_of(ACTIONS_PER_TURN) {
-                    tokio::task::yield_now().await;
-                    if self.with.stop.is_cancelled() {
-                        return Ending::Stopped;
-                    }
-                }
-            }
-            if let Some(((_, call), (outcome, at))) = self.recalled.pop_first() {
-                self.trace.iter_mut().for_each(|trace| trace.replay_at(Some(at)));
-                self.feed(call, outcome);
-                continue;
-            }
-            self.trace.iter_mut().for_each(|trace| trace.replay_at(None));
-            // Outcomes that are here already go into the same commit.
-            if let Some((call, outcome)) = self.given.pop_front().or_else(|| self.arrived()) {
-                self.receive(call, outcome);
-                continue;
+            if let Some(ending) = self.settle().await {
+                return ending;
             }
             if self.with.stop.is_cancelled() {
                 return Ending::Stopped;
@@ -171,6 +171,35 @@ impl Driver<'_> {
             if self.given.is_empty() && self.awake.is_empty() && !self.wait().await {
                 return Ending::Paused;
             }
+        }
+    }
+
+    /// Goes as far as the outcomes at hand allow.
+    async fn settle(&mut self) -> Option<Ending> {
+        loop {
+            while let Some((member, action)) = self.next_action() {
+                if let Some(ending) = self.act(member, action) {
+                    return Some(ending);
+                }
+                self.actions_taken += 1;
+                if self.actions_taken.is_multiple_of(ACTIONS_PER_TURN) {
+                    tokio::task::yield_now().await;
+                    if self.with.stop.is_cancelled() {
+                        return Some(Ending::Stopped);
+                    }
+                }
+            }
+            if let Some(((_, call), (outcome, at))) = self.recalled.pop_first() {
+                self.trace.iter_mut().for_each(|trace| trace.replay_at(Some(at)));
+                self.tell_heard(call);
+                self.has_streamed(call, !matches!(outcome, Outcome::Failed(_)));
+                self.feed(call, outcome);
+                continue;
+            }
+            self.trace.iter_mut().for_each(|trace| trace.replay_at(None));
+            // Outcomes that are here already go into the same commit.
+            let (call, outcome) = self.given.pop_front().or_else(|| self.arrived())?;
+            self.receive(call, outcome);
         }
     }
 
@@ -201,16 +230,26 @@ impl Driver<'_> {
         }
         self.trace.iter_mut().for_each(|trace| trace.request(&owner.steps, effect.step, &effect.request));
         let ticket = self.with.journal.as_ref().map(|journal| journal.ticket(&effect));
-        let (definition, recalled) = match self.with.journal.as_mut().zip(ticket.as_ref()) {
+        self.calls.insert(id, Call { step: effect.step, ticket, work: Work::NotBegun });
+        self.recall(member, effect);
+    }
+
+    /// Holds the effect, unless the journal says what came of it.
+    fn recall(&mut self, member: MemberId, effect: Effect) {
+        let id = (member, effect.id);
+        let (definition, recalled) = match self.journal_and_ticket(id) {
             Some((journal, ticket)) => (journal.recall_definition(ticket), journal.recall(ticket, &effect.request)),
             None => (None, None),
         };
-        self.calls.insert(id, Call { step: effect.step, ticket, work: Work::NotBegun });
         match (recalled, definition) {
             (Some((position, outcome, at)), _) => drop(self.recalled.insert((position, id), (outcome, at))),
-            (None, Some(definition)) => self.call_machine(member, &effect, Ok(definition)),
+            (None, Some(definition)) => self.call_machine(member, &effect, &definition),
             (None, None) => self.held.push((member, effect)),
         }
+    }
+
+    fn journal_and_ticket(&mut self, call: CallId) -> Option<(&mut Journal, &Ticket)> {
+        Some((self.with.journal.as_mut()?, self.calls.get(&call)?.ticket.as_ref()?))
     }
 
     /// Finds an answer for each held effect. Nothing goes to the world before what led to it is committed.
@@ -218,16 +257,12 @@ impl Driver<'_> {
         let mut real = Vec::new();
         for (member, effect) in std::mem::take(&mut self.held) {
             let id = (member, effect.id);
-            let Some(Call { ticket, .. }) = self.calls.get(&id) else { continue };
-            let (journal, flow) = (self.with.journal.as_mut().zip(ticket.as_ref()), &self.members[&member].flow);
+            let Some(flow) = self.calls.contains_key(&id).then(|| &self.members[&member].flow) else { continue };
             match (self.with.answerer.answer(flow, effect.node, &effect.request), &effect.request) {
                 (Answer::Given(outcome), _) => self.given.push_back((id, outcome)),
                 (Answer::Wait, Request::Approval(question)) => {
-                    let mut pending = Pending::new(&flow.graph[effect.node], question, &self.project.masker());
-                    journal
-                        .into_iter()
-                        .for_each(|(journal, ticket)| journal.ask(ticket, &mut pending, question.timeout_seconds));
-                    self.asked.insert(id, pending);
+                    let pending = Pending::new(&flow.graph[effect.node], question, &self.project.masker());
+                    self.ask(id, pending, question.timeout_seconds);
                 }
                 (Answer::EquipOffline, Request::Equip(request)) => {
                     let equipment = Box::pin(self.project.equip(request, true)).await;
@@ -236,18 +271,13 @@ impl Driver<'_> {
                 }
                 (Answer::Wait | Answer::EquipOffline, _) => {}
                 (Answer::Perform, request) => match self.project.define(flow, request).await {
-                    Some(definition) => {
-                        journal
-                            .zip(definition.as_ref().ok())
-                            .into_iter()
-                            .for_each(|((journal, ticket), it)| journal.record_definition(ticket, it));
-                        self.call_machine(member, &effect, definition);
-                    }
+                    Some(definition) => self.define(member, &effect, definition),
                     None => {
-                        journal
-                            .filter(|_| !request.is_safe_to_repeat())
-                            .into_iter()
-                            .for_each(|(journal, it)| journal.intend(it));
+                        if let Some((journal, ticket)) = self.journal_and_ticket(id)
+                            && !request.is_safe_to_repeat()
+                        {
+                            journal.intend(ticket);
+                        }
                         real.push((id, effect.request));
                     }
                 },
@@ -258,6 +288,27 @@ impl Driver<'_> {
         }
         real.into_iter().for_each(|(id, request)| self.perform(id, request));
         Ok(())
+    }
+
+    fn ask(&mut self, call: CallId, mut pending: Pending, timeout_seconds: Option<u64>) {
+        if let Some((journal, ticket)) = self.journal_and_ticket(call) {
+            journal.ask(ticket, &mut pending, timeout_seconds);
+        }
+        self.asked.insert(call, pending);
+    }
+
+    /// Starts the machine that answers an effect, and records which it was, or that there was none.
+    fn define(&mut self, member: MemberId, effect: &Effect, definition: Result<Definition, Failure>) {
+        let call = (member, effect.id);
+        match definition {
+            Ok(definition) => {
+                if let Some((journal, ticket)) = self.journal_and_ticket(call) {
+                    journal.record_definition(ticket, &definition);
+                }
+                self.call_machine(member, effect, &definition);
+            }
+            Err(failure) => self.given.push_back((call, Outcome::Failed(failure))),
+        }
     }
 
     fn perform(&mut self, id: CallId, request: Request) {
@@ -275,21 +326,28 @@ impl Driver<'_> {
         self.in_flight.next().now_or_never()??.ok()
     }
 
+    /// The approval whose time runs out first, with the milliseconds until then.
+    fn next_deadline(&self) -> Option<(i64, CallId)> {
+        self.asked.iter().filter_map(|(call, pending)| Some((pending.expires_at_ms? - leat_store::now(), *call))).min()
+    }
+
+    /// Says whether an approval was overdue.
+    fn time_out_overdue(&mut self) -> bool {
+        let Some((..=0, call)) = self.next_deadline() else { return false };
+        self.given.push_back((call, Outcome::Outputs(map! { "action" => Approval::TIMEOUT })));
+        true
+    }
+
     /// Waits for something to happen. `false` if nothing can.
     async fn wait(&mut self) -> bool {
-        let due = self
-            .asked
-            .iter()
-            .filter_map(|(call, pending)| Some((pending.expires_at_ms? - leat_store::now(), *call)))
-            .min();
-        if let Some((..=0, call)) = due {
-            self.given.push_back((call, Outcome::Outputs(map! { "action" => Approval::TIMEOUT })));
+        if self.time_out_overdue() {
             return true;
         }
+        let due = self.next_deadline().map(|(ms, _)| Duration::from_millis(ms.max(0) as u64));
         if self.in_flight.is_empty() {
             return false;
         }
-        let until_due = async { tokio::time::sleep(Duration::from_millis(due.map_or(0, |(ms, _)| ms as u64))).await };
+        let until_due = async { tokio::time::sleep(due.unwrap_or_default()).await };
         tokio::select! {
             biased;
             Some((call, text)) = self.incoming.recv() => self.delta(call, &text),
@@ -311,9 +369,7 @@ impl Driver<'_> {
             failure.kind = if streamed { FailureKind::Final } else { failure.kind };
             failure.message = self.project.masker().message(&failure.message);
         }
-        if let (Some(journal), Some(Call { ticket: Some(ticket), .. })) =
-            (&mut self.with.journal, self.calls.get(&call))
-        {
+        if let Some((journal, ticket)) = self.journal_and_ticket(call) {
             journal.record(ticket, &outcome);
         }
         self.feed(call, outcome);

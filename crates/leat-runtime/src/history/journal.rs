@@ -6,10 +6,11 @@ use std::sync::Arc;
 use leat_core::effect::{Failure, FailureKind, Outcome, Request, Turn};
 use leat_core::machine::{Effect, Finished};
 use leat_core::{Map, Value, print};
-use leat_store::{Approval, ConversationId, Db, Entry, NewRun, RunKey, RunRow, now};
+use leat_store::{Approval, ConversationId, Db, Entry, Handover, NewRun, RunKey, RunRow, now};
 
 use super::{History, StartRecord};
 use crate::callee::Definition;
+use crate::cluster::Signal;
 use crate::drive::Ending;
 use crate::mask::Masker;
 use crate::{Pending, Problem, RunResult, StepRecord};
@@ -22,8 +23,8 @@ pub const RESEND: &str = "resume the run once more to send it again";
 
 /// How an effect is known in the journal.
 pub struct Ticket {
-    effect: String,
-    request_hash: String,
+    pub effect: String,
+    pub request_hash: String,
 }
 
 enum Write {
@@ -45,6 +46,8 @@ pub struct Journal {
     run_id: String,
     /// The name under which the run is ours, once it is.
     holder: Option<String>,
+    /// For a run that the workers have: as it stood when this one began to advance it.
+    handover: Option<Handover>,
     conversation: Option<ConversationId>,
     start: StartRecord,
     pub started_at: i64,
@@ -86,6 +89,7 @@ impl Journal {
             run,
             run_id,
             holder: None,
+            handover: None,
             conversation: None,
             start,
             started_at,
@@ -119,6 +123,21 @@ impl Journal {
         Journal { read_only: true, ..self }
     }
 
+    /// Takes what other processes have stored since. Whether a call is still in flight is for its worker to say.
+    pub fn catch_up(&mut self, entries: Vec<Entry>) {
+        self.next_position = self.next_position.max(next_position(&entries));
+        let finished = entries.into_iter().filter(|entry| entry.outcome.is_some());
+        self.entries.extend(finished.map(|entry| (entry.effect.clone(), entry)));
+    }
+
+    pub fn next_position(&self) -> i64 {
+        self.next_position
+    }
+
+    pub fn edition(&self) -> i64 {
+        self.start.edition
+    }
+
     pub fn is_resumed(&self) -> bool {
         self.resumed
     }
@@ -140,16 +159,11 @@ impl Journal {
             return None;
         }
         let Some(stored) = entry.outcome else {
-            let what = if let Request::Http(request) = request { request.to_string() } else { "the call".into() };
-            let message = format!("{what} was in flight when the run was cut short, and may have been acted on");
-            let lost = Outcome::Failed(Failure::new(FailureKind::Transient, message).hint(RESEND));
-            self.lost += 1;
+            let lost = lost(request);
             self.record(ticket, &lost);
             return Some((self.next_position - 1, lost, now()));
         };
-        let outcome = self.masker.unseal(&stored).to_record();
-        let unreadable = |error| Outcome::Failed(Failure::fatal(format!("its stored outcome cannot be read: {error}")));
-        Some((entry.position, outcome.unwrap_or_else(unreadable), entry.at))
+        Some((entry.position, self.masker.outcome(&stored), entry.at))
     }
 
     /// What the effect called before, unless the run has been given a corrected file since.
@@ -164,6 +178,8 @@ impl Journal {
     }
 
     pub fn record(&mut self, ticket: &Ticket, outcome: &Outcome) {
+        self.lost +=
+            usize::from(matches!(outcome, Outcome::Failed(failure) if failure.hint.as_deref() == Some(RESEND)));
         self.add(ticket, Some(self.masker.seal(&Value::of(outcome))));
     }
 
@@ -217,13 +233,38 @@ impl Journal {
         self.commit_with(|_, _| Ok(())).await
     }
 
-    async fn commit_with(
+    /// Leaves the run to the workers.
+    pub async fn hand_over(mut self, streams: bool, signal: Option<Signal>) -> Result<(), Problem> {
+        self.commit_with(move |db, run| db.hand_over(run, streams, signal.map(Signal::name))).await
+    }
+
+    /// The next commit stands only if no other worker has made one since these were read.
+    pub fn begin_turn(&mut self, handover: Handover, approvals: Vec<Approval>) {
+        (self.handover, self.holder) = (Some(handover), None);
+        self.approvals = approvals.into_iter().map(|approval| (approval.effect.clone(), approval)).collect();
+    }
+
+    pub async fn commit_turn<T: Send + 'static>(
         &mut self,
-        last: impl FnOnce(&Db<'_>, RunKey) -> leat_store::Result<()> + Send + 'static,
-    ) -> Result<(), Problem> {
+        last: impl FnOnce(&Db<'_>, RunKey) -> leat_store::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.withdraw_unasked();
+        self.commit_with(last).await
+    }
+
+    fn withdraw_unasked(&mut self) {
+        self.unsaved.extend(self.approvals.drain().map(|(_, unasked)| Write::Withdraw(unasked.token)));
+    }
+
+    async fn commit_with<T: Send + 'static>(
+        &mut self,
+        last: impl FnOnce(&Db<'_>, RunKey) -> leat_store::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let handover = self.handover;
         let (run, holder, writes) = (self.run.clone(), self.holder.clone(), std::mem::take(&mut self.unsaved));
         let committed = self.history.write(move |db| {
             holder.iter().try_for_each(|holder| db.require_holder(holder))?;
+            handover.iter().try_for_each(|seen| db.take_turn(seen))?;
             let run = match run {
                 Run::New(new) => db.create_run(&new)?,
                 Run::Stored(key) => key,
@@ -233,11 +274,11 @@ impl Journal {
                 Write::Ask(approval) => db.ask(run, approval),
                 Write::Withdraw(token) => db.withdraw(token),
             })?;
-            last(db, run).map(|()| (run, db.holder()))
+            last(db, run).map(|given| (run, db.holder(), given))
         });
-        let (run, holder) = committed.await?;
+        let (run, holder, given) = committed.await?;
         (self.run, self.holder) = (Run::Stored(run), Some(holder));
-        Ok(())
+        Ok(given)
     }
 
     /// The last commit, which also holds the turn of the conversation.
@@ -256,7 +297,7 @@ impl Journal {
             Ending::Paused | Ending::Stopped => {}
         }
         if !matches!(ending, Ending::Stopped) {
-            self.unsaved.extend(self.approvals.drain().map(|(_, unasked)| Write::Withdraw(unasked.token)));
+            self.withdraw_unasked();
         }
         let trace = steps.into_iter().map(StepRecord::into_value).collect();
         let ending = leat_store::Ending {
@@ -265,8 +306,9 @@ impl Journal {
             result: stored.into(),
             trace,
         };
-        let run_id = self.run_id.clone();
+        let (run_id, handover) = (self.run_id.clone(), self.handover);
         self.commit_with(move |db, run| {
+            handover.iter().try_for_each(|_| db.take_back(run))?;
             turn.into_iter()
                 .try_for_each(|(conversation, turn, changed)| db.add_turn(conversation, &run_id, &turn, &changed))?;
             db.end_run(run, &ending)
@@ -285,6 +327,13 @@ impl Journal {
         let changed = variables.iter().filter(|(name, value)| self.start.conversation.get(*name) != Some(value));
         self.masker.seal(&changed.map(|(name, value)| (name.clone(), value.clone())).collect::<Map>().into())
     }
+}
+
+/// The outcome of a call that is not safe to repeat, and may have been sent.
+pub fn lost(request: &Request) -> Outcome {
+    let what = if let Request::Http(request) = request { request.to_string() } else { "the call".into() };
+    let message = format!("{what} was in flight when the run was cut short, and may have been acted on");
+    Outcome::Failed(Failure::new(FailureKind::Transient, message).hint(RESEND))
 }
 
 pub fn next_position(entries: &[Entry]) -> i64 {

@@ -13,9 +13,9 @@ use leat_store::{Db, NewRun, Prune, RunFilter, RunRow, Store};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::journal::{Journal, Ticket};
+pub(crate) use self::journal::{Journal, Ticket, lost};
 pub(crate) use self::record::StartRecord;
-pub use self::resume::Resumption;
+pub use self::resume::{Claimed, Resumption};
 use crate::drive::{Drive, OnlyReplay};
 use crate::{Flow, Problem, Project, RunRequest, RunResult, Silent, Status};
 
@@ -31,14 +31,20 @@ impl History {
         &self,
         job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
     ) -> Result<T, Problem> {
-        self.0.read(job).await.map_err(|error| error.at(&self.0.place).into())
+        self.0.read(job).await.map_err(|error| self.problem(error))
     }
 
     pub async fn write<T: Send + 'static>(
         &self,
         job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
     ) -> Result<T, Problem> {
-        self.0.write(job).await.map_err(|error| error.at(&self.0.place).into())
+        self.0.write(job).await.map_err(|error| self.problem(error))
+    }
+
+    fn problem(&self, error: leat_store::Error) -> Problem {
+        let mut problem = Problem::from(error.at(&self.0.place));
+        problem.error.of_store = Some(error);
+        problem
     }
 
     /// Repeats a write until it gives something, which it does when another process has let go.

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use leat_core::effect::{ModelName, Outcome};
+use leat_core::machine::Start;
 use leat_core::{Map, Value, input, print};
-use leat_store::{Approval, Db, Entry, RunRow, now};
+use leat_store::{Approval, Db, Entry, RunKey, RunRow, now};
 use tokio_util::sync::CancellationToken;
 
 use super::journal::{FAILED_AT, RESEND, next_position};
 use super::{Journal, StartRecord};
+use crate::cluster::Signal;
 use crate::drive::{Drive, Live};
 use crate::mask::shown_name;
 use crate::{Flow, Observer, Overrides, Pending, Problem, Project, RunResult, files};
@@ -39,6 +41,11 @@ impl Project {
     /// With `corrected`, the run goes on with that file and with the settings as they are now.
     pub async fn resumption(self: &Arc<Self>, id: &str, corrected: Option<&Path>) -> Result<Resumption, Problem> {
         self.load_resumption(self.history()?.find(id).await?, corrected).await
+    }
+
+    pub(crate) async fn resumption_of(self: &Arc<Self>, run: RunKey) -> Result<Resumption, Problem> {
+        let row = self.history()?.read(move |db| db.run_by_key(run)).await?;
+        self.load_resumption(row.ok_or_else(|| Problem::invalid("the run has been pruned"))?, None).await
     }
 
     /// The question that a token belongs to.
@@ -190,6 +197,14 @@ impl Resumption {
         Resumption { only_if_unchanged: true, ..self }
     }
 
+    /// What a replica starts from. Its journal has no entries yet.
+    pub(crate) fn unclaimed(self) -> Result<(Arc<Project>, Arc<Flow>, Start, Journal), Problem> {
+        let Resumption { project, flow, row, start, .. } = self;
+        let begin = start.to_start(&project, &flow);
+        let journal = Journal::for_stored_run(project.history()?, row, project.masker(), start);
+        Ok((project, flow, begin, journal.recalling(Vec::new(), Vec::new())))
+    }
+
     pub async fn claim(self, stop: &CancellationToken) -> Result<Claimed, Problem> {
         let (row, start) = (self.row.clone(), self.project.masker().seal(&Value::of(&self.start)));
         let claim = Claim {
@@ -210,15 +225,21 @@ impl Resumption {
 }
 
 impl Claimed {
+    pub(crate) fn is_answered(&self) -> bool {
+        self.resumption.answer.is_some()
+    }
+
+    /// Leaves it to the workers, and gives its project and its id.
+    pub(crate) async fn hand_over(self, signal: Option<Signal>) -> Result<(Arc<Project>, String), Problem> {
+        let run_id = self.resumption.row.id.clone();
+        let (project, _, _, journal) = self.resumption.unclaimed()?;
+        journal.held_by(self.holder).hand_over(true, signal).await.map(|()| (project, run_id))
+    }
+
     pub async fn run(self, observer: &mut dyn Observer, stop: &CancellationToken) -> RunResult {
-        let Resumption { project, flow, row, start, warnings, .. } = self.resumption;
-        let history = project.history().expect("the run was claimed in it");
-        let (run_id, begin) = (row.id.clone(), start.to_start(&project, &flow));
-        let journal = Some(
-            Journal::for_stored_run(history, row, project.masker(), start)
-                .held_by(self.holder)
-                .recalling(self.entries, self.approvals),
-        );
+        let (run_id, warnings) = (self.resumption.row.id.clone(), self.resumption.warnings.clone());
+        let (project, flow, begin, journal) = self.resumption.unclaimed().expect("the run was claimed in its store");
+        let journal = Some(journal.held_by(self.holder).recalling(self.entries, self.approvals));
         let driven =
             project.drive(&flow, begin, Drive { answerer: &mut Live, observer, journal, stop, keep_trace: true }).await;
         let mut result = project.conclude(&flow, run_id, driven).await;

@@ -4,6 +4,7 @@
 //! holds another for as long as it is connected, which is how the rest know that it is alive.
 
 mod cells;
+mod changes;
 mod index;
 
 use std::cell::RefCell;
@@ -18,15 +19,20 @@ use postgres::{Client, Config, NoTls, Statement};
 use rustls_platform_verifier::BuilderVerifierExt;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+pub use self::changes::Changes;
 use crate::sql::{Cell, Row, Sql, cells};
 use crate::sqlite::Sqlite;
 use crate::{Error, Result};
 
 /// The format's version is how many of these have been applied. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/postgres/1-everything.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("../migrations/postgres/1-everything.sql"), include_str!("../migrations/postgres/2-cluster.sql")];
 
-/// A machine that is lost gives up its locks within 15 seconds, and a process that hangs in a transaction within 60.
-const SESSION: &str = "SET lock_timeout = '90s'; SET idle_in_transaction_session_timeout = '60s';
+/// Where the keys of runs that have changed are announced.
+pub const CHANNEL: &str = "leat_runs";
+
+/// A machine that is lost, or a process that hangs in a transaction, gives up its locks within 15 seconds.
+const SESSION: &str = "SET lock_timeout = '90s'; SET idle_in_transaction_session_timeout = '15s';
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 4";
 
 /// PostgreSQL would pass over it, and the tables would be made in the next one.
@@ -71,17 +77,20 @@ impl Postgres {
         format!("the PostgreSQL database `{}`", self.config.get_dbname().or(self.config.get_user()).unwrap_or_default())
     }
 
-    fn connect(&self) -> Result<()> {
+    fn client(&self) -> Result<Client> {
         let client = if self.config.get_ssl_mode() == SslMode::Disable {
             self.config.connect(NoTls)
         } else {
             self.config.connect(tls().map_err(|error| Error::Unreachable(error.to_string()))?)
         };
-        let client = client.map_err(|error| match described(&error) {
+        client.map_err(|error| match described(&error) {
             said if error.as_db_error().is_none() && said.contains("TLS") => Error::Untrusted(said),
             said => Error::Unreachable(said),
-        })?;
-        let name = uuid::Uuid::new_v4().simple().to_string();
+        })
+    }
+
+    fn connect(&self) -> Result<()> {
+        let (client, name) = (self.client()?, uuid::Uuid::new_v4().simple().to_string());
         self.connection.replace(Some(Connection { client, name, statements: HashMap::new() }));
         self.prepare_session().inspect_err(|_| drop(self.connection.take()))
     }
@@ -218,6 +227,7 @@ impl From<postgres::Error> for Error {
         match error.code() {
             Some(&SqlState::DISK_FULL) => Error::Full,
             Some(&SqlState::LOCK_NOT_AVAILABLE) => Error::Locked,
+            _ if error.as_db_error().and_then(|said| said.constraint()) == Some("runs_id_key") => Error::Begun,
             _ if is_lost => Error::Unreachable(described(&error)),
             _ => Error::Refused(described(&error)),
         }

@@ -66,6 +66,8 @@ pub enum Command {
     Plan(PlanCommand),
     /// Serve a folder of flows, agents and Dify apps over HTTP
     Serve(ServeArgs),
+    /// Carry out the runs that servers hand to Temporal
+    Worker(WorkerArgs),
     /// Make, list and revoke the keys to a server
     Keys(KeysArgs),
     /// Move the store to PostgreSQL

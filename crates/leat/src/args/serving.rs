@@ -1,4 +1,4 @@
-//! The flags of `leat serve`, `leat keys` and `leat store`.
+//! The flags of `leat serve`, `leat worker`, `leat keys` and `leat store`.
 
 use std::path::PathBuf;
 
@@ -13,6 +13,15 @@ pub struct ServeArgs {
     /// Where to listen; port 0 picks a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:5328")]
     pub listen: String,
+    #[command(flatten)]
+    pub model: ModelArg,
+}
+
+#[derive(Args)]
+pub struct WorkerArgs {
+    /// The folder that the servers serve
+    #[arg(default_value = ".", value_name = "DIR")]
+    pub folder: PathBuf,
     #[command(flatten)]
     pub model: ModelArg,
 }

@@ -4,6 +4,7 @@ mod agents;
 mod approvals;
 mod batch;
 mod check;
+mod cluster;
 mod code;
 mod commands;
 mod compile;

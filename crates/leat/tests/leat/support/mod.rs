@@ -4,10 +4,12 @@ pub mod client;
 pub mod database;
 pub mod server;
 pub mod serving;
+pub mod temporal;
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -17,8 +19,9 @@ pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
 }
 
+#[derive(Clone)]
 pub struct Folder {
-    directory: tempfile::TempDir,
+    directory: Arc<tempfile::TempDir>,
     env: Vec<(String, String)>,
 }
 
@@ -32,9 +35,9 @@ pub struct Done {
 impl Folder {
     /// With `LEAT_TEST_STORE=postgres`, its store is a new schema, so that the same tests run on both databases.
     pub fn new() -> Folder {
-        let folder = Folder { directory: tempfile::tempdir().unwrap(), env: Vec::new() };
+        let folder = Folder { directory: tempfile::tempdir().unwrap().into(), env: Vec::new() };
         match std::env::var("LEAT_TEST_STORE").as_deref() {
-            Ok("postgres") => folder.on(&database::Schema::create().expect("a server")),
+            Ok("postgres" | "temporal") => folder.on(&database::Schema::create().expect("a server")),
             _ => folder,
         }
     }
@@ -46,6 +49,10 @@ impl Folder {
     /// For a test of the database's own file.
     pub fn on_sqlite(self) -> Folder {
         self.env("LEAT_DATABASE_URL", "")
+    }
+
+    pub fn variable(&self, name: &str) -> &str {
+        self.env.iter().rfind(|(it, _)| it == name).map_or("", |(_, value)| value)
     }
 
     /// With `flow.yaml`, given without its first lines.

@@ -1,0 +1,147 @@
+//! A worker's other part: making one call.
+//!
+//! The lease, and not Temporal, says who makes it and whether it is still wanted. So a call goes on while Temporal is
+//! down, and an attempt that Temporal starts meanwhile waits for it instead of paying for it again.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use leat_core::Value;
+use leat_core::effect::{Failure, Outcome};
+use leat_store::{Db, Lease, Leasing};
+use tokio::sync::Notify;
+
+use super::replicas::Assignment;
+use super::{Worker, log_retry};
+use crate::Problem;
+use crate::mask::Masker;
+
+const LEASE_MS: i64 = 8000;
+const RENEWAL: Duration = Duration::from_secs(2);
+
+/// Text that comes within this time is stored together.
+const TEXT_PAUSE: Duration = Duration::from_millis(40);
+
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+
+/// How often an outcome is offered to a database that does not take it.
+const OFFERS: usize = 240;
+
+/// A model's text on its way to the database.
+#[derive(Default)]
+struct Speech {
+    text: Mutex<Unsent>,
+    more: Notify,
+}
+
+#[derive(Default)]
+struct Unsent {
+    /// It may end in the start of a secret.
+    held: String,
+    sealed: String,
+    /// The bytes of the call's text before `sealed`, and up to its end.
+    start: usize,
+    end: usize,
+}
+
+impl Speech {
+    fn unsent(&self) -> MutexGuard<'_, Unsent> {
+        self.text.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn add(&self, text: &str, is_last: bool, masker: &Masker) {
+        let mut unsent = self.unsent();
+        unsent.held.push_str(text);
+        let free = if is_last { std::mem::take(&mut unsent.held) } else { masker.take_whole(&mut unsent.held) };
+        unsent.end += free.len();
+        unsent.sealed.push_str(&masker.seal_text(&free));
+        self.more.notify_one();
+    }
+
+    fn take(&self) -> (usize, String) {
+        let unsent = &mut *self.unsent();
+        (std::mem::replace(&mut unsent.start, unsent.end), std::mem::take(&mut unsent.sealed))
+    }
+}
+
+impl Worker {
+    /// Returns once the call has its outcome or is no longer wanted. An error means that it should be tried again.
+    pub async fn perform(&self, call: i64) -> Result<(), Problem> {
+        loop {
+            match self.history.write(move |db| db.lease_call(call, LEASE_MS)).await? {
+                Leasing::Over => return Ok(()),
+                Leasing::HeldByAnother => tokio::time::sleep(RETRY_PAUSE).await,
+                Leasing::Granted(lease) => {
+                    let speech = Speech::default();
+                    tokio::select! {
+                        outcome = self.outcome(&lease, &speech) => {
+                            if let Some(outcome) = outcome? {
+                                return self.finish(&lease, speech.take(), outcome).await;
+                            }
+                        }
+                        () = self.hold(&lease, &speech) => {}
+                    }
+                }
+            }
+        }
+    }
+
+    /// Sealed. `None` if the lease is lost.
+    async fn outcome(&self, lease: &Lease, speech: &Speech) -> Result<Option<Value>, Problem> {
+        let failed = |failure| Ok(Some(Value::of(&Outcome::Failed(failure))));
+        let Assignment { project, request, request_hash, edition } =
+            match self.replicas.find(lease.handover, lease.effect.clone()).await {
+                Ok(Some(assignment)) => assignment,
+                Ok(None) => {
+                    let failure = Failure::fatal("the worker that was given this call does not come to it");
+                    return failed(failure.hint("give all workers the same settings and secrets, and resume the run"));
+                }
+                Err(problem) if problem.invalid => return failed(problem.into()),
+                Err(problem) => return Err(problem),
+            };
+        let (masker, held) = (project.masker(), lease.clone());
+        let intend =
+            move |db: &Db<'_>| db.renew(&held, LEASE_MS)?.then(|| db.intend(&held, edition, request_hash)).transpose();
+        let may_send = if request.is_safe_to_repeat() { Some(true) } else { self.history.write(intend).await? };
+        let say = |text: &str| lease.handover.streams.then(|| speech.add(text, false, &masker)).unwrap_or_default();
+        let mut outcome = match may_send {
+            Some(true) => project.perform(&request, say).await,
+            Some(false) => crate::history::lost(&request),
+            None => return Ok(None),
+        };
+        match &mut outcome {
+            Outcome::Failed(failure) => failure.message = masker.message(&failure.message),
+            _ => speech.add("", true, &masker),
+        }
+        Ok(Some(masker.seal(&Value::of(&outcome))))
+    }
+
+    /// Renews the lease and stores the text that comes. Returns if the lease is lost.
+    async fn hold(&self, lease: &Lease, speech: &Speech) {
+        loop {
+            let _ = tokio::time::timeout(RENEWAL, speech.more.notified()).await;
+            let (lease, (start, text)) = (lease.clone(), speech.take());
+            let renew = move |db: &Db<'_>| db.add_text(&lease, start, &text).and_then(|()| db.renew(&lease, LEASE_MS));
+            match self.history.write(renew).await {
+                Ok(false) => return,
+                Ok(true) => tokio::time::sleep(TEXT_PAUSE).await,
+                Err(problem) => (log_retry(&problem), tokio::time::sleep(RETRY_PAUSE).await).1,
+            }
+        }
+    }
+
+    /// The call has been paid for, so its outcome waits out a database that is away.
+    async fn finish(&self, lease: &Lease, (start, text): (usize, String), outcome: Value) -> Result<(), Problem> {
+        let lease = lease.clone();
+        let finish =
+            move |db: &Db<'_>| db.add_text(&lease, start, &text).and_then(|()| db.finish_call(&lease, &outcome));
+        for _ in 1..OFFERS {
+            match self.history.write(finish.clone()).await {
+                Ok(()) => return Ok(()),
+                Err(problem) => log_retry(&problem),
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+        self.history.write(finish).await
+    }
+}

@@ -1,0 +1,196 @@
+//! The replicas that a worker keeps, so that each step of a long run costs only the journal's newest entries.
+//!
+//! A replica borrows its project, so each lives in a task of its own and takes orders.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use leat_core::effect::Request;
+use leat_store::{Awaited, Db, Handover};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use crate::drive::{Drive, OnlyReplay, Replica};
+use crate::{History, Observer, Problem, Project, Update};
+
+/// How long a replica is kept with no orders.
+const IDLE: Duration = Duration::from_secs(30);
+
+pub struct Replicas {
+    project: Box<dyn Fn() -> Arc<Project> + Send + Sync>,
+    /// By handover, since a resume may void entries that a replica has had.
+    kept: Mutex<HashMap<i64, mpsc::UnboundedSender<Order>>>,
+}
+
+/// A call to be made.
+pub struct Assignment {
+    pub project: Arc<Project>,
+    pub request: Request,
+    pub request_hash: String,
+    pub edition: i64,
+}
+
+type Reply<T> = oneshot::Sender<Result<Option<T>, Problem>>;
+
+enum Order {
+    Advance { stop: bool, reply: Reply<Awaited> },
+    Find { effect: String, reply: Reply<Assignment> },
+}
+
+/// Stands for a client of some server, since text that has gone out keeps a call from being tried again.
+struct Elsewhere {
+    streams: bool,
+}
+
+impl Observer for Elsewhere {
+    fn observe(&mut self, _: Update<'_>) {}
+
+    fn wants_text(&self) -> bool {
+        self.streams
+    }
+
+    fn wants_output_text(&self) -> bool {
+        self.streams
+    }
+}
+
+impl Replicas {
+    pub fn new(project: impl Fn() -> Arc<Project> + Send + Sync + 'static) -> Arc<Replicas> {
+        Arc::new(Replicas { project: Box::new(project), kept: Mutex::default() })
+    }
+
+    pub fn project(&self) -> Arc<Project> {
+        (self.project)()
+    }
+
+    /// `None` if the handover is over.
+    pub async fn advance(self: &Arc<Self>, handover: Handover, stop: bool) -> Result<Option<Awaited>, Problem> {
+        self.order(handover, |reply| Order::Advance { stop, reply }).await
+    }
+
+    /// `None` if the effect is not open.
+    pub async fn find(self: &Arc<Self>, handover: Handover, effect: String) -> Result<Option<Assignment>, Problem> {
+        self.order(handover, |reply| Order::Find { effect, reply }).await
+    }
+
+    async fn order<T>(
+        self: &Arc<Self>,
+        handover: Handover,
+        order: impl FnOnce(Reply<T>) -> Order,
+    ) -> Result<Option<T>, Problem> {
+        let (reply, replied) = oneshot::channel();
+        self.send(handover, order(reply));
+        let panicked = |_| Err(Problem::invalid("leat itself failed; please report it, with the worker's log"));
+        replied.await.unwrap_or_else(panicked)
+    }
+
+    fn send(self: &Arc<Self>, handover: Handover, order: Order) {
+        let mut kept = self.kept();
+        if kept.get(&handover.key).is_none_or(mpsc::UnboundedSender::is_closed) {
+            let (sender, orders) = mpsc::unbounded_channel();
+            kept.insert(handover.key, sender);
+            tokio::spawn(self.clone().keep(handover, orders));
+        }
+        let _ = kept[&handover.key].send(order);
+    }
+
+    fn kept(&self) -> MutexGuard<'_, HashMap<i64, mpsc::UnboundedSender<Order>>> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn keep(self: Arc<Self>, handover: Handover, mut orders: mpsc::UnboundedReceiver<Order>) {
+        // Orders are sent under the same lock, so none comes between the last look and the end.
+        let next = |orders: &mut mpsc::UnboundedReceiver<Order>| {
+            let mut kept = self.kept();
+            orders.try_recv().inspect_err(|_| drop(kept.remove(&handover.key))).ok()
+        };
+        while let Some(first) = next(&mut orders) {
+            serve(self.project(), handover, first, &mut orders).await;
+        }
+    }
+}
+
+/// Makes a replica and follows orders with it, until there are none or it can no longer be trusted.
+async fn serve(project: Arc<Project>, handover: Handover, first: Order, orders: &mut mpsc::UnboundedReceiver<Order>) {
+    let load = async {
+        let resumption = project.resumption_of(handover.run).await?;
+        Ok::<_, Problem>((project.stored()?, resumption.row().id.clone(), resumption.unclaimed()?))
+    };
+    let (history, run_id, (project, flow, start, journal)) = match load.await {
+        Ok(loaded) => loaded,
+        Err(problem) => return first.refuse(problem),
+    };
+    let (edition, never) = (journal.edition(), CancellationToken::new());
+    let (answerer, observer) = (&mut OnlyReplay, &mut Elsewhere { streams: handover.streams });
+    let with = Drive { answerer, observer, journal: Some(journal), stop: &never, keep_trace: true };
+    let (mut replica, mut next) = (project.replica(&flow, start, with), Some(first));
+    while let Some(order) = next {
+        match order {
+            Order::Find { effect, reply } => {
+                let assign =
+                    |(request, request_hash)| Assignment { project: project.clone(), request, request_hash, edition };
+                let _ = reply.send(find(&history, handover, &mut replica, &effect).await.map(|it| it.map(assign)));
+            }
+            Order::Advance { stop, reply } => match advance(&history, handover, &mut replica, stop).await {
+                Ok(Advanced::Waits(awaited)) => drop(reply.send(Ok(Some(awaited)))),
+                Ok(Advanced::Ended) => {
+                    let (result, stored) = project.try_conclude(&flow, run_id.clone(), replica.into_driven()).await;
+                    let (status, error) = (result.status.name(), result.error.map(|error| error.message));
+                    stored.is_ok().then(|| tracing::info!(run = run_id, status, error, "run"));
+                    return drop(reply.send(stored.map(|()| None)));
+                }
+                Ok(Advanced::Over) => return drop(reply.send(Ok(None))),
+                Err(problem) => return drop(reply.send(Err(problem))),
+            },
+        }
+        next = tokio::time::timeout(IDLE, orders.recv()).await.ok().flatten();
+    }
+}
+
+impl Order {
+    fn refuse(self, problem: Problem) {
+        match self {
+            Order::Advance { reply, .. } => drop(reply.send(Err(problem))),
+            Order::Find { reply, .. } => drop(reply.send(Err(problem))),
+        }
+    }
+}
+
+async fn find(
+    history: &History,
+    handover: Handover,
+    replica: &mut Replica<'_>,
+    effect: &str,
+) -> Result<Option<(Request, String)>, Problem> {
+    if replica.request(effect).is_none() {
+        let position = replica.position();
+        replica.catch_up(history.read(move |db| db.journal_from(handover.run, position)).await?, Vec::new()).await;
+    }
+    Ok(replica.request(effect))
+}
+
+enum Advanced {
+    Waits(Awaited),
+    /// The ending is still to be stored.
+    Ended,
+    /// Another worker has stored it.
+    Over,
+}
+
+async fn advance(
+    history: &History,
+    Handover { key, run, .. }: Handover,
+    replica: &mut Replica<'_>,
+    stop: bool,
+) -> Result<Advanced, Problem> {
+    let position = replica.position();
+    let read = move |db: &Db<'_>| {
+        let Some(handover) = db.handover(run)?.filter(|now| now.key == key) else { return Ok(None) };
+        Ok(Some((handover, db.journal_from(run, position)?, db.calls(run)?, db.approvals(run)?)))
+    };
+    let Some((mut handover, entries, calls, approvals)) = history.read(read).await? else { return Ok(Advanced::Over) };
+    handover.stopping |= stop;
+    replica.catch_up(entries, Vec::new()).await;
+    Ok(replica.advance(handover, calls, approvals).await?.map_or(Advanced::Ended, Advanced::Waits))
+}

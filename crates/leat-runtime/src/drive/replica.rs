@@ -1,0 +1,182 @@
+//! A run's machines in a process that does not have the run to itself.
+//!
+//! Deciding is pure, so every process that feeds them the journal has the same machines. A server thus sees the run's
+//! steps and text, and a worker finds the request that it is to perform, without either passing between them.
+
+use std::collections::{HashMap, HashSet};
+
+use leat_core::effect::{Outcome, Request};
+use leat_core::machine::Effect;
+use leat_store::{Approval, Awaited, Call, Entry, Handover, Text};
+
+use super::{CallId, Driven, Driver, Ending};
+use crate::history::Journal;
+use crate::{Pending, Problem};
+
+pub struct Replica<'a> {
+    driver: Driver<'a>,
+    ending: Option<Ending>,
+}
+
+/// The text of calls that other processes make, by effect.
+#[derive(Default)]
+pub struct Heard(HashMap<String, Speech>);
+
+#[derive(Default)]
+struct Speech {
+    length: usize,
+    untold: Vec<String>,
+}
+
+impl Heard {
+    /// A call that is made again after a crash starts its text again, and only what goes further counts.
+    fn add(&mut self, Text { effect, start, text }: Text) {
+        let speech = self.0.entry(effect).or_default();
+        if (start..start + text.len()).contains(&speech.length) {
+            speech.untold.push(text[text.ceil_char_boundary(speech.length - start)..].into());
+            speech.length = start + text.len();
+        }
+    }
+}
+
+impl<'a> Replica<'a> {
+    pub(super) fn new(driver: Driver<'a>) -> Replica<'a> {
+        Replica { driver, ending: None }
+    }
+
+    /// Where the entries that it has not had begin.
+    pub fn position(&mut self) -> i64 {
+        self.driver.journal().next_position()
+    }
+
+    pub async fn catch_up(&mut self, entries: Vec<Entry>, texts: Vec<Text>) {
+        let masker = self.driver.project.masker();
+        for text in texts {
+            self.driver.heard.add(Text { text: masker.unseal_text(&text.text), ..text });
+        }
+        self.driver.journal().catch_up(entries);
+        for (member, effect) in self.driver.take_held() {
+            self.driver.recall(member, effect);
+        }
+        self.settle().await;
+        let open: Vec<_> = self.driver.held.iter().map(|(member, effect)| (*member, effect.id)).collect();
+        open.into_iter().for_each(|call| self.driver.tell_heard(call));
+    }
+
+    async fn settle(&mut self) {
+        if self.ending.is_none() {
+            self.ending = self.driver.settle().await;
+        }
+    }
+
+    /// The request of an open effect, and its hash.
+    pub fn request(&self, key: &str) -> Option<(Request, String)> {
+        let (member, effect) = self.driver.held.iter().find(|(_, effect)| effect.key == key)?;
+        let ticket = self.driver.calls.get(&(*member, effect.id))?.ticket.as_ref()?;
+        Some((effect.request.clone(), ticket.request_hash.clone()))
+    }
+
+    /// Feeds it the outcomes that are due, and commits them with the calls that they lead to. `None` if it is at an end.
+    pub async fn advance(
+        &mut self,
+        handover: Handover,
+        mut calls: Vec<Call>,
+        approvals: Vec<Approval>,
+    ) -> Result<Option<Awaited>, Problem> {
+        self.driver.asked.clear();
+        self.driver.journal().begin_turn(handover, approvals);
+        let mut opened: HashSet<_> = calls.iter().map(|call| call.effect.clone()).collect();
+        let mut new = Vec::new();
+        while self.ending.is_none() {
+            for (member, effect) in self.driver.take_held() {
+                let is_new = opened.insert(effect.key.clone());
+                if !is_new || self.driver.open(member, &effect, &mut new).await {
+                    self.driver.held.push((member, effect));
+                }
+            }
+            self.driver.give_due(&mut calls);
+            if self.driver.given.is_empty() && self.driver.awake.is_empty() {
+                break;
+            }
+            self.settle().await;
+        }
+
+        let held = self.driver.take_held();
+        let open: HashSet<_> = held.iter().map(|(_, effect)| effect.key.as_str()).collect();
+        let only_asks = held.len() == self.driver.asked.len();
+        self.ending = self.ending.take().or(handover.stopping.then_some(Ending::Stopped));
+        self.ending = self.ending.take().or(only_asks.then_some(Ending::Paused));
+        if self.ending.is_some() {
+            return Ok(None);
+        }
+        calls.retain(|call| !open.contains(call.effect.as_str()));
+        new.retain(|(effect, _)| open.contains(effect.as_str()));
+        self.driver.held = held;
+        let commit = self.driver.journal().commit_turn(move |db, run| {
+            calls.iter().try_for_each(|closed| db.close_call(closed.key))?;
+            new.iter().try_for_each(|(effect, timer_ms)| db.open_call(run, effect, *timer_ms))?;
+            db.awaited(run)
+        });
+        let awaited = commit.await?;
+        let wait_ms = awaited.wait_ms.into_iter().chain(self.driver.next_deadline().map(|(ms, _)| ms)).min();
+        Ok(Some(Awaited { wait_ms, ..awaited }))
+    }
+
+    pub fn into_driven(self) -> Driven {
+        self.driver.into_driven(self.ending.unwrap_or(Ending::Stopped))
+    }
+}
+
+impl Driver<'_> {
+    fn journal(&mut self) -> &mut Journal {
+        self.with.journal.as_mut().expect("a replica has a journal")
+    }
+
+    /// Without those that have been closed since.
+    fn take_held(&mut self) -> Vec<(usize, Effect)> {
+        let mut held = std::mem::take(&mut self.held);
+        held.retain(|(member, effect)| self.calls.contains_key(&(*member, effect.id)));
+        held
+    }
+
+    /// Asks a person, starts a machine, or adds to `calls` with a timer's length. Says whether it is still to be held.
+    async fn open(&mut self, member: usize, effect: &Effect, calls: &mut Vec<(String, Option<u64>)>) -> bool {
+        let Some(flow) = self.members.get(&member).map(|it| it.flow.clone()) else { return false };
+        match &effect.request {
+            Request::Approval(question) => {
+                let pending = Pending::new(&flow.graph[effect.node], question, &self.project.masker());
+                self.ask((member, effect.id), pending, question.timeout_seconds);
+            }
+            Request::Timer { ms } => calls.push((effect.key.clone(), Some(*ms))),
+            request => match self.project.define(&flow, request).await {
+                Some(definition) => {
+                    self.define(member, effect, definition);
+                    return false;
+                }
+                None => calls.push((effect.key.clone(), None)),
+            },
+        }
+        true
+    }
+
+    fn give_due(&mut self, calls: &mut [Call]) {
+        let ids: HashMap<_, _> = self.held.iter().map(|(member, it)| (it.key.clone(), (*member, it.id))).collect();
+        for call in calls {
+            let Some((id, sealed)) = ids.get(&call.effect).zip(call.outcome.take()) else { continue };
+            let outcome = self.project.masker().outcome(&sealed);
+            // Which text went out does not matter here, but whether any did decides if the call may be tried again.
+            if call.has_spoken && matches!(outcome, Outcome::Failed(_)) {
+                self.delta(*id, "…");
+            }
+            self.given.push_back((*id, outcome));
+        }
+        self.time_out_overdue();
+    }
+
+    /// Passes on what another process has heard of a call's text.
+    pub(super) fn tell_heard(&mut self, call: CallId) {
+        let key = self.calls.get(&call).and_then(|call| call.ticket.as_ref()).map(|ticket| &ticket.effect);
+        let untold = key.and_then(|key| self.heard.0.get_mut(key)).map(|speech| std::mem::take(&mut speech.untold));
+        untold.into_iter().flatten().for_each(|text| self.delta(call, &text));
+    }
+}

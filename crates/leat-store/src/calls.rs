@@ -1,0 +1,155 @@
+//! The open effects of runs that the workers have, and the text that models give meanwhile.
+
+use leat_core::Value;
+use leat_core::effect::Outcome;
+
+use crate::sql::{Row, cells};
+use crate::{Db, Entry, Handover, Result, RunKey, now};
+
+pub struct Call {
+    pub key: i64,
+    pub effect: String,
+    /// Once it is due.
+    pub outcome: Option<Value>,
+    /// Some of its text has gone out.
+    pub has_spoken: bool,
+}
+
+/// What a run waits for.
+#[derive(Default)]
+pub struct Awaited {
+    /// The keys of those that need a worker, oldest first.
+    pub calls: Vec<i64>,
+    /// Until the next outcome is due.
+    pub wait_ms: Option<i64>,
+}
+
+/// One worker's hold on a call. It lapses unless it is renewed.
+#[derive(Clone)]
+pub struct Lease {
+    pub handover: Handover,
+    pub effect: String,
+    call: i64,
+    attempt: i64,
+}
+
+pub enum Leasing {
+    Granted(Lease),
+    HeldByAnother,
+    /// It has its outcome, or is no longer wanted.
+    Over,
+}
+
+/// A piece of a call's text.
+#[derive(Clone, Default)]
+pub struct Text {
+    pub effect: String,
+    /// How many bytes come before it.
+    pub start: usize,
+    pub text: String,
+}
+
+impl Db<'_> {
+    /// Those that are due come first, in the order in which they became so.
+    pub fn calls(&self, run: RunKey) -> Result<Vec<Call>> {
+        let select = "SELECT key, effect, CASE WHEN due_at <= now_ms() THEN outcome END, has_spoken FROM calls
+            WHERE run = ?1 ORDER BY due_at, key";
+        let read = |mut row: Row| {
+            let (key, effect) = (row.integer(), row.text());
+            let outcome = row.maybe_text().map(|json| self.unpack(&json)).transpose()?;
+            Ok(Call { key, effect, outcome, has_spoken: row.integer() == 1 })
+        };
+        self.sql.query(select, cells![run.0])?.into_iter().map(read).collect()
+    }
+
+    pub fn open_call(&self, run: RunKey, effect: &str, timer_ms: Option<u64>) -> Result<()> {
+        let insert = "INSERT INTO calls (run, effect, outcome, due_at) VALUES (?1, ?2, ?3, now_ms() + ?4)";
+        let outcome = timer_ms.map(|_| self.pack(run, &Value::of(&Outcome::Elapsed))).transpose()?;
+        let ms = timer_ms.map(|ms| ms.min(1 << 50) as i64);
+        self.sql.execute(insert, cells![run.0, effect, outcome, ms]).map(drop)
+    }
+
+    pub fn close_call(&self, call: i64) -> Result<()> {
+        self.sql.execute("DELETE FROM calls WHERE key = ?1", cells![call]).map(drop)
+    }
+
+    pub fn awaited(&self, run: RunKey) -> Result<Awaited> {
+        let (select, mut awaited) =
+            ("SELECT key, due_at - now_ms() FROM calls WHERE run = ?1 ORDER BY key", Awaited::default());
+        for mut row in self.sql.query(select, cells![run.0])? {
+            match (row.integer(), row.maybe_integer()) {
+                (call, None) => awaited.calls.push(call),
+                (_, Some(ms)) => awaited.wait_ms = Some(awaited.wait_ms.map_or(ms, |least| least.min(ms))),
+            }
+        }
+        Ok(awaited)
+    }
+
+    pub fn lease_call(&self, call: i64, ms: i64) -> Result<Leasing> {
+        let update = "UPDATE calls SET attempt = attempt + 1, held_until = now_ms() + ?2
+            WHERE key = ?1 AND outcome IS NULL AND held_until < now_ms() RETURNING run, effect, attempt";
+        let Some(mut row) = self.sql.query_one(update, cells![call, ms])? else {
+            let open = self.sql.query_one("SELECT 1 FROM calls WHERE key = ?1 AND outcome IS NULL", cells![call])?;
+            return Ok(open.map_or(Leasing::Over, |_| Leasing::HeldByAnother));
+        };
+        let (handover, effect, attempt) = (self.handover(RunKey(row.integer()))?, row.text(), row.integer());
+        Ok(handover.map_or(Leasing::Over, |handover| Leasing::Granted(Lease { handover, effect, call, attempt })))
+    }
+
+    /// `false` if the call is no longer wanted, or is another worker's by now.
+    pub fn renew(&self, lease: &Lease, ms: i64) -> Result<bool> {
+        let update = "UPDATE calls SET held_until = now_ms() + ?3 WHERE key = ?1 AND attempt = ?2";
+        Ok(self.sql.execute(update, cells![lease.call, lease.attempt, ms])? == 1)
+    }
+
+    /// Notes that a call which is not safe to repeat is about to be made. `false` if it may have been made already.
+    pub fn intend(&self, lease: &Lease, edition: i64, request_hash: String) -> Result<bool> {
+        let (run, effect) = (lease.handover.run, lease.effect.clone());
+        let select = "SELECT 1 FROM journal WHERE run = ?1 AND effect = ?2 AND outcome IS NULL";
+        if self.sql.query_one(select, cells![run.0, &effect])?.is_some() {
+            return Ok(false);
+        }
+        // Positions order outcomes, and it has none.
+        let entry = Entry { effect, position: -1, edition, request_hash, at: now(), outcome: None };
+        self.record(run, &entry).map(|()| true)
+    }
+
+    /// The first outcome counts, even if its lease has lapsed.
+    pub fn finish_call(&self, lease: &Lease, outcome: &Value) -> Result<()> {
+        if self.sql.query_one("SELECT 1 FROM calls WHERE key = ?1 AND outcome IS NULL", cells![lease.call])?.is_some() {
+            let update = "UPDATE calls SET outcome = ?2, due_at = now_ms() WHERE key = ?1";
+            self.sql.execute(update, cells![lease.call, self.pack(lease.handover.run, outcome)?])?;
+        }
+        Ok(())
+    }
+
+    pub fn add_text(&self, lease: &Lease, start: usize, text: &str) -> Result<()> {
+        if text.is_empty()
+            || self.sql.execute("UPDATE calls SET has_spoken = 1 WHERE key = ?1", cells![lease.call])? == 0
+        {
+            return Ok(());
+        }
+        let insert = "INSERT INTO call_texts (run, effect, start, text) VALUES (?1, ?2, ?3, ?4)";
+        self.sql.execute(insert, cells![lease.handover.run.0, &lease.effect, start as i64, text])?;
+        self.announce(lease.handover.run)
+    }
+
+    /// With the `after` for the next time.
+    pub fn texts(&self, run: RunKey, mut after: i64) -> Result<(Vec<Text>, i64)> {
+        let select = "SELECT key, effect, start, text FROM call_texts WHERE run = ?1 AND key > ?2 ORDER BY key";
+        let rows = self.sql.query(select, cells![run.0, after])?;
+        let read = |mut row: Row| {
+            after = row.integer();
+            Text { effect: row.text(), start: row.integer() as usize, text: row.text() }
+        };
+        let texts = rows.into_iter().map(read).collect();
+        Ok((texts, after))
+    }
+
+    /// Of all runs but those that are under way, or that ended since then and may still have a server catching up.
+    pub fn forget_texts(&self, ended_before: i64) -> Result<()> {
+        let delete = "DELETE FROM call_texts WHERE NOT EXISTS
+            (SELECT FROM runs WHERE runs.key = run AND (ended_at IS NULL OR ended_at >= ?1))";
+        self.sql.execute(delete, cells![ended_before]).map(drop)
+    }
+}

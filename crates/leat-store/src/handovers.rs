@@ -1,0 +1,81 @@
+//! The runs that belong to the workers, and to no one process. Only PostgreSQL has them.
+
+use crate::postgres::CHANNEL;
+use crate::sql::cells;
+use crate::{Db, Error, Result, RunKey};
+
+/// The owner of such a run, which is never dead.
+pub(crate) const WORKERS: &str = "workers";
+
+/// One stretch of a run, from its start or a resume to its next pause or its end.
+#[derive(Clone, Copy, Debug)]
+pub struct Handover {
+    pub key: i64,
+    pub run: RunKey,
+    /// A client wants its text as it comes.
+    pub streams: bool,
+    pub stopping: bool,
+    version: i64,
+}
+
+impl Db<'_> {
+    /// Gives up a run that is this process's. `signal` is owed to Temporal until [`Db::signal_sent`].
+    pub fn hand_over(&self, run: RunKey, streams: bool, signal: Option<&str>) -> Result<()> {
+        let insert = "INSERT INTO handovers (run, streams, signal, touched_at) VALUES (?1, ?2, ?3, now_ms())";
+        self.sql.execute(insert, cells![run.0, i64::from(streams), signal])?;
+        self.sql.execute("DELETE FROM call_texts WHERE run = ?1", cells![run.0])?;
+        self.sql.execute("UPDATE runs SET owner = ?2 WHERE key = ?1", cells![run.0, WORKERS]).map(drop)
+    }
+
+    pub fn handover(&self, run: RunKey) -> Result<Option<Handover>> {
+        let select = "SELECT key, streams, stopping, version FROM handovers WHERE run = ?1";
+        Ok(self.sql.query_one(select, cells![run.0])?.map(|mut row| Handover {
+            key: row.integer(),
+            run,
+            streams: row.integer() == 1,
+            stopping: row.integer() == 1,
+            version: row.integer(),
+        }))
+    }
+
+    /// Begins a commit of the run. It fails if another worker has made one since `seen` was read.
+    pub fn take_turn(&self, seen: &Handover) -> Result<()> {
+        let update =
+            "UPDATE handovers SET version = version + 1, touched_at = now_ms() WHERE key = ?1 AND version = ?2";
+        match self.sql.execute(update, cells![seen.key, seen.version])? {
+            0 => Err(Error::Overtaken),
+            _ => self.announce(seen.run),
+        }
+    }
+
+    /// Ends the handover. Calls that are in flight find that out, and are cut short.
+    pub fn take_back(&self, run: RunKey) -> Result<()> {
+        self.sql.execute("DELETE FROM calls WHERE run = ?1", cells![run.0])?;
+        self.sql.execute("DELETE FROM handovers WHERE run = ?1", cells![run.0]).map(drop)
+    }
+
+    pub fn ask_to_stop(&self, run: RunKey, signal: &str) -> Result<()> {
+        let update = "UPDATE handovers SET stopping = 1, signal = ?2, touched_at = now_ms() WHERE run = ?1";
+        self.sql.execute(update, cells![run.0, signal]).map(drop)
+    }
+
+    /// Each run's id and signal: those that have been owed for `late_ms`, and none for runs quiet for `quiet_ms`.
+    pub fn owed_signals(&self, late_ms: i64, quiet_ms: i64) -> Result<Vec<(String, Option<String>)>> {
+        let select = "SELECT id, signal FROM handovers JOIN runs ON runs.key = run
+            WHERE touched_at < now_ms() - CASE WHEN signal IS NULL THEN ?2::bigint ELSE ?1::bigint END
+            ORDER BY touched_at LIMIT 1000";
+        let rows = self.sql.query(select, cells![late_ms, quiet_ms])?;
+        Ok(rows.into_iter().map(|mut row| (row.text(), row.maybe_text())).collect())
+    }
+
+    pub fn signal_sent(&self, run_id: &str, signal: &str) -> Result<()> {
+        let update = "UPDATE handovers SET signal = nullif(signal, ?2), touched_at = now_ms()
+            WHERE run = (SELECT key FROM runs WHERE id = ?1)";
+        self.sql.execute(update, cells![run_id, signal]).map(drop)
+    }
+
+    /// Wakes whoever follows the run, when the transaction commits.
+    pub(crate) fn announce(&self, run: RunKey) -> Result<()> {
+        self.sql.execute("SELECT pg_notify(?1, ?2)", cells![CHANNEL, run.0.to_string()]).map(drop)
+    }
+}
