@@ -1,7 +1,8 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --locked --release --package leat
+ARG FEATURES=""
+RUN cargo build --locked --release --package leat --features "$FEATURES"
 
 FROM debian:bookworm-slim
 # Python is for code steps, and the zones are for schedules.

@@ -36,7 +36,13 @@ fn tls(settings: &TemporalSettings) -> Result<Option<TlsOptions>, Problem> {
             Problem::invalid(format!("cannot read {}: {error}", path.display()))
                 .hint("a path under [temporal] starts from the folder of leat.toml")
         };
-        path.as_ref().map(|path| std::fs::read(path).map_err(|error| unreadable(path, error))).transpose()
+        let pem = |path: &PathBuf| match std::fs::read_to_string(path) {
+            Ok(text) if text.contains("-----BEGIN ") => Ok(text.into_bytes()),
+            Ok(_) => Err(Problem::invalid(format!("{} is not a PEM file", path.display()))
+                .hint("it should have a line that starts with -----BEGIN")),
+            Err(error) => Err(unreadable(path, error)),
+        };
+        path.as_ref().map(pem).transpose()
     };
     let client = match (read(&settings.cert_file)?, read(&settings.key_file)?) {
         (Some(cert), Some(key)) => Some(ClientTlsOptions::builder().client_cert(cert).client_private_key(key).build()),
@@ -51,7 +57,7 @@ fn tls(settings: &TemporalSettings) -> Result<Option<TlsOptions>, Problem> {
 
 pub fn unusable(settings: &TemporalSettings, error: &(dyn Error + 'static)) -> Problem {
     Problem::failed(format!("cannot use Temporal at {}: {}", settings.address, described(error)))
-        .hint("check that it is running, the settings under [temporal], and LEAT_TEMPORAL_API_KEY if it needs a key")
+        .hint("check that it is running, and whether it needs `tls = true` under [temporal] or LEAT_TEMPORAL_API_KEY")
 }
 
 /// The innermost cause, which is the one in plain words.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leat_core::Map;
-use leat_runtime::{Pending, RunResult, Status};
+use leat_runtime::{Pending, Status};
 use leat_store::Db;
 
 use crate::Server;
@@ -29,15 +29,12 @@ impl Server {
             let late = |_| ApiError::new(503, "app_unavailable", "the run will stop as soon as a worker comes to it");
             tokio::time::timeout(STOP_PATIENCE, run.result()).await.map_err(late)?;
         }
-        let mut result = self.project().stored_result(run_id).await.unwrap_or_default();
+        let result = self.project().stored_result(run_id).await.unwrap_or_default();
         match result.status {
             Status::Running => {
                 Err(ApiError::new(409, "conflict", "another process is driving this run; stop it there"))
             }
-            Status::Paused | Status::Interrupted => {
-                result.pending.clear();
-                Ok(self.project().abandon(run_id, RunResult { status: Status::Stopped, ..result }).await?)
-            }
+            Status::Paused | Status::Interrupted => Ok(self.project().stop_idle(run_id, result).await?),
             // Its approvals would otherwise still be listed, and an answer would start it again.
             Status::Stopped => {
                 let id = run_id.to_owned();

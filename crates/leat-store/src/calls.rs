@@ -4,7 +4,18 @@ use leat_core::Value;
 use leat_core::effect::Outcome;
 
 use crate::sql::{Row, cells};
-use crate::{Db, Entry, Handover, Result, RunKey, now};
+use crate::{Db, Handover, Result, RunKey};
+
+/// A lease also lapses while the database is away, so its holder gets this long to show that it is alive.
+const LAST_CHANCE_MS: i64 = 4000;
+
+pub struct NewCall {
+    pub effect: String,
+    pub edition: i64,
+    pub request_hash: String,
+    /// If it is a timer.
+    pub ms: Option<u64>,
+}
 
 pub struct Call {
     pub key: i64,
@@ -62,11 +73,12 @@ impl Db<'_> {
         self.sql.query(select, cells![run.0])?.into_iter().map(read).collect()
     }
 
-    pub fn open_call(&self, run: RunKey, effect: &str, timer_ms: Option<u64>) -> Result<()> {
-        let insert = "INSERT INTO calls (run, effect, outcome, due_at) VALUES (?1, ?2, ?3, now_ms() + ?4)";
-        let outcome = timer_ms.map(|_| self.pack(run, &Value::of(&Outcome::Elapsed))).transpose()?;
-        let ms = timer_ms.map(|ms| ms.min(1 << 50) as i64);
-        self.sql.execute(insert, cells![run.0, effect, outcome, ms]).map(drop)
+    pub fn open_call(&self, run: RunKey, NewCall { effect, edition, request_hash, ms }: &NewCall) -> Result<()> {
+        let insert = "INSERT INTO calls (run, effect, edition, request_hash, outcome, due_at)
+            VALUES (?1, ?2, ?3, ?4, ?5, now_ms() + ?6)";
+        let outcome = ms.map(|_| self.pack(run, &Value::of(&Outcome::Elapsed))).transpose()?;
+        let ms = ms.map(|ms| ms.min(1 << 50) as i64);
+        self.sql.execute(insert, cells![run.0, effect, *edition, request_hash, outcome, ms]).map(drop)
     }
 
     pub fn close_call(&self, call: i64) -> Result<()> {
@@ -86,9 +98,13 @@ impl Db<'_> {
     }
 
     pub fn lease_call(&self, call: i64, ms: i64) -> Result<Leasing> {
-        let update = "UPDATE calls SET attempt = attempt + 1, held_until = now_ms() + ?2
-            WHERE key = ?1 AND outcome IS NULL AND held_until < now_ms() RETURNING run, effect, attempt";
+        let update = "UPDATE calls SET attempt = attempt + 1, held_until = now_ms() + ?2, challenged = 0
+            WHERE key = ?1 AND outcome IS NULL AND held_until < now_ms() AND (attempt = 0 OR challenged = 1)
+            RETURNING run, effect, attempt";
         let Some(mut row) = self.sql.query_one(update, cells![call, ms])? else {
+            let challenge = "UPDATE calls SET challenged = 1, held_until = now_ms() + ?2
+                WHERE key = ?1 AND held_until < now_ms()";
+            self.sql.execute(challenge, cells![call, LAST_CHANCE_MS])?;
             let open = self.sql.query_one("SELECT 1 FROM calls WHERE key = ?1 AND outcome IS NULL", cells![call])?;
             return Ok(open.map_or(Leasing::Over, |_| Leasing::HeldByAnother));
         };
@@ -98,20 +114,18 @@ impl Db<'_> {
 
     /// `false` if the call is no longer wanted, or is another worker's by now.
     pub fn renew(&self, lease: &Lease, ms: i64) -> Result<bool> {
-        let update = "UPDATE calls SET held_until = now_ms() + ?3 WHERE key = ?1 AND attempt = ?2";
+        let update = "UPDATE calls SET held_until = now_ms() + ?3, challenged = 0 WHERE key = ?1 AND attempt = ?2";
         Ok(self.sql.execute(update, cells![lease.call, lease.attempt, ms])? == 1)
     }
 
     /// Notes that a call which is not safe to repeat is about to be made. `false` if it may have been made already.
-    pub fn intend(&self, lease: &Lease, edition: i64, request_hash: String) -> Result<bool> {
-        let (run, effect) = (lease.handover.run, lease.effect.clone());
-        let select = "SELECT 1 FROM journal WHERE run = ?1 AND effect = ?2 AND outcome IS NULL";
-        if self.sql.query_one(select, cells![run.0, &effect])?.is_some() {
-            return Ok(false);
-        }
-        // Positions order outcomes, and it has none.
-        let entry = Entry { effect, position: -1, edition, request_hash, at: now(), outcome: None };
-        self.record(run, &entry).map(|()| true)
+    pub fn intend(&self, lease: &Lease) -> Result<bool> {
+        // Positions order outcomes, and it has none. An entry that has one is of a file that has since been corrected.
+        let insert = "INSERT INTO journal (run, effect, position, edition, request_hash, at)
+            SELECT run, effect, -1, edition, request_hash, now_ms() FROM calls WHERE key = ?1
+            ON CONFLICT (run, effect) DO UPDATE SET position = -1, edition = excluded.edition,
+                request_hash = excluded.request_hash, outcome = NULL WHERE journal.outcome IS NOT NULL";
+        Ok(self.sql.execute(insert, cells![lease.call])? == 1)
     }
 
     /// The first outcome counts, even if its lease has lapsed.

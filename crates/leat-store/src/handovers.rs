@@ -48,8 +48,15 @@ impl Db<'_> {
         }
     }
 
-    /// Ends the handover. Calls that are in flight find that out, and are cut short.
+    /// Ends the handover. Calls that have finished go into the journal, for a resume. The others are cut short.
     pub fn take_back(&self, run: RunKey) -> Result<()> {
+        let keep = "INSERT INTO journal (run, effect, position, edition, request_hash, at, outcome)
+            SELECT run, effect, last + row_number() OVER (ORDER BY due_at), edition, request_hash, due_at, outcome
+            FROM calls, (SELECT coalesce(max(position), -1) AS last FROM journal WHERE run = ?1) AS so_far
+            WHERE run = ?1 AND attempt > 0 AND outcome IS NOT NULL
+            ON CONFLICT (run, effect) DO UPDATE SET position = excluded.position, at = excluded.at,
+                outcome = excluded.outcome WHERE journal.outcome IS NULL";
+        self.sql.execute(keep, cells![run.0])?;
         self.sql.execute("DELETE FROM calls WHERE run = ?1", cells![run.0])?;
         self.sql.execute("DELETE FROM handovers WHERE run = ?1", cells![run.0]).map(drop)
     }

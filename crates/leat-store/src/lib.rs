@@ -35,7 +35,7 @@ use tokio::sync::oneshot;
 
 pub use crate::activity::Period;
 pub use crate::agents::Revision;
-pub use crate::calls::{Awaited, Call, Lease, Leasing, Text};
+pub use crate::calls::{Awaited, Call, Lease, Leasing, NewCall, Text};
 pub use crate::chats::{Chat, ChatOrder, StoredTurn};
 pub use crate::conversations::{Conversation, ConversationId};
 pub use crate::copy::{Copied, copy_to_postgres};

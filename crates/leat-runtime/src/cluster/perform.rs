@@ -89,19 +89,17 @@ impl Worker {
     /// Sealed. `None` if the lease is lost.
     async fn outcome(&self, lease: &Lease, speech: &Speech) -> Result<Option<Value>, Problem> {
         let failed = |failure| Ok(Some(Value::of(&Outcome::Failed(failure))));
-        let Assignment { project, request, request_hash, edition } =
-            match self.replicas.find(lease.handover, lease.effect.clone()).await {
-                Ok(Some(assignment)) => assignment,
-                Ok(None) => {
-                    let failure = Failure::fatal("the worker that was given this call does not come to it");
-                    return failed(failure.hint("give all workers the same settings and secrets, and resume the run"));
-                }
-                Err(problem) if problem.invalid => return failed(problem.into()),
-                Err(problem) => return Err(problem),
-            };
+        let Assignment { project, request } = match self.replicas.find(lease.handover, lease.effect.clone()).await {
+            Ok(Some(assignment)) => assignment,
+            Ok(None) => {
+                let failure = Failure::fatal("the worker that was given this call does not come to it");
+                return failed(failure.hint("give all workers the same settings and secrets, and resume the run"));
+            }
+            Err(problem) if problem.invalid => return failed(problem.into()),
+            Err(problem) => return Err(problem),
+        };
         let (masker, held) = (project.masker(), lease.clone());
-        let intend =
-            move |db: &Db<'_>| db.renew(&held, LEASE_MS)?.then(|| db.intend(&held, edition, request_hash)).transpose();
+        let intend = move |db: &Db<'_>| db.renew(&held, LEASE_MS)?.then(|| db.intend(&held)).transpose();
         let may_send = if request.is_safe_to_repeat() { Some(true) } else { self.history.write(intend).await? };
         let say = |text: &str| lease.handover.streams.then(|| speech.add(text, false, &masker)).unwrap_or_default();
         let mut outcome = match may_send {
@@ -125,7 +123,12 @@ impl Worker {
             match self.history.write(renew).await {
                 Ok(false) => return,
                 Ok(true) => tokio::time::sleep(TEXT_PAUSE).await,
-                Err(problem) => (log_retry(&problem), tokio::time::sleep(RETRY_PAUSE).await).1,
+                Err(problem) => {
+                    log_retry(&problem);
+                    tokio::time::sleep(RETRY_PAUSE).await;
+                    // The lease is running out, so the next try does not wait for text.
+                    speech.more.notify_one();
+                }
             }
         }
     }

@@ -27,8 +27,6 @@ pub struct Replicas {
 pub struct Assignment {
     pub project: Arc<Project>,
     pub request: Request,
-    pub request_hash: String,
-    pub edition: i64,
 }
 
 type Reply<T> = oneshot::Sender<Result<Option<T>, Problem>>;
@@ -121,15 +119,14 @@ async fn serve(project: Arc<Project>, handover: Handover, first: Order, orders: 
         Ok(loaded) => loaded,
         Err(problem) => return first.refuse(problem),
     };
-    let (edition, never) = (journal.edition(), CancellationToken::new());
+    let never = CancellationToken::new();
     let (answerer, observer) = (&mut OnlyReplay, &mut Elsewhere { streams: handover.streams });
     let with = Drive { answerer, observer, journal: Some(journal), stop: &never, keep_trace: true };
     let (mut replica, mut next) = (project.replica(&flow, start, with), Some(first));
     while let Some(order) = next {
         match order {
             Order::Find { effect, reply } => {
-                let assign =
-                    |(request, request_hash)| Assignment { project: project.clone(), request, request_hash, edition };
+                let assign = |request| Assignment { project: project.clone(), request };
                 let _ = reply.send(find(&history, handover, &mut replica, &effect).await.map(|it| it.map(assign)));
             }
             Order::Advance { stop, reply } => match advance(&history, handover, &mut replica, stop).await {
@@ -162,7 +159,7 @@ async fn find(
     handover: Handover,
     replica: &mut Replica<'_>,
     effect: &str,
-) -> Result<Option<(Request, String)>, Problem> {
+) -> Result<Option<Request>, Problem> {
     if replica.request(effect).is_none() {
         let position = replica.position();
         replica.catch_up(history.read(move |db| db.journal_from(handover.run, position)).await?, Vec::new()).await;

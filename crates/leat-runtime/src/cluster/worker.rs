@@ -53,17 +53,21 @@ impl Worker {
                     Err(problem) if problem.invalid => self.give_up(run_id, handover, problem).await?,
                     Err(problem) => return Err(problem),
                 },
-                Standing::Paused(_, due_at) if due_at > leat_store::now() && !stop => {
+                Standing::Paused(..) if stop => {
+                    let project = self.replicas.project();
+                    project.stop_idle(run_id, project.stored_result(run_id).await?).await?;
+                }
+                Standing::Paused(_, due_at) if due_at > leat_store::now() => {
                     return Ok(Awaited { calls: Vec::new(), wait_ms: Some(due_at - leat_store::now()) }.into());
                 }
-                Standing::Paused(row, _) if !stop => match self.take_up(&row).await {
+                Standing::Paused(row, _) => match self.take_up(&row).await {
                     Err(problem) if problem.invalid => {
                         tracing::error!(run = run_id, hint = problem.error.hint, "{}", problem.error.message);
                         return Ok(Progress::default());
                     }
                     taken => taken?,
                 },
-                Standing::Paused(..) | Standing::NotOurs => return Ok(Progress::default()),
+                Standing::NotOurs => return Ok(Progress::default()),
             }
         }
     }

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use leat_core::effect::{Outcome, Request};
 use leat_core::machine::Effect;
-use leat_store::{Approval, Awaited, Call, Entry, Handover, Text};
+use leat_store::{Approval, Awaited, Call, Entry, Handover, NewCall, Text};
 
 use super::{CallId, Driven, Driver, Ending};
 use crate::history::Journal;
@@ -24,18 +24,20 @@ pub struct Heard(HashMap<String, Speech>);
 
 #[derive(Default)]
 struct Speech {
-    length: usize,
+    so_far: String,
     untold: Vec<String>,
+    /// The call is being made again after a crash, and says something else. Its whole text replaces this in the end.
+    differs: bool,
 }
 
 impl Heard {
-    /// A call that is made again after a crash starts its text again, and only what goes further counts.
     fn add(&mut self, Text { effect, start, text }: Text) {
         let speech = self.0.entry(effect).or_default();
-        if (start..start + text.len()).contains(&speech.length) {
-            speech.untold.push(text[text.ceil_char_boundary(speech.length - start)..].into());
-            speech.length = start + text.len();
-        }
+        let Some(before) = speech.so_far.get(start..).filter(|_| start == 0 || !speech.differs) else { return };
+        let new = text.strip_prefix(before);
+        speech.differs = new.is_none() && !before.starts_with(&text);
+        speech.so_far.extend(new);
+        speech.untold.extend(new.map(String::from));
     }
 }
 
@@ -69,11 +71,9 @@ impl<'a> Replica<'a> {
         }
     }
 
-    /// The request of an open effect, and its hash.
-    pub fn request(&self, key: &str) -> Option<(Request, String)> {
-        let (member, effect) = self.driver.held.iter().find(|(_, effect)| effect.key == key)?;
-        let ticket = self.driver.calls.get(&(*member, effect.id))?.ticket.as_ref()?;
-        Some((effect.request.clone(), ticket.request_hash.clone()))
+    /// Of an effect that has no outcome yet.
+    pub fn request(&self, key: &str) -> Option<Request> {
+        self.driver.held.iter().find(|(_, effect)| effect.key == key).map(|(_, effect)| effect.request.clone())
     }
 
     /// Feeds it the outcomes that are due, and commits them with the calls that they lead to. `None` if it is at an end.
@@ -110,11 +110,11 @@ impl<'a> Replica<'a> {
             return Ok(None);
         }
         calls.retain(|call| !open.contains(call.effect.as_str()));
-        new.retain(|(effect, _)| open.contains(effect.as_str()));
+        new.retain(|call| open.contains(call.effect.as_str()));
         self.driver.held = held;
         let commit = self.driver.journal().commit_turn(move |db, run| {
             calls.iter().try_for_each(|closed| db.close_call(closed.key))?;
-            new.iter().try_for_each(|(effect, timer_ms)| db.open_call(run, effect, *timer_ms))?;
+            new.iter().try_for_each(|call| db.open_call(run, call))?;
             db.awaited(run)
         });
         let awaited = commit.await?;
@@ -139,23 +139,26 @@ impl Driver<'_> {
         held
     }
 
-    /// Asks a person, starts a machine, or adds to `calls` with a timer's length. Says whether it is still to be held.
-    async fn open(&mut self, member: usize, effect: &Effect, calls: &mut Vec<(String, Option<u64>)>) -> bool {
+    /// Asks a person, starts a machine, or adds to `calls`. Says whether it is still to be held.
+    async fn open(&mut self, member: usize, effect: &Effect, calls: &mut Vec<NewCall>) -> bool {
+        let call = (member, effect.id);
         let Some(flow) = self.members.get(&member).map(|it| it.flow.clone()) else { return false };
-        match &effect.request {
+        let ms = match &effect.request {
             Request::Approval(question) => {
                 let pending = Pending::new(&flow.graph[effect.node], question, &self.project.masker());
-                self.ask((member, effect.id), pending, question.timeout_seconds);
+                self.ask(call, pending, question.timeout_seconds);
+                return true;
             }
-            Request::Timer { ms } => calls.push((effect.key.clone(), Some(*ms))),
+            Request::Timer { ms } => Some(*ms),
             request => match self.project.define(&flow, request).await {
                 Some(definition) => {
                     self.define(member, effect, definition);
                     return false;
                 }
-                None => calls.push((effect.key.clone(), None)),
+                None => None,
             },
-        }
+        };
+        calls.extend(self.journal_and_ticket(call).map(|(journal, ticket)| journal.new_call(ticket, ms)));
         true
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use leat_core::effect::{Failure, FailureKind, Outcome, Request, Turn};
 use leat_core::machine::{Effect, Finished};
 use leat_core::{Map, Value, print};
-use leat_store::{Approval, ConversationId, Db, Entry, Handover, NewRun, RunKey, RunRow, now};
+use leat_store::{Approval, ConversationId, Db, Entry, Handover, NewCall, NewRun, RunKey, RunRow, now};
 
 use super::{History, StartRecord};
 use crate::callee::Definition;
@@ -24,7 +24,7 @@ pub const RESEND: &str = "resume the run once more to send it again";
 /// How an effect is known in the journal.
 pub struct Ticket {
     pub effect: String,
-    pub request_hash: String,
+    request_hash: String,
 }
 
 enum Write {
@@ -134,8 +134,9 @@ impl Journal {
         self.next_position
     }
 
-    pub fn edition(&self) -> i64 {
-        self.start.edition
+    /// For a worker to make, or with a timer's length.
+    pub fn new_call(&self, Ticket { effect, request_hash }: &Ticket, ms: Option<u64>) -> NewCall {
+        NewCall { effect: effect.clone(), edition: self.start.edition, request_hash: request_hash.clone(), ms }
     }
 
     pub fn is_resumed(&self) -> bool {

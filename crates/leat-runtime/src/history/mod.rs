@@ -220,6 +220,11 @@ impl Project {
         self.history()?.write(end).await
     }
 
+    /// Stops a run that is paused or interrupted, given its stored result.
+    pub async fn stop_idle(&self, id: &str, result: RunResult) -> Result<(), Problem> {
+        self.abandon(id, RunResult { status: Status::Stopped, pending: Vec::new(), ..result }).await
+    }
+
     /// With its start, in which secrets are masked.
     pub(crate) async fn stored_run(&self, id: &str) -> Result<(RunDetails, StartRecord), Problem> {
         let history = self.history()?;

@@ -141,6 +141,91 @@ fn a_call_in_flight_and_a_run_that_is_asked_for_meanwhile_outlast_temporal_itsel
 }
 
 #[test]
+fn a_call_that_finished_beside_one_that_failed_is_not_made_again() {
+    let (release, paid) = (Gate::default(), Gate::default());
+    let gates = (release.clone(), paid.clone());
+    let api = Server::start(move |request, reply| match &*request.path {
+        "/pay" => (gates.1.wait(), reply.text(200, "paid")).1,
+        _ => (gates.0.wait(), reply.text(if request.index < 2 { 400 } else { 200 }, "")).1,
+    });
+    let lane = |(method, id)| format!("[{{id: {id}, type: http, method: {method}, url: '{{{{ env.API }}}}/{id}'}}]");
+    let lanes = [("GET", "look"), ("POST", "pay")].map(lane).join(", ");
+    let flow =
+        format!("steps: [{{id: both, parallel: {{branches: [{lanes}]}}}}]\noutputs: {{got: '{{{{ pay.body }}}}'}}");
+    let Some(mut cluster) = Cluster::of(Folder::with_flow(&flow).served_by(&api)) else { return };
+    let admin = cluster.servers[0].admin();
+    let run = begin(&admin);
+    api.wait_for_requests(2);
+    cluster.temporal.kill();
+    for (gate, stored) in [(release, 1), (paid, 2)] {
+        gate.open();
+        eventually("it is stored", || (cluster.schema.execute(FINISHED_CALLS) == stored).then_some(()));
+    }
+    cluster.temporal.restart();
+    assert_eq!(result_of(&admin, &run)["error"]["node"], "look");
+    assert_eq!(admin.post(&format!("/api/runs/{run}/resume"), json!({})).ok()["outputs"], json!({"got": "paid"}));
+    assert_eq!(api.paths()[2..], ["/look"]);
+}
+
+const FINISHED_CALLS: &str = "SELECT FROM calls WHERE outcome IS NOT NULL";
+
+#[test]
+fn a_lease_that_lapsed_while_the_database_was_away_stays_with_its_living_worker() {
+    let (api, release) = api();
+    let Some(cluster) = Cluster::of(three_calls(&api, "POST")) else { return };
+    let admin = cluster.servers[0].admin();
+    let run = begin(&admin);
+    api.wait_for_requests(2);
+    // A new workflow starts a second attempt, which then finds the lease as an outage would leave it.
+    cluster.temporal.ask(&["workflow", "terminate", "-w", &run]).unwrap();
+    cluster.schema.execute("UPDATE handovers SET touched_at = 0");
+    let lapse = || {
+        assert_eq!(cluster.schema.execute("SELECT FROM calls WHERE attempt = 1"), 1);
+        (cluster.schema.execute("UPDATE calls SET held_until = 0 WHERE challenged = 0") == 0).then_some(())
+    };
+    eventually("it is challenged", lapse);
+    eventually("it is renewed", || {
+        (cluster.schema.execute("SELECT FROM calls WHERE challenged = 0") == 1).then_some(())
+    });
+    release.open();
+    assert_eq!(result_of(&admin, &run)["status"], "succeeded");
+    assert_eq!(api.paths(), ["/first", "/slow", "/pay"]);
+}
+
+#[test]
+fn a_reply_that_differs_when_its_call_is_made_again_replaces_the_first_and_is_not_joined_to_it() {
+    let model = Server::start(|request, reply| {
+        let mut stream = reply.stream();
+        if request.index == 0 {
+            stream.say("Approved. ");
+            return std::thread::park();
+        }
+        stream.say("We cannot refund that.");
+        stream.finish();
+    });
+    let flow = "steps: [{id: say, type: llm, prompt: Refund?}]\nanswer: '{{ say.text }}'";
+    let Some(mut cluster) = Cluster::of(Folder::with_flow(flow).served_by(&model)) else { return };
+    let admin = cluster.servers[0].admin();
+    let mut stream = admin.get(&format!("/api/runs/{}/events", begin(&admin)));
+    assert_eq!(std::iter::from_fn(|| stream.event()).find_map(|it| it.get("text").cloned()).unwrap(), "Approved. ");
+    cluster.workers = Vec::new();
+    cluster.workers.push(cluster.folder.work());
+    let texts: Vec<_> = stream.events().iter().filter_map(|event| event.get("text").cloned()).collect();
+    assert_eq!(texts, ["We cannot refund that."]);
+}
+
+#[test]
+fn cancelling_the_workflow_of_a_paused_run_stops_it() {
+    let flow = "steps: [{id: ok, type: approval, prompt: Sure?, timeout: 600}]\noutputs: {}";
+    let Some(cluster) = Cluster::of(Folder::with_flow(flow)) else { return };
+    let admin = cluster.servers[0].admin();
+    let run = admin.post("/api/apps/flow/runs", json!({})).ok()["run_id"].as_str().unwrap().to_owned();
+    cluster.temporal.ask(&["workflow", "cancel", "-w", &run]).unwrap();
+    cluster.histories(&run);
+    assert_like(&admin.get(&format!("/api/runs/{run}")).ok(), json!({"status": "stopped", "pending": []}));
+}
+
+#[test]
 fn a_worker_that_is_told_to_stop_finishes_its_calls_first() {
     let (api, release) = api();
     let Some(mut cluster) = Cluster::of(three_calls(&api, "POST")) else { return };
@@ -309,7 +394,8 @@ fn settings_that_cannot_work_are_refused_at_the_start() {
         return assert_has(&refusal(""), &["--features cluster"]);
     }
     assert_has(&refusal("address = 'https://temporal.invalid'"), &["HOST:PORT"]);
-    assert_has(&refusal("cert_file = 'leat.toml'"), &["only one of"]);
+    assert_has(&refusal("cert_file = 'leat.toml' # -----BEGIN CERTIFICATE"), &["only one of"]);
+    assert_has(&refusal("ca_file = 'leat.toml'"), &["leat.toml is not a PEM file"]);
     assert_has(&refusal("ca_file = 'ca.pem'"), &["cannot read", "ca.pem"]);
     let Some(mut temporal) = Temporal::start() else { return };
     let folder = folder("[temporal]\nnamespace = 'nope'").on(&schema).through(&temporal);

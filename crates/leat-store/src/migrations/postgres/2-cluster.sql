@@ -23,8 +23,12 @@ CREATE TABLE calls (
     key BIGINT PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
     run BIGINT NOT NULL,
     effect TEXT NOT NULL,
+    edition BIGINT NOT NULL,
+    request_hash TEXT NOT NULL,
     attempt BIGINT NOT NULL DEFAULT 0,
     held_until BIGINT NOT NULL DEFAULT 0,
+    -- The lease was found lapsed, and its holder has one last chance to renew it.
+    challenged BIGINT NOT NULL DEFAULT 0,
     has_spoken BIGINT NOT NULL DEFAULT 0,
     outcome TEXT,
     due_at BIGINT
