@@ -1,14 +1,11 @@
 //! From a flow to a Dify app file.
 
-use std::path::Path;
-
 use leat_core::Value;
 
-use crate::{Checked, Problem, Project};
+use crate::{Checked, Flow, Problem, Project};
 
 impl Project {
-    pub fn compile(&self, path: &Path) -> Result<Value, Problem> {
-        let flow = self.load(path)?;
+    pub fn compile(&self, flow: &Flow) -> Result<Value, Problem> {
         let name = &flow.source.name;
         if flow.graph.dify_mode.is_some() {
             return Err(Problem::invalid(format!("{name} is a Dify app file already")).hint("import it as it is"));

@@ -128,7 +128,12 @@ impl Project {
     }
 
     pub fn load_agent(&self, stored: &StoredAgent) -> Result<Arc<Flow>, Checked> {
-        self.load_stored(stored.source(), PathBuf::new())
+        self.load_text(stored.source())
+    }
+
+    /// A text that is in no file.
+    pub fn load_text(&self, source: Source) -> Result<Arc<Flow>, Checked> {
+        self.load_stored(source, PathBuf::new())
     }
 
     pub(crate) fn load_stored(&self, source: Source, path: PathBuf) -> Result<Arc<Flow>, Checked> {

@@ -63,18 +63,21 @@ pub struct StepRecord {
     pub outside: bool,
 }
 
-impl StepRecord {
-    /// As it serializes, but sharing its inputs and outputs, which may be large.
-    pub(crate) fn into_value(mut self) -> Value {
-        let shared = leat_core::map! {
-            "inputs" => std::mem::take(&mut self.inputs),
-            "outputs" => std::mem::take(&mut self.outputs),
-        };
-        let Value::Object(mut record) = Value::of(&self) else { unreachable!("a struct is an object") };
+impl leat_store::Record for StepRecord {
+    fn values(&self) -> [&Value; 2] {
+        [&self.inputs, &self.outputs]
+    }
+
+    fn to_value(&self) -> Value {
+        let bare = StepRecord { inputs: Value::Null, outputs: Value::Null, ..self.clone() };
+        let Value::Object(mut record) = Value::of(&bare) else { unreachable!("a struct is an object") };
+        let shared = leat_core::map! { "inputs" => self.inputs.clone(), "outputs" => self.outputs.clone() };
         Arc::make_mut(&mut record).extend(shared);
         Value::Object(record)
     }
+}
 
+impl StepRecord {
     /// It has not ended.
     pub fn is_open(&self) -> bool {
         matches!(self.status, StepStatus::Running | StepStatus::Waiting)

@@ -51,6 +51,7 @@ use crate::postgres::Postgres;
 pub use crate::runs::{Ending, NewRun, Prune, RunFilter, RunKey, RunRow};
 use crate::sql::Sql;
 use crate::sqlite::Sqlite;
+pub use crate::values::Record;
 
 const LARGEST_GROUP: usize = 256;
 

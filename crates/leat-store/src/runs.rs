@@ -4,7 +4,7 @@ use leat_core::Value;
 
 use crate::handovers::WORKERS;
 use crate::sql::{Cell, Row, Sql, cells};
-use crate::{ConversationId, Db, Result, now};
+use crate::{ConversationId, Db, Record, Result, now};
 
 const RUNNING: &str = "running";
 const INTERRUPTED: &str = "interrupted";
@@ -43,11 +43,11 @@ pub struct RunRow {
 }
 
 /// How a run stands when its process lets go of it.
-pub struct Ending {
+pub struct Ending<Step> {
     pub status: &'static str,
     pub tokens: i64,
     pub result: Value,
-    pub trace: Value,
+    pub trace: Vec<Step>,
 }
 
 #[derive(Default)]
@@ -127,9 +127,9 @@ impl Db<'_> {
         self.sql.execute(update, cells![run.0, self.sql.me()]).map(drop)
     }
 
-    pub fn end_run(&self, run: RunKey, ending: &Ending) -> Result<()> {
+    pub fn end_run(&self, run: RunKey, ending: &Ending<impl Record>) -> Result<()> {
         let update = "UPDATE runs SET status = ?2, owner = NULL, ended_at = ?3, tokens = ?4, result = ?5, trace = ?6 WHERE key = ?1";
-        let (result, trace) = (self.pack(run, &ending.result)?, self.pack(run, &ending.trace)?);
+        let (result, trace) = (self.pack(run, &ending.result)?, self.pack_all(run, &ending.trace)?);
         self.sql.execute(update, cells![run.0, ending.status, now(), ending.tokens, result, trace]).map(drop)
     }
 

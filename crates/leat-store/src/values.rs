@@ -6,13 +6,21 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use leat_core::{Map, Value, print};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::sql::cells;
 use crate::{Db, Error, Result, RunKey};
 
 const MARK: &str = "\u{FDD3}";
 const LARGE_BYTES: usize = 4096;
+
+/// One of many records, which are mostly small, but may share large values.
+pub trait Record: Serialize {
+    fn values(&self) -> [&Value; 2];
+
+    /// As it serializes, but sharing those values.
+    fn to_value(&self) -> Value;
+}
 
 struct Packer<'a> {
     db: &'a Db<'a>,
@@ -26,6 +34,24 @@ impl Db<'_> {
     pub(crate) fn pack(&self, run: RunKey, value: &Value) -> Result<String> {
         let mut packer = Packer { db: self, run, json: Vec::new(), known: HashMap::new() };
         packer.whole(value)?;
+        Ok(String::from_utf8(packer.json).expect("JSON is UTF-8"))
+    }
+
+    /// As a list. A small record is written as it is, which costs far less than making a value of it.
+    pub(crate) fn pack_all(&self, run: RunKey, records: &[impl Record]) -> Result<String> {
+        let mut packer = Packer { db: self, run, json: vec![b'['], known: HashMap::new() };
+        // The packer knows values by their addresses, so none may be freed before it is done.
+        let mut large = Vec::new();
+        for (index, record) in records.iter().enumerate() {
+            packer.json.extend((index > 0).then_some(b','));
+            if record.values().iter().all(|value| room_after(value, LARGE_BYTES).is_some()) {
+                serde_json::to_writer(&mut packer.json, record)?;
+            } else {
+                large.push(record.to_value());
+                packer.whole(&large[large.len() - 1])?;
+            }
+        }
+        packer.json.push(b']');
         Ok(String::from_utf8(packer.json).expect("JSON is UTF-8"))
     }
 
@@ -81,6 +107,19 @@ pub(crate) fn parse(json: &[u8]) -> Result<Value> {
     let mut deserializer = serde_json::Deserializer::from_slice(json);
     deserializer.disable_recursion_limit();
     Ok(Value::deserialize(&mut deserializer)?)
+}
+
+/// Roughly. `None` if the value does not fit, or cannot be written as it is.
+fn room_after(value: &Value, bytes: usize) -> Option<usize> {
+    let bytes = bytes.checked_sub(3)?;
+    match value {
+        Value::String(text) => bytes.checked_sub(text.len()),
+        Value::Array(items) => items.iter().try_fold(bytes, |left, item| room_after(item, left)),
+        Value::Object(map) => map.iter().try_fold(bytes, |left, (key, item)| {
+            room_after(item, left.checked_sub(key.len()).filter(|_| &**key != MARK)?)
+        }),
+        _ => Some(bytes),
+    }
 }
 
 impl Packer<'_> {

@@ -7,7 +7,8 @@ use crate::args::CompileArgs;
 use crate::output::{self, Exit, Output};
 
 pub fn compile(CompileArgs { file, model }: CompileArgs, output: Output) -> Result<Exit, Problem> {
-    let app = Project::find(&file, Overrides { model, ..Overrides::default() })?.compile(&file)?;
+    let project = Project::find(&file, Overrides { model, ..Overrides::default() })?;
+    let app = project.compile(&*project.load(&file)?)?;
     let result = Value::from(map! { "ok" => true, "app" => app.clone() });
     output.result(&result, || output::raw(leat_yaml::write(&app).as_bytes()));
     Ok(Exit::Done)

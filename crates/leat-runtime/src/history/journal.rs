@@ -300,12 +300,12 @@ impl Journal {
         if !matches!(ending, Ending::Stopped) {
             self.withdraw_unasked();
         }
-        let trace = steps.into_iter().map(StepRecord::into_value).collect();
+
         let ending = leat_store::Ending {
             status: result.status.name(),
             tokens: result.usage.total_tokens as i64,
             result: stored.into(),
-            trace,
+            trace: steps,
         };
         let (run_id, handover) = (self.run_id.clone(), self.handover);
         self.commit_with(move |db, run| {

@@ -206,7 +206,7 @@ impl Project {
         let (id, mut steps) = (id.to_owned(), result.steps.take().unwrap_or_default());
         steps.iter_mut().filter(|step| step.is_open()).for_each(|step| step.status = crate::StepStatus::Cancelled);
         let (status, tokens) = (result.status.name(), result.usage.total_tokens as i64);
-        let ending = leat_store::Ending { status, tokens, result: Value::of(&result), trace: Value::of(&steps) };
+        let ending = leat_store::Ending { status, tokens, result: Value::of(&result), trace: steps };
         let end = move |db: &Db<'_>| match db.run(&id)? {
             Some(row)
                 if matches!(&*row.status, "paused" | "interrupted")
