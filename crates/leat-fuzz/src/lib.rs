@@ -6,8 +6,9 @@ use std::io::{Cursor, Write};
 use std::sync::{Arc, LazyLock};
 
 use leat_core::effect::ToolRequest;
+use leat_core::jinja::Jinja;
 use leat_core::sieve::{REASONING, Sieve};
-use leat_core::{Diagnostic, Limits, Map, Source, Value, map, reply};
+use leat_core::{Diagnostic, Limits, Map, Source, Span, Value, map, reply};
 use leat_runtime::{Overrides, Project, RunRequest, Silent};
 use serde_json::json;
 use tokio::runtime::Runtime;
@@ -17,6 +18,7 @@ pub type Target = fn(&str);
 
 pub const TARGETS: &[(&str, Target)] = &[
     ("references", references),
+    ("templates", template),
     ("flows", file),
     ("dify", file),
     ("plans", plan),
@@ -79,6 +81,15 @@ fn references(text: &str) {
         "answer": text,
     });
     file(&flow.to_string());
+}
+
+fn template(text: &str) {
+    let limits = &BENCH.project.settings.limits;
+    let template = Jinja::compile(text.into(), Span::default(), limits);
+    template.unknown_names();
+    let values = json!({"s": " é b😀,c ", "n": -7, "f": 2.5, "l": [3, 1, 2], "d": {"a": [{"b": null}], "c": true}});
+    let Value::Object(variables) = values.into() else { unreachable!("it is an object") };
+    assert!(template.render(&variables).map_or(0, |text| text.len()) <= limits.text_bytes);
 }
 
 /// `plan.json`, then the files of tasks `T1`, `T2` and so on, with a form feed between each two.
