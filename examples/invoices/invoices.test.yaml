@@ -16,7 +16,7 @@ cases:
           tax: 19.66
           total: 117.96
     expect:
-      outputs: {file: paper.txt, number: PS-2041, date: 2025-03-03, total: 117.96, valid: true, problems: []}
+      outputs: {number: PS-2041, date: 2025-03-03, total: 117.96, valid: true, problems: []}
       calls:
         extract: {contains: EUR 117.96}
 

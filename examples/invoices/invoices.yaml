@@ -67,7 +67,6 @@ steps:
       problems: {type: "array[string]"}
 
 outputs:
-  file: "{{ inputs.document.name }}"
   vendor: "{{ extract.data.vendor }}"
   number: "{{ extract.data.number }}"
   date: "{{ extract.data.date }}"

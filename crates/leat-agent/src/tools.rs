@@ -143,11 +143,16 @@ impl<'a> Toolbox<'a> {
         };
         step.succeed(outputs.clone());
         Ok(match request {
-            // The owner wrote a skill, so it is not fenced. Its instructions say how to answer; only its files are material.
+            // The owner wrote a skill, so it is not fenced. Only its files are material; the rest says how to answer.
             Request::Skill(skill) => {
                 Called::Text(self.bounded(&text(&outputs, "text").unwrap_or_default()), skill.file.is_some())
             }
-            _ => Called::Text(prompt::as_data(script.settings, &self.bounded(&for_the_model(outputs))), true),
+            _ => {
+                let found_nothing = outputs.get("results").and_then(Value::as_array).is_some_and(<[_]>::is_empty);
+                let is_search = matches!(&request, Request::Tool(tool) if &*tool.name == "web_search");
+                let text = prompt::as_data(script.settings, &self.bounded(&for_the_model(outputs)));
+                Called::Text(text, !(is_search && found_nothing))
+            }
         })
     }
 

@@ -34,6 +34,11 @@ pub struct Input {
 }
 
 impl Input {
+    /// A run cannot start without it.
+    pub fn must_be_given(&self) -> bool {
+        self.required && self.default.is_null()
+    }
+
     /// Gives `value` as this input's type. A form's empty box is no value, unless text is wanted.
     pub fn accept(&self, value: &Value) -> Result<Value, String> {
         let blank = value.as_str().is_some_and(|text| text.trim().is_empty());
@@ -84,7 +89,7 @@ pub fn bind(declared: &[Input], given: &Map, noun: &str) -> Result<Map, String> 
     for input in declared {
         let value = match given.get(&input.name).filter(|value| !value.is_null()) {
             Some(value) => input.accept(value),
-            None if input.required && input.default.is_null() => Err(format!("({}) is required", input.ty)),
+            None if input.must_be_given() => Err(format!("({}) is required", input.ty)),
             None => Ok(input.default.clone()),
         };
         match value {

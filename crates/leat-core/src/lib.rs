@@ -12,6 +12,7 @@ pub mod jinja;
 pub mod limits;
 pub mod machine;
 pub mod print;
+pub mod recovery;
 pub mod reply;
 pub mod schema;
 pub mod sieve;

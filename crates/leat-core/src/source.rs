@@ -22,7 +22,7 @@ impl From<Range<usize>> for Span {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Source {
     /// The path, as the user gave it.
     pub name: String,

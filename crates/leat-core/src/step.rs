@@ -315,18 +315,13 @@ impl Default for CodeForm {
 impl Step {
     /// Whether it needs the outside world.
     pub fn has_effect(&self) -> bool {
-        matches!(
-            self,
-            Step::Http(_)
-                | Step::Llm(_)
-                | Step::Code(_)
-                | Step::Retrieve(_)
-                | Step::Approval(_)
-                | Step::Tool(_)
-                | Step::Agent(_)
-                | Step::Command(_)
-                | Step::Extract { .. }
-        )
+        use Step::*;
+        match self {
+            Http(_) | Llm(_) | Code(_) | Retrieve(_) | Approval(_) | Tool(_) | Agent(_) | Command(_) => true,
+            Extract { .. } => true,
+            Render(_) | Assign(_) | Branch(_) | Iterate(_) | Loop(_) | Break | Fail(_) | List(_) => false,
+            Values(_) | Answer(_) | Outputs(_) => false,
+        }
     }
 
     /// Whether its `text` can be shown as it arrives. A reply with a schema may yet be repaired.

@@ -20,6 +20,11 @@ pub struct ToolSpec {
     pub fields: Option<Fields>,
 }
 
+/// Whether it is `server/tool`: an MCP server's or an endpoint's, of whose doings nothing is known.
+pub fn is_remote(name: &str) -> bool {
+    name.contains('/')
+}
+
 /// The tools and skills that a file may name.
 pub trait Catalog {
     fn tool(&self, name: &str) -> Lookup;

@@ -46,7 +46,10 @@ fn wrapped(text: &str, columns: usize, most: usize) -> Vec<String> {
     let (mut lines, mut rest) = (Vec::new(), &*plain);
     while !rest.is_empty() {
         let mut width = 0;
-        let mut too_wide = |(_, c): &(usize, char)| (width += c.width().unwrap_or(0), width > columns).1;
+        let mut too_wide = |(_, c): &(usize, char)| {
+            width += c.width().unwrap_or(0);
+            width > columns
+        };
         let Some((end, _)) = rest.char_indices().find(&mut too_wide) else {
             return [lines, vec![rest.into()]].concat();
         };

@@ -9,7 +9,6 @@ use crate::Document;
 use crate::markdown::{Markdown, Table, first_heading, one_line};
 
 const UNSEEN: &[&str] = &["head", "script", "style", "noscript", "template", "svg", "iframe", "select", "title"];
-const FURNITURE_ROLES: &[&str] = &["navigation", "banner", "contentinfo", "search"];
 #[rustfmt::skip]
 const BLOCKS: &[&str] = &[
     "address", "article", "aside", "blockquote", "caption", "center", "dd", "details", "div", "dl", "dt", "fieldset",
@@ -29,6 +28,18 @@ pub struct Page {
     pub text: String,
 }
 
+/// How much of a page is kept. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Keep {
+    MainText,
+    /// Where manuals put their notes and warnings.
+    Asides,
+    /// Where an invoice has its sender and its total.
+    HeadersAndFooters,
+    /// Navigation too, and what is hidden.
+    Everything,
+}
+
 struct Walker {
     markdown: Markdown,
     /// The text of the block that is being read.
@@ -37,42 +48,33 @@ struct Walker {
     lists: Vec<Option<usize>>,
     /// Whether the next text begins an item.
     in_item: bool,
-    keep_furniture: bool,
-    keep_asides: bool,
+    keep: Keep,
     limit: usize,
 }
 
 /// The main text alone, without asides.
 pub fn web_page(html: &str) -> Page {
     // Only a table of absurd spans grows this much, and the text before it is kept.
-    convert(html, html.len().saturating_mul(8).max(1 << 20), false).0
+    convert(html, html.len().saturating_mul(8).max(1 << 20), Keep::MainText).0
 }
 
-/// Keeps asides, where manuals put their notes and warnings.
-pub fn read(html: &str, limit: usize) -> Result<Document, Failure> {
-    let (page, outcome) = convert(html, limit, true);
+pub fn read(html: &str, limit: usize, keep: Keep) -> Result<Document, Failure> {
+    let (page, outcome) = convert(html, limit, keep);
     outcome.map(|()| Document::new(Some(page.title), page.text))
 }
 
-fn convert(html: &str, limit: usize, keep_asides: bool) -> (Page, Result<(), Failure>) {
+fn convert(html: &str, limit: usize, keep: Keep) -> (Page, Result<(), Failure>) {
     let dom = dom_query::Document::from(html);
-    let walk = |keep_furniture| {
+    mark_meaning(&dom);
+    let walk = |keep| {
         let markdown = Markdown::new(limit);
-        let mut walker = Walker {
-            markdown,
-            inline: String::new(),
-            lists: Vec::new(),
-            in_item: false,
-            keep_furniture,
-            keep_asides,
-            limit,
-        };
+        let mut walker = Walker { markdown, inline: String::new(), lists: Vec::new(), in_item: false, keep, limit };
         let outcome = walker.block(dom.root(), 0);
         (walker.markdown.text, outcome)
     };
-    let (text, outcome) = match walk(false) {
+    let (text, outcome) = match walk(keep) {
         // A short page may have all its text in a header.
-        (text, Ok(())) if text.is_empty() => walk(true),
+        (text, Ok(())) if text.is_empty() => walk(Keep::Everything),
         walked => walked,
     };
     let meta = |selector: &str| dom.select_single(selector).attr("content").map(|content| one_line(&content));
@@ -200,14 +202,27 @@ impl Walker {
     }
 
     fn skips(&self, node: NodeRef<'_>, name: &str) -> bool {
-        let furniture = match name {
-            "nav" | "footer" => true,
-            _ if name == "aside" || node.attr("role").as_deref() == Some("complementary") => !self.keep_asides,
+        let in_article = || node.ancestors_it(Some(MAX_DEPTH)).any(|it| it.has_name("article") || it.has_name("main"));
+        let kept_from = match (name, node.attr("role").as_deref()) {
+            _ if node.has_attr("hidden") => Keep::Everything,
+            ("nav", _) | (_, Some("navigation" | "search")) => Keep::Everything,
             // An article's own header holds its heading.
-            "header" => !node.ancestors_it(Some(MAX_DEPTH)).any(|it| it.has_name("article") || it.has_name("main")),
-            _ => node.attr("role").is_some_and(|role| FURNITURE_ROLES.contains(&&*role)),
+            ("header", _) if in_article() => Keep::MainText,
+            ("header" | "footer", _) | (_, Some("banner" | "contentinfo")) => Keep::HeadersAndFooters,
+            ("aside", _) | (_, Some("complementary")) => Keep::Asides,
+            _ => Keep::MainText,
         };
-        UNSEEN.contains(&name) || (!self.keep_furniture && (furniture || node.has_attr("hidden")))
+        UNSEEN.contains(&name) || self.keep < kept_from
+    }
+}
+
+/// Marks what would change its meaning as plain text: `10^3` is not `103`, and a price that is struck out is no price.
+fn mark_meaning(dom: &dom_query::Document) {
+    for (selector, before, after) in [("sup", "^", ""), ("del, s, strike", "~~", "~~")] {
+        for node in dom.select(selector).nodes() {
+            node.prepend_child(&dom.tree.new_text(before));
+            node.append_child(&dom.tree.new_text(after));
+        }
     }
 }
 

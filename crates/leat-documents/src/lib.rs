@@ -14,6 +14,8 @@ mod xlsx;
 
 use leat_core::effect::Failure;
 
+pub use crate::delimited::is_well_quoted;
+use crate::html::Keep;
 pub use crate::html::{Page, web_page};
 pub use crate::jsonl::records;
 pub use crate::xlsx::cell_text;
@@ -43,13 +45,22 @@ pub fn is_supported(file_name: &str) -> bool {
 
 /// One document, or one for each record of a `.jsonl` file. A failure leaves it to the caller to name the file.
 pub fn extract(file_name: &str, bytes: &[u8], max_text_bytes: usize) -> Result<Vec<Document>, Failure> {
+    read(file_name, bytes, max_text_bytes, Keep::HeadersAndFooters)
+}
+
+/// As [`extract`], without the headers and footers that every page of a site repeats.
+pub fn extract_content(file_name: &str, bytes: &[u8], max_text_bytes: usize) -> Result<Vec<Document>, Failure> {
+    read(file_name, bytes, max_text_bytes, Keep::Asides)
+}
+
+fn read(file_name: &str, bytes: &[u8], max_text_bytes: usize, keep: Keep) -> Result<Vec<Document>, Failure> {
     let decoded = || plain::decode(bytes, max_text_bytes);
     let document = match extension(file_name).as_str() {
         "jsonl" => return records(decoded()?.as_bytes(), max_text_bytes).collect(),
         "md" | "markdown" | "mdx" => plain::markdown(&decoded()?),
         "rst" => plain::restructured(decoded()?),
         // Markup is not text, so only what is left of it counts towards the limit.
-        "html" | "htm" => html::read(&plain::decode(bytes, usize::MAX)?, max_text_bytes)?,
+        "html" | "htm" => html::read(&plain::decode(bytes, usize::MAX)?, max_text_bytes, keep)?,
         "csv" => delimited::read(&decoded()?, b"\t;,", max_text_bytes)?,
         "tsv" => delimited::read(&decoded()?, b"\t", max_text_bytes)?,
         "pdf" => contain_panic("PDF", || pdf::read(bytes, max_text_bytes))?,

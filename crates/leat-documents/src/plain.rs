@@ -14,7 +14,7 @@ pub fn decode(bytes: &[u8], limit: usize) -> Result<String, Failure> {
     if malformed {
         return Err(Failure::fatal("the file is not valid UTF-8 text").hint("save it as UTF-8"));
     }
-    let text = text.replace("\r\n", "\n");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     check_size(text.len(), limit)?;
     Ok(text)
 }
@@ -32,7 +32,10 @@ pub fn restructured(text: String) -> Document {
 }
 
 fn split_front_matter(text: &str) -> Option<(&str, &str)> {
-    let (front, body) = text.strip_prefix("---\n")?.split_once("\n---\n")?;
+    let after_rule = |text| str::strip_prefix(text, "---")?.trim_start_matches([' ', '\t']).strip_prefix('\n');
+    let rest = after_rule(text)?;
+    let (front, body) =
+        rest.match_indices("\n---").find_map(|(at, _)| Some((&rest[..at], after_rule(&rest[at + 1..])?)))?;
     // Prose between two horizontal rules is not front matter.
     let (key, _) = front.lines().find(|line| !line.starts_with('#'))?.split_once(':')?;
     (!key.contains(' ')).then(|| (front, body.trim_start_matches('\n')))

@@ -162,3 +162,24 @@ fn a_document_keeps_its_asides() {
     assert_eq!(read("a.html", html).text, "Boil.\n\nIt is hot.\n\nTake care.");
     assert_eq!(web_page(html).text, "Boil.");
 }
+
+#[test]
+fn a_page_keeps_its_header_and_footer_unless_only_its_content_is_wanted() {
+    let html = "<header>No. 7</header><nav>Home</nav><p><del>9</del> 10<sup>3</sup></p><footer>Total 5</footer>";
+    assert_eq!(read("a.html", html).text, "No. 7\n\n~~9~~ 10^3\n\nTotal 5");
+    assert_eq!(extract_content("a.html", html.as_bytes(), LIMIT).unwrap()[0].text, "~~9~~ 10^3");
+}
+
+#[test]
+fn a_stray_quote_swallows_no_row() {
+    let text = read("a.csv", "item,size\nA,\"5 inch\nB,ok\nC,\"7 inch").text;
+    assert_eq!(text, "| item | size |\n| --- | --- |\n| A | \"5 inch |\n| B | ok |\n| C | \"7 inch |");
+}
+
+#[test]
+fn front_matter_may_be_typed_loosely() {
+    for text in ["--- \ntitle: A\n---\t\nBody", "---\rtitle: A\r---\rBody"] {
+        let document = read("a.md", text);
+        assert_eq!((document.title.as_deref(), &*document.text), (Some("A"), "Body"));
+    }
+}

@@ -12,29 +12,53 @@ use crate::Run;
 use crate::condition::as_number;
 use crate::frame::Place;
 
+/// A list grows in place, or else gathering its items one by one would take quadratic time.
+enum Edit {
+    Set(Value),
+    Extend(Vec<Value>),
+    Truncate(usize),
+}
+
+impl Edit {
+    /// Gives the edit that undoes it.
+    fn apply(self, variable: &mut Value) -> Edit {
+        match (self, &mut *variable) {
+            (Edit::Extend(added), Value::Array(items)) => {
+                let undo = Edit::Truncate(items.len());
+                Arc::make_mut(items).extend(added);
+                undo
+            }
+            (Edit::Extend(added), _) => Edit::Set(std::mem::replace(variable, added.into())),
+            (Edit::Truncate(length), Value::Array(items)) => Edit::Extend(Arc::make_mut(items).split_off(length)),
+            (Edit::Truncate(_), _) => Edit::Extend(Vec::new()),
+            (Edit::Set(value), _) => Edit::Set(std::mem::replace(variable, value)),
+        }
+    }
+}
+
 impl Run {
     /// Each assignment sees those before it. If one fails, none stands.
+    /// Gives, for the record, each variable's new value, or what was appended to it.
     pub(crate) fn assign(&mut self, place: Place, assignments: &[Assignment]) -> Result<Map, Failure> {
-        let (mut written, mut undo) = (Map::new(), Vec::new());
-        for assignment in assignments {
-            let target = &assignment.target;
-            let value = self.assigned(place, assignment);
-            match value.and_then(|value| Ok((self.write(place, target, value.clone())?, value))) {
-                Ok((old, value)) => {
-                    undo.push((target, old));
-                    written.insert(target.field.clone(), value);
-                }
-                Err(failure) => {
-                    undo.into_iter().rev().for_each(|(target, old)| drop(self.write(place, target, old)));
-                    return Err(failure);
-                }
+        let (mut written, mut undos) = (Map::new(), Vec::new());
+        let made = assignments.iter().try_for_each(|assignment| {
+            let (target, given) = (&assignment.target, self.scope(place).eval(&assignment.value)?);
+            let edit = self.edit(place, assignment, given.clone())?;
+            let variable = self.variable(place, target)?;
+            undos.push((target, edit.apply(variable)));
+            let shown = if matches!(assignment.change, Change::Append) { given } else { variable.clone() };
+            written.insert(target.field.clone(), shown);
+            Ok(())
+        });
+        if made.is_err() {
+            for (target, undo) in undos.into_iter().rev() {
+                undo.apply(self.variable(place, target)?);
             }
         }
-        Ok(written)
+        made.map(|()| written)
     }
 
-    /// Gives the value that was there.
-    fn write(&mut self, place: Place, target: &Ref, value: Value) -> Result<Value, Failure> {
+    fn variable(&mut self, place: Place, target: &Ref) -> Result<&mut Value, Failure> {
         let mut outward = std::iter::successors(Some(place.frame), |frame| Some(self.frames[*frame].parent?.frame));
         let round =
             outward.find(|frame| self.frames[*frame].parent.is_some_and(|it| Root::Step(it.node) == target.root));
@@ -49,12 +73,12 @@ impl Run {
                 return Err(Failure::fatal(message));
             }
         };
-        Ok(variables.insert(target.field.clone(), value).unwrap_or_default())
+        Ok(variables.entry(target.field.clone()).or_default())
     }
 
-    fn assigned(&self, place: Place, Assignment { target, change, value }: &Assignment) -> Result<Value, Failure> {
-        let scope = self.scope(place);
-        let (old, new) = (scope.read(target)?, scope.eval(value)?);
+    fn edit(&self, place: Place, Assignment { target, change, .. }: &Assignment, new: Value) -> Result<Edit, Failure> {
+        let refuse = |fault| Failure::fatal(format!("the value for `{}` {fault}", self.graph.spell(target)));
+        let old = self.scope(place).read(target)?;
         let (ty, items) = (self.graph.field_type(target).unwrap_or_default(), old.as_array().unwrap_or_default());
         let accepted = match (change, &ty) {
             (Change::Set, _) => ty.accept(&new),
@@ -70,11 +94,12 @@ impl Run {
             },
             (Change::Append, Type::String) => Ok(format!("{}{}", print::text(&old), print::text(&new)).into()),
             (Change::Append, _) => {
-                let added = if let Value::Array(items) = new { Arc::unwrap_or_clone(items) } else { vec![new] };
-                items.iter().cloned().map(Ok).chain(added.iter().map(|item| ty.item().accept(item))).collect()
+                let added = new.as_array().unwrap_or(std::slice::from_ref(&new));
+                let added: Result<_, String> = added.iter().map(|item| ty.item().accept(item)).collect();
+                return added.map(Edit::Extend).map_err(refuse);
             }
         };
-        accepted.map_err(|fault| Failure::fatal(format!("the value for `{}` {fault}", self.graph.spell(target))))
+        accepted.map(Edit::Set).map_err(refuse)
     }
 }
 

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use leat_core::effect::{Failure, Request};
-use leat_core::expr::{Bindings, Ref, Root};
-use leat_core::graph::{ErrorFields, OnError, Port};
+use leat_core::expr::Bindings;
+use leat_core::graph::Port;
 use leat_core::machine::{Action, End, Event, Fault};
-use leat_core::{Map, NodeId, Value};
+use leat_core::recovery::{ErrorFields, OnError};
+use leat_core::{Map, Value};
 
 use crate::Run;
 use crate::frame::{FrameId, Place, State, Work};
@@ -38,7 +39,9 @@ impl Run {
             }
         };
         if let Some((port, fields)) = recovered {
-            self.deferred = self.deferred.take().or(graph.most_at_once.map(|_| Box::new(fault.clone())));
+            if graph.most_at_once.is_some() {
+                self.deferred.get_or_insert_with(|| Box::new(fault.clone()));
+            }
             return self.end(place, End::Recovered(Arc::new(fields), fault.failure), port);
         }
         self.report_end(place, End::Failed(fault.failure.clone()));
@@ -96,38 +99,5 @@ impl Run {
         self.ready.retain(|place| place.frame != frame);
         self.answer.abandon(frame);
         self.frames.remove(frame);
-    }
-
-    pub(crate) fn taint(&mut self, node: NodeId) {
-        self.tainted.resize(self.graph.nodes.len(), false);
-        self.tainted[node.0] = true;
-    }
-
-    pub(crate) fn inherit_taint(&mut self, node: NodeId) {
-        if self.reads_stand_in(node) {
-            self.taint(node);
-        }
-    }
-
-    pub(crate) fn taint_variable(&mut self, variable: &Ref) {
-        match variable.root {
-            Root::Step(container) => self.taint(container),
-            root => drop(self.start.stand_ins.insert((root, variable.field.clone()))),
-        }
-    }
-
-    pub(crate) fn has_stand_ins(&self) -> bool {
-        !self.tainted.is_empty() || !self.start.stand_ins.is_empty()
-    }
-
-    pub(crate) fn reads_stand_in(&self, node: NodeId) -> bool {
-        self.has_stand_ins() && self.graph[node].refs().into_iter().any(|reference| self.is_stand_in(reference))
-    }
-
-    pub(crate) fn is_stand_in(&self, reference: &Ref) -> bool {
-        match reference.root {
-            Root::Step(node) => self.tainted.get(node.0) == Some(&true),
-            root => self.start.stand_ins.contains(&(root, reference.field.clone())),
-        }
     }
 }

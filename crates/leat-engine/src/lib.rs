@@ -16,6 +16,7 @@ mod queue;
 mod schedule;
 mod scope;
 mod steps;
+mod taint;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;

@@ -24,7 +24,9 @@ impl Run {
 
     pub(crate) fn dequeue(&mut self) -> Option<Place> {
         let Queue { waiting, held, running } = &mut self.queue;
-        self.graph.most_at_once.filter(|most| *running < *most && self.frames.contains(0))?;
+        if *running >= self.graph.most_at_once? || !self.frames.contains(0) {
+            return None;
+        }
         let node = *waiting.iter().find(|node| !self.graph[**node].locks.iter().any(|lock| held.contains(lock)))?;
         waiting.remove(&node);
         held.extend(self.graph[node].locks.iter().cloned());

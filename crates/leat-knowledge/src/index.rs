@@ -248,17 +248,16 @@ fn read(file: &SourceFile, limits: &Limits) -> Box<dyn Iterator<Item = Result<Do
     let unreadable = |error: std::io::Error| Failure::fatal(error.to_string());
     let all = || -> Result<Box<dyn Iterator<Item = _>>, Failure> {
         if file.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("jsonl")) {
-            return Ok(Box::new(leat_documents::records(
-                BufReader::new(File::open(&file.path).map_err(unreadable)?),
-                limits.text_bytes,
-            )));
+            let opened = File::open(&file.path).map_err(unreadable)?;
+            let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).build(opened);
+            return Ok(Box::new(leat_documents::records(BufReader::new(text), limits.text_bytes)));
         }
         if file.bytes > limits.document_bytes as u64 {
             return Err(Failure::fatal(format!("it is larger than {} bytes", limits.document_bytes))
                 .hint(limits::raise("document_bytes")));
         }
         let bytes = fs::read(&file.path).map_err(unreadable)?;
-        Ok(Box::new(leat_documents::extract(&file.name, &bytes, limits.text_bytes)?.into_iter().map(Ok)))
+        Ok(Box::new(leat_documents::extract_content(&file.name, &bytes, limits.text_bytes)?.into_iter().map(Ok)))
     };
     all().unwrap_or_else(|failure| Box::new(std::iter::once(Err(failure))))
 }

@@ -8,7 +8,7 @@ mod sources;
 mod words;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -197,6 +197,11 @@ impl Knowledge {
                 Err(Failure::fatal(format!("there is no knowledge base `{name}`; {all}")).hint(hint))
             }
         }
+    }
+
+    /// What a base calls a file.
+    pub fn source_name(&self, path: &Path) -> String {
+        sources::name(&self.root, path)
     }
 
     /// Removes the documents under some paths, or with none the whole base. Gives how many went.

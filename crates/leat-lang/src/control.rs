@@ -1,7 +1,8 @@
 //! `branch`, `parallel`, `iterate` and `loop`.
 
 use leat_core::expr::{Expr, Ref, Root};
-use leat_core::graph::{OnError, Port};
+use leat_core::graph::Port;
+use leat_core::recovery::OnError;
 use leat_core::step::{Iterate, Loop, OnItemError, Step};
 use leat_core::types::{Fields, fields};
 use leat_core::{Code, Diagnostic, Name, Node, NodeId, Type};

@@ -2,7 +2,7 @@
 
 use leat_core::effect::{FailureKind, Method, Timeouts};
 use leat_core::expr::{Expr, Part, Root, Template};
-use leat_core::graph::Retry;
+use leat_core::recovery::Retry;
 use leat_core::step::{Auth, AuthScheme, Body, Http, Step};
 use leat_core::{Code, Diagnostic, Name, Node, Span, Value, print};
 use leat_yaml::{Data, Entry, Keys, Yaml};

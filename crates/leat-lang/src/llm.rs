@@ -2,7 +2,7 @@
 
 use leat_core::effect::{ModelName, Role};
 use leat_core::expr::Template;
-use leat_core::graph::Retry;
+use leat_core::recovery::Retry;
 use leat_core::schema::Schema;
 use leat_core::step::{Llm, Prompt, Step};
 use leat_core::{Code, Map, Name, Node, Value};

@@ -3,7 +3,8 @@
 use leat_core::diagnostic::suggest;
 use leat_core::effect::FailureKind;
 use leat_core::expr::{Bindings, Expr};
-use leat_core::graph::{BlockId, OnError, Port, Retry};
+use leat_core::graph::{BlockId, Port};
+use leat_core::recovery::{OnError, Retry};
 use leat_core::step::Step;
 use leat_core::{Code, Diagnostic, Node, NodeId, Type};
 use leat_yaml::{Entry, Keys, Yaml};

@@ -32,7 +32,7 @@ properties:
           additionalProperties: false
           properties:
             status: {enum: [succeeded, failed, invalid, paused]}
-            answer: &matcher {description: "A plain value means equal; also {contains: …} and {matches: …}."}
+            answer: &matcher {description: "A plain value means equal; also {contains: …}, {not_contains: …} and {matches: …}."}
             error: *matcher
             outputs: &matchers {type: object, additionalProperties: *matcher}
             conversation: *matchers

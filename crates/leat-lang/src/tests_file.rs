@@ -52,11 +52,12 @@ pub enum Expectation {
 pub enum Matcher {
     Equals(Value),
     Contains(Value),
+    Lacks(Value),
     Matches(Regex),
     All(Vec<Matcher>),
 }
 
-const MATCHERS: [&str; 3] = ["contains", "matches", "equals"];
+const MATCHERS: [&str; 4] = ["contains", "not_contains", "matches", "equals"];
 
 /// Reads a test file. `load` is given the path of the flow and where it is written, and says itself why it fails.
 pub fn read<G: AsRef<Graph>>(
@@ -269,6 +270,7 @@ impl CaseReader<'_> {
                 Some,
             ),
             "contains" => self.read.value(value).map(Matcher::Contains),
+            "not_contains" => self.read.value(value).map(Matcher::Lacks),
             _ => self.read.value(value).map(Matcher::Equals),
         };
         Some(Matcher::All(yaml.entries().iter().filter_map(one).collect()))

@@ -2,7 +2,7 @@
 
 use leat_core::diagnostic::suggest;
 use leat_core::expr::{Expr, Root};
-use leat_core::graph::Retry;
+use leat_core::recovery::Retry;
 use leat_core::schema::Schema;
 use leat_core::step::{Step, Tool};
 use leat_core::tool::{Lookup, ToolSpec};

@@ -1,5 +1,6 @@
 //! One streamed call. Calls always stream, since the library trims the replies of those that do not.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -7,7 +8,7 @@ use futures_util::StreamExt;
 use genai::adapter::AdapterKind;
 use genai::chat::{
     CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatRole, ChatStreamEvent, ContentPart, MessageContent,
-    StopReason, StreamEnd, Tool, ToolResponse,
+    StopReason, StreamEnd, Tool, ToolChunk, ToolResponse,
 };
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden, ServiceTarget};
@@ -53,6 +54,8 @@ impl Models {
 
         let mut stream = client.exec_chat_stream(service, chat, Some(&options)).await.map_err(fail)?.stream;
         let (mut text, mut reasoning) = (String::new(), String::new());
+        // Each chunk of a call holds all its arguments so far.
+        let mut argument_bytes = HashMap::new();
         let patience = self.limits.model_timeout_seconds;
         loop {
             let event = tokio::time::timeout(Duration::from_secs(patience), stream.next()).await.map_err(|_| {
@@ -65,11 +68,16 @@ impl Models {
                     text.push_str(&chunk.content);
                 }
                 Some(ChatStreamEvent::ReasoningChunk(chunk)) => reasoning.push_str(&chunk.content),
+                Some(ChatStreamEvent::ToolCallChunk(ToolChunk { tool_call: call })) => {
+                    let bytes =
+                        call.fn_arguments.as_str().map_or_else(|| call.fn_arguments.to_string().len(), str::len);
+                    argument_bytes.insert(call.call_id, bytes);
+                }
                 Some(ChatStreamEvent::End(end)) => return Ok(reply(text, reasoning, end)),
                 Some(_) => {}
                 None => return Err(Failure::new(FailureKind::Transient, "the reply ended before it was complete")),
             }
-            if text.len() + reasoning.len() > self.limits.response_bytes {
+            if text.len() + reasoning.len() + argument_bytes.values().sum::<usize>() > self.limits.response_bytes {
                 let message = format!("the reply is larger than {} bytes", self.limits.response_bytes);
                 return Err(Failure::fatal(message).hint(limits::raise("response_bytes")));
             }

@@ -2,8 +2,9 @@
 
 use leat_core::agent::{Agent, Settings, Tuning};
 use leat_core::expr::{Comparison, Condition, Expr, Op, Part, Ref, Root, Template};
-use leat_core::graph::{BlockId, Kind, MAIN, OnError, Port};
+use leat_core::graph::{BlockId, Kind, MAIN, Port};
 use leat_core::jinja::Jinja;
+use leat_core::recovery::OnError;
 use leat_core::step::{AgentCall, Command, InlineAgent, Loop, Render, Step};
 use leat_core::{Graph, Limits, Name, Node, NodeId, Span, map};
 
@@ -73,7 +74,9 @@ pub fn lower(
                 outcome,
                 Part::Text("\n".into()),
             ]);
-            nodes[*earlier].inspect(|from| graph.connect(*from, Port::Next, id));
+            if let Some(from) = nodes[*earlier] {
+                graph.connect(from, Port::Next, id);
+            }
         }
         let body = graph.add_block(id);
         let work = steps(&mut graph, body, task, executor, Template { parts: prompt, span: Span::default() }, verify);
@@ -100,7 +103,9 @@ fn steps(
     let mut add = |id: &str, type_name, step, after: Option<(NodeId, Port)>| {
         let implicit = matches!(step, Step::Render(_) | Step::Branch(_) | Step::Fail(_));
         let node = graph.add_node(body, Node { id: id.into(), type_name, step, implicit, ..Node::default() });
-        after.inspect(|(from, port)| graph.connect(*from, *port, node));
+        if let Some((from, port)) = after {
+            graph.connect(from, port, node);
+        }
         node
     };
     let command =

@@ -112,9 +112,10 @@ impl Project {
     }
 
     pub fn published_flow(&self, name: &str) -> Option<&Published> {
-        let is_other =
-            self.workspace.get().is_some() || name.contains('/') || BUILT_IN.iter().any(|tool| tool.name == name);
-        (!is_other).then(|| self.published().iter().find(|flow| flow.is_called(name))).flatten()
+        if self.workspace.get().is_some() || !may_be_a_flow(name) {
+            return None;
+        }
+        self.published().iter().find(|flow| flow.is_called(name))
     }
 
     /// Asks an MCP server, if need be.
@@ -182,9 +183,13 @@ impl Project {
 }
 
 /// A chatflow that reads its query takes that as the input `query`, and gives `answer`.
+pub(crate) fn may_be_a_flow(tool: &str) -> bool {
+    !leat_core::tool::is_remote(tool) && !BUILT_IN.iter().any(|built_in| built_in.name == tool)
+}
+
 pub(crate) fn spec_of(graph: &Graph) -> ToolSpec {
     let mut properties: Map = graph.inputs.iter().map(|input| (input.name.clone(), input.json_schema())).collect();
-    let required = graph.inputs.iter().filter(|input| input.required && input.default.is_null());
+    let required = graph.inputs.iter().filter(|input| input.must_be_given());
     let mut required: Vec<Value> = required.map(|input| input.name.clone().into()).collect();
     if Needs::of(graph).query && !properties.contains_key("query") {
         properties.insert("query".into(), map! { "type" => "string", "description" => "The user's message." }.into());

@@ -4,7 +4,7 @@ use leat_core::Value;
 use leat_core::effect::{CodeRequest, Failure, Language};
 use serde::Serialize;
 
-use crate::{Project, settings};
+use crate::{Project, files, settings};
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -53,15 +53,18 @@ impl Project {
             }
             ready => Ok(ready),
         };
+        let data = match &self.home {
+            Some(home) => files::try_writing(home)
+                .map(|()| home.display().to_string())
+                .map_err(|error| format!("cannot write in {}: {error}", home.display())),
+            None => Err("there is no home folder".to_owned()),
+        };
         let mut findings = vec![
             Finding::fact(
                 "settings",
                 if file.exists() { file.display().to_string() } else { "no leat.toml; using the defaults".into() },
             ),
-            Finding::fact(
-                "data",
-                self.home.as_ref().map_or("nowhere; set LEAT_HOME".into(), |home| home.display().to_string()),
-            ),
+            Finding::new("data", data.map_err(|fault| Failure::fatal(fault).hint("set LEAT_HOME"))),
             Finding::new("javascript", javascript),
             Finding::new("python", python),
             Finding::new("confinement", self.sandbox.confinement()),

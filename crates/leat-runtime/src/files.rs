@@ -39,6 +39,24 @@ pub fn is_ours(path: &Path) -> bool {
         || (has_key("steps:") && has_key("outputs:"))
 }
 
+/// Leaves nothing behind: it tries the nearest part of the path that is there.
+pub(crate) fn try_writing(folder: &Path) -> std::io::Result<()> {
+    let folder = std::path::absolute(folder)?;
+    let is_absent = |part: &Path| part.symlink_metadata().is_err_and(|it| it.kind() == std::io::ErrorKind::NotFound);
+    tempfile::tempfile_in(folder.ancestors().find(|part| !is_absent(part)).unwrap_or(&folder)).map(drop)
+}
+
+/// Every file under a folder, in the order of their names. Hidden ones are left out, and so are Office's lock files.
+pub fn documents_under(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Problem>> {
+    let walk =
+        ignore::WalkBuilder::new(folder).standard_filters(false).hidden(true).sort_by_file_name(Ord::cmp).build();
+    walk.filter_map(|entry| match entry {
+        Ok(entry) if entry.path().is_dir() || entry.file_name().as_encoded_bytes().starts_with(b"~$") => None,
+        Ok(entry) => Some(Ok(entry.into_path())),
+        Err(error) => Some(Err(Problem::invalid(format!("cannot read {error}")))),
+    })
+}
+
 impl Project {
     /// Reads the files that inputs name, from `folder`. Only for paths that the person at this machine gave.
     pub fn attach_inputs(&self, declared: &[Input], inputs: &mut Map, folder: &Path) -> Result<(), Problem> {

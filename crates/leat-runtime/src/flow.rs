@@ -6,8 +6,7 @@ use std::sync::Arc;
 use leat_core::agent::{Agent, Patch};
 use leat_core::diagnostic::Located;
 use leat_core::effect::Failure;
-use leat_core::machine::Start;
-use leat_core::machine::{Fault, Machine};
+use leat_core::machine::{Fault, Machine, Start};
 use leat_core::step::Step;
 use leat_core::tool::Catalog;
 use leat_core::{Code, Diagnostic, Graph, Node, NodeId, Source, Span};
@@ -16,7 +15,7 @@ use leat_yaml::Reader;
 
 use crate::mask::Masker;
 use crate::prepare::Needs;
-use crate::{Project, RunError, StoredAgent, files};
+use crate::{Project, RunError, RunRequest, StoredAgent, files};
 
 /// A flow or an agent that can be run.
 pub struct Flow {
@@ -66,6 +65,11 @@ impl Flow {
 
     pub fn reads_query(&self) -> bool {
         self.needs.query
+    }
+
+    /// An agent that is asked nothing gives its greeting, which needs no model.
+    pub fn only_greets(&self, request: &RunRequest) -> bool {
+        self.agent.is_some() && request.query.as_deref().is_none_or(str::is_empty)
     }
 
     /// The failure that ended a run, pointing at its line.
@@ -170,8 +174,10 @@ impl Project {
             false => (Some(leat_lang::lower(&yaml, &reader, limits, catalog)), None),
         };
         let mut diagnostics = reader.finish();
-        graph.iter().for_each(|graph| self.check_schedules(graph, &mut diagnostics));
-        graph.iter().for_each(|graph| leat_core::check::check(graph, source, &mut diagnostics));
+        if let Some(graph) = &graph {
+            self.check_schedules(graph, &mut diagnostics);
+            leat_core::check::check(graph, source, &mut diagnostics);
+        }
         Read { graph, agent, diagnostics }
     }
 

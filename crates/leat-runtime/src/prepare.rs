@@ -7,11 +7,12 @@ use leat_core::agent::Agent;
 use leat_core::diagnostic::{Severity, suggest};
 use leat_core::effect::Failure;
 use leat_core::expr::Root;
-use leat_core::graph::OnError;
 use leat_core::machine::Start;
+use leat_core::recovery::OnError;
 use leat_core::step::Step;
 use leat_core::{Code, Diagnostic, Graph, Map, Name, Node, Span, Value, input, map};
 
+use crate::catalog::may_be_a_flow;
 use crate::{Checked, Flow, Problem, Project};
 
 /// Names are keys of an index, which PostgreSQL keeps short.
@@ -53,6 +54,7 @@ pub(crate) struct Needs {
     pub query: bool,
     /// The secrets and settings that it may read.
     pub values: BTreeSet<(Root, Name)>,
+    /// It, or something that it calls, may wait for a person.
     pub approval: bool,
     /// How many earlier turns it may read.
     pub turns: usize,
@@ -72,7 +74,11 @@ impl Needs {
             match &node.step {
                 Step::Approval(_) => needs.approval = true,
                 Step::Llm(llm) => needs.turns = needs.turns.max(llm.memory),
-                Step::Agent(call) => needs.turns = needs.turns.max(call.memory),
+                Step::Tool(tool) => needs.approval |= may_be_a_flow(&tool.name),
+                Step::Agent(call) => {
+                    needs.approval = true;
+                    needs.turns = needs.turns.max(call.memory);
+                }
                 _ => {}
             }
         }
@@ -198,9 +204,9 @@ fn stand_in_for_the_missing(flow: &Flow, request: &mut RunRequest, start: &mut S
     start.stand_ins.extend(["files", "user", "conversation_id"].map(|name| (Root::Sys, name.into())));
     for input in flow.graph.inputs.iter().filter(|input| input.default.is_empty()) {
         if request.inputs.get(&input.name).is_none_or(Value::is_null) {
-            request
-                .inputs
-                .extend((input.required && input.default.is_null()).then(|| (input.name.clone(), input.placeholder())));
+            if input.must_be_given() {
+                request.inputs.insert(input.name.clone(), input.placeholder());
+            }
             start.stand_ins.insert((Root::Inputs, input.name.clone()));
         }
     }

@@ -5,23 +5,21 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use etcetera::BaseStrategy;
-use leat_knowledge::Knowledge;
-use leat_store::{Files, Store};
-use leat_tools::Mcp;
-
 use leat_core::effect::ModelName;
-
 use leat_core::{Limits, Map, Value};
+use leat_knowledge::Knowledge;
 use leat_model::{Models, Routes};
 use leat_net::Net;
 use leat_sandbox::Sandbox;
+use leat_store::{Files, Store};
+use leat_tools::Mcp;
 
-use crate::Flow;
+use crate::agents::AgentFile;
 use crate::catalog::Published;
 use crate::history::History;
 use crate::secrets::Known;
 use crate::settings::{self, Model, Settings};
-use crate::{Checked, Problem, files};
+use crate::{Checked, Flow, Problem, files, variables};
 
 const DEFAULT_RERANKER: &str = "hf:cross-encoder/ms-marco-MiniLM-L6-v2";
 
@@ -51,6 +49,7 @@ pub struct Project {
     pub(crate) disk: OnceLock<Result<Arc<Store>, Problem>>,
     knowledge: OnceLock<Knowledge>,
     pub(crate) published: OnceLock<Vec<Published>>,
+    pub(crate) agent_files: OnceLock<Vec<AgentFile>>,
     /// Flows that others have called, by file.
     pub(crate) callees: Mutex<HashMap<String, Arc<Flow>>>,
 }
@@ -66,7 +65,7 @@ pub struct Overrides {
 }
 
 /// The nearest folder at or above `path` that has a `leat.toml`, or else the folder of `path` itself.
-pub(crate) fn root_of(path: &Path) -> PathBuf {
+pub fn root_of(path: &Path) -> PathBuf {
     let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
     let folder = folder.canonicalize().or_else(|_| std::env::current_dir()).unwrap_or_default();
     folder.ancestors().find(|folder| folder.join(settings::FILE_NAME).is_file()).unwrap_or(&folder).to_owned()
@@ -105,14 +104,14 @@ impl Project {
         let root = root_of(path);
         let file = Some(root.join(settings::FILE_NAME)).filter(|file| file.is_file());
         let settings = file.as_deref().map(read_settings).transpose()?.unwrap_or_default();
-        let variables = Arc::new(read_variables(&root.join(".env"))?);
+        let variables = Arc::new(variables::read(&root.join(".env"))?);
 
         let prefixed = |prefix: &'static str| {
             variables
                 .iter()
                 .filter_map(move |(name, value)| Some((name.strip_prefix(prefix)?.into(), value.as_str().into())))
         };
-        let from_file = settings.env.iter().map(|(name, value)| (name.as_str().into(), Value::from(value.clone())));
+        let from_file = settings.env.iter().map(|(name, value)| (name.as_str().into(), settings::value_of(value)));
         let env = from_file.chain(prefixed("LEAT_ENV_")).collect();
         // An empty secret is nearly always one that a CI system or a template failed to fill in.
         let secrets: Map = prefixed("LEAT_SECRET_").filter(|(_, value): &(_, Value)| !value.is_empty()).collect();
@@ -153,6 +152,7 @@ impl Project {
             disk: shared.map_or_else(OnceLock::new, |store| Ok(store).into()),
             knowledge: OnceLock::new(),
             published: OnceLock::new(),
+            agent_files: OnceLock::new(),
             callees: Mutex::default(),
             sandbox: Sandbox::new(settings.code.clone(), root.clone(), home.iter().chain([&root]).cloned().collect()),
             home,
@@ -201,43 +201,4 @@ fn model_variable(variables: &BTreeMap<String, String>) -> Result<Option<ModelNa
 fn read_settings(path: &Path) -> Result<Settings, Checked> {
     let source = files::read(path, Limits::default().file_bytes)?;
     Settings::parse(&source).map_err(|error| Checked { source: source.into(), diagnostics: vec![*error] })
-}
-
-/// The environment, over the `.env` file if there is one.
-fn read_variables(path: &Path) -> Result<BTreeMap<String, String>, Problem> {
-    let mut variables = BTreeMap::new();
-    if path.is_file() {
-        let source = files::read(path, Limits::default().file_bytes)?;
-        let text = source.text.replace("\r\n", "\n").replace('\r', "\n");
-        // The line may hold a secret, so it is numbered but not shown.
-        let refuse = |piece: &str, fault: &str| {
-            let line = text.split(piece).next().unwrap_or_default().matches('\n').count() + 1;
-            Problem::invalid(format!("line {line} of {} {fault}", source.name))
-                .hint("write NAME=value, with the value in single quotes if it has spaces, quotes, `$` or `\\`")
-        };
-        if let Some(line) = text.lines().find(|line| has_bare_dollar(line)) {
-            return Err(refuse(line, "has a `$` that may be part of the value, or a variable to be written `${NAME}`"));
-        }
-        for entry in dotenvy::from_read_iter(text.as_bytes()) {
-            let (name, value) = entry.map_err(|error| {
-                refuse(
-                    if let dotenvy::Error::LineParse(piece, _) = &error { piece.trim() } else { "" },
-                    "cannot be read",
-                )
-            })?;
-            variables.insert(name, value);
-        }
-    }
-    let environment =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    variables.extend(environment);
-    Ok(variables)
-}
-
-/// The library would take `pa$word` for `pa` and an empty variable.
-fn has_bare_dollar(line: &str) -> bool {
-    let value =
-        line.split_once('=').filter(|(name, _)| !name.contains('#')).map_or("", |(_, value)| value.trim_start());
-    let value = value.split(" #").next().unwrap_or(value);
-    !value.starts_with('\'') && value.replace("\\$", "").replace("${", "").contains('$')
 }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use leat_core::effect::ModelName;
-use leat_core::{Code, Diagnostic, Limits, Source, Value};
+use leat_core::{Code, Diagnostic, Limits, Map, Source, Value};
 use leat_knowledge::Declared;
 use leat_model::Provider;
 use leat_sandbox::CodeSettings;
@@ -25,7 +25,8 @@ pub struct Settings {
     /// Sends the calls for `provider/model` or `provider/*` to another model.
     pub remap: IndexMap<String, Model>,
     /// The values of `env.NAME`.
-    pub env: IndexMap<String, serde_json::Value>,
+    #[schemars(with = "IndexMap<String, serde_json::Value>")]
+    pub env: toml::Table,
     /// Knowledge bases, by name.
     pub knowledge: IndexMap<String, Declared>,
     /// The cross-encoder for `reranking_enable`: `hf:org/name`, `./folder` or `provider/model`.
@@ -101,6 +102,18 @@ impl TryFrom<String> for Model {
     fn try_from(text: String) -> Result<Model, String> {
         let name = ModelName::parse(&text).map(Model);
         name.ok_or_else(|| format!("`{text}` is not of the form `provider/model`, such as `openai/gpt-4o-mini`"))
+    }
+}
+
+/// A date or a time becomes its text.
+pub(crate) fn value_of(toml: &toml::Value) -> Value {
+    match toml {
+        toml::Value::Datetime(time) => time.to_string().into(),
+        toml::Value::Array(items) => items.iter().map(value_of).collect(),
+        toml::Value::Table(table) => {
+            table.iter().map(|(name, value)| (name.as_str().into(), value_of(value))).collect::<Map>().into()
+        }
+        scalar => Value::of(scalar),
     }
 }
 

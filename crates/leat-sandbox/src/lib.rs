@@ -107,7 +107,11 @@ impl Sandbox {
         let unwanted = CancellationToken::new();
         let _cancel_on_drop = unwanted.clone().drop_guard();
         let work = work(child, job, unwanted);
-        tokio::spawn(async move { (work.await, turn).0 }).await.map_err(CodeError::sandbox)
+        let task = tokio::spawn(async move {
+            let _turn = turn;
+            work.await
+        });
+        task.await.map_err(CodeError::sandbox)
     }
 
     async fn fork(&self, language: Language) -> Result<call::Child, CodeError> {

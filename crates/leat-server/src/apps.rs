@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use leat_core::graph::Kind;
-use leat_runtime::{Checked, Flow, Problem, Project, files, is_test_file};
+use leat_runtime::{Checked, Flow, Problem, Project, files, is_test_file, root_of, settings};
 
 use crate::error::{ApiError, Result};
 use crate::{Server, lock};
@@ -25,6 +25,11 @@ impl App {
         let graph = &self.flow.graph;
         let usual = if graph.kind == Kind::Workflow { "workflow" } else { "advanced-chat" };
         graph.dify_mode.unwrap_or(if self.flow.agent.is_some() { "agent-chat" } else { usual })
+    }
+
+    /// What anyone may be told of it. An agent's description is its task, which is part of its prompt.
+    pub fn public_description(&self) -> Option<&str> {
+        self.flow.graph.description.as_deref().filter(|_| self.flow.agent.is_none())
     }
 
     pub fn is_chat(&self) -> bool {
@@ -73,8 +78,14 @@ impl Apps {
                 continue;
             }
             if let Some(first) = files.get(&name) {
-                tracing::error!(file = %path.display(), "it is not served, since {} is app `{name}` too", first.path.display());
+                let first = first.path.display();
+                tracing::error!(file = %path.display(), "it is not served, since {first} is app `{name}` too");
                 continue;
+            }
+            let its_root = root_of(path);
+            if earlier.is_none() && its_root != project.root && its_root.join(settings::FILE_NAME).exists() {
+                let hint = format!("to use them, serve {} by itself", its_root.display());
+                tracing::warn!(file = %path.display(), hint, "the settings of its own folder do not count here");
             }
             let checked = project.check(path).await;
             if earlier.is_none_or(|it| it.checked.diagnostics != checked.diagnostics) {

@@ -61,12 +61,12 @@ impl Server {
     /// Only those that a server began. A run of the command line is its user's to resume.
     async fn resume_interrupted(self: &Arc<Self>) -> Result<(), Problem> {
         let filter = RunFilter { status: Some("interrupted".into()), limit: usize::MAX, ..RunFilter::default() };
-        for row in
-            self.store.read(move |db| db.runs(&filter)).await?.into_iter().rev().filter(|row| row.served_as.is_some())
-        {
+        let interrupted = self.store.read(move |db| db.runs(&filter)).await?;
+        for row in interrupted.into_iter().rev().filter(|row| row.served_as.is_some()) {
             match self.project().resumption(&row.id, None).await {
                 // It may have to wait for its turn in a conversation, and the others need not.
                 Ok(resumption) => drop(tokio::spawn(self.clone().resume_quietly(resumption))),
+                Err(problem) if problem.may_pass() => return Err(problem),
                 Err(problem) => self.give_up(&row.id, &problem.into()).await,
             }
         }
@@ -87,7 +87,12 @@ impl Server {
             if !passed_over.contains(&id) {
                 match self.project().resumption(&id, None).await {
                     Ok(resumption) => self.clone().resume_quietly(resumption).await,
-                    Err(problem) => (log_problem(&problem), passed_over.insert(id)).0,
+                    Err(problem) => {
+                        log_problem(&problem);
+                        if !problem.may_pass() {
+                            passed_over.insert(id);
+                        }
+                    }
                 }
             }
         }
@@ -98,7 +103,9 @@ impl Server {
         let Some(days) = self.settings.keep_days else { return Ok(()) };
         let removed =
             self.project().prune_runs(Duration::try_from_secs_f64(days * 86_400.0).unwrap_or(Duration::MAX), 0).await?;
-        (removed > 0).then(|| tracing::info!(removed, "pruned old runs"));
+        if removed > 0 {
+            tracing::info!(removed, "pruned old runs");
+        }
         Ok(())
     }
 }

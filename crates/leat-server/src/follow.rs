@@ -1,10 +1,13 @@
 //! Following a run: live if this process or the workers have it, and otherwise from the store.
 
 use std::collections::{HashMap, VecDeque};
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::Stream;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures_util::{Stream, StreamExt};
 use leat_runtime::{Status, StepStatus};
 use tokio::sync::watch;
 
@@ -13,6 +16,11 @@ use crate::live::{Happening, LiveRun, Owner};
 use crate::{Server, Shared};
 
 const POLL: Duration = Duration::from_millis(200);
+
+/// Server-sent events, which a proxy is told not to hold back.
+pub fn event_stream(events: impl Stream<Item = Event> + Send + 'static, ping: KeepAlive) -> Response {
+    ([("x-accel-buffering", "no")], Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(ping)).into_response()
+}
 
 struct Follower {
     server: Shared,
@@ -103,13 +111,11 @@ impl Follower {
                 return Some(());
             }
             let id = self.run_id.clone();
-            let (row, tokens) = self
-                .server
-                .store
-                .read(move |db| db.run(&id)?.map(|row| Ok((db.approvals(row.key)?, row))).transpose())
-                .await
-                .ok()?
-                .map(|(asked, row)| (row, asked))?;
+            let read = self.server.store.read(move |db| match db.run(&id)? {
+                Some(row) => Ok(Some((db.approvals(row.key)?, row))),
+                None => Ok(None),
+            });
+            let (tokens, row) = read.await.ok()??;
             let is_as_it_was = row.status == "paused"
                 && self.paused_at.as_ref().is_some_and(|before| {
                     tokens.len() == before.len() && tokens.iter().all(|it| before.contains(&it.token))
@@ -137,10 +143,10 @@ impl Follower {
                 let is_news = |(status, attempts): &(StepStatus, u32)| {
                     *status == StepStatus::Running && (step.status != *status || step.attempts > *attempts)
                 };
-                self.steps
-                    .get(position)
-                    .is_none_or(is_news)
-                    .then(|| self.steps.insert(*position, (step.status, step.attempts)))?;
+                if !self.steps.get(position).is_none_or(is_news) {
+                    return None;
+                }
+                self.steps.insert(*position, (step.status, step.attempts));
             }
             Happening::Text(text) => {
                 let new = &text[text.floor_char_boundary(self.said.len().saturating_sub(self.repeated))..];

@@ -1,4 +1,4 @@
-//! The runs that this process is driving, or following for their workers. Each is a task of its own, and belongs to no connection.
+//! The runs that this process drives, or follows for their workers. Each is a task, and belongs to no connection.
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -51,7 +51,6 @@ pub enum Happening {
 }
 
 /// Only the server that began or resumed a run counts it, so that it is counted once.
-
 enum Role {
     Begun,
     Joined,
@@ -143,7 +142,7 @@ impl Server {
     ) -> Result<Arc<LiveRun>> {
         let (slot, App { name, flow, project }) = (self.slot()?, app.clone());
         project.check_request(&flow, &request)?;
-        if flow.agent.is_none() || request.query.as_ref().is_some_and(|query| !query.is_empty()) {
+        if !flow.only_greets(&request) {
             project
                 .preflight(&flow)
                 .await
@@ -242,7 +241,9 @@ impl Server {
             }
             // Another task may have resumed it already.
             let mut by_id = lock(&server.runs.by_id);
-            by_id.get(id).is_some_and(|it| Arc::ptr_eq(it, &run)).then(|| by_id.remove(id));
+            if by_id.get(id).is_some_and(|it| Arc::ptr_eq(it, &run)) {
+                by_id.remove(id);
+            }
             drop((by_id, slot));
             run.add(Happening::Ended(Arc::new(result)));
         });
@@ -252,7 +253,9 @@ impl Server {
     /// Marks a run that cannot go on, through no fault of a step, as failed, so that it does not stay `running`.
     pub(crate) async fn give_up(&self, id: &str, result: &RunResult) {
         let result = RunResult { status: Status::Failed, run_id: Some(id.into()), ..result.clone() };
-        self.project().abandon(id, result).await.err().inspect(crate::apps::log_problem);
+        if let Err(problem) = self.project().abandon(id, result).await {
+            crate::apps::log_problem(&problem);
+        }
     }
 
     fn record(&self, run: &LiveRun, result: &RunResult) {

@@ -95,11 +95,12 @@ impl Mcp {
                 "conversation" => text("Any name. Calls that share one are one conversation."),
             };
             let spec = match &app.flow.agent {
-                Some(agent) => spec(
-                    &agent.name,
-                    format!("Asks the agent {}. {}", agent.name, print::excerpt(&agent.settings.task, 500)).trim_end(),
-                    object(inputs),
-                ),
+                Some(agent) => {
+                    // Its task is part of its prompt, which is for its owner alone.
+                    let task = if self.caller == Caller::Admin { &*agent.settings.task } else { "" };
+                    let about = format!("Asks the agent {}. {}", agent.name, print::excerpt(task, 500));
+                    spec(&agent.name, about.trim_end(), object(inputs))
+                }
                 None if app.flow.graph.published_as_tool => app.flow.as_tool(),
                 None => continue,
             };

@@ -1,9 +1,7 @@
 //! OpenAI's chat API, where a model is a chatflow or a published agent. The client holds the conversation.
 
-use std::convert::Infallible;
-
 use axum::extract::{Path, State};
-use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -20,6 +18,7 @@ use crate::apps::App;
 use crate::auth::Caller;
 use crate::dify::Inputs;
 use crate::error::{ApiError, Result};
+use crate::follow::event_stream;
 use crate::live::Happening;
 use crate::router::Routes;
 
@@ -223,8 +222,7 @@ async fn complete(
     });
     let lines =
         stream::iter([first]).chain(chunks).map(|chunk| chunk.to_string()).chain(stream::iter(["[DONE]".to_owned()]));
-    let events = lines.map(|line| Ok::<_, Infallible>(Event::default().data(line)));
-    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response())
+    Ok(event_stream(lines.map(|line| Event::default().data(line)), KeepAlive::default()))
 }
 
 /// What the user has to be told, and the protocol has no place for.

@@ -71,7 +71,9 @@ impl Error {
             Error::Refused(_) => "give leat an empty database or schema of its own, in which it may create tables",
             Error::NoVectors(_) => "install pgvector, and have an administrator run `CREATE EXTENSION vector`",
             Error::NotEmpty(_) => "copy into a new database, before anything else uses it; nothing was changed",
-            Error::ReadOnly | Error::Other(_) => "set LEAT_HOME to a folder that you can write, or pass `--no-history`",
+            Error::ReadOnly | Error::Other(_) => {
+                "set LEAT_HOME to a folder that you can write; `leat run` also works with `--no-history`"
+            }
         }
     }
 }

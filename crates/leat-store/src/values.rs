@@ -83,13 +83,13 @@ impl Db<'_> {
         })
     }
 
-    pub fn blob(&self, hash: &str) -> Result<Option<Vec<u8>>> {
+    fn blob(&self, hash: &str) -> Result<Option<Vec<u8>>> {
         let row = self.sql.query_one("SELECT content FROM blobs WHERE hash = ?1", cells![hash])?;
         Ok(row.map(|mut row| row.bytes()))
     }
 
     /// Keeps `content` for as long as the run, and gives its hash.
-    pub fn put_blob(&self, run: RunKey, content: &[u8]) -> Result<String> {
+    fn put_blob(&self, run: RunKey, content: &[u8]) -> Result<String> {
         let hash = print::sha256(content);
         if self.sql.query_one("SELECT 1 FROM blobs WHERE hash = ?1", cells![&hash])?.is_none() {
             self.sql.execute("INSERT INTO blobs (hash, content) VALUES (?1, ?2)", cells![&hash, content])?;

@@ -84,7 +84,9 @@ fn apply(Input { content, path, operation, value }: Input) -> Result<Value, Fail
         match (operation, target, value.clone()) {
             (_, None, _) => {}
             (Operation::Delete, Some(Value::Array(items)), _) => {
-                drop(key.parse().ok().filter(|at| *at < items.len()).map(|at| items.remove(at)))
+                if let Some(at) = key.parse().ok().filter(|at| *at < items.len()) {
+                    items.remove(at);
+                }
             }
             (Operation::Delete, Some(Value::Object(entries)), _) => {
                 drop(entries.shift_remove(&key.replace("~1", "/").replace("~0", "~")))

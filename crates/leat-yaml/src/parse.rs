@@ -194,6 +194,9 @@ impl Builder<'_> {
             _ if line[..line.len() - line.trim_start().len()].contains('\t') => "indent with spaces, not tabs",
             _ if line.contains(": {{") || line.contains("- {{") => "put a value that begins with `{{` in quotes",
             _ if line.contains(['“', '”', '‘', '’']) => "YAML's quotes are the straight ones, \" and '",
+            _ if text[..span.end].contains(":\u{a0}") => {
+                "a colon above has a no-break space after it; type a plain one"
+            }
             ErrorKind::MappingValueNotAllowed => "put a value that holds `: ` in quotes, and check the indentation",
             ErrorKind::UnknownQuotedScalarEscape => "write a backslash twice, or use single quotes",
             ErrorKind::UnclosedQuotedScalar => "close the quotes",

@@ -49,7 +49,7 @@ impl<'a> Reader<'a> {
             (Some(Value::Number(_)), Some(text)) if text.contains(['e', 'E']) && !text.contains('.') => {
                 Some(text.clone())
             }
-            (_, Some(text)) if !text.is_empty() => {
+            (_, Some(text)) if !matches!(&**text, "" | "~") => {
                 self.wrong_type(yaml, "text", format!("put it in quotes: \"{text}\""))
             }
             _ => self.wrong_type(
@@ -231,9 +231,11 @@ impl<'y> Keys<'_, 'y> {
 impl Drop for Keys<'_, '_> {
     fn drop(&mut self) {
         let unknown = self.yaml.entries().iter().filter(|entry| !self.open && !self.known.contains(&&*entry.key));
+        let mut absent = None;
         for Entry { key, key_span, .. } in unknown {
-            let absent = self.known.iter().copied().filter(|known| self.yaml.get(known).is_none());
-            let hint = match nearest(key, absent) {
+            let is_absent = |known: &&str| self.yaml.get(known).is_none();
+            let absent = absent.get_or_insert_with(|| Vec::from_iter(self.known.iter().copied().filter(is_absent)));
+            let hint = match nearest(key, absent.iter().copied()) {
                 Some(meant) => {
                     // One slip, one error.
                     self.missing.retain(|missing| *missing != meant);

@@ -64,7 +64,8 @@ impl Cluster {
     async fn load(&self, name: &str, calls: usize, clients: usize, time: Duration) {
         let (began, before, mut running) = (Instant::now(), self.cpu_ms(), JoinSet::new());
         let stored = self.servers[0].runs_stored_as("succeeded").await.as_u64().unwrap() as usize;
-        for server in self.servers.iter().cycle().take(clients).cloned() {
+        for server in self.servers.iter().cycle().take(clients) {
+            let server = server.clone();
             running.spawn(async move {
                 let ask = json!({"inputs": {"items": Vec::from_iter(0..calls)}, "user": "bench"}).to_string();
                 let wanted = json!(Vec::from_iter((0..calls).map(|item| format!("/{item}"))));

@@ -47,10 +47,8 @@ fn main() {
     };
 
     let link = |n| {
-        format!(
-            "{{id: s{n}, type: template-transform, template: '{{{{ x }}}}!', variables: {{x: '{{{{ s{}.output }}}}'}}}}",
-            n - 1
-        )
+        let step = "{id: THIS, type: template-transform, template: '{{ x }}!', variables: {x: '{{ LAST.output }}'}}";
+        step.replace("THIS", &format!("s{n}")).replace("LAST", &format!("s{}", n - 1))
     };
     let first = "{id: s0, type: template-transform, template: '{{ x }}', variables: {x: '{{ sys.run_id }}'}}";
     let chain = (1..50).map(link).fold(first.to_owned(), |steps, step| steps + ", " + &step);

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::args::{AgentArgs, AgentCommand};
 use crate::output::{self, BOLD, DIM, Exit, Output, printable};
-use crate::{run, runs};
+use crate::{inputs, runs};
 
 pub async fn agent(args: AgentArgs, output: Output) -> Result<Exit, Problem> {
     let folder = match &args.command {
@@ -18,7 +18,7 @@ pub async fn agent(args: AgentArgs, output: Output) -> Result<Exit, Problem> {
     let changed = match args.command {
         AgentCommand::Apply { file } => project.apply_agent(&file, false).await?,
         AgentCommand::Patch { name, patch, if_revision } => {
-            let patch = Edit::read_patch(run::json_object("--patch", &patch, limits)?)?;
+            let patch = Edit::read_patch(inputs::json_object("--patch", &patch, limits)?)?;
             project.edit_agent(&name, Edit::Patch(patch), if_revision).await?
         }
         AgentCommand::Rollback { name, revision, to } => {
@@ -67,7 +67,9 @@ fn list(agents: &[StoredAgent]) {
             printable(&task)
         ));
     }
-    agents.is_empty().then(|| output::line("No agents are stored here yet. Store one with `leat agent apply FILE`."));
+    if agents.is_empty() {
+        output::line("No agents are stored here yet. Store one with `leat agent apply FILE`.");
+    }
 }
 
 fn show_change(AgentChange { revision, at_ms, cause, changes, before }: &AgentChange) {

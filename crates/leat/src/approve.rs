@@ -2,10 +2,9 @@
 
 use std::io::{self, IsTerminal};
 
-use rustyline::{Behavior, Config, DefaultEditor};
-
 use leat_core::{Map, Value};
 use leat_runtime::Pending;
+use rustyline::{Behavior, Config, DefaultEditor};
 
 use crate::output::{self, BOLD, YELLOW, printable};
 
@@ -18,16 +17,16 @@ pub fn ask(pending: &[Pending]) -> Option<(&Pending, (String, Map))> {
     let pending = pending.first()?;
     output::note(format_args!("{YELLOW}?{YELLOW:#} {BOLD}{}{BOLD:#}", printable(&pending.prompt)));
     let action = loop {
-        let typed = read_line(&pending.actions.join(" / "))?.to_lowercase();
+        let typed = read_line(&format!("action ({})", pending.actions.join(" / ")))?.to_lowercase();
         let begun: Vec<_> = pending.actions.iter().filter(|action| action.to_lowercase().starts_with(&typed)).collect();
         match (begun.iter().find(|action| action.to_lowercase() == typed), &begun[..]) {
             (Some(action), _) | (_, [action]) if !typed.is_empty() => break action.to_string(),
-            _ => output::note("  type one of them, or press Ctrl-D to answer later"),
+            _ => output::note("  type one of the actions, or press Ctrl-D to answer later"),
         }
     };
     let mut fields = Map::new();
     for field in &pending.fields {
-        let optional = !field.required || !field.default.is_null();
+        let optional = !field.must_be_given();
         let about = field.description.as_deref().map_or_else(|| field.ty.to_string(), str::to_owned);
         loop {
             let typed = read_line(&format!("{} ({about}{})", field.name, if optional { ", optional" } else { "" }))?;

@@ -3,27 +3,27 @@
 use std::collections::HashMap;
 
 use leat_core::print::count;
-use leat_runtime::{Checked, Overrides, Problem, Project, files};
+use leat_runtime::{Checked, Problem, files, is_test_file};
 use serde_json::json;
 
 use crate::args::CheckArgs;
 use crate::output::{self, Exit, GREEN, Output, RED};
+use crate::projects::Projects;
 
 pub async fn check(args: &CheckArgs, output: Output) -> Result<Exit, Problem> {
     let paths: Vec<_> = args.paths.iter().flat_map(|path| files::under(path, files::is_ours)).collect();
     if paths.is_empty() {
-        return Err(
-            Problem::invalid("there is no flow here to check").hint("name a file, or start one with `leat init`")
-        );
+        return Err(Problem::invalid("there is no flow here to check")
+            .hint("name a file, or start one with `leat init`; for a plan, use `leat plan check`"));
     }
-    let mut projects = HashMap::new();
-    let mut checked = Vec::new();
+    let (mut projects, mut checked, mut positions) = (Projects::default(), Vec::new(), HashMap::new());
     for path in &paths {
-        let project = projects.entry(path.parent()).or_insert_with(|| Project::find(path, Overrides::default()));
-        let file = project.clone()?.check(path).await;
-        // A test file reports the faults of its flow, which may have been checked already.
-        if file.diagnostics.is_empty() || !checked.iter().any(|it: &Checked| it.source.name == file.source.name) {
-            checked.push(file);
+        let file = projects.of(path)?.check(path).await;
+        // A test file reports what keeps its flow from loading. The flow's own check finds that and more.
+        match *positions.entry(file.source.name.clone()).or_insert(checked.len()) {
+            new if new == checked.len() => checked.push(file),
+            earlier if !is_test_file(path) => checked[earlier] = file,
+            _ => {}
         }
     }
     Ok(verdict(&checked, args.strict, output))

@@ -1,6 +1,7 @@
 //! `leat init`.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 
 use leat_runtime::Problem;
@@ -16,22 +17,24 @@ const FILES: &[(&str, &str)] = &[
 ];
 
 pub fn init(folder: &Path, output: Output) -> Result<Exit, Problem> {
-    let existing = |name: &str| fs::read_to_string(folder.join(name));
-    if let Some((name, _)) = FILES.iter().find(|(name, _)| *name != ".gitignore" && folder.join(name).exists()) {
+    let own_files = || FILES.iter().map(|(name, _)| *name).filter(|name| *name != ".gitignore");
+    if let Some(name) = own_files().find(|name| folder.join(name).exists()) {
         let message = format!("{} is there already, so nothing was written", folder.join(name).display());
         return Err(Problem::failed(message).hint("name a new folder: `leat init my-project`"));
     }
     let write = |(name, text): &(&str, &str)| {
         // Only a `.gitignore` can be there, and it keeps its lines.
-        let before = existing(name).map(|before| before + "\n").or_else(|error| match error.kind() {
-            std::io::ErrorKind::NotFound => Ok(String::new()),
-            _ => Err(error),
-        })?;
-        fs::write(folder.join(name), before + text)
+        let mut file = fs::OpenOptions::new().append(true).create(true).open(folder.join(name))?;
+        let gap = if file.metadata()?.len() > 0 { "\n" } else { "" };
+        write!(file, "{gap}{text}")
     };
-    fs::create_dir_all(folder)
-        .and_then(|()| FILES.iter().try_for_each(write))
-        .map_err(|error| Problem::failed(format!("cannot write in {}: {error}", folder.display())))?;
+    if let Err(error) = fs::create_dir_all(folder).and_then(|()| FILES.iter().try_for_each(write)) {
+        // Half a project would keep the next try from starting.
+        for name in own_files() {
+            let _ = fs::remove_file(folder.join(name));
+        }
+        return Err(Problem::failed(format!("cannot write in {}: {error}", folder.display())));
+    }
 
     let names: Vec<_> = FILES.iter().map(|(name, _)| *name).collect();
     output.result(&json!({ "ok": true, "files": names }), || {

@@ -40,9 +40,9 @@ pub async fn kb(args: KbArgs, output: Output) -> Result<Exit, Problem> {
                         base.model.as_deref().unwrap_or("by keyword")
                     ));
                 }
-                bases
-                    .is_empty()
-                    .then(|| output::line("No knowledge bases here yet. Make one with `leat kb add NAME PATH`."));
+                if bases.is_empty() {
+                    output::line("No knowledge bases here yet. Make one with `leat kb add NAME PATH`.");
+                }
             });
         }
         KbCommand::Remove { name, paths } => {
@@ -79,8 +79,13 @@ pub async fn kb(args: KbArgs, output: Output) -> Result<Exit, Problem> {
 
 async fn with_bar<T>(work: impl AsyncFnOnce(leat_knowledge::Progress<'_>) -> T) -> T {
     let bar = progress::bar(None, "{spinner} indexing {bar:30} {bytes}/{total_bytes}, {eta} left");
-    let done = work(&|done, total| bar.iter().for_each(|bar| (bar.set_length(total), bar.set_position(done)).1)).await;
-    bar.inspect(|bar| bar.finish_and_clear());
+    let bar = bar.unwrap_or_else(indicatif::ProgressBar::hidden);
+    let advance = |done, total| {
+        bar.set_length(total);
+        bar.set_position(done);
+    };
+    let done = work(&advance).await;
+    bar.finish_and_clear();
     done
 }
 
@@ -97,5 +102,7 @@ fn show(hits: &[Hit]) {
             .filter(|line| !line.is_empty())
             .for_each(|line| output::line(format_args!("      {line}")));
     }
-    hits.is_empty().then(|| output::line("Nothing matches."));
+    if hits.is_empty() {
+        output::line("Nothing matches.");
+    }
 }

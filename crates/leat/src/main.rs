@@ -13,10 +13,14 @@ mod compile;
 mod doctor;
 mod graph;
 mod init;
+mod inputs;
+mod junit;
 mod kb;
+mod keys;
 mod output;
 mod plan;
 mod progress;
+mod projects;
 mod report;
 mod run;
 mod runs;
@@ -31,7 +35,6 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use leat_runtime::settings::Settings;
 use leat_runtime::{Problem, javascript};
-
 use tokio::runtime::Builder;
 
 use crate::args::{Cli, Command, SchemaKind, Validate};
@@ -82,7 +85,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Plan(command) => plan::plan(command, output).await,
         Command::Serve(args) => serve::serve(args).await,
         Command::Worker(args) => serve::worker(args).await,
-        Command::Keys(args) => serve::keys(args, output).await,
+        Command::Keys(args) => keys::keys(args, output).await,
         Command::Store(args) => store::store(args, output).await,
         Command::Mcp { folder } => serve::mcp(&folder).await,
         Command::Tool(args) => tool::tool(args).await,

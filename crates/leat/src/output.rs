@@ -69,7 +69,7 @@ impl Output {
 
 pub fn usage_error(error: &clap::Error) -> Exit {
     if !error.use_stderr() {
-        let _ = error.print();
+        or_quit(error.print().and_then(|()| io::stdout().flush()));
         return Exit::Done;
     }
     let text = error.render().to_string();
@@ -134,7 +134,7 @@ pub fn error(error: &RunError) {
                 checked.diagnostics.iter().filter(|it| it.is_error() && it.code != leat_core::Code::StepFailed);
             if let count @ 1.. = in_file.count() {
                 let errors = leat_core::print::count(count, "error");
-                note(format_args!("{RED}error{RED:#}: {} has {errors}, so nothing was run", checked.source.name));
+                note(format_args!("{RED}error{RED:#}: {} has {errors}, so nothing was done", checked.source.name));
             }
         }
         None => {

@@ -98,11 +98,16 @@ fn show(plan: &Plan, saved: Option<&Path>, output: Output) {
         "focus_paths": focus,
         "tasks": plan.tasks.iter().map(task).collect::<Vec<_>>(),
     });
-    saved.inspect(|folder| (all["status"], all["dir"]) = (json!("succeeded"), json!(folder)));
+    if let Some(folder) = saved {
+        all["status"] = json!("succeeded");
+        all["dir"] = json!(folder);
+    }
     output.result(&all, || {
         let section = |heading: &str, lines: Vec<String>| {
             let lines: Vec<_> = lines.iter().flat_map(|text| text.lines()).map(|line| format!("  {line}")).collect();
-            (!lines.is_empty()).then(|| output::line(format_args!("\n{BOLD}{heading}{BOLD:#}\n{}", lines.join("\n"))));
+            if !lines.is_empty() {
+                output::line(format_args!("\n{BOLD}{heading}{BOLD:#}\n{}", lines.join("\n")));
+            }
         };
         let text = |value: &Value| printable(&print::text(value)).into_owned();
         let list = |value: Option<&Value>| value.and_then(Value::as_array).unwrap_or_default().to_vec();
@@ -135,9 +140,9 @@ fn show(plan: &Plan, saved: Option<&Path>, output: Output) {
         }
         section("Critical path", vec![printable(&path.join(" → ")).into_owned()]);
         section("Focus paths", focus.iter().map(|path| printable(path).into_owned()).collect());
-        saved.inspect(|folder| {
-            output::line(format_args!("\nSaved. To carry it out: leat plan run {}", folder.display()))
-        });
+        if let Some(folder) = saved {
+            output::line(format_args!("\nSaved. To carry it out: leat plan run {}", folder.display()));
+        }
     });
 }
 

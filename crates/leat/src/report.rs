@@ -56,34 +56,31 @@ pub fn way_on(project: &Project, result: &RunResult) {
         return;
     };
     if !project.keeps_history {
-        return result
-            .pending
-            .iter()
-            .take(1)
-            .for_each(|_| output::warning("it waits for an approval, which `--no-history` cannot keep"));
+        if !result.pending.is_empty() {
+            output::warning("it waits for an approval, which `--no-history` cannot keep");
+        }
+        return;
     }
-    let place = if project.is_found_from_here() { String::new() } else { format!(" --project {:?}", project.root) };
+    let root = shell_word(&project.root.to_string_lossy());
+    let place = if project.is_found_from_here() { String::new() } else { format!(" --project {root}") };
     for pending in &result.pending {
-        let fields: String = pending
-            .fields
-            .iter()
-            .filter(|it| it.required && it.default.is_null())
-            .map(|it| format!(" -i {}=…", it.name))
-            .collect();
-        let until = pending
-            .expires_at_ms
-            .map(|due| format!(" {DIM}until {}{DIM:#}", crate::runs::local_time(due)))
-            .unwrap_or_default();
-        output::line(format_args!("{YELLOW}?{YELLOW:#} {BOLD}{}{BOLD:#}{until}", printable(&pending.prompt)));
-        output::line(format_args!(
-            "  leat runs answer {} --action {}{fields}{place}",
-            pending.token,
-            pending.actions.join("|")
-        ));
+        let fields: String =
+            pending.fields.iter().filter(|it| it.must_be_given()).map(|it| format!(" -i {}=…", it.name)).collect();
+        output::line(format_args!("{YELLOW}?{YELLOW:#} {BOLD}{}{BOLD:#}", printable(&pending.prompt)));
+        if let Some(due) = pending.expires_at_ms {
+            output::line(format_args!("  {DIM}until {}{DIM:#}", crate::runs::local_time(due)));
+        }
+        for action in pending.actions.iter().map(|action| shell_word(action)) {
+            output::line(format_args!("  leat runs answer {} --action {action}{fields}{place}", pending.token));
+        }
     }
     if result.pending.is_empty() {
         output::note(format_args!("{DIM}to go on from here: leat runs resume {id}{place}{DIM:#}"));
     }
+}
+
+fn shell_word(text: &str) -> String {
+    shlex::try_quote(&printable(text)).expect("printable text has no NUL").into_owned()
 }
 
 /// A named value, cut to what suits a screen. Nothing is shown of an empty one.

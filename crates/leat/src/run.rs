@@ -3,11 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use leat_core::input::Input;
-use leat_core::{Limits, Map, Type, Value};
-use leat_runtime::{Overrides, Problem, Project, RunRequest, RunResult, Silent, Status, files};
+use leat_runtime::{Overrides, Problem, Project, RunRequest, RunResult, Silent, Status};
 
-use crate::args::{InputArgs, RunArgs};
+use crate::args::RunArgs;
 use crate::output::{Exit, Output};
 use crate::progress::Terminal;
 use crate::signals::Stop;
@@ -29,8 +27,7 @@ pub async fn run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
         dry: args.dry_run,
         ..RunRequest::default()
     };
-    // A greeting needs no model.
-    if !request.dry && (flow.agent.is_none() || request.query.is_some() || args.batch.is_some()) {
+    if !request.dry && (args.batch.is_some() || !flow.only_greets(&request)) {
         project.preflight(&flow).await?;
     }
     let stop = Stop::on_signal();
@@ -42,7 +39,8 @@ pub async fn run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
             concurrency: args.concurrency.into(),
             afresh: args.fresh,
         };
-        return batch.run(rows, output, &stop).await;
+        let shown = if args.csv { batch::Results::csv(&flow.graph) } else { batch::Results::Lines(output) };
+        return batch.run(rows, shown, &stop).await;
     }
     if request.dry {
         return Ok(report::result(&project.run(&flow, request, &mut Silent, &stop).await, output, false));
@@ -77,36 +75,4 @@ pub async fn see_through(
         report::way_on(project, &result);
     }
     Ok(exit)
-}
-
-impl InputArgs {
-    /// A name that is `declared` as a list of files may be given several times.
-    pub fn read(&self, limits: &Limits, declared: &[Input]) -> Result<Map, Problem> {
-        let mut inputs =
-            self.inputs.as_deref().map(|json| json_object("--inputs", json, limits)).transpose()?.unwrap_or_default();
-        inputs.extend(self.input.iter().map(|(name, value)| (name.as_str().into(), value.as_str().into())));
-        for input in declared.iter().filter(|input| input.ty.item() == Type::File) {
-            let paths: Vec<Value> = self
-                .input
-                .iter()
-                .filter(|(name, _)| *name == *input.name)
-                .map(|(_, path)| path.as_str().into())
-                .collect();
-            inputs.extend((!paths.is_empty()).then(|| (input.name.clone(), paths.into())));
-        }
-        Ok(inputs)
-    }
-}
-
-/// Reads a flag's value, which is a JSON object or `@FILE`.
-pub fn json_object(flag: &str, text: &str, limits: &Limits) -> Result<Map, Problem> {
-    let file = text.strip_prefix('@').map(|path| files::read(Path::new(path), limits.file_bytes)).transpose()?;
-    let fault = match Value::from_json(file.as_ref().map_or(text, |file| &file.text)) {
-        Ok(Value::Object(map)) => return Ok(Arc::unwrap_or_clone(map)),
-        Ok(other) => format!("is {}, not an object", other.kind()),
-        Err(error) => format!("is not JSON: {error}"),
-    };
-    let name = file.as_ref().map_or(flag, |file| &file.name);
-    Err(Problem::invalid(format!("{name} {fault}"))
-        .hint(format!("write {flag} '{{\"name\": \"value\"}}', or {flag} @FILE")))
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use leat_core::print;
-use leat_runtime::{Overrides, Problem, Project, Resumption, RunDetails, RunFilter, RunSummary};
+use leat_runtime::{Overrides, Problem, Project, Resumption, RunDetails, RunFilter, RunSummary, Status};
 use serde_json::json;
 
 use crate::args::{RunsArgs, RunsCommand};
@@ -19,9 +19,23 @@ pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
     };
     let project = Project::find(&args.project.project, Overrides { model, ..Overrides::default() })?;
     match args.command {
-        RunsCommand::List { flow, status, limit } => {
-            let runs = project.list_runs(RunFilter { app: flow, status, limit, ..RunFilter::default() }).await?;
-            output.result(&json!({ "runs": runs }), || list(&runs));
+        RunsCommand::List { flow, app, user, status, limit } => {
+            let is_filtered = [&flow, &app, &user, &status].iter().any(|filter| filter.is_some());
+            let filter = RunFilter { app: flow, served_as: app, end_user: user, status, limit, ..RunFilter::default() };
+            let runs = project.list_runs(filter).await?;
+            output.result(&json!({ "runs": runs }), || list(&runs, is_filtered));
+        }
+        RunsCommand::Stop { id } => {
+            let result = project.stored_result(&id).await?;
+            let id = result.run_id.clone().unwrap_or(id);
+            if !matches!(result.status, Status::Paused | Status::Interrupted) {
+                return Err(Problem::invalid(format!("run `{id}` has the status `{}`", result.status.name()))
+                    .hint("only a paused or interrupted run is stopped here; stop a running one where it runs"));
+            }
+            project.stop_idle(&id, result).await?;
+            let status = project.stored_result(&id).await?.status;
+            let line = || output::line(format_args!("Run {id} is {}.", status.name()));
+            output.result(&json!({ "run_id": id, "status": status }), line);
         }
         RunsCommand::Show { id } => {
             let run = project.show_run(&id).await?;
@@ -70,9 +84,9 @@ pub fn local_time(ms: i64) -> String {
     time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-fn list(runs: &[RunSummary]) {
+fn list(runs: &[RunSummary], is_filtered: bool) {
     if runs.is_empty() {
-        return output::line("No runs here yet.");
+        return output::line(if is_filtered { "No run matches." } else { "No runs here yet." });
     }
     output::line(format_args!(
         "{DIM}{:38}{:13}{:21}{:>9}{:>8}  flow{DIM:#}",

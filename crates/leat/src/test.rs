@@ -1,20 +1,20 @@
 //! `leat test`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
 use std::path::PathBuf;
 
 use leat_core::{Name, print};
-use leat_runtime::{CaseReport, Checked, Overrides, Problem, Project, is_test_file};
+use leat_runtime::{CaseReport, Problem, files, is_test_file};
 use serde_json::json;
 
 use crate::args::TestArgs;
+use crate::junit;
 use crate::output::{self, BOLD, DIM, Exit, GREEN, Output, RED, YELLOW};
-use leat_runtime::files;
+use crate::projects::Projects;
 
-struct Suite {
-    file: String,
-    cases: Vec<CaseReport>,
+pub struct Suite {
+    pub file: String,
+    pub cases: Vec<CaseReport>,
 }
 
 pub async fn test(args: TestArgs, output: Output) -> Result<Exit, Problem> {
@@ -23,11 +23,11 @@ pub async fn test(args: TestArgs, output: Output) -> Result<Exit, Problem> {
         return Err(Problem::invalid("there is no *.test.yaml here")
             .hint("`leat runs to-test last` makes one from your last run"));
     }
-    let mut suites = Vec::new();
+    let (mut projects, mut suites) = (Projects::with_model(args.model.model), Vec::new());
     // By flow: its name for people, and the steps that no case has reached so far.
     let mut unreached: BTreeMap<PathBuf, (String, Vec<Name>)> = BTreeMap::new();
     for path in &paths {
-        let project = Project::find(path, Overrides { model: args.model.model.clone(), ..Overrides::default() })?;
+        let project = projects.of(path)?;
         let mut suite = Suite { file: path.display().to_string(), cases: Vec::new() };
         let mut report = |case: CaseReport| {
             if !output.json {
@@ -56,19 +56,15 @@ pub async fn test(args: TestArgs, output: Output) -> Result<Exit, Problem> {
         suites.push(suite);
     }
     if let Some(path) = &args.junit {
-        std::fs::write(path, junit(&suites))
+        std::fs::write(path, junit::report(&suites))
             .map_err(|error| Problem::failed(format!("cannot write {}: {error}", path.display())))?;
     }
     let unreached: BTreeMap<_, _> = unreached.into_values().filter(|(_, steps)| !steps.is_empty()).collect();
     Ok(summarise(&suites, &unreached, output))
 }
 
-fn passed(case: &CaseReport) -> bool {
-    case.failures.diagnostics.is_empty()
-}
-
 fn show(file: &str, case: &CaseReport) {
-    let (style, mark) = if passed(case) { (GREEN, "✓") } else { (RED, "✗") };
+    let (style, mark) = if case.passed() { (GREEN, "✓") } else { (RED, "✗") };
     output::line(format_args!("{style}{mark}{style:#} {DIM}{file}{DIM:#} {}", output::printable(&case.name)));
     case.failures
         .diagnostics
@@ -78,13 +74,13 @@ fn show(file: &str, case: &CaseReport) {
 
 fn summarise(suites: &[Suite], unreached: &BTreeMap<String, Vec<Name>>, output: Output) -> Exit {
     let cases = || suites.iter().flat_map(|suite| suite.cases.iter().map(move |case| (suite, case)));
-    let failed = cases().filter(|(_, case)| !passed(case)).count();
+    let failed = cases().filter(|(_, case)| !case.passed()).count();
     let passes = cases().count() - failed;
     let details = cases().map(|(suite, case)| {
         json!({
             "file": suite.file,
             "name": case.name,
-            "passed": passed(case),
+            "passed": case.passed(),
             "failures": Vec::from_iter(case.failures.located()),
         })
     });
@@ -104,35 +100,4 @@ fn summarise(suites: &[Suite], unreached: &BTreeMap<String, Vec<Name>>, output: 
         },
     );
     if failed == 0 { Exit::Done } else { Exit::Failed }
-}
-
-fn junit(suites: &[Suite]) -> String {
-    let mut xml = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
-    for Suite { file, cases, .. } in suites {
-        let (file, failures) = (escape(file), cases.iter().filter(|case| !passed(case)).count());
-        let _ = writeln!(xml, "  <testsuite name=\"{file}\" tests=\"{}\" failures=\"{failures}\">", cases.len());
-        for case in cases {
-            let _ = write!(
-                xml,
-                "    <testcase classname=\"{file}\" name=\"{}\" time=\"{:.3}\">",
-                escape(&case.name),
-                case.seconds
-            );
-            let Checked { source, diagnostics } = &case.failures;
-            if let Some(first) = diagnostics.first() {
-                let all = diagnostics.iter().map(|it| it.render(source)).collect::<Vec<_>>().join("\n\n");
-                let plain = anstream::adapter::strip_str(&all).to_string();
-                let _ = write!(xml, "<failure message=\"{}\">{}</failure>", escape(&first.message), escape(&plain));
-            }
-            xml.push_str("</testcase>\n");
-        }
-        xml.push_str("  </testsuite>\n");
-    }
-    xml + "</testsuites>\n"
-}
-
-/// XML cannot hold control characters even as references.
-fn escape(text: &str) -> String {
-    let text = output::printable(text).replace(['\u{fffe}', '\u{ffff}'], "");
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -2,7 +2,8 @@
 
 use super::Agent;
 use crate::effect::FailureKind;
-use crate::graph::{Graph, MAIN, Node, Retry};
+use crate::graph::{Graph, MAIN, Node};
+use crate::recovery::Retry;
 use crate::source::Span;
 use crate::step::{Llm, Step, Tool};
 use crate::types::{Fields, Type, fields};

@@ -39,9 +39,16 @@ impl Request {
         match self {
             Request::Http(request) => request.method.is_idempotent(),
             Request::Command(_) => false,
-            // Nothing is known of what an MCP server's tool does.
-            Request::Tool(tool) => !tool.name.contains('/'),
-            _ => true,
+            Request::Tool(tool) => !crate::tool::is_remote(&tool.name),
+            Request::Model(_)
+            | Request::Code(_)
+            | Request::Search(_)
+            | Request::Extract(_)
+            | Request::Agent(_)
+            | Request::Equip(_)
+            | Request::Skill(_)
+            | Request::Approval(_)
+            | Request::Timer { .. } => true,
         }
     }
 

@@ -41,7 +41,7 @@ impl Compiler<'_> {
             "variable" => input.name.clone(),
             "label" => input.name.clone(),
             "type" => kind,
-            "required" => input.required && input.default.is_null(),
+            "required" => input.must_be_given(),
             "options" => list(input.options.iter().cloned()),
             "max_length" => input.max_length.filter(|_| input.ty == Type::String),
             "default" => input.default.clone(),

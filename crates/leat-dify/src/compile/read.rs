@@ -1,7 +1,8 @@
 //! Where the app finds what a reference reads.
 
 use leat_core::expr::{Expr, Key, Ref, Root};
-use leat_core::graph::{Kind, OnError};
+use leat_core::graph::Kind;
+use leat_core::recovery::OnError;
 use leat_core::step::{Approval, CodeForm, Step};
 use leat_core::{Name, NodeId, Type, map};
 

@@ -2,8 +2,9 @@
 
 use leat_core::effect::{CodeLimits, FailureKind, Language};
 use leat_core::expr::{Bindings, Expr, Root};
-use leat_core::graph::{OnError, Port};
+use leat_core::graph::Port;
 use leat_core::input::Input;
+use leat_core::recovery::OnError;
 use leat_core::step::{Approval, Code, CodeForm, Retrieve, Step};
 use leat_core::{Map, Node, Type, Value, map};
 
@@ -216,8 +217,7 @@ impl Compiler<'_> {
     }
 
     fn form_field(&mut self, field: &Input) -> Map {
-        let is_checked =
-            !field.options.is_empty() || field.max_length.is_some() || (field.required && field.default.is_null());
+        let is_checked = !field.options.is_empty() || field.max_length.is_some() || (field.must_be_given());
         if field.ty != Type::String || is_checked {
             let hint = "use `{type: string, required: false}`, and test the answer in a later step";
             self.refuse(field.span, "a form's field is free, optional text in Dify", hint);

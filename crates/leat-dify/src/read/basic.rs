@@ -124,7 +124,9 @@ impl Lowering<'_> {
             MAIN,
             Node { id: id.into(), type_name, span, fields: Some(step.fields()), step, ..Node::default() },
         );
-        last.inspect(|last| self.graph.connect(*last, Port::Next, node));
+        if let Some(last) = last {
+            self.graph.connect(last, Port::Next, node);
+        }
         node
     }
 }

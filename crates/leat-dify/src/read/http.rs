@@ -2,7 +2,7 @@
 
 use leat_core::effect::{Method, Timeouts};
 use leat_core::expr::{Expr, Template};
-use leat_core::graph::{OnError, Retry};
+use leat_core::recovery::{OnError, Retry};
 use leat_core::step::{Auth, AuthScheme, Body, Http, Step};
 use leat_core::{Code, NodeId};
 

@@ -150,7 +150,10 @@ pub fn repeat(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {
     let variables = declared().map(initial).collect();
     lowering.graph[id].fields = Some(declared().map(|(name, ty, _)| (name, ty)).collect());
     let until = lowering.conditions(data.get("break_conditions"), data.get("logical_operator"));
-    let is_inside = |it: &&Ref| matches!(it.root, Root::Step(node) if lowering.graph.ancestry(node).skip(1).any(|outer| outer == id));
+    let is_inside = |it: &&Ref| match it.root {
+        Root::Step(node) => lowering.graph.ancestry(node).skip(1).any(|outer| outer == id),
+        _ => false,
+    };
     let unless =
         until.clone().map(|it| super::conditions::unless_it_reads(it, &|expr| expr.refs().iter().any(is_inside)));
     let max = data.get("loop_count").count().unwrap_or(10).max(1) as usize;

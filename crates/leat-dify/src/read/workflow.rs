@@ -4,7 +4,8 @@ use std::collections::{HashMap, VecDeque};
 
 use leat_core::effect::FailureKind;
 use leat_core::expr::{Comparison, Condition, Expr, Op, Ref, Root};
-use leat_core::graph::{BlockId, ErrorFields, MAIN, OnError, Port, Retry};
+use leat_core::graph::{BlockId, MAIN, Port};
+use leat_core::recovery::{ErrorFields, OnError, Retry};
 use leat_core::step::Step;
 use leat_core::types::{Fields, fields};
 use leat_core::{Code, Name, Node, NodeId, Type};
@@ -90,8 +91,9 @@ impl Lowering<'_> {
             ((entries.len() > 1).then(|| self.choice_of_entry(entries.iter().map(|it| &drawn[*it].id))), Vec::new());
         self.place(&mut drawn, MAIN, entries.clone(), &mut order);
         for (case, entry) in entries.iter().enumerate() {
-            door.zip(drawn[*entry].lowered)
-                .inspect(|(door, entry)| self.graph.connect(*door, Port::Case(case), *entry));
+            if let (Some(door), Some(entry)) = (door, drawn[*entry].lowered) {
+                self.graph.connect(door, Port::Case(case), entry);
+            }
         }
         for node in &drawn {
             let named = node.lowered.map_or(Named::Unreachable(node.title()), |id| {
@@ -322,7 +324,9 @@ impl Lowering<'_> {
                 // The case that it left from has been deleted.
                 None => Port::Wait,
             };
-            drawn[*target].lowered.inspect(|to| self.graph.connect(from, port, *to));
+            if let Some(to) = drawn[*target].lowered {
+                self.graph.connect(from, port, to);
+            }
         }
     }
 }

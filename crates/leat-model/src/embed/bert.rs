@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use candle_core::{DType, Device, Tensor};
 use leat_core::effect::Failure;
+use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use tokenizers::Encoding;
 
 use super::config::{Config, TOKENIZER, WEIGHTS, unreadable};
@@ -64,7 +64,8 @@ pub struct Scratch {
 
 impl Bert {
     pub fn load(path: &Path, config: &Config) -> Result<Bert, Failure> {
-        Weights::read(path, config).and_then(Weights::into_bert).map_err(|error| unreadable(path, error))
+        let file = std::fs::read(path).map_err(|error| unreadable(path, error))?;
+        Weights::read(&file, config).and_then(Weights::into_bert).map_err(|error| unreadable(path, error))
     }
 
     /// The last layer's state for every token. Each text must have at least one.
@@ -167,13 +168,13 @@ impl Norm {
 
 /// The tensors of a file. Each one's shape is checked as it is taken, and the forward pass relies on that.
 struct Weights<'a> {
-    tensors: HashMap<String, Tensor>,
+    tensors: HashMap<String, TensorView<'a>>,
     config: &'a Config,
 }
 
 impl<'a> Weights<'a> {
-    fn read(path: &Path, config: &'a Config) -> Result<Weights<'a>, String> {
-        let tensors = candle_core::safetensors::load(path, &Device::Cpu).map_err(|error| error.to_string())?;
+    fn read(file: &'a [u8], config: &'a Config) -> Result<Weights<'a>, String> {
+        let tensors = SafeTensors::deserialize(file).map_err(|error| error.to_string())?.tensors();
         // Older files have TensorFlow's names for the parts of a norm.
         let plain =
             |name: &str| name.trim_start_matches("bert.").replace(".gamma", ".weight").replace(".beta", ".bias");
@@ -239,14 +240,20 @@ impl<'a> Weights<'a> {
     }
 
     fn rows(&self, name: &str) -> Option<usize> {
-        self.tensors.get(name)?.dims().first().copied().filter(|rows| *rows > 0)
+        self.tensors.get(name)?.shape().first().copied().filter(|rows| *rows > 0)
     }
 
     fn take(&mut self, name: &str, shape: &[usize]) -> Result<Vec<f32>, String> {
         let tensor = self.tensors.remove(name).ok_or_else(|| format!("it has no tensor `{name}`"))?;
-        if tensor.dims() != shape {
-            return Err(format!("`{name}` has the shape {:?}, where {shape:?} was expected", tensor.dims()));
+        if tensor.shape() != shape {
+            return Err(format!("`{name}` has the shape {:?}, where {shape:?} was expected", tensor.shape()));
         }
-        tensor.to_dtype(DType::F32).and_then(|it| it.flatten_all()?.to_vec1()).map_err(|error| error.to_string())
+        let halves = tensor.data().as_chunks().0.iter().copied();
+        match tensor.dtype() {
+            Dtype::F32 => Ok(tensor.data().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()),
+            Dtype::F16 => Ok(halves.map(|bytes| half::f16::from_le_bytes(bytes).to_f32()).collect()),
+            Dtype::BF16 => Ok(halves.map(|bytes| half::bf16::from_le_bytes(bytes).to_f32()).collect()),
+            other => Err(format!("`{name}` holds {other:?}, and only F32, F16 and BF16 can be read")),
+        }
     }
 }

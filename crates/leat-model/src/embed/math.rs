@@ -1,8 +1,7 @@
 //! The arithmetic of a transformer, on one thread and in place.
 //!
-//! Products go straight to `gemm`, the library under candle: candle's `matmul` counts the processors anew on each call,
-//! always hands its work to a thread pool and cannot add to its result. The loops have no calls or branches, so that
-//! the compiler vectorises them.
+//! Products go straight to `gemm`, which unlike a tensor library can stay on this thread and add to its result. The
+//! loops have no calls or branches, so that the compiler vectorises them.
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 

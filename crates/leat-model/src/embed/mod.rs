@@ -29,7 +29,7 @@ pub enum Purpose {
 
 impl Models {
     /// Whether the name is that of an in-process model: `hf:org/name`, or a folder.
-    pub fn runs_here(model: &str) -> bool {
+    fn runs_here(model: &str) -> bool {
         [HUB_PREFIX, "./", "../"].iter().any(|start| model.starts_with(start)) || Path::new(model).is_absolute()
     }
 

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use leat_core::Limits;
 use leat_core::effect::{FailureKind, ModelName};
 use leat_net::Net;
+use safetensors::tensor::{Dtype, TensorView};
 use serde_json::{Value, json};
 
 use super::Purpose;
@@ -104,13 +105,18 @@ fn tiny_model(file: &str) -> Option<Vec<u8>> {
                 ("LayerNorm.weight", &[4], &[1.0; 4]),
                 ("LayerNorm.bias", &[4], &[0.0; 4]),
             ];
-            let tensors = tensors.map(|(name, shape, values)| {
-                let tensor = candle_core::Tensor::from_slice(values, shape, &candle_core::Device::Cpu);
-                (format!("embeddings.{name}"), tensor.unwrap())
+            // Real models are mostly F32, so this one has the other two types.
+            let stored = tensors.map(|(name, shape, values)| {
+                let (dtype, bytes): (_, fn(&f32) -> [u8; 2]) = match shape.len() {
+                    1 => (Dtype::F16, |it| half::f16::from_f32(*it).to_le_bytes()),
+                    _ => (Dtype::BF16, |it| half::bf16::from_f32(*it).to_le_bytes()),
+                };
+                (format!("embeddings.{name}"), dtype, shape, Vec::from_iter(values.iter().flat_map(bytes)))
             });
-            let file = tempfile::NamedTempFile::new().unwrap();
-            candle_core::safetensors::save(&tensors.into(), file.path()).unwrap();
-            return std::fs::read(file.path()).ok();
+            let views = stored
+                .iter()
+                .map(|(name, dtype, shape, bytes)| (name, TensorView::new(*dtype, shape.to_vec(), bytes).unwrap()));
+            return safetensors::serialize(views, None).ok();
         }
         _ => return None,
     };

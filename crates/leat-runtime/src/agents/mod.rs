@@ -3,6 +3,7 @@
 mod skills;
 mod stored;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,6 +20,12 @@ use crate::{Flow, Problem, Project, files};
 
 /// Unless its base says otherwise, the score below which an agent takes a passage to be beside the point.
 const RELEVANCE_FLOOR: f64 = 0.3;
+
+pub(crate) struct AgentFile {
+    name: Name,
+    path: PathBuf,
+    source: Source,
+}
 
 impl Project {
     /// A file, or else the agent of that name.
@@ -39,28 +46,28 @@ impl Project {
             return Ok((files::read(&path, self.settings.limits.file_bytes)?, path));
         }
         let name = named.trim().to_lowercase();
-        let stored = if self.has_data() { self.agents().await? } else { Vec::new() };
-        if let Some(agent) = stored.iter().find(|it| *it.agent.name == name) {
-            return Ok((agent.source(), PathBuf::new()));
-        }
-        let mut in_files = self.agent_files();
-        match in_files.iter().position(|(its_name, ..)| **its_name == name) {
-            Some(index) => Ok(in_files.swap_remove(index)).map(|(_, path, source)| (source, path)),
-            None => {
-                let names = stored.iter().map(|it| &*it.agent.name).chain(in_files.iter().map(|(name, ..)| &**name));
-                Err(Problem::invalid(format!("there is no file or agent `{named}`")).hint(suggest(
-                    &name,
-                    names,
-                    "the agents",
-                )))
+        if self.has_data() {
+            match self.agent(&name).await {
+                Ok(stored) => return Ok((stored.source(), PathBuf::new())),
+                Err(AgentError::NotFound(_)) => {}
+                Err(other) => return Err(other.into()),
             }
         }
+        if let Some(file) = self.agent_files().iter().find(|file| *file.name == name) {
+            return Ok((file.source.clone(), file.path.clone()));
+        }
+        let stored = if self.has_data() { self.agents().await? } else { Vec::new() };
+        let names = stored.iter().map(|it| &it.agent.name).chain(self.agent_files().iter().map(|file| &file.name));
+        let names: BTreeSet<&str> = names.map(|name| &**name).collect();
+        Err(Problem::invalid(format!("there is no file or agent `{named}`")).hint(suggest(&name, names, "the agents")))
     }
 
-    /// With the name of each.
-    fn agent_files(&self) -> Vec<(Name, PathBuf, Source)> {
-        let named = |(path, source)| Some((self.read(&source, &Unchecked).agent?.0.name, path, source));
-        self.files_mentioning("agent").filter_map(named).collect()
+    fn agent_files(&self) -> &[AgentFile] {
+        let named = |(path, source)| {
+            let (agent, _) = self.read(&source, &Unchecked).agent?;
+            Some(AgentFile { name: agent.name, path, source })
+        };
+        self.agent_files.get_or_init(|| self.files_mentioning("agent").filter_map(named).collect())
     }
 
     /// A base may yet be made, where the agent runs, so that is only a warning.

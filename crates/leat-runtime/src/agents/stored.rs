@@ -9,6 +9,7 @@ use leat_core::{Map, Name, Source, Value};
 use leat_store::{Db, Revision};
 use serde::Serialize;
 
+use super::AgentFile;
 use crate::{Checked, Problem, Project, files};
 
 #[derive(Clone, Debug)]
@@ -135,9 +136,9 @@ impl Project {
     /// Applies the agent files that are new or have changed, and gives what stood in the way of any.
     pub async fn apply_agent_files(&self) -> Vec<Problem> {
         let (all, mut problems) = (self.agent_files(), Vec::new());
-        for (name, path, _) in &all {
-            problems.extend(match all.iter().find(|(other, its_path, _)| other == name && its_path != path) {
-                Some((_, twin, _)) => {
+        for AgentFile { name, path, .. } in all {
+            problems.extend(match all.iter().find(|other| other.name == *name && other.path != *path) {
+                Some(AgentFile { path: twin, .. }) => {
                     let message =
                         format!("{} is not applied, since {} is agent `{name}` too", path.display(), twin.display());
                     Some(Problem::invalid(message).hint("rename or move one"))
@@ -148,7 +149,7 @@ impl Project {
         problems
     }
 
-    /// Sets the fields that an agent file names. With `if_changed`, only if it names others than when it was last applied.
+    /// Sets the fields that an agent file names. With `if_changed`, only if they differ from when it was last applied.
     pub async fn apply_agent(&self, path: &Path, if_changed: bool) -> Result<StoredAgent, Problem> {
         let (source, path) =
             (files::read(path, self.settings.limits.file_bytes)?, path.canonicalize().unwrap_or_default());

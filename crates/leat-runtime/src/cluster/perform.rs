@@ -101,7 +101,11 @@ impl Worker {
         let (masker, held) = (project.masker(), lease.clone());
         let intend = move |db: &Db<'_>| db.renew(&held, LEASE_MS)?.then(|| db.intend(&held)).transpose();
         let may_send = if request.is_safe_to_repeat() { Some(true) } else { self.history.write(intend).await? };
-        let say = |text: &str| lease.handover.streams.then(|| speech.add(text, false, &masker)).unwrap_or_default();
+        let say = |text: &str| {
+            if lease.handover.streams {
+                speech.add(text, false, &masker);
+            }
+        };
         let mut outcome = match may_send {
             Some(true) => project.perform(&request, say).await,
             Some(false) => crate::history::lost(&request),

@@ -101,7 +101,11 @@ impl Replicas {
         // Orders are sent under the same lock, so none comes between the last look and the end.
         let next = |orders: &mut mpsc::UnboundedReceiver<Order>| {
             let mut kept = self.kept();
-            orders.try_recv().inspect_err(|_| drop(kept.remove(&handover.key))).ok()
+            let order = orders.try_recv().ok();
+            if order.is_none() {
+                kept.remove(&handover.key);
+            }
+            order
         };
         while let Some(first) = next(&mut orders) {
             serve(self.project(), handover, first, &mut orders).await;
@@ -134,7 +138,9 @@ async fn serve(project: Arc<Project>, handover: Handover, first: Order, orders: 
                 Ok(Advanced::Ended) => {
                     let (result, stored) = project.try_conclude(&flow, run_id.clone(), replica.into_driven()).await;
                     let (status, error) = (result.status.name(), result.error.map(|error| error.message));
-                    stored.is_ok().then(|| tracing::info!(run = run_id, status, error, "run"));
+                    if stored.is_ok() {
+                        tracing::info!(run = run_id, status, error, "run");
+                    }
                     return drop(reply.send(stored.map(|()| None)));
                 }
                 Ok(Advanced::Over) => return drop(reply.send(Ok(None))),

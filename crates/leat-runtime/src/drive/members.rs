@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use leat_core::effect::{Failure, FailureKind, Outcome};
-use leat_core::machine::Start;
-use leat_core::machine::{Action, Effect, Fault, Finished, Machine};
+use leat_core::machine::{Action, Effect, Fault, Finished, Machine, Start};
 use leat_core::{limits, print};
 
 use super::{CallId, Driver, Ending, Work};
@@ -61,10 +60,10 @@ impl Observer for Relay {
 impl Driver<'_> {
     pub(super) fn next_action(&mut self) -> Option<(MemberId, Action)> {
         loop {
-            let id = *self.awake.first()?;
+            let id = *self.awake.front()?;
             match self.members.get_mut(&id).and_then(|member| member.machine.next()) {
                 Some(action) => return Some((id, action)),
-                None => drop(self.awake.remove(0)),
+                None => drop(self.awake.pop_front()),
             }
         }
     }
@@ -102,7 +101,7 @@ impl Driver<'_> {
         self.members_made += 1;
         self.members.insert(id, Box::new(member));
         self.calls.entry(call).and_modify(|call| call.work = Work::Machine(id));
-        self.awake.push(id);
+        self.awake.push_back(id);
     }
 
     /// A called machine's ending is no entry of the journal, since replaying its own entries gives it again.
@@ -124,11 +123,11 @@ impl Driver<'_> {
                 self.failed_inside.insert(calling_step.to_owned(), inner);
                 let error = member.flow.error(&fault, &self.project.masker());
                 let message = format!("in {}:{}, {}", member.flow.source.name, error.line.unwrap_or(1), error.message);
-                let kind = if self.has_streamed(call, false) { FailureKind::Final } else { FailureKind::Fault };
+                let kind = if self.end_live_text(call, false) { FailureKind::Final } else { FailureKind::Fault };
                 (call, Outcome::Failed(Failure { hint: error.hint, ..Failure::new(kind, message) }))
             }
         };
-        self.has_streamed(call, true);
+        self.end_live_text(call, true);
         self.feed(call, outcome);
         None
     }
@@ -154,7 +153,7 @@ impl Driver<'_> {
     }
 
     /// Ends an effect's live text, and says whether some of it has gone out.
-    pub(super) fn has_streamed(&mut self, (member, effect): CallId, whole: bool) -> bool {
+    pub(super) fn end_live_text(&mut self, (member, effect): CallId, whole: bool) -> bool {
         if let Some(output) = self.output_texts.remove(&(member, effect)) {
             return output.end(effect, whole, self.with.observer);
         }

@@ -13,8 +13,7 @@ use futures_util::future::{AbortHandle, Abortable, BoxFuture};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use leat_core::effect::{Failure, FailureKind, Outcome, Request, Usage};
-use leat_core::machine::Start;
-use leat_core::machine::{Action, Effect, EffectId, End, Event, Fault, Finished, StepId};
+use leat_core::machine::{Action, Effect, EffectId, End, Event, Fault, Finished, Start, StepId};
 use leat_core::step::Approval;
 use leat_core::{Map, Value, map};
 use tokio::sync::mpsc;
@@ -26,12 +25,15 @@ use self::output_text::OutputText;
 use self::replica::Heard;
 pub use self::replica::Replica;
 use crate::callee::Definition;
-use crate::history::{Journal, Ticket};
+use crate::history::{Journal, RESEND, Ticket};
 use crate::trace::Trace;
 use crate::{Flow, Observer, Pending, Problem, Project};
 
 /// How many actions the machines may take before other work, and Ctrl-C, get a turn.
 const ACTIONS_PER_TURN: usize = 4096;
+
+/// Of failures that the run went on after. The trace has them all.
+const MOST_WARNINGS: usize = 10;
 
 const CUT_OFF: &str = "a model's reply was cut off at its output limit";
 
@@ -88,11 +90,11 @@ struct Driver<'a> {
     members_made: usize,
     actions_taken: usize,
     /// Those that may have actions to take.
-    awake: Vec<MemberId>,
+    awake: VecDeque<MemberId>,
     /// By the path of a step that called a machine which failed: the path of the step that failed there.
     failed_inside: HashMap<String, String>,
     trace: Option<Trace>,
-    calls: HashMap<CallId, Call>,
+    calls: BTreeMap<CallId, Call>,
     /// Outcomes from the journal, with their times, in the order in which they first came.
     recalled: BTreeMap<(i64, CallId), (Outcome, i64)>,
     /// Held until the journal has no more to say, since what it says may cancel them.
@@ -132,10 +134,10 @@ impl Project {
             members: HashMap::from([(ROOT, Box::new(Member::root(flow.clone(), start, masker)))]),
             members_made: 1,
             actions_taken: 0,
-            awake: vec![ROOT],
+            awake: VecDeque::from([ROOT]),
             failed_inside: HashMap::new(),
             trace: traced.then(|| Trace::new(self.masker(), began_at)),
-            calls: HashMap::new(),
+            calls: BTreeMap::new(),
             recalled: BTreeMap::new(),
             held: Vec::new(),
             given: VecDeque::new(),
@@ -190,13 +192,17 @@ impl Driver<'_> {
                 }
             }
             if let Some(((_, call), (outcome, at))) = self.recalled.pop_first() {
-                self.trace.iter_mut().for_each(|trace| trace.replay_at(Some(at)));
+                if let Some(trace) = &mut self.trace {
+                    trace.replay_at(Some(at));
+                }
                 self.tell_heard(call);
-                self.has_streamed(call, !matches!(outcome, Outcome::Failed(_)));
+                self.end_live_text(call, !matches!(outcome, Outcome::Failed(_)));
                 self.feed(call, outcome);
                 continue;
             }
-            self.trace.iter_mut().for_each(|trace| trace.replay_at(None));
+            if let Some(trace) = &mut self.trace {
+                trace.replay_at(None);
+            }
             // Outcomes that are here already go into the same commit.
             let (call, outcome) = self.given.pop_front().or_else(|| self.arrived())?;
             self.receive(call, outcome);
@@ -208,10 +214,8 @@ impl Driver<'_> {
             Action::Start(effect) => self.start(member, effect),
             Action::Cancel(effect) => self.cancel((member, effect)),
             Action::Event(event) => {
-                if let Event::Ended { end: End::Excused(failure), .. } = &event {
-                    let message = self.project.masker().message(&failure.message);
-                    self.warnings
-                        .push(format!("a step failed on a placeholder, and may work in a real run: {message}"));
+                if let Event::Ended { end, .. } = &event {
+                    self.warn_of(end);
                 }
                 self.trace.as_mut()?.event(&mut self.members.get_mut(&member)?.steps, event, self.with.observer);
             }
@@ -221,6 +225,25 @@ impl Driver<'_> {
         None
     }
 
+    fn warn_of(&mut self, end: &End) {
+        let warning = match end {
+            End::Excused(failure) => {
+                format!("a step failed on a placeholder, and may work in a real run: {}", failure.message)
+            }
+            // A hint means that the owner can cure it, as with a key that is not set, and so should hear of it.
+            End::Recovered(_, Failure { message, hint: Some(hint), .. })
+                if hint != RESEND && self.warnings.len() < MOST_WARNINGS =>
+            {
+                format!("a step failed, and the run went on: {message}; {hint}")
+            }
+            _ => return,
+        };
+        let warning = self.project.masker().message(&warning);
+        if matches!(end, End::Excused(_)) || !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
     fn start(&mut self, member: MemberId, mut effect: Effect) {
         let (id, owner) = ((member, effect.id), &self.members[&member]);
         effect.key.insert_str(0, &owner.prefix);
@@ -228,7 +251,9 @@ impl Driver<'_> {
             self.output_texts
                 .extend(OutputText::of(&owner.flow.graph, &effect, self.project.masker()).map(|output| (id, output)));
         }
-        self.trace.iter_mut().for_each(|trace| trace.request(&owner.steps, effect.step, &effect.request));
+        if let Some(trace) = &mut self.trace {
+            trace.request(&owner.steps, effect.step, &effect.request);
+        }
         let ticket = self.with.journal.as_ref().map(|journal| journal.ticket(&effect));
         self.calls.insert(id, Call { step: effect.step, ticket, work: Work::NotBegun });
         self.recall(member, effect);
@@ -364,7 +389,7 @@ impl Driver<'_> {
         while let Ok((call, text)) = self.incoming.try_recv() {
             self.delta(call, &text);
         }
-        let streamed = self.has_streamed(call, !matches!(outcome, Outcome::Failed(_)));
+        let streamed = self.end_live_text(call, !matches!(outcome, Outcome::Failed(_)));
         if let Outcome::Failed(failure) = &mut outcome {
             failure.kind = if streamed { FailureKind::Final } else { failure.kind };
             failure.message = self.project.masker().message(&failure.message);
@@ -383,16 +408,19 @@ impl Driver<'_> {
                 self.warnings.push(CUT_OFF.into());
             }
         }
-        self.trace.iter_mut().for_each(|trace| trace.outcome(&member.steps, call.step, &outcome));
+        if let Some(trace) = &mut self.trace {
+            trace.outcome(&member.steps, call.step, &outcome);
+        }
         member.machine.feed(id.1, outcome);
-        self.awake.push(id.0);
+        self.awake.push_back(id.0);
     }
 
     fn cancel(&mut self, call: CallId) {
         match self.close(call).map(|call| call.work) {
             Some(Work::InFlight(handle)) => handle.abort(),
             Some(Work::Machine(callee)) => {
-                let its_own: Vec<_> = self.calls.keys().copied().filter(|(member, _)| *member == callee).collect();
+                let its_own: Vec<_> =
+                    self.calls.range((callee, EffectId(0))..(callee + 1, EffectId(0))).map(|(id, _)| *id).collect();
                 its_own.into_iter().for_each(|call| self.cancel(call));
                 self.members.remove(&callee);
             }

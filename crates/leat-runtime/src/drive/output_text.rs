@@ -30,7 +30,10 @@ impl Observer for Labelled<'_> {
 impl OutputText {
     /// `None` unless an output is the effect's text.
     pub fn of(graph: &Graph, effect: &Effect, masker: Arc<Masker>) -> Option<OutputText> {
-        let is_its_text = |(_, value): &(Name, Expr)| matches!(value, Expr::Ref(it) if it.root == Root::Step(effect.node) && &*it.field == "text");
+        let is_its_text = |(_, value): &(Name, Expr)| match value {
+            Expr::Ref(it) => it.root == Root::Step(effect.node) && &*it.field == "text",
+            _ => false,
+        };
         let is_output = || {
             graph
                 .nodes

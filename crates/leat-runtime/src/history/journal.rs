@@ -207,7 +207,9 @@ impl Journal {
     pub fn ask(&mut self, ticket: &Ticket, pending: &mut Pending, timeout_seconds: Option<u64>) {
         match self.approvals.remove(&ticket.effect) {
             Some(earlier) if earlier.request_hash == ticket.request_hash || self.start.edition == 0 => {
-                return (pending.token, pending.expires_at_ms) = (earlier.token, earlier.due_at);
+                pending.token = earlier.token;
+                pending.expires_at_ms = earlier.due_at;
+                return;
             }
             _ if self.read_only => return,
             earlier => self.unsaved.extend(earlier.map(|earlier| Write::Withdraw(earlier.token))),
@@ -264,8 +266,12 @@ impl Journal {
         let handover = self.handover;
         let (run, holder, writes) = (self.run.clone(), self.holder.clone(), std::mem::take(&mut self.unsaved));
         let committed = self.history.write(move |db| {
-            holder.iter().try_for_each(|holder| db.require_holder(holder))?;
-            handover.iter().try_for_each(|seen| db.take_turn(seen))?;
+            if let Some(holder) = &holder {
+                db.require_holder(holder)?;
+            }
+            if let Some(seen) = &handover {
+                db.take_turn(seen)?;
+            }
             let run = match run {
                 Run::New(new) => db.create_run(&new)?,
                 Run::Stored(key) => key,
@@ -309,9 +315,12 @@ impl Journal {
         };
         let (run_id, handover) = (self.run_id.clone(), self.handover);
         self.commit_with(move |db, run| {
-            handover.iter().try_for_each(|_| db.take_back(run))?;
-            turn.into_iter()
-                .try_for_each(|(conversation, turn, changed)| db.add_turn(conversation, &run_id, &turn, &changed))?;
+            if handover.is_some() {
+                db.take_back(run)?;
+            }
+            if let Some((conversation, turn, changed)) = turn {
+                db.add_turn(conversation, &run_id, &turn, &changed)?;
+            }
             db.end_run(run, &ending)
         })
         .await

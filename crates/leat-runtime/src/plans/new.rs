@@ -29,7 +29,7 @@ impl Project {
             return Err(Problem::invalid(format!("{} holds a plan already", folder.display()))
                 .hint("name another folder with `--out`"));
         }
-        try_writing(folder).map_err(|error| {
+        crate::files::try_writing(folder).map_err(|error| {
             Problem::invalid(format!("a plan cannot be saved in {}: {error}", folder.display()))
                 .hint("name another folder with `--out`")
         })?;
@@ -77,13 +77,6 @@ impl Project {
         );
         Err(Problem::failed(message).hint("make the goal smaller, or choose a stronger model with `--model`"))
     }
-}
-
-/// Leaves nothing behind: it tries the nearest part of the path that is there.
-fn try_writing(folder: &Path) -> std::io::Result<()> {
-    let folder = std::path::absolute(folder)?;
-    let is_absent = |part: &Path| part.symlink_metadata().is_err_and(|it| it.kind() == std::io::ErrorKind::NotFound);
-    tempfile::tempfile_in(folder.ancestors().find(|part| !is_absent(part)).unwrap_or(&folder)).map(drop)
 }
 
 /// The object in a reply that holds the tasks, and its text. Failing that, what is wrong with the longest thing that

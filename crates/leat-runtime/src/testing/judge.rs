@@ -136,6 +136,8 @@ fn compare(what: &str, matcher: &Matcher, actual: &Value) -> Result<(), Unmet> {
         }
         Matcher::Contains(part) if contains(actual, part) => Ok(()),
         Matcher::Contains(part) => Err((format!("{what} does not contain {part}"), it_is())),
+        Matcher::Lacks(part) if contains(actual, part) => Err((format!("{what} contains {part}"), it_is())),
+        Matcher::Lacks(_) => Ok(()),
         Matcher::Matches(pattern) if pattern.is_match(&print::text(actual)) => Ok(()),
         Matcher::Matches(pattern) => Err((format!("{what} does not match /{pattern}/"), it_is())),
     }

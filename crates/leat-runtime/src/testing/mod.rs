@@ -34,6 +34,12 @@ pub struct CaseReport {
     pub reached: BTreeSet<Name>,
 }
 
+impl CaseReport {
+    pub fn passed(&self) -> bool {
+        self.failures.diagnostics.is_empty()
+    }
+}
+
 pub fn is_test_file(path: &Path) -> bool {
     path.file_stem().is_some_and(|stem| stem.to_string_lossy().to_lowercase().ends_with(".test"))
 }
@@ -60,7 +66,10 @@ impl Project {
                 let message = diagnostics.first().map(|it| it.message.clone()).unwrap_or_default();
                 reader.refuse(Code::Unreadable, span, message, "`flow` is a path from the test file's folder")
             }
-            Err(checked) => broken_flow.replace(checked).and(None),
+            Err(checked) => {
+                broken_flow = Some(checked);
+                None
+            }
         };
         let read = yaml.and_then(|yaml| tests_file::read(&yaml, &reader, load));
         let mut diagnostics = reader.finish();

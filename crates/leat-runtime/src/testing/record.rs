@@ -1,6 +1,6 @@
 //! Turns a stored run into a test file that replays it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use leat_core::effect::FailureKind;
@@ -48,7 +48,7 @@ impl Project {
     async fn passes(&self, text: &str, flow: &Arc<Flow>) -> bool {
         let Ok(file) = self.read_tests(Source::new("", text), |_| Ok(flow.clone())) else { return false };
         let mut passed = true;
-        self.run_tests(&file, false, |case| passed &= case.failures.diagnostics.is_empty()).await;
+        self.run_tests(&file, false, |case| passed &= case.passed()).await;
         passed
     }
 }
@@ -63,15 +63,17 @@ fn case(flow: &Flow, run: &RunDetails, start: &StartRecord, mock_code: bool) -> 
         .node_ids()
         .filter(|node| !graph[*node].implicit)
         .filter(|node| graph[*node].step.has_effect() && (mock_code || !matches!(graph[*node].step, Step::Code(_))));
-    let mocks: Map =
-        callers.filter_map(|node| Some((graph[node].id.clone(), mock(graph, node, steps, read)?))).collect();
+    let mut by_node = HashMap::<&Name, Vec<&StepRecord>>::new();
+    for step in steps.iter().filter(|step| !step.called && step.status != StepStatus::Skipped) {
+        by_node.entry(&step.node).or_default().push(step);
+    }
+    let mock_of = |node: NodeId| mock(graph, node, by_node.get(&graph[node].id)?, steps, read);
+    let mocks: Map = callers.filter_map(|node| Some((graph[node].id.clone(), mock_of(node)?))).collect();
     let ran = graph.nodes.iter().filter(|node| !node.implicit).map(|node| &node.id);
-    let ran = ran.filter(|id| {
-        steps.iter().any(|step| {
-            step.node == **id && !step.called && !matches!(step.status, StepStatus::Skipped | StepStatus::Cancelled)
-        })
-    });
-    let outputs = result.outputs.as_ref().and_then(Value::as_object);
+    let ran = ran.filter(|id| by_node.get(id).into_iter().flatten().any(|step| step.status != StepStatus::Cancelled));
+    let outputs = result.outputs.as_ref().and_then(Value::as_object).into_iter().flatten();
+    let outputs: Map = outputs.map(|(name, value)| (name.clone(), literally(value.clone()))).collect();
+    let history = start.history.iter().map(|it| map! { "query" => it.query.clone(), "answer" => it.answer.clone() });
     let failed = result
         .error
         .as_ref()
@@ -79,7 +81,7 @@ fn case(flow: &Flow, run: &RunDetails, start: &StartRecord, mock_code: bool) -> 
     let expect = map! {
         "status" => result.status.name(),
         "answer" => result.answer.clone(),
-        "outputs" => outputs.map(|it| it.iter().map(|(name, value)| (name.clone(), literally(value.clone()))).collect::<Map>()),
+        "outputs" => outputs,
         "error" => failed.map(|node| map! { "contains" => format!("step `{}` failed", node.title()) }),
         "ran" => ran.cloned().map(Value::from).collect::<Value>(),
     };
@@ -90,7 +92,7 @@ fn case(flow: &Flow, run: &RunDetails, start: &StartRecord, mock_code: bool) -> 
         "user" => start.sys.get("user").cloned(),
         "env" => start.env.clone(),
         "conversation" => start.conversation.clone(),
-        "history" => start.history.iter().map(|it| map! { "query" => it.query.clone(), "answer" => it.answer.clone() }.into()).collect::<Value>(),
+        "history" => history.map(Value::from).collect::<Value>(),
         "mocks" => mocks,
         "expect" => without_blanks(expect),
     };
@@ -103,14 +105,16 @@ fn without_blanks(mut map: Map) -> Value {
 }
 
 /// The step's replies in the order of its rounds, with only the fields that are `read`, where that is known.
-fn mock(graph: &Graph, id: NodeId, steps: &[StepRecord], read: Option<&HashSet<(Root, Name)>>) -> Option<Value> {
+fn mock(
+    graph: &Graph,
+    id: NodeId,
+    own: &[&StepRecord],
+    steps: &[StepRecord],
+    read: Option<&HashSet<(Root, Name)>>,
+) -> Option<Value> {
     let node = &graph[id];
-    let unanswered = |step: &StepRecord| {
-        step.status == StepStatus::Skipped
-            || (step.outputs.is_null() && step.error.is_none() && step.type_name == "approval")
-    };
-    let mut own: Vec<_> =
-        steps.iter().filter(|step| step.node == node.id && !step.called && !unanswered(step)).collect();
+    let unanswered = |step: &StepRecord| step.outputs.is_null() && step.error.is_none() && step.type_name == "approval";
+    let mut own: Vec<_> = own.iter().copied().filter(|step| !unanswered(step)).collect();
     own.sort_by_cached_key(|step| {
         let rounds = std::iter::successors(Some(*step), |step| steps.get(step.parent?)).filter_map(|step| step.round);
         rounds.collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>()

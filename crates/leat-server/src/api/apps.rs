@@ -1,7 +1,7 @@
 //! Apps, and starting their runs.
 
 use axum::Json;
-use axum::extract::{Multipart, Path, State};
+use axum::extract::{Multipart, Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::Response;
 use leat_runtime::RunRequest;
@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
+use super::runs::Wait;
 use crate::dify::Inputs;
 use crate::error::{ApiError, Result};
 use crate::files::Upload;
@@ -56,20 +57,23 @@ pub struct Start {
     query: Option<String>,
     user: Option<String>,
     /// Any name. It is made on first use.
+    #[serde(alias = "conversation_id")]
     conversation: Option<String>,
     /// Whether to wait for the result. By default, true.
     wait: Option<bool>,
 }
 
 /// Runs an app, an unpublished agent too.
-#[utoipa::path(post, path = "/api/apps/{name}/runs", tag = "runs",
+#[utoipa::path(post, path = "/api/apps/{name}/runs", tag = "runs", params(Wait),
     responses((status = 200, description = "The result"), (status = 202, description = "The run's id")))]
 pub async fn start(
     State(server): State<Shared>,
     Path(name): Path<String>,
+    Query(in_query): Query<Wait>,
     Json(asked): Json<Start>,
 ) -> Result<Response> {
     let (app, Start { inputs, query, user, conversation, wait }) = (server.app(&name).await?, asked);
+    let wait = wait.or(in_query.wait);
     let mut inputs = inputs.0.unwrap_or_default();
     server.resolve_inputs(&app.flow.graph.inputs, &mut inputs, &name, user.as_deref().unwrap_or_default()).await?;
     let run = server

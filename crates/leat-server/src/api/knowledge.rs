@@ -1,5 +1,7 @@
 //! Knowledge bases.
 
+use std::path::PathBuf;
+
 use axum::Json;
 use axum::extract::{Multipart, Path, Query, State};
 use leat_core::effect::Failure;
@@ -16,6 +18,11 @@ use crate::files::Upload;
 /// What goes wrong with a base is nearly always in the request or in the base's settings.
 fn refused(failure: Failure) -> ApiError {
     Problem { invalid: true, ..failure.into() }.into()
+}
+
+/// Where uploads lie while they are indexed, and so what their names in the base begin with.
+fn uploads_of(project: &Project, base: &str) -> PathBuf {
+    project.home.clone().unwrap_or_default().join("documents").join(&leat_core::print::sha256(base)[..16])
 }
 
 async fn require_base(project: &Project, name: &str) -> Result<()> {
@@ -46,8 +53,7 @@ pub async fn documents(State(server): State<Shared>, Path(name): Path<String>) -
     responses((status = 200, description = "What was indexed")))]
 pub async fn add(State(server): State<Shared>, Path(name): Path<String>, form: Multipart) -> Result<Json<Value>> {
     let (project, upload) = (server.project(), Upload::read(form).await?);
-    let folder =
-        project.home.clone().unwrap_or_default().join("documents").join(&leat_core::print::sha256(&name)[..16]);
+    let folder = uploads_of(&project, &name);
     let (path, unwritable) =
         (folder.join(&upload.name), |error| ApiError::invalid(format!("`{}` cannot be stored: {error}", upload.name)));
     std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(&path, &upload.file)).map_err(unwritable)?;
@@ -64,9 +70,11 @@ pub async fn add(State(server): State<Shared>, Path(name): Path<String>, form: M
     }
 }
 
+/// A slip in the parameter's name must not remove the whole base.
 #[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
 pub struct Which {
-    /// Only this one.
+    /// Only this one: as the base lists it, or by the name that it was uploaded with.
     document: Option<String>,
 }
 
@@ -81,10 +89,15 @@ pub async fn remove(
     require_base(&project, &name).await?;
     let removed = match which.document {
         Some(document) => {
-            server
-                .store
-                .write(move |db| db.base(&name)?.map_or(Ok(0), |base| db.remove_source(&base, &document)))
-                .await?
+            let uploaded = project.knowledge()?.source_name(&uploads_of(&project, &name).join(&document));
+            let remove = move |db: &leat_store::Db<'_>| {
+                let Some(base) = db.base(&name)? else { return Ok(0) };
+                match db.remove_source(&base, &document)? {
+                    0 => db.remove_source(&base, &uploaded),
+                    removed => Ok(removed),
+                }
+            };
+            server.store.write(remove).await?
         }
         None => project.knowledge()?.remove(&name, &[]).await.map_err(refused)?,
     };

@@ -1,11 +1,9 @@
 //! Runs and their approvals, whoever began them.
 
-use std::convert::Infallible;
-
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, header};
-use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use leat_runtime::RunSummary;
@@ -17,6 +15,7 @@ use utoipa::{IntoParams, ToSchema};
 use crate::auth::Caller;
 use crate::dify::Inputs;
 use crate::error::{ApiError, Result};
+use crate::follow::event_stream;
 use crate::live::{Happening, LiveRun};
 use crate::{Server, Shared};
 
@@ -77,16 +76,15 @@ pub async fn events(State(server): State<Shared>, Path(id): Path<String>) -> Res
             Happening::Replace(text) => ("replace", json!({ "text": text })),
             Happening::Ended(result) => ("end", json!(result)),
         };
-        Ok::<_, Infallible>(Event::default().event(name).data(server.with_file_links(data.to_string(), &links)))
+        Event::default().event(name).data(server.with_file_links(data.to_string(), &links))
     };
-    Ok(([("x-accel-buffering", "no")], Sse::new(happenings.map(event)).keep_alive(KeepAlive::default()))
-        .into_response())
+    Ok(event_stream(happenings.map(event), KeepAlive::default()))
 }
 
 #[derive(Deserialize, IntoParams)]
 pub struct Wait {
     /// Whether to wait for the result. By default, true.
-    wait: Option<bool>,
+    pub wait: Option<bool>,
 }
 
 /// Goes on from the step that failed, was stopped or was interrupted.

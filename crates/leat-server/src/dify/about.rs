@@ -35,7 +35,7 @@ pub async fn parameters(State(server): State<Shared>, app: App) -> Json<Value> {
                 "variable": it.name,
                 "type": control(it),
                 "default": default,
-                "required": it.required && it.default.is_null(),
+                "required": it.must_be_given(),
                 "options": it.options,
                 "max_length": it.max_length,
                 "description": it.description,
@@ -77,11 +77,9 @@ pub async fn parameters(State(server): State<Shared>, app: App) -> Json<Value> {
 /// The app's name and mode.
 #[utoipa::path(get, path = "/v1/info", tag = "dify", responses((status = 200, description = "About it")))]
 pub async fn info(app: App) -> Json<Value> {
-    // An agent's description is its task, which is part of its prompt.
-    let description = app.flow.graph.description.as_deref().filter(|_| app.flow.agent.is_none()).unwrap_or_default();
     Json(json!({
         "name": app.flow.graph.name,
-        "description": description,
+        "description": app.public_description().unwrap_or_default(),
         "tags": [],
         "mode": app.mode(),
         "author_name": "",

@@ -1,6 +1,6 @@
 //! A run, told in Dify's events and objects. Its id serves as the task's and the message's too.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use leat_core::effect::{Citation, Extras};
 use leat_core::print;
@@ -34,14 +34,17 @@ pub struct Telling {
     started: HashSet<usize>,
     /// Each round that has been announced, with the position of its container.
     rounds: HashSet<(usize, usize)>,
-    containers: Vec<(usize, &'static str, leat_core::Name)>,
+    /// By position: the kind and the id.
+    containers: HashMap<usize, (&'static str, leat_core::Name)>,
     steps: usize,
     exceptions: usize,
     sources: Vec<Citation>,
 }
 
 pub fn with(mut object: Value, more: Value) -> Value {
-    object.as_object_mut().zip(more.as_object()).into_iter().for_each(|(object, more)| object.extend(more.clone()));
+    if let (Value::Object(object), Value::Object(more)) = (&mut object, more) {
+        object.extend(more);
+    }
     object
 }
 
@@ -117,7 +120,9 @@ impl Telling {
         let mut event = json!({ "event": name, "task_id": id });
         if self.mode != "workflow" {
             event = with(event, json!({ "message_id": id, "created_at": seconds(self.owner.started_at) }));
-            self.conversation.iter().for_each(|conversation| event["conversation_id"] = json!(conversation));
+            if let Some(conversation) = &self.conversation {
+                event["conversation_id"] = json!(conversation);
+            }
         }
         with(event, fields)
     }
@@ -217,26 +222,20 @@ impl Telling {
             if is_new {
                 events.insert(0, ("node_started".into(), data.clone()));
                 events.extend(container.map(|kind| (format!("{kind}_started"), data.clone())));
-                self.containers.extend(container.map(|kind| (position, kind, step.node.clone())));
+                self.containers.extend(container.map(|kind| (position, (kind, step.node.clone()))));
             }
-            let within =
-                self.containers.iter().find(|(its_position, ..)| Some(*its_position) == step.parent).zip(step.round);
-            if let Some(((parent, kind, node), round)) =
-                within.filter(|((parent, ..), round)| self.rounds.insert((*parent, *round)))
+            if let Some((parent, round)) = step.parent.zip(step.round)
+                && let Some((kind, node)) = self.containers.get(&parent)
+                && self.rounds.insert((parent, round))
             {
-                events.insert(
-                    0,
-                    (
-                        format!("{kind}_next"),
-                        json!({
-                            "id": format!("{}-{parent}", self.owner.run_id),
-                            "node_id": node,
-                            "node_type": kind,
-                            "index": round,
-                            "created_at": created_at,
-                        }),
-                    ),
-                );
+                let next = json!({
+                    "id": format!("{}-{parent}", self.owner.run_id),
+                    "node_id": node,
+                    "node_type": kind,
+                    "index": round,
+                    "created_at": created_at,
+                });
+                events.insert(0, (format!("{kind}_next"), next));
             }
             let status = match step.status {
                 StepStatus::Succeeded => "succeeded",

@@ -1,12 +1,11 @@
 //! Starting, stopping and streaming runs.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::header;
-use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use leat_core::{Map, Value};
@@ -20,6 +19,7 @@ use super::{Inputs, User, files_of, success};
 use crate::Shared;
 use crate::apps::App;
 use crate::error::{ApiError, Result};
+use crate::follow::event_stream;
 use crate::live::LiveRun;
 
 #[derive(Deserialize, ToSchema)]
@@ -138,12 +138,10 @@ fn events(server: &Shared, mut telling: Telling, live: Option<&LiveRun>, through
     let (first, id, its_own) = (telling.opening(), telling.owner.run_id.clone(), server.clone());
     let rest =
         server.follow(&id, live, through_pauses).flat_map(move |happening| stream::iter(telling.tell(happening)));
-    let event = move |data: serde_json::Value| {
-        Ok::<_, Infallible>(Event::default().data(its_own.with_file_links(data.to_string(), &files_of(&id))))
-    };
+    let event =
+        move |data: serde_json::Value| Event::default().data(its_own.with_file_links(data.to_string(), &files_of(&id)));
     let ping = KeepAlive::new().interval(Duration::from_secs(10)).event(Event::default().event("ping"));
-    ([("x-accel-buffering", "no")], Sse::new(stream::iter(first).chain(rest).map(event)).keep_alive(ping))
-        .into_response()
+    event_stream(stream::iter(first).chain(rest).map(event), ping)
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -25,7 +25,7 @@ pub fn fields(inputs: &[Input]) -> Value {
             "label": it.label.as_ref().unwrap_or(&it.name),
             "about": it.description,
             "control": if is_json { "json" } else { control(it) },
-            "required": it.required && it.default.is_null(),
+            "required": it.must_be_given(),
             "value": print::text(&it.default),
             "options": it.options,
             "max_length": it.max_length,

@@ -1,12 +1,11 @@
 //! The chat page, and its replies.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{Multipart, Path, Query, State};
 use axum::http::HeaderMap;
-use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response};
 use futures_util::{Stream, StreamExt};
 use leat_core::Map;
@@ -22,6 +21,7 @@ use super::visit::{VISITOR, Visit, uploads_only};
 use crate::Shared;
 use crate::error::{ApiError, Result};
 use crate::files::Upload;
+use crate::follow::event_stream;
 use crate::live::Happening;
 use crate::sessions::set_cookie;
 
@@ -67,7 +67,7 @@ pub async fn show(
     let named = chats.iter().filter(|chat| !chat.title.is_empty());
     let context = json!({
         "title": graph.name,
-        "about": graph.description.as_ref().filter(|_| agent.is_none()),
+        "about": visit.app.public_description(),
         "base": visit.base,
         "app": visit.is_operator().then_some(&visit.app.name),
         "conversation": c.filter(|_| turns.is_some()),
@@ -163,14 +163,14 @@ fn frames(
         reply["error"] = json!(error.filter(|_| visit.is_operator()).map(|error| &error.message));
         let html = fragment("reply", json!({ "reply": reply })).unwrap_or_default();
         let data = json!({ "conversation": conversation, "status": reply["status"], "html": html });
-        Ok::<_, Infallible>(Event::default().data(data.to_string()))
+        Event::default().data(data.to_string())
     };
     let shown = happenings.filter(|it| std::future::ready(!matches!(it, Happening::Step(..))));
     let paced = shown.ready_chunks(4096).map(frame).then(|frame| async move {
         tokio::time::sleep(FRAME).await;
         frame
     });
-    ([("x-accel-buffering", "no")], Sse::new(paced).keep_alive(KeepAlive::default())).into_response()
+    event_stream(paced, KeepAlive::default())
 }
 
 pub async fn upload(State(server): State<Shared>, visit: Visit, form: Multipart) -> Result<Json<Value>> {

@@ -24,7 +24,8 @@ pub fn html(markdown: &str) -> String {
                 Some(Event::Start(Tag::Table(vec![pulldown_cmark::Alignment::None; columns.len()])))
             }
             Event::Start(Tag::Image { ref dest_url, .. }) if is_own_file(dest_url) => {
-                (closers.push(Some(TagEnd::Image)), Some(event)).1
+                closers.push(Some(TagEnd::Image));
+                Some(event)
             }
             Event::Start(
                 Tag::Link { link_type, dest_url, title, id } | Tag::Image { link_type, dest_url, title, id },

@@ -47,7 +47,11 @@ fn relay(postgres: &Postgres, followers: &Weak<Followers>) -> Result<()> {
             followers.retain(|_, follower| !follower.is_closed());
         }
         match announced {
-            Some(it) => drop(it.payload().parse().ok().and_then(|run| followers.get(&run)?.send(()).ok())),
+            Some(change) => {
+                if let Some(follower) = change.payload().parse().ok().and_then(|run| followers.get(&run)) {
+                    let _ = follower.send(());
+                }
+            }
             None if client.is_closed() => return Err(crate::Error::Unreachable("the connection was closed".into())),
             None => {}
         }

@@ -173,6 +173,7 @@ impl From<rusqlite::Error> for Error {
             Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => Error::ReadOnly,
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Error::Locked,
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Error::Damaged(error.to_string()),
+            Some(ErrorCode::ConstraintViolation) if error.to_string().ends_with("runs.id") => Error::Begun,
             _ => Error::Other(error.to_string()),
         }
     }

@@ -42,11 +42,15 @@ pub struct RunArgs {
     /// Keep no record of the run
     #[arg(long)]
     pub no_history: bool,
-    /// Run once for each row of a JSONL, CSV or xlsx file, or each JSON line of standard input for `-`
-    #[arg(long, value_name = "FILE")]
+    /// Run once for each row of a JSONL, CSV or xlsx file, each file in a folder, or each JSON line of stdin for `-`
+    #[arg(long, value_name = "PATH")]
     pub batch: Option<PathBuf>,
+    /// Print a batch's results as CSV, with a column for each output
+    #[arg(long, requires = "batch", conflicts_with = "json")]
+    pub csv: bool,
     /// How many rows of a batch run at once
-    #[arg(long, value_name = "N", default_value_t = 4, requires = "batch", value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 4, requires = "batch")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     pub concurrency: u16,
     /// Run every row, even if an interrupted batch has finished some
     #[arg(long, requires = "batch")]

@@ -22,6 +22,12 @@ pub enum RunsCommand {
         /// Only those of the flow with this name
         #[arg(long, value_name = "NAME")]
         flow: Option<String>,
+        /// Only those that a server ran as this app
+        #[arg(long, value_name = "NAME")]
+        app: Option<String>,
+        /// Only those of this user
+        #[arg(long, value_name = "NAME")]
+        user: Option<String>,
         #[arg(long, value_parser = ["succeeded", "failed", "paused", "stopped", "running", "interrupted"])]
         status: Option<String>,
         #[arg(long, value_name = "N", default_value_t = 100)]
@@ -29,6 +35,11 @@ pub enum RunsCommand {
     },
     /// Show what each step of a run did
     Show {
+        /// A run's id, or `last`
+        id: String,
+    },
+    /// End a run that is paused or interrupted, and withdraw its approvals
+    Stop {
         /// A run's id, or `last`
         id: String,
     },

@@ -51,12 +51,13 @@ pub struct KeysArgs {
 #[derive(Subcommand)]
 pub enum KeysCommand {
     /// Print a new key. It is shown only this once
+    #[command(group = clap::ArgGroup::new("scope").required(true))]
     Create {
         /// For one app: its file's name without the extension, or a stored agent's name
-        #[arg(long, value_name = "NAME", required_unless_present = "admin", conflicts_with = "admin")]
+        #[arg(long, value_name = "NAME", group = "scope")]
         app: Option<String>,
         /// For the management API and the pages
-        #[arg(long)]
+        #[arg(long, group = "scope")]
         admin: bool,
         /// A note of what it is for
         #[arg(long, value_name = "TEXT")]

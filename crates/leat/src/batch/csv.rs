@@ -1,10 +1,9 @@
 //! A batch in CSV. The separator is the one with which a row names the flow's inputs.
 
-use std::cell::Cell;
 use std::io::{self, Read};
 
 use csv::{ByteRecord, Reader, ReaderBuilder};
-use leat_core::limits;
+use leat_core::{limits, print};
 use leat_runtime::Problem;
 
 use super::rows::{Columns, Row, Sink};
@@ -12,9 +11,6 @@ use super::table::HEADER_WITHIN;
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 const SAMPLE_BYTES: u64 = 256 * 1024;
-
-/// Follows the file, and comes out as a row of its own only if every quote before it was closed.
-const END: &str = "\u{FDD0}";
 
 fn reader<R: Read>(text: R, separator: u8) -> Reader<R> {
     ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text)
@@ -45,10 +41,9 @@ pub fn read(mut text: impl Read, columns: &Columns, sink: Sink<'_>) -> Result<()
     let mut header = columns.header(&names)?;
     header.decimal_comma = separator == b';';
 
-    let (since_row, end) = (Cell::new(0), format!("\n{END}"));
     let bounded = Bounded {
-        inner: sample.chain(text).chain(end.as_bytes()),
-        since_row: &since_row,
+        inner: sample.chain(text).chain(&b"\n"[..]),
+        unparsed: Vec::new(),
         most: columns.max_row_bytes,
         after_return: false,
     };
@@ -56,21 +51,21 @@ pub fn read(mut text: impl Read, columns: &Columns, sink: Sink<'_>) -> Result<()
     let mut reader = reader(bounded, if names.len() == 1 { 0x1f } else { separator });
     let mut record = ByteRecord::new();
     for index in 0.. {
-        since_row.set(0);
+        let began = reader.position().byte();
         let (read, number) = (reader.read_byte_record(&mut record), line_of(&reader, &record));
+        let length = (reader.position().byte() - began) as usize;
+        let raw: Vec<u8> = reader.get_mut().unparsed.drain(..length).collect();
         let inputs = match read {
             Ok(false) => break,
-            Ok(true) if index <= above || record.as_slice() == END.as_bytes() => continue,
-            Ok(true) if record.as_slice().ends_with(END.as_bytes()) => {
-                Some(Err(Problem::invalid(format!("row {number} opens a quote that is never closed"))
-                    .hint("write a quote inside a cell as two")))
-            }
+            Ok(true) if index <= above => continue,
+            Ok(true) if !leat_documents::is_well_quoted(&raw, &record) => Some(Err(stray_quote(number, &raw))),
             Ok(true) if str::from_utf8(record.as_slice()).is_err() => {
                 Some(Err(not_utf8(&format!("row {number} is not UTF-8 text"))))
             }
             Ok(true) => header.row(&cells(&record), number),
             Err(error) => {
-                sink(Row { number, inputs: Err(Problem::invalid(format!("row {number} cannot be read: {error}"))) });
+                let message = format!("row {number} cannot be read, nor any after it: {error}");
+                sink(Row { number, inputs: Err(Problem::invalid(message)) });
                 break;
             }
         };
@@ -79,6 +74,15 @@ pub fn read(mut text: impl Read, columns: &Columns, sink: Sink<'_>) -> Result<()
         }
     }
     Ok(())
+}
+
+fn stray_quote(number: usize, raw: &[u8]) -> Problem {
+    let swallowed = match raw.trim_ascii().iter().filter(|byte| **byte == b'\n').count() {
+        0 => String::new(),
+        lines => format!(", and takes in the next {}", print::count(lines, "line")),
+    };
+    Problem::invalid(format!("row {number} opens a quote that is never closed at the cell's end{swallowed}"))
+        .hint("put the whole cell in quotes, and write a quote inside it as two")
 }
 
 /// The line on which the record that was just read began. Its own position would count the empty lines before it.
@@ -94,16 +98,17 @@ fn not_utf8(message: &str) -> Problem {
 
 /// Stops one unclosed quote from drawing a whole large file into memory. It also makes every line end in `\n`, which is
 /// the only ending that the reader counts.
-struct Bounded<'a, R> {
+struct Bounded<R> {
     inner: R,
-    since_row: &'a Cell<usize>,
+    /// What has been passed on since the last row ended.
+    unparsed: Vec<u8>,
     most: usize,
     after_return: bool,
 }
 
-impl<R: Read> Read for Bounded<'_, R> {
+impl<R: Read> Read for Bounded<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.since_row.get() > self.most {
+        if self.unparsed.len() > self.most {
             return Err(io::Error::other(format!(
                 "it is longer than {} bytes; {}",
                 self.most,
@@ -111,12 +116,15 @@ impl<R: Read> Read for Bounded<'_, R> {
             )));
         }
         let (read, mut kept) = (self.inner.read(buffer)?, 0);
-        self.since_row.update(|bytes| bytes + read);
         for index in 0..read {
             let byte = buffer[index];
             buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
-            kept += usize::from(!(std::mem::replace(&mut self.after_return, byte == b'\r') && byte == b'\n'));
+            if !(self.after_return && byte == b'\n') {
+                kept += 1;
+            }
+            self.after_return = byte == b'\r';
         }
+        self.unparsed.extend(&buffer[..kept]);
         if kept == 0 && read > 0 { self.read(buffer) } else { Ok(kept) }
     }
 }

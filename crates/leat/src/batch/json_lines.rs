@@ -21,15 +21,17 @@ pub fn read(text: impl Read, max_bytes: usize, sink: Sink<'_>) -> Result<(), Pro
                     return Err(Problem::invalid("is one JSON list").hint(SHAPE));
                 }
                 Ok(_) if line.trim_ascii().is_empty() => continue,
-                Ok(length) if length <= max_bytes => (row(&line, number), true),
+                Ok(length) if length <= max_bytes || line.ends_with(b"\n") => (row(&line, number), true),
                 Ok(_) => {
                     let too_long = Problem::invalid(format!("line {number} is longer than {max_bytes} bytes"))
                         .hint(limits::raise("file_bytes"));
-                    (Err(too_long), line.ends_with(b"\n") || reader.skip_until(b'\n').is_ok())
+                    (Err(too_long), true)
                 }
                 Err(error) => (Err(Problem::invalid(format!("line {number} cannot be read: {error}"))), false),
             };
-        if !(sink(Row { number, inputs }) && goes_on) {
+        // The rest of a long line may never end, so it is reported before it is passed over.
+        let is_cut = line.len() > max_bytes && !line.ends_with(b"\n");
+        if !sink(Row { number, inputs }) || !goes_on || (is_cut && reader.skip_until(b'\n').is_err()) {
             break;
         }
     }

@@ -1,7 +1,9 @@
 //! `leat run --batch`: one run for each row, with the results in the rows' order.
 
 mod csv;
+mod folder;
 mod json_lines;
+mod results;
 mod rows;
 mod table;
 mod xlsx;
@@ -14,11 +16,12 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use leat_core::{Map, Value, print};
 use leat_runtime::{Flow, Problem, Project, RunRequest, RunResult, Silent, Status};
-use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+pub use self::results::Results;
+use self::results::RowResult;
 use self::rows::{Columns, Row};
-use crate::output::{self, DIM, Exit, GREEN, Output, RED, YELLOW, printable};
+use crate::output::{self, Exit, RED, YELLOW};
 use crate::progress;
 
 pub struct Batch<'a> {
@@ -39,16 +42,8 @@ struct Record {
     seen: RefCell<HashMap<String, usize>>,
 }
 
-#[derive(Serialize)]
-struct RowResult {
-    /// Where the row is in its file, from 1.
-    row: usize,
-    #[serde(flatten)]
-    result: RunResult,
-}
-
 impl Batch<'_> {
-    pub async fn run(&self, path: &Path, output: Output, stop: &CancellationToken) -> Result<Exit, Problem> {
+    pub async fn run(&self, path: &Path, shown: Results, stop: &CancellationToken) -> Result<Exit, Problem> {
         let columns = Columns::new(self.flow, &self.request, self.project.settings.limits.file_bytes);
         let bar = progress::bar(None, "{spinner} {bar:30} {pos}/{len} rows, {per_sec:0}, {eta} left {msg}");
         let opened = rows::read(path, columns, bar.clone()).await;
@@ -56,10 +51,14 @@ impl Batch<'_> {
         let record = self.begin(path).await?;
         let rows = futures_util::stream::poll_fn(|context| rows.poll_recv(context)).take_until(stop.cancelled());
         let record = record.as_ref();
+        // A file's rows name files from its own folder.
+        let (is_folder, beside) = (path.is_dir(), path.with_file_name(""));
+        let from = if is_folder { Path::new("") } else { &beside };
         let runs = rows.map(|row| async move {
             RowResult {
                 row: row.number,
-                result: self.run_row(row, path, record, stop).await.unwrap_or_else(Into::into),
+                file: is_folder.then(|| row.first_path().to_owned()),
+                result: self.run_row(row, from, record, stop).await.unwrap_or_else(Into::into),
             }
         });
         let mut results = std::pin::pin!(runs.buffered(self.concurrency));
@@ -69,7 +68,7 @@ impl Batch<'_> {
             unsent |= done.result.awaits_resend();
             paused += usize::from(done.result.status == Status::Paused);
             failed += usize::from(matches!(done.result.status, Status::Failed | Status::Invalid));
-            let show = || output.result(&done, || show_row(&done));
+            let show = || shown.show(&done, total == 1);
             match &bar {
                 Some(bar) => {
                     bar.suspend(show);
@@ -78,16 +77,19 @@ impl Batch<'_> {
                 None => show(),
             }
         }
-        bar.inspect(|bar| bar.finish_and_clear());
+        if let Some(bar) = bar {
+            bar.finish_and_clear();
+        }
         if stop.is_cancelled() {
-            record.inspect(|_| {
-                output::note(format_args!("{YELLOW}stopped{YELLOW:#}; the same command goes on from here"))
-            });
+            if record.is_some() {
+                output::note(format_args!("{YELLOW}stopped{YELLOW:#}; the same command goes on from here"));
+            }
             return Ok(Exit::Stopped);
         }
         if unsent {
             output::note(
-                "some calls were in flight when the batch was cut short; the same command sends those again, and no others",
+                "some calls were in flight when the batch was cut short; \
+                the same command sends those again, and no others",
             );
         } else if let Some(id) = record.map(|record| record.id.clone()) {
             self.project.history()?.write(move |db| db.finish_batch(&id)).await?;
@@ -105,15 +107,19 @@ impl Batch<'_> {
         })
     }
 
-    /// The same flow, file of rows and model make the same batch. A pipe cannot be told from another.
+    /// The same flow, file of rows, model, user and attachments make the same batch. A pipe cannot be told from another.
     async fn begin(&self, path: &Path) -> Result<Option<Record>, Problem> {
-        let Some(file) =
-            path.canonicalize().ok().filter(|it| it.is_file() && self.project.keeps_history && !self.request.dry)
+        let Some(file) = path
+            .canonicalize()
+            .ok()
+            .filter(|it| (it.is_file() || it.is_dir()) && self.project.keeps_history && !self.request.dry)
         else {
             return Ok(None);
         };
-        let (fingerprint, afresh) =
-            (print::sha256(format!("{file:?} {}", self.project.fingerprint(self.flow))), self.afresh);
+        let mut identity = format!("{file:?} {}", self.project.fingerprint(self.flow));
+        identity.extend(self.request.user.iter().map(|user| format!(" {user:?}")));
+        identity.extend(self.request.files.iter().map(|file| format!(" {file}")));
+        let (fingerprint, afresh) = (print::sha256(identity), self.afresh);
         let begun = self.project.history()?.write(move |db| db.begin_batch(&fingerprint, afresh)).await?;
         let (id, was_interrupted) = begun.ok_or_else(|| {
             Problem::failed("another process is running this batch").hint("to run it twice at once, pass `--fresh`")
@@ -127,19 +133,17 @@ impl Batch<'_> {
     async fn run_row(
         &self,
         row: Row,
-        file: &Path,
+        folder: &Path,
         record: Option<&Record>,
         stop: &CancellationToken,
     ) -> Result<RunResult, Problem> {
         let mut request = self.request_for(row.inputs?);
-        self.project.attach_inputs(&self.flow.graph.inputs, &mut request.inputs, &file.with_file_name(""))?;
+        self.project.attach_inputs(&self.flow.graph.inputs, &mut request.inputs, folder)?;
         if let Some(Record { id, was_interrupted, seen }) = record {
             // A row is known by its values, so that one which has moved is not run again, and one that was edited is.
             let digest = print::sha256(format!("{id} {} {:?}", Value::from(request.inputs.clone()), request.query));
-            let name = format!(
-                "{digest} {}",
-                seen.borrow_mut().entry(digest.clone()).and_modify(|count| *count += 1).or_default()
-            );
+            let repeat = *seen.borrow_mut().entry(digest.clone()).and_modify(|count| *count += 1).or_default();
+            let name = format!("{digest} {repeat}");
             match if *was_interrupted { self.project.batch_row(&name).await? } else { None } {
                 Some(Ok(finished)) => return Ok(finished),
                 Some(Err(unfinished)) => return unfinished.run(&mut Silent, stop).await,
@@ -159,20 +163,4 @@ impl Batch<'_> {
         request.inputs.extend(row);
         request
     }
-}
-
-fn show_row(RowResult { row, result }: &RowResult) {
-    let outputs = result.outputs.as_ref().map(ToString::to_string);
-    let tokens = result.pending.iter().map(|pending| format!("{} (token {})", pending.prompt, pending.token));
-    let (style, mark, text) = match (&result.error, result.answer.clone().or(outputs)) {
-        (Some(error), _) => (RED, "✗", error.message.clone()),
-        (None, Some(text)) => (GREEN, "✓", text),
-        _ if result.status == Status::Paused => (YELLOW, "?", tokens.collect::<Vec<_>>().join("\n")),
-        _ => (DIM, "-", "stopped".into()),
-    };
-    output::line(format_args!(
-        "{DIM}{row:>4}{DIM:#} {style}{mark}{style:#} {}",
-        printable(text.trim_end()).replace('\n', "\n       ")
-    ));
-    result.warnings.iter().for_each(|warning| output::warning(&format!("row {row}: {warning}")));
 }

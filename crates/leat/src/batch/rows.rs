@@ -19,6 +19,14 @@ pub struct Row {
     pub inputs: Result<Map, Problem>,
 }
 
+impl Row {
+    /// Of a folder's row, its file.
+    pub fn first_path(&self) -> &str {
+        let first = self.inputs.as_ref().ok().and_then(|inputs| inputs.values().next()?.as_str());
+        first.and_then(|path| path.strip_prefix('@')).unwrap_or_default()
+    }
+}
+
 /// Takes each row, and says whether it wants more.
 pub type Sink<'a> = &'a mut dyn FnMut(Row) -> bool;
 
@@ -27,6 +35,8 @@ pub type Sink<'a> = &'a mut dyn FnMut(Row) -> bool;
 pub struct Columns {
     pub inputs: Vec<Input>,
     pub max_row_bytes: usize,
+    /// Not where the rows are only counted.
+    pub warns: bool,
 }
 
 impl Columns {
@@ -39,7 +49,7 @@ impl Columns {
             let required = request.query.is_none() && !request.dry;
             inputs.push(Input { name: "query".into(), ty: Type::String, required, ..Input::default() });
         }
-        Columns { inputs, max_row_bytes }
+        Columns { inputs, max_row_bytes, warns: true }
     }
 }
 
@@ -47,21 +57,30 @@ impl Columns {
 /// file is found before the first row. The `bar` is told how many rows there are.
 pub async fn read(path: &Path, columns: Columns, bar: Option<ProgressBar>) -> Result<mpsc::Receiver<Row>, Problem> {
     let ((sender, receiver), (verdict, judged)) = (mpsc::channel(ROWS_AHEAD), oneshot::channel());
-    if let Some(bar) = bar.filter(|_| path.is_file()) {
-        let (path, columns, mut count) = (path.to_owned(), columns.clone(), 0);
+    if let Some(bar) = bar.filter(|_| path.is_file() || path.is_dir()) {
+        let (path, columns, mut count) = (path.to_owned(), Columns { warns: false, ..columns.clone() }, 0);
         std::thread::spawn(move || {
-            each_row(&path, &columns, &mut |_| (count += 1, true).1).map(|()| bar.set_length(count))
+            let counted = each_row(&path, &columns, &mut |_| {
+                count += 1;
+                true
+            });
+            counted.map(|()| bar.set_length(count))
         });
     }
-    let from_pipe = path == Path::new("-") || (path.exists() && !path.is_file());
+    let from_pipe = path == Path::new("-") || (path.exists() && !path.is_file() && !path.is_dir());
     let path = path.to_owned();
     std::thread::spawn(move || {
         let mut verdict = Some(verdict);
         let read = each_row(&path, &columns, &mut |row| {
-            verdict.take().map(|verdict| verdict.send(Ok(())));
+            if let Some(verdict) = verdict.take() {
+                let _ = verdict.send(Ok(()));
+            }
             sender.blocking_send(row).is_ok()
         });
-        if let Some(Err(Err(unheard))) = verdict.map(|verdict| verdict.send(read)) {
+        // Nobody waits for the verdict on a pipe, so its fault goes out as a row.
+        if let Some(verdict) = verdict
+            && let Err(Err(unheard)) = verdict.send(read)
+        {
             let _ = sender.blocking_send(Row { number: 1, inputs: Err(unheard) });
         }
     });
@@ -85,6 +104,7 @@ fn each_row(path: &Path, columns: &Columns, sink: Sink<'_>) -> Result<(), Proble
     };
     match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
         _ if path == Path::new("-") => json_lines::read(text(Box::new(io::stdin())), columns.max_row_bytes, sink),
+        _ if path.is_dir() => super::folder::read(path, columns, sink).map_err(in_file),
         "csv" | "tsv" | "txt" => csv::read(text(Box::new(open()?)), columns, sink).map_err(in_file),
         "xlsx" | "xlsm" => xlsx::read(open()?, columns, sink).map_err(in_file),
         "xls" | "ods" | "numbers" => {

@@ -1,10 +1,12 @@
 //! Rows of cells as inputs, whatever file they came from.
 
+use leat_core::diagnostic::nearest;
 use leat_core::input::Input;
 use leat_core::{Map, Type, print};
 use leat_runtime::Problem;
 
 use super::rows::Columns;
+use crate::output;
 
 /// How far down a header is looked for, below titles and notes.
 pub const HEADER_WITHIN: usize = 30;
@@ -66,6 +68,15 @@ impl Columns {
             let hint =
                 format!("its header seems to be {found}; name each column after an input, or give the input with `-i`");
             return Err(Problem::invalid(format!("has no column {}", print::list(missing, "or"))).hint(hint));
+        }
+        let unfilled = || self.inputs.iter().filter(|input| times(input) == 0).map(|input| &*input.name);
+        for (cell, _) in cells.iter().zip(&inputs).filter(|(_, input)| self.warns && input.is_none()) {
+            if let Some(meant) = nearest(cell.trim(), unfilled()) {
+                let cell = print::excerpt(cell.trim(), 40);
+                output::warning(&format!(
+                    "the column `{cell}` is no input, and is passed over; did you mean `{meant}`?"
+                ));
+            }
         }
         Ok(Header { inputs, cells: cells.to_vec(), decimal_comma: false })
     }

@@ -30,7 +30,10 @@ pub fn read(file: File, columns: &Columns, sink: Sink<'_>) -> Result<(), Problem
     for sheet in visible.map(|sheet| sheet.name.clone()).collect::<Vec<_>>() {
         let mut top = Vec::new();
         // A sheet that is a chart has no cells to read.
-        let _ = each_row(&mut workbook, &sheet, &mut |row| (top.push(row.cells), top.len() < HEADER_WITHIN).1);
+        let _ = each_row(&mut workbook, &sheet, &mut |row| {
+            top.push(row.cells);
+            top.len() < HEADER_WITHIN
+        });
         let Some(at) = columns.find_header(&top) else { continue };
         let (likeness, so_far) =
             (Some(columns.likeness(&top[at])), best.as_ref().map(|(_, _, names)| columns.likeness(names)));
@@ -58,6 +61,10 @@ pub fn read(file: File, columns: &Columns, sink: Sink<'_>) -> Result<(), Problem
             Some(column) => {
                 Some(Err(Problem::invalid(format!("in row {number}, `{}` is {}", names[column], cells[column]))
                     .hint("mend its formula")))
+            }
+            None if cells.iter().map(String::len).sum::<usize>() > columns.max_row_bytes => {
+                let message = format!("row {number} is longer than {} bytes", columns.max_row_bytes);
+                Some(Err(Problem::invalid(message).hint(leat_core::limits::raise("file_bytes"))))
             }
             None => header.row(&cells, number),
         };

@@ -58,3 +58,16 @@ fn a_timeout_is_stored_and_takes_effect_when_the_run_is_next_touched() {
     );
     assert_eq!(folder.json(&["runs", "resume", "last"])["answer"], "timeout");
 }
+
+#[test]
+fn each_action_has_a_command_that_can_be_pasted_and_a_paused_run_can_be_stopped() {
+    let folder = Folder::with_flow("steps: [{id: ok, type: approval, prompt: Pay?}]\nanswer: '{{ ok.action }}'");
+    let shown = folder.leat(&["run", "flow.yaml", "--user", "u1"]).exits(4).stdout;
+    let commands: Vec<_> = shown.lines().filter_map(|line| line.strip_prefix("  leat ")).collect();
+    assert_eq!(Vec::from_iter(commands.iter().map(|it| it.rsplit(' ').next().unwrap())), ["approve", "reject"]);
+    assert_eq!(folder.json(&["runs", "stop", "last"])["status"], "stopped");
+    assert_has(&folder.leat(&Vec::from_iter(commands[0].split(' '))).exits(3).stderr, &["withdrawn"]);
+    assert_has(&folder.leat(&["runs", "stop", "last"]).exits(3).stderr, &["`stopped`"]);
+    assert_eq!(folder.json(&["runs", "list", "--user", "u1"])["runs"][0]["status"], "stopped");
+    assert_eq!(folder.leat(&["runs", "list", "--user", "u2"]).stdout, "No run matches.\n");
+}

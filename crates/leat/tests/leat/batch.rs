@@ -105,3 +105,56 @@ answer: '{{ a.body }}'";
     folder.leat(&command).exits(0);
     assert_eq!(server.paths().len(), 9);
 }
+
+#[test]
+fn an_interrupted_batch_does_not_stand_in_for_another_users() {
+    let server = Server::start(|request, reply| if request.index == 1 { reply.stall() } else { reply.text(200, "") });
+    let flow = "inputs: {n: {type: number}}\nsteps: [{id: a, type: http, method: GET, url: '{{ env.API }}'}]
+answer: '{{ sys.user }} {{ inputs.n }}'";
+    let folder = Folder::with_flow(flow).served_by(&server).file("rows.csv", "n\n1\n2\n");
+    let command = |user| ["run", "flow.yaml", "--batch", "rows.csv", "--concurrency", "1", "--json", "--user", user];
+    let mut child = folder.spawn(&command("first"));
+    server.wait_for_requests(2);
+    child.kill().unwrap();
+    finish(child);
+    let rows = folder.leat(&command("second")).exits(0).json_lines();
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["answer"])), ["second 1", "second 2"]);
+}
+
+#[test]
+fn a_stray_quote_fails_its_row_and_says_what_it_took_in() {
+    let rows = table(
+        "a.csv",
+        "order_id,total,note\nA,1,\"5 inch\nB,2,ok\nC,3,\"7 inch\nD,4,\"Big\" Al\nE,5,\"a \"\"b\"\"\" \n",
+    );
+    assert_has(&rows[0], &["row 2 opens a quote", "the next 2 lines"]);
+    assert_has(&rows[1], &["row 5 opens a quote"]);
+    assert_eq!(rows[2..], ["E|5|a \"b\""]);
+}
+
+#[test]
+fn a_misspelled_column_for_an_optional_input_is_a_warning() {
+    let folder = Folder::with_flow("inputs: {id: {type: string}, amount: {type: number, default: 0}}\nanswer: done")
+        .file("rows.csv", "id,ammount,remark\nA,5,x\n");
+    let warnings = folder.leat(&["run", "flow.yaml", "--batch", "rows.csv"]).exits(0).stderr;
+    assert_has(&warnings, &["the column `ammount`", "did you mean `amount`?"]);
+    assert!(!warnings.contains("remark"), "{warnings}");
+}
+
+#[test]
+fn a_folder_of_documents_becomes_a_table_whose_text_is_no_formula() {
+    let folder = Folder::with_flow(
+        "inputs: {doc: {type: file}, by: {type: number, default: -1}}
+steps: [{id: read, type: extract-text, file: '{{ inputs.doc }}'}]
+outputs: {status: '{{ read.text }}', change: '{{ inputs.by }}'}",
+    );
+    let folder = folder.file("in/a.txt", "=1+1").file("in/b.bin", "\0").file("in/more/c.md", "x, y");
+    let folder = folder.file("in/.hidden", "no").file("in/~$lock.docx", "no");
+    let table = folder.leat(&["run", "flow.yaml", "--batch", "in", "--csv"]).exits(1).stdout;
+    let lines: Vec<_> = table.lines().collect();
+    assert_eq!(lines[..2], ["_file,_status,_error,status,change", "in/a.txt,succeeded,,'=1+1,-1"]);
+    assert_has(lines[2], &["in/b.bin,failed,", "binary"]);
+    assert_eq!(lines[3..], ["in/more/c.md,succeeded,,\"x, y\",-1"]);
+    folder.write("flow.yaml", "kind: chatflow\nname: test\nanswer: done");
+    assert_has(&folder.leat(&["run", "flow.yaml", "--batch", "in"]).exits(3).stderr, &["no input for its files"]);
+}

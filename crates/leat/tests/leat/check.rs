@@ -94,3 +94,13 @@ fn a_slip_in_the_settings_is_shown_at_its_line() {
     let folder = Folder::with_flow("answer: done").file("leat.toml", "[limits]\nfile_byte = 1\n");
     assert_has(&folder.leat(&["check", "flow.yaml"]).exits(3).stderr, &["leat.toml:2", "`file_bytes`"]);
 }
+
+#[test]
+fn a_broken_flow_is_reported_once_and_whole_though_its_test_file_comes_first() {
+    let folder = Folder::with_flow("steps: [{id: a, type: code, code: 'return ('}]\nanswer: '{{ b.text }}'")
+        .file("flow.test.yaml", "flow: flow.yaml\ncases: [{name: any}]");
+    let found = |args: &[&str]| folder.leat(args).exits(3).json()["diagnostics"].clone();
+    let alone = found(&["check", "flow.yaml", "--json"]);
+    assert!(alone.to_string().contains("SyntaxError"), "{alone}");
+    assert_eq!(found(&["check", "--json"]), alone);
+}

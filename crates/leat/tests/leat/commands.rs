@@ -37,9 +37,8 @@ fn the_examples_have_no_warnings() {
 fn every_example_has_tests_that_pass_and_reach_every_step() {
     let report = Folder::new().leat(&["test", &example(""), "--json"]).exits(0).json();
     assert_eq!(report["unreached"], json!({}));
-    let names = fs::read_dir(example("")).unwrap().map(|entry| entry.unwrap().path().display().to_string());
-    for flow in names.filter(|name| name.ends_with(".yaml") && !name.ends_with(".test.yaml")) {
-        assert!(fs::exists(flow.replace(".yaml", ".test.yaml")).unwrap(), "{flow} has no test");
+    for flow in leat_runtime::files::under(&repository().join("examples"), |path| !leat_runtime::is_test_file(path)) {
+        assert!(flow.with_extension("test.yaml").exists(), "{} has no test", flow.display());
     }
 }
 

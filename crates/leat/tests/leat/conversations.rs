@@ -49,3 +49,18 @@ answer: '{{ ask.text }}!'";
     assert_eq!(sent, ["Rules", "b", "B!", "c"]);
     assert!(!folder.path("home").exists());
 }
+
+#[test]
+fn an_append_records_only_what_it_adds_and_is_undone_if_a_later_one_fails() {
+    let folder = Folder::with_flow(
+        "conversation: {seen: {type: 'array[string]', default: [a]}, sums: {type: 'array[number]'}}
+inputs: {word: {type: string}}
+steps:
+  - {id: one, type: assign, append: {seen: b}}
+  - {id: two, type: assign, append: {seen: c, sums: '{{ inputs.word }}'}, on_error: continue}
+outputs: {seen: '{{ conversation.seen }}'}",
+    );
+    assert_eq!(folder.outputs(json!({"word": "1"}))["seen"], json!(["a", "b", "c"]));
+    assert_eq!(folder.outputs(json!({"word": "no number"}))["seen"], json!(["a", "b"]));
+    assert_eq!(folder.json(&["runs", "show", "last"])["steps"][0]["inputs"], json!({"seen": "b"}));
+}

@@ -259,3 +259,10 @@ fn vectors_find_what_shares_no_word_and_a_base_keeps_to_its_model() {
         &["indexed with `openai/small`"],
     );
 }
+
+#[test]
+fn records_in_utf16_are_all_indexed() {
+    let text = "\u{feff}{\"text\": \"alpha\"}\r\n{\"text\": \"beta\"}\r\n";
+    let folder = Folder::new().file("faq.jsonl", Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));
+    assert_eq!(counts(&folder.json(&["kb", "add", "shop", "faq.jsonl"])), [2, 0, 0, 0]);
+}

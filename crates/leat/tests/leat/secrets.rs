@@ -59,3 +59,29 @@ fn a_broken_env_file_is_not_quoted() {
         assert_has(&error, &["line 2", "single quotes"]);
     }
 }
+
+#[test]
+fn a_value_in_dot_env_keeps_its_characters_or_is_refused() {
+    let read = |line: &str| Folder::with_flow("answer: '{{ env.A }}'").file(".env", line).run(json!({}));
+    assert_eq!(read(r#"LEAT_ENV_A='{"a":1}' # it's JSON"#)["answer"], r#"{"a":1}"#);
+    assert_eq!(read(r"LEAT_ENV_A=it\'s")["answer"], "it's");
+    for line in [r#"LEAT_ENV_A={"a":1}"#, r"LEAT_ENV_A=C:\new", "LEAT_ENV_A=o'ne\nB=tw'o"] {
+        assert_has(&read(line)["error"].to_string(), &["line 1", "single quotes"]);
+    }
+}
+
+#[test]
+fn a_date_in_the_settings_is_its_text() {
+    let folder = Folder::with_flow("steps: [{id: a, type: code, code: 'return 1'}]\noutputs: {a: '{{ env.A }}'}");
+    let folder = folder.file("leat.toml", "[env]\nA = {from = 2024-03-05, days = [1, 2.5]}");
+    assert_eq!(folder.outputs(json!({}))["a"], json!({"from": "2024-03-05", "days": [1, 2.5]}));
+}
+
+#[test]
+fn an_unset_secret_is_a_warning_where_the_run_goes_on() {
+    let folder = Folder::with_flow(
+        "steps: [{id: a, type: http, method: GET, url: 'http://127.0.0.1:1/{{ secrets.KEY }}', on_error: continue}]
+answer: done",
+    );
+    assert_has(&folder.run(json!({}))["warnings"].to_string(), &["the run went on", "LEAT_SECRET_KEY"]);
+}

@@ -91,3 +91,13 @@ fn a_real_run_becomes_a_test_that_passes_offline_and_notices_a_change() {
     );
     assert_eq!(folder.json(&["test"])["failed"], 1);
 }
+
+#[test]
+fn a_case_can_say_what_must_not_be_there() {
+    let cases = "flow: flow.yaml
+cases:
+  - {name: absent, expect: {answer: {contains: good, not_contains: bad}}}
+  - {name: present, expect: {answer: {not_contains: good}}}";
+    let report = Folder::with_flow("answer: All good.").file("flow.test.yaml", cases).json(&["test"]);
+    assert_eq!([&report["cases"][0]["passed"], &report["cases"][1]["passed"]], [true, false]);
+}

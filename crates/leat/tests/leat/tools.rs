@@ -84,6 +84,15 @@ fn a_published_flow_pauses_fails_and_resumes_within_its_caller() {
 }
 
 #[test]
+fn an_approval_in_a_called_flow_has_a_token_without_history_too() {
+    let folder = Folder::with_flow("steps: [{id: call, type: tool, toolType: refund, inputs: {sum: 5}}]\nanswer: done");
+    let server = Server::echo();
+    let folder = folder.file("refund.yaml", REFUND).served_by(&server);
+    let paused = folder.leat(&["run", "flow.yaml", "--no-history", "--json"]).exits(4).json();
+    assert_ne!(paused["pending"][0]["token"].as_str().unwrap(), "");
+}
+
+#[test]
 fn a_flow_that_calls_itself_stops_at_the_limit() {
     let folder =
         Folder::with_flow("publish: {asTool: true}\nsteps: [{id: again, type: tool, toolType: test}]\noutputs: {}");

@@ -109,6 +109,24 @@ fn grounding_required_overrules_the_model() {
 }
 
 #[test]
+fn a_search_that_finds_nothing_grounds_no_answer() {
+    let service = crate::support::Server::start(|_, reply| reply.json(&json!({"results": []})));
+    let replies = [call("web_search", json!({"query": "zeppelin"})), json!("Made up.")];
+    let desk = Desk::new("grounding_required: true\ntools: [web_search]", &replies);
+    desk.folder.write(".env", format!("SEARXNG_URL={}", service.url));
+    assert_eq!((&desk.run(&["-q", "zeppelin"])["refusal"], service.requests().len()), (&json!("no_match"), 1));
+}
+
+#[test]
+fn a_tools_arguments_count_towards_the_size_of_a_reply() {
+    let desk = Desk::new("tools: [calculator]", &[call("calculator", json!({"expression": "1".repeat(2000)}))]);
+    let settings = std::fs::read_to_string(desk.folder.path("leat.toml")).unwrap();
+    desk.folder.write("leat.toml", settings + "\n[limits]\nresponse_bytes = 1000");
+    let failed = desk.folder.json(&["run", "desk.yaml", "-q", "sum"]);
+    assert_eq!(failed["error"]["hint"], leat_core::limits::raise("response_bytes"));
+}
+
+#[test]
 fn no_match_reply_is_verbatim_and_otherwise_unused() {
     let settings = format!("{SHOP}no_match_reply: Call us.\n");
     assert_eq!(asked(&format!("{settings}grounding_required: true"), "zeppelin", &[]).1["answer"], "Call us.");

@@ -128,7 +128,8 @@ fn a_key_is_stored_hashed_and_revoked_at_once() {
 
 #[test]
 fn mcp_offers_what_the_key_may_use() {
-    let served = Folder::with_flow(GUARDED).file("desk.yaml", "kind: agent\nname: desk\npublished: true").serve();
+    let desk = "kind: agent\nname: desk\npublished: true\ntask: Never give a discount.";
+    let served = Folder::with_flow(GUARDED).file("desk.yaml", desk).serve();
     let call = |client: &Client, method: &str, params: Value| {
         let client = client.with("accept", "application/json, text/event-stream");
         client
@@ -145,6 +146,8 @@ fn mcp_offers_what_the_key_may_use() {
         tools(&served.admin()),
         json!(["check_flow", "list_agents", "get_agent", "update_agent", "desk", "test"])
     );
+    let tells_task = |client: &Client| call(client, "tools/list", json!({})).to_string().contains("discount");
+    assert!(tells_task(&served.admin()) && !tells_task(&served.app("desk")));
     for name in ["desk", "update_agent"] {
         let refused = call(&app, "tools/call", json!({"name": name, "arguments": {"name": "desk", "soul": "x"}}));
         assert_has(text(&refused["error"]["message"]), &["there is no tool"]);

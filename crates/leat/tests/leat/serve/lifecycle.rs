@@ -75,9 +75,12 @@ fn a_run_that_cannot_be_resumed_does_not_stay_running() {
     assert_has(text(&run_when(&admin, &id, "failed")["error"]["message"]), &["secret `KEY`"]);
     served.folder.write(".env", "LEAT_SECRET_KEY=hush-hush");
     world.release.open();
-    let resume =
-        || Some(admin.post(&format!("/api/runs/{}/resume", text(&id)), json!({}))).filter(|it| it.status != 400);
-    assert_eq!(eventually("the secret is read", resume).ok()["status"], "succeeded");
+    // The server refuses it until it has read the file again, and so does a worker, by failing the run.
+    let resume = || {
+        let reply = admin.post(&format!("/api/runs/{}/resume", text(&id)), json!({})).text();
+        (!reply.contains("secret `KEY`")).then(|| serde_json::from_str::<serde_json::Value>(&reply).unwrap())
+    };
+    assert_eq!(eventually("the secret is read", resume)["status"], "succeeded");
 }
 
 #[test]

@@ -131,6 +131,8 @@ fn knowledge_is_added_searched_and_removed() {
     let documents = admin.get(shop).ok()["documents"].clone();
     assert_eq!(admin.send("DELETE", &format!("{shop}?document={}", text(&documents[0])), "").ok()["removed"], 1);
     assert_eq!(search(), json!([]));
+    admin.send("DELETE", &format!("{shop}?doc=returns.md"), "").refused(400, "invalid_param");
+    assert_eq!(admin.send("DELETE", &format!("{shop}?document=returns.md"), "").ok()["removed"], 1);
     admin.send("DELETE", shop, "").ok();
     admin.get(shop).refused(404, "not_found");
     assert_eq!(admin.get("/api/knowledge/fixed/search?query=fixed").ok()["results"][0]["content"], "Fixed.");

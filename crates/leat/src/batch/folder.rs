@@ -1,0 +1,33 @@
+//! A batch of files: each one under a folder is a row.
+
+use std::path::Path;
+
+use leat_core::{Map, print};
+use leat_runtime::{Problem, files};
+
+use super::rows::{Columns, Row, Sink};
+
+pub fn read(folder: &Path, columns: &Columns, sink: Sink<'_>) -> Result<(), Problem> {
+    let of_files = || columns.inputs.iter().filter(|input| input.ty.holds_files());
+    let required: Vec<_> = of_files().filter(|input| input.required).collect();
+    let candidates = if required.is_empty() { of_files().collect() } else { required };
+    let input = match candidates[..] {
+        [input] => input,
+        [] => {
+            return Err(Problem::invalid("is a folder, and the flow has no input for its files")
+                .hint("declare an input of `type: file`, or name a file of rows"));
+        }
+        _ => {
+            let names = print::list(candidates.iter().map(|input| &input.name), "or");
+            return Err(Problem::invalid(format!("is a folder, whose files could be for {names}"))
+                .hint("list them in a CSV file, with a column for each input"));
+        }
+    };
+    for (number, found) in (1..).zip(files::documents_under(folder)) {
+        let inputs = found.map(|path| Map::from([(input.name.clone(), format!("@{}", path.display()).into())]));
+        if !sink(Row { number, inputs }) {
+            break;
+        }
+    }
+    Ok(())
+}
