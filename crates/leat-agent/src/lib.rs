@@ -1,8 +1,8 @@
 //! The state machine that decides an agent's turn.
 //!
-//! A turn is a sequence with a loop in it, so it is written as an `async fn`, which the compiler makes into the machine.
-//! No runtime is involved: [`Turn`] polls it by hand, and all that it can await is the outcome of an effect. So it is
-//! as pure as the engine: the same start and the same outcomes in the same order give the same actions.
+//! A turn is a sequence with a loop in it, so it is written as an `async fn`, which the compiler makes into the
+//! machine. No runtime is involved: [`Turn`] polls it by hand, and all that it can await is the outcome of an effect.
+//! So it is as pure as the engine: the same start and the same outcomes in the same order give the same actions.
 
 mod asides;
 mod guard;

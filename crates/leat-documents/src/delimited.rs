@@ -1,6 +1,6 @@
 //! CSV and TSV.
 
-use csv::{ByteRecord, ReaderBuilder};
+use csv::{ReaderBuilder, StringRecord};
 use leat_core::effect::Failure;
 
 use crate::Document;
@@ -11,16 +11,24 @@ const SAMPLE_ROWS: usize = 20;
 /// Of delimiters that fit equally well, the last is taken.
 pub fn read(text: &str, delimiters: &[u8], limit: usize) -> Result<Document, Failure> {
     let delimiter = delimiters.iter().copied().max_by_key(|delimiter| fit(text, *delimiter)).unwrap_or(b',');
-    // A stray quote would swallow the rows after it, so in such a file quotes are text.
-    let mut table = Table::new(limit);
-    let mut reader = builder(delimiter).quoting(has_no_stray_quote(text, delimiter)).from_reader(text.as_bytes());
-    for (row, record) in reader.records().enumerate() {
-        let record = record.map_err(|error| {
-            Failure::fatal(format!("row {} cannot be read: {error}", row + 1)).hint("save it again as UTF-8 CSV")
-        })?;
-        for (column, cell) in record.iter().enumerate() {
-            table.add(row, column, cell)?;
+    let (mut table, mut rest, mut row) = (Table::new(limit), text, 0);
+    while !rest.is_empty() {
+        let (mut reader, mut record) = (builder(delimiter).from_reader(rest.as_bytes()), StringRecord::new());
+        let (mut began, mut resume_at) = (0, rest.len());
+        while resume_at == rest.len() && reader.read_record(&mut record).map_err(|error| unreadable(row, error))? {
+            let ended = reader.position().byte() as usize;
+            let raw = rest[began..ended].trim_start_matches('\n');
+            let swallows = |column: &usize| record.get(*column).is_some_and(|cell| cell.contains('\n'));
+            // That line's quotes are then text, and the lines after it are read again.
+            if stray_quotes(raw.as_bytes(), delimiter).iter().any(swallows) {
+                let line = raw.lines().next().unwrap_or_default();
+                resume_at = ended - raw.len() + line.len();
+                record = line.split(char::from(delimiter)).collect();
+            }
+            record.iter().enumerate().try_for_each(|(column, cell)| table.add(row, column, cell))?;
+            (began, row) = (ended, row + 1);
         }
+        rest = &rest[resume_at..];
     }
     let mut markdown = Markdown::new(limit);
     markdown.sheet(&table)?;
@@ -33,35 +41,40 @@ fn builder(delimiter: u8) -> ReaderBuilder {
     builder
 }
 
-fn has_no_stray_quote(text: &str, delimiter: u8) -> bool {
-    let (mut reader, mut record) = (builder(delimiter).from_reader(text.as_bytes()), ByteRecord::new());
-    let mut began = 0;
-    while reader.read_byte_record(&mut record).unwrap_or(false) {
-        let ended = reader.position().byte() as usize;
-        if !is_well_quoted(&text.as_bytes()[began..ended], &record) {
-            return false;
-        }
-        began = ended;
-    }
-    true
+fn unreadable(row: usize, error: csv::Error) -> Failure {
+    Failure::fatal(format!("row {} cannot be read: {error}", row + 1)).hint("save it again as UTF-8 CSV")
 }
 
-/// Whether each cell that begins with a quote ends with its closing one. The library forgives a cell that does not, and
-/// drops its quotes. `raw` is what the record was read from.
-pub fn is_well_quoted(raw: &[u8], record: &ByteRecord) -> bool {
-    let mut rest = &raw[raw.iter().take_while(|byte| **byte == b'\n').count()..];
-    record.iter().all(|cell| {
-        let mut written = cell.to_vec();
-        if rest.starts_with(b"\"") {
-            let doubled = cell.iter().flat_map(|byte| std::iter::repeat_n(*byte, if *byte == b'"' { 2 } else { 1 }));
-            written = [b'"'].into_iter().chain(doubled).chain([b'"']).collect();
-        }
-        // Spaces after the closing quote do no harm.
-        let is_padded = || rest.starts_with(&[written[..written.len() - 1].trim_ascii_end(), b"\""].concat());
-        let is_well = rest.starts_with(&written) || is_padded();
-        rest = rest.get(written.len() + 1..).unwrap_or_default();
-        is_well
-    })
+/// The columns of a record whose cell begins with a quote and does not end with its closing one. The library forgives
+/// that, and drops the quotes or takes in the lines that follow.
+pub fn stray_quotes(raw: &[u8], delimiter: u8) -> Vec<usize> {
+    enum At {
+        Start,
+        Plain,
+        Quoted,
+        Closed,
+        SpaceAfter,
+    }
+    let (mut at, mut column, mut strays) = (At::Start, 0, Vec::new());
+    for byte in raw {
+        at = match (at, byte) {
+            (At::Quoted, b'"') => At::Closed,
+            (At::Quoted, _) | (At::Start | At::Closed, b'"') => At::Quoted,
+            _ if *byte == delimiter => {
+                column += 1;
+                At::Start
+            }
+            (At::Start, b'\n') => At::Start,
+            (At::Closed | At::SpaceAfter, b' ' | b'\t' | b'\n') => At::SpaceAfter,
+            (At::Closed | At::SpaceAfter, _) => {
+                strays.push(column);
+                At::Plain
+            }
+            (At::Start | At::Plain, _) => At::Plain,
+        };
+    }
+    strays.extend(matches!(at, At::Quoted).then_some(column));
+    strays
 }
 
 /// How many rows are as wide as the first that splits, and that width. Decimal commas do not split a header.

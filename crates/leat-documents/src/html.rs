@@ -218,10 +218,18 @@ impl Walker {
 
 /// Marks what would change its meaning as plain text: `10^3` is not `103`, and a price that is struck out is no price.
 fn mark_meaning(dom: &dom_query::Document) {
-    for (selector, before, after) in [("sup", "^", ""), ("del, s, strike", "~~", "~~")] {
-        for node in dom.select(selector).nodes() {
-            node.prepend_child(&dom.tree.new_text(before));
-            node.append_child(&dom.tree.new_text(after));
+    let own_text = |node: Option<NodeRef<'_>>| node.filter(NodeRef::is_text).map(|it| it.text()).unwrap_or_default();
+    for node in dom.select("sup").nodes() {
+        let follows_digit = own_text(node.prev_sibling()).ends_with(char::is_numeric);
+        if follows_digit && own_text(node.first_child()).trim_start_matches(['-', '−']).starts_with(char::is_numeric)
+        {
+            node.prepend_child(&dom.tree.new_text("^"));
+        }
+    }
+    for node in dom.select("del, s, strike").nodes() {
+        if [node.first_child(), node.last_child()].into_iter().all(|edge| !own_text(edge).trim().is_empty()) {
+            node.prepend_child(&dom.tree.new_text("~~"));
+            node.append_child(&dom.tree.new_text("~~"));
         }
     }
 }

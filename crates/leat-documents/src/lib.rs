@@ -14,7 +14,7 @@ mod xlsx;
 
 use leat_core::effect::Failure;
 
-pub use crate::delimited::is_well_quoted;
+pub use crate::delimited::stray_quotes;
 use crate::html::Keep;
 pub use crate::html::{Page, web_page};
 pub use crate::jsonl::records;

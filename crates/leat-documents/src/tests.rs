@@ -168,12 +168,13 @@ fn a_page_keeps_its_header_and_footer_unless_only_its_content_is_wanted() {
     let html = "<header>No. 7</header><nav>Home</nav><p><del>9</del> 10<sup>3</sup></p><footer>Total 5</footer>";
     assert_eq!(read("a.html", html).text, "No. 7\n\n~~9~~ 10^3\n\nTotal 5");
     assert_eq!(extract_content("a.html", html.as_bytes(), LIMIT).unwrap()[0].text, "~~9~~ 10^3");
+    assert_eq!(read("a.html", "<s></s>21<sup>st</sup>, m<sup>2</sup>").text, "21st, m2");
 }
 
 #[test]
 fn a_stray_quote_swallows_no_row() {
-    let text = read("a.csv", "item,size\nA,\"5 inch\nB,ok\nC,\"7 inch").text;
-    assert_eq!(text, "| item | size |\n| --- | --- |\n| A | \"5 inch |\n| B | ok |\n| C | \"7 inch |");
+    let text = read("a.csv", "item,size\nA,\"5 inch\n\"B, b\",ok\n\nC,\"7 inch\nD,8\n").text;
+    assert_eq!(text, "| item | size |\n| --- | --- |\n| A | \"5 inch |\n| B, b | ok |\n| C | \"7 inch |\n| D | 8 |");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use calamine::{DataRef, Reader, SheetType, Xlsx, XlsxError};
 use leat_core::effect::Failure;
 
 use crate::Document;
@@ -14,7 +14,7 @@ pub fn read(bytes: &[u8], limit: usize) -> Result<Document, Failure> {
     let unreadable = |error: XlsxError| office::unreadable(".xlsx", error);
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(unreadable)?;
     let (mut markdown, mut sheets) = (Markdown::new(limit), workbook.sheets_metadata().to_vec());
-    sheets.retain(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible);
+    sheets.retain(|sheet| sheet.typ == SheetType::WorkSheet);
     for sheet in sheets {
         // The cells are streamed, so that one far from the rest costs nothing.
         let mut cells = workbook.worksheet_cells_reader(&sheet.name).map_err(unreadable)?;

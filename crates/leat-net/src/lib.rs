@@ -62,7 +62,8 @@ impl Net {
             .map_err(|failure: Failure| Failure { message: format!("{request}: {}", failure.message), ..failure })
     }
 
-    /// A reply whose body has yet to be read. Redirects are followed here, so that each hop passes the guard and credentials stay with their origin.
+    /// A reply whose body has yet to be read. Redirects are followed here, so that each hop passes the guard and
+    /// credentials stay with their origin.
     pub async fn follow(&self, request: &HttpRequest) -> Result<Response, Failure> {
         let mut hop = Hop::first(request)?;
         let first = hop.url.clone();

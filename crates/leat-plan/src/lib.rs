@@ -1,7 +1,7 @@
 //! Plans: `plan.json`, and a file for each task in `.task/`.
 //!
-//! Models write them, and few fit the schema. So the reader is strict about what decides the order of the work, warns of
-//! the rest, and keeps everything that it does not know.
+//! Models write them, and few fit the schema. So the reader is strict about what decides the order of the work, warns
+//! of the rest, and keeps everything that it does not know.
 
 mod brief;
 pub mod json;

@@ -47,7 +47,8 @@ impl Plan {
         depths
     }
 
-    /// A wave is every task whose dependencies lie in earlier waves. They describe a plan; a run does not wait for them.
+    /// A wave is every task whose dependencies lie in earlier waves. They describe a plan; a run does not wait for
+    /// them.
     pub fn waves(&self) -> Vec<Vec<&Task>> {
         let depths = self.depths();
         let mut waves = vec![Vec::new(); depths.iter().max().map_or(0, |deepest| deepest + 1)];

@@ -20,6 +20,7 @@ pub struct Published {
     pub path: PathBuf,
     pub source: Arc<leat_core::Source>,
     pub spec: ToolSpec,
+    pub has_approval: bool,
 }
 
 impl Published {
@@ -106,7 +107,12 @@ impl Project {
                 .filter_map(|(path, source)| Some((self.read(&source, &Unchecked).graph?, path, source)));
             graphs
                 .filter(|(graph, ..)| graph.published_as_tool)
-                .map(|(graph, path, source)| Published { path, source: source.into(), spec: spec_of(&graph) })
+                .map(|(graph, path, source)| Published {
+                    path,
+                    source: source.into(),
+                    spec: spec_of(&graph),
+                    has_approval: Needs::of(&graph).approval,
+                })
                 .collect()
         })
     }
@@ -183,10 +189,6 @@ impl Project {
 }
 
 /// A chatflow that reads its query takes that as the input `query`, and gives `answer`.
-pub(crate) fn may_be_a_flow(tool: &str) -> bool {
-    !leat_core::tool::is_remote(tool) && !BUILT_IN.iter().any(|built_in| built_in.name == tool)
-}
-
 pub(crate) fn spec_of(graph: &Graph) -> ToolSpec {
     let mut properties: Map = graph.inputs.iter().map(|input| (input.name.clone(), input.json_schema())).collect();
     let required = graph.inputs.iter().filter(|input| input.must_be_given());
@@ -214,4 +216,8 @@ pub(crate) fn spec_of(graph: &Graph) -> ToolSpec {
         .into(),
         fields: Some(fields),
     }
+}
+
+pub(crate) fn may_be_a_flow(tool: &str) -> bool {
+    !leat_core::tool::is_remote(tool) && !BUILT_IN.iter().any(|built_in| built_in.name == tool)
 }

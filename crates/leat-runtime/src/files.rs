@@ -46,12 +46,13 @@ pub(crate) fn try_writing(folder: &Path) -> std::io::Result<()> {
     tempfile::tempfile_in(folder.ancestors().find(|part| !is_absent(part)).unwrap_or(&folder)).map(drop)
 }
 
-/// Every file under a folder, in the order of their names. Hidden ones are left out, and so are Office's lock files.
+/// Every file under a folder, in the order of their names. Hidden ones are left out, and so are Windows's own.
 pub fn documents_under(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Problem>> {
     let walk =
         ignore::WalkBuilder::new(folder).standard_filters(false).hidden(true).sort_by_file_name(Ord::cmp).build();
-    walk.filter_map(|entry| match entry {
-        Ok(entry) if entry.path().is_dir() || entry.file_name().as_encoded_bytes().starts_with(b"~$") => None,
+    let is_litter = |name: &str| name.starts_with("~$") || matches!(name, "Thumbs.db" | "desktop.ini");
+    walk.filter_map(move |entry| match entry {
+        Ok(entry) if !entry.path().is_file() || is_litter(&entry.file_name().to_string_lossy()) => None,
         Ok(entry) => Some(Ok(entry.into_path())),
         Err(error) => Some(Err(Problem::invalid(format!("cannot read {error}")))),
     })

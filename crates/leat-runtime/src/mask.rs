@@ -95,7 +95,8 @@ impl Masker {
         value.rewrite_strings(&|text| if let Cow::Owned(masked) = self.text(text) { Some(masked) } else { None })
     }
 
-    /// For the store: each secret becomes `name:number` between two seals, and a `SEAL` that was there is written twice.
+    /// For the store: each secret becomes `name:number` between two seals, and a `SEAL` that was there is written
+    /// twice.
     pub fn seal(&self, value: &Value) -> Value {
         value.rewrite_strings(&|text| {
             let searcher = self.searcher.as_ref().filter(|searcher| searcher.is_match(text));

@@ -54,18 +54,19 @@ pub(crate) struct Needs {
     pub query: bool,
     /// The secrets and settings that it may read.
     pub values: BTreeSet<(Root, Name)>,
-    /// It, or something that it calls, may wait for a person.
     pub approval: bool,
+    /// It may call a published flow, itself or through an agent.
+    pub flows: bool,
     /// How many earlier turns it may read.
     pub turns: usize,
 }
 
 impl Needs {
     pub fn of_agent(Agent { settings, .. }: &Agent) -> Needs {
-        // The last turn says whether it asked the user something. A tool may be a flow that waits for a person.
-        let (turns, approval) =
-            ((settings.history_window as usize).max(1), !settings.tools.is_empty() || !settings.skills.is_empty());
-        Needs { query: !settings.greets(), turns, approval, ..Needs::default() }
+        // The last turn says whether it asked the user something.
+        let turns = (settings.history_window as usize).max(1);
+        let flows = settings.tools.iter().any(|tool| may_be_a_flow(tool)) || !settings.skills.is_empty();
+        Needs { query: !settings.greets(), turns, flows, ..Needs::default() }
     }
 
     pub fn of(graph: &Graph) -> Needs {
@@ -74,9 +75,9 @@ impl Needs {
             match &node.step {
                 Step::Approval(_) => needs.approval = true,
                 Step::Llm(llm) => needs.turns = needs.turns.max(llm.memory),
-                Step::Tool(tool) => needs.approval |= may_be_a_flow(&tool.name),
+                Step::Tool(tool) => needs.flows |= may_be_a_flow(&tool.name),
                 Step::Agent(call) => {
-                    needs.approval = true;
+                    needs.flows = true;
                     needs.turns = needs.turns.max(call.memory);
                 }
                 _ => {}

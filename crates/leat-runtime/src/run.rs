@@ -32,7 +32,7 @@ impl Project {
         let run_id = request.id();
         let mut start = self.start(flow, &request, &run_id)?;
         // Pauses and conversations need a store even where no history is kept. It is then in memory.
-        let recorded = !request.dry && (self.keeps_history || flow.needs.approval || request.conversation.is_some());
+        let recorded = !request.dry && (self.keeps_history || self.may_pause(flow) || request.conversation.is_some());
         let journal = if recorded {
             Some(Box::pin(self.begin_journal(flow, &request, &run_id, &mut start, stop)).await?)
         } else {
@@ -44,6 +44,10 @@ impl Project {
         let mut result = Box::pin(self.conclude(flow, run_id, driven)).await;
         result.warnings.extend(prepare::unknown_inputs(&flow.graph, &request.inputs));
         Ok(result)
+    }
+
+    fn may_pause(&self, flow: &Flow) -> bool {
+        flow.needs.approval || (flow.needs.flows && self.published().iter().any(|flow| flow.has_approval))
     }
 
     /// Makes the result, and stores it. It has `steps` only if they were not stored.

@@ -28,7 +28,7 @@ pub fn read(path: &Path) -> Result<BTreeMap<String, String>, Problem> {
                 other => Problem::invalid(format!("cannot read {}: {other}", source.name)),
             })?;
             if let Some(line) = text.lines().find(|line| loses_characters(line, &name)) {
-                return Err(refuse(line, "has a quote or a `\\n` in a value that is not in quotes"));
+                return Err(refuse(line, "has a quote or a Windows path in a value that is not in quotes"));
             }
             variables.insert(name, value);
         }
@@ -39,14 +39,17 @@ pub fn read(path: &Path) -> Result<BTreeMap<String, String>, Problem> {
     Ok(variables)
 }
 
-/// The library would take `{"a":1}` for `{a:1}`, and find a line break in `C:\new`.
+/// The library would take `{"a":1}` for `{a:1}`, and find a line break in `C:\new`. A value with a variable in it is
+/// written for a shell, and other programs' values are their own affair.
 fn loses_characters(line: &str, name: &str) -> bool {
     let Some((its_name, value)) = line.split_once('=') else { return false };
-    let value = value.split(" #").next().unwrap_or(value).trim();
+    let value = value.split_whitespace().next().unwrap_or_default();
     let unescaped = ["\\\\", "\\\"", "\\'"].iter().fold(value.to_owned(), |value, escape| value.replace(escape, ""));
-    its_name.trim().trim_start_matches("export ") == name
-        && !value.starts_with(['"', '\''])
-        && (unescaped.contains(['"', '\'']) || unescaped.contains("\\n"))
+    name.starts_with("LEAT_")
+        && its_name.trim().trim_start_matches("export ") == name
+        && !value.starts_with(['"', '\'', '#'])
+        && !value.contains("${")
+        && (unescaped.contains(['"', '\'']) || unescaped.get(1..3) == Some(":\\"))
 }
 
 /// The library would take `pa$word` for `pa` and an empty variable.

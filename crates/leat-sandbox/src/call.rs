@@ -141,9 +141,11 @@ impl Child {
             }
         };
         let too_full = || budget.exceeded("max_disk_bytes", "the code wrote too much to disk");
+        let talk = async { tokio::try_join!(exchange, listen(stdout, &mut out), listen(stderr, &mut err)) };
+        let deadline = tokio::time::sleep(Duration::from_millis(budget.timeout_ms));
         let ended = tokio::select! {
-            ended = async { tokio::try_join!(exchange, listen(stdout, &mut out), listen(stderr, &mut err)) } => ended.map(drop),
-            () = tokio::time::sleep(Duration::from_millis(budget.timeout_ms)) => Err(budget.exceeded("timeout_ms", "the code ran too long")),
+            ended = talk => ended.map(drop),
+            () = deadline => Err(budget.exceeded("timeout_ms", "the code ran too long")),
             () = watch => Err(too_full()),
             () = unwanted.cancelled() => Err(CodeError::sandbox("the call was cancelled")),
         };

@@ -139,7 +139,6 @@ fn check_settings(settings: &ServeSettings) -> Result<(), Problem> {
     let positive = [
         ("body_bytes", settings.body_bytes > 0),
         ("requests_per_minute", settings.requests_per_minute > 0),
-        ("link_requests_per_minute", settings.link_requests_per_minute > 0),
         ("max_runs", settings.max_runs > 0),
         ("client_timeout_seconds", settings.client_timeout_seconds > 0),
         ("keep_days", settings.keep_days.is_none_or(|days| days > 0.0)),

@@ -153,7 +153,8 @@ async fn request_for(app: &App, asked: &Completion) -> Result<RunRequest> {
 }
 
 /// Answers the last message.
-#[utoipa::path(post, path = "/v1/chat/completions", tag = "openai", responses((status = 200, description = "The completion, or its chunks")))]
+#[utoipa::path(post, path = "/v1/chat/completions", tag = "openai",
+    responses((status = 200, description = "The completion, or its chunks")))]
 async fn complete(
     State(server): State<Shared>,
     Extension(caller): Extension<Caller>,

@@ -53,7 +53,10 @@ impl Exporter {
                 });
                 for spans in spans.chunks(2048) {
                     let body = json!({
-                        "resourceSpans": [{ "resource": { "attributes": service }, "scopeSpans": [{ "scope": { "name": "leat" }, "spans": spans }] }],
+                        "resourceSpans": [{
+                            "resource": { "attributes": service },
+                            "scopeSpans": [{ "scope": { "name": "leat" }, "spans": spans }],
+                        }],
                     });
                     match project
                         .http(&HttpRequest { body: Some(HttpBody::Json(body.into())), ..request.clone() })

@@ -41,7 +41,8 @@ pub fn router(server: &Shared) -> Result<Router, Problem> {
 }
 
 /// Whether the server is up and can reach its store. It needs no key.
-#[utoipa::path(get, path = "/healthz", tag = "operations", security(()), responses((status = 200, description = "It is")))]
+#[utoipa::path(get, path = "/healthz", tag = "operations", security(()),
+    responses((status = 200, description = "It is")))]
 async fn health(State(server): State<Shared>) -> Result<Json<Value>, ApiError> {
     server
         .store

@@ -23,7 +23,8 @@ pub fn set_cookie(request: &HeaderMap, name: &str, value: &str, seconds: i64) ->
     [(header::SET_COOKIE, format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"))]
 }
 
-/// A browser sends cookies whoever asks. But it lets only our own pages add this header, since CORS never allows cookies.
+/// A browser sends cookies whoever asks. But it lets only our own pages add this header, since CORS never allows
+/// cookies.
 pub fn require_own_page(method: &Method, headers: &HeaderMap) -> Result<()> {
     let is_own =
         headers.contains_key("x-leat-page") && headers.get("sec-fetch-site").is_none_or(|site| site == "same-origin");

@@ -30,7 +30,8 @@ pub struct McpServer {
     /// The arguments of `command`.
     #[serde(default)]
     pub args: Vec<String>,
-    /// Environment variables for `command`, which otherwise gets only PATH, HOME and the like. Values may hold `${NAME}`.
+    /// Environment variables for `command`, which otherwise gets only PATH, HOME and the like. Values may hold
+    /// `${NAME}`.
     #[serde(default)]
     pub env: IndexMap<String, String>,
     /// The address of a server that speaks streamable HTTP.

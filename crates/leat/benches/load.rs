@@ -1,4 +1,5 @@
-//! Loads `leat serve` on loopback, with history on: `cargo bench -p leat --bench load`. `LEAT_BIN` names another binary.
+//! Loads `leat serve` on loopback, with history on: `cargo bench -p leat --bench load`. `LEAT_BIN` names another
+//! binary.
 #![allow(clippy::print_stdout)]
 
 mod serving;

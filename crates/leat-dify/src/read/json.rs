@@ -1,4 +1,5 @@
-//! JSON bodies. Dify repairs one after filling it in. Here the author's text is repaired, so no value can change its shape.
+//! JSON bodies. Dify repairs one after filling it in. Here the author's text is repaired, so no value can change its
+//! shape.
 
 use jsonc_parser::tokens::Token;
 use jsonc_parser::{Scanner, ScannerOptions};
@@ -75,7 +76,8 @@ fn first_token(text: &str) -> Option<(Token<'_>, &str)> {
     Some((scanner.scan().ok()??, &text[..scanner.token_end()]))
 }
 
-/// Forgives a trailing comma, and a line break inside quotes. A reference is seen as `inside` there, and elsewhere as JSON.
+/// Forgives a trailing comma, and a line break inside quotes. A reference is seen as `inside` there, and elsewhere as
+/// JSON.
 fn mended(template: &Template, inside: View) -> Template {
     let (mut quoted, mut escaped) = (false, false);
     let mend = |part: &Part| match part {

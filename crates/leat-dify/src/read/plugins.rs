@@ -6,7 +6,8 @@ use leat_core::{Code, Name, NodeId, Value, print};
 
 use super::{Binding, Data, Lowering};
 
-/// A built-in tool, the plugins that it stands in for, its inputs with their parameters, and inputs of our own choosing.
+/// A built-in tool, the plugins that it stands in for, its inputs with their parameters, and inputs of our own
+/// choosing.
 struct StandIn(
     &'static str,
     &'static [&'static str],

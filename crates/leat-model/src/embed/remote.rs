@@ -80,7 +80,8 @@ impl Models {
             .collect())
     }
 
-    /// The forced, default and remapped models are for chat. Stored vectors are of use only with the one that made them.
+    /// The forced, default and remapped models are for chat. Stored vectors are of use only with the one that made
+    /// them.
     fn exact_target(&self, model: &str) -> Result<Target, Failure> {
         let name = ModelName::parse(model).ok_or_else(|| {
             Failure::fatal(format!("`{model}` is not the name of a model"))

@@ -76,7 +76,8 @@ impl<'a> Replica<'a> {
         self.driver.held.iter().find(|(_, effect)| effect.key == key).map(|(_, effect)| effect.request.clone())
     }
 
-    /// Feeds it the outcomes that are due, and commits them with the calls that they lead to. `None` if it is at an end.
+    /// Feeds it the outcomes that are due, and commits them with the calls that they lead to. `None` if it is at an
+    /// end.
     pub async fn advance(
         &mut self,
         handover: Handover,

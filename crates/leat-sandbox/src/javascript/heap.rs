@@ -1,4 +1,5 @@
-//! QuickJS's memory. Its own limit shows only as an exception that code could forge or swallow; this one keeps a record.
+//! QuickJS's memory. Its own limit shows only as an exception that code could forge or swallow; this one keeps a
+//! record.
 #![expect(unsafe_code)]
 
 use std::cell::Cell;

@@ -82,7 +82,8 @@ pub async fn replace(
 }
 
 /// Changes the settings that are given, and no others. Null resets one.
-#[utoipa::path(patch, path = "/api/agents/{name}", tag = "agents", responses((status = 200, description = "The agent")))]
+#[utoipa::path(patch, path = "/api/agents/{name}", tag = "agents",
+    responses((status = 200, description = "The agent")))]
 pub async fn patch(
     State(server): State<Shared>,
     Path(name): Path<String>,
@@ -93,13 +94,15 @@ pub async fn patch(
 }
 
 /// Deletes an agent. Its revisions stay.
-#[utoipa::path(delete, path = "/api/agents/{name}", tag = "agents", responses((status = 204, description = "It is gone")))]
+#[utoipa::path(delete, path = "/api/agents/{name}", tag = "agents",
+    responses((status = 204, description = "It is gone")))]
 pub async fn delete(State(server): State<Shared>, Path(name): Path<String>, headers: HeaderMap) -> Result<StatusCode> {
     edit(&server, &name, Edit::Delete, &headers).await.map(|_| StatusCode::NO_CONTENT)
 }
 
 /// What each revision changed, newest first.
-#[utoipa::path(get, path = "/api/agents/{name}/revisions", tag = "agents", responses((status = 200, description = "The revisions")))]
+#[utoipa::path(get, path = "/api/agents/{name}/revisions", tag = "agents",
+    responses((status = 200, description = "The revisions")))]
 pub async fn revisions(State(server): State<Shared>, Path(name): Path<String>) -> Result<Json<Value>> {
     Ok(Json(json!({ "revisions": server.project().agent_history(&name).await? })))
 }
@@ -112,7 +115,8 @@ pub struct Rollback {
 }
 
 /// Goes back to a revision, as a new one.
-#[utoipa::path(post, path = "/api/agents/{name}/rollback", tag = "agents", responses((status = 200, description = "The agent")))]
+#[utoipa::path(post, path = "/api/agents/{name}/rollback", tag = "agents",
+    responses((status = 200, description = "The agent")))]
 pub async fn rollback(
     State(server): State<Shared>,
     Path(name): Path<String>,

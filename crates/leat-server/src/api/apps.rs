@@ -83,7 +83,8 @@ pub async fn start(
 }
 
 /// Stores a file, for an input of the app.
-#[utoipa::path(post, path = "/api/apps/{name}/files", tag = "apps", request_body(content = Upload, content_type = "multipart/form-data"),
+#[utoipa::path(post, path = "/api/apps/{name}/files", tag = "apps",
+    request_body(content = Upload, content_type = "multipart/form-data"),
     responses((status = 201, description = "Its `upload_file_id`")))]
 pub async fn upload(
     State(server): State<Shared>,

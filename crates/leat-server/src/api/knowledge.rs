@@ -37,7 +37,8 @@ pub async fn list(State(server): State<Shared>) -> Result<Json<Value>> {
 }
 
 /// The files that a base holds.
-#[utoipa::path(get, path = "/api/knowledge/{name}", tag = "knowledge", responses((status = 200, description = "Their paths")))]
+#[utoipa::path(get, path = "/api/knowledge/{name}", tag = "knowledge",
+    responses((status = 200, description = "Their paths")))]
 pub async fn documents(State(server): State<Shared>, Path(name): Path<String>) -> Result<Json<Value>> {
     let project = server.project();
     require_base(&project, &name).await?;
@@ -49,7 +50,8 @@ pub async fn documents(State(server): State<Shared>, Path(name): Path<String>) -
 }
 
 /// Indexes a file, in place of an earlier one of its name. The base is made if need be.
-#[utoipa::path(post, path = "/api/knowledge/{name}/documents", tag = "knowledge", request_body(content = Upload, content_type = "multipart/form-data"),
+#[utoipa::path(post, path = "/api/knowledge/{name}/documents", tag = "knowledge",
+    request_body(content = Upload, content_type = "multipart/form-data"),
     responses((status = 200, description = "What was indexed")))]
 pub async fn add(State(server): State<Shared>, Path(name): Path<String>, form: Multipart) -> Result<Json<Value>> {
     let (project, upload) = (server.project(), Upload::read(form).await?);
@@ -79,7 +81,8 @@ pub struct Which {
 }
 
 /// Removes a base, or one of its documents.
-#[utoipa::path(delete, path = "/api/knowledge/{name}", tag = "knowledge", params(Which), responses((status = 200, description = "How many went")))]
+#[utoipa::path(delete, path = "/api/knowledge/{name}", tag = "knowledge", params(Which),
+    responses((status = 200, description = "How many went")))]
 pub async fn remove(
     State(server): State<Shared>,
     Path(name): Path<String>,
@@ -111,7 +114,8 @@ pub struct Question {
 }
 
 /// The passages that best match a query.
-#[utoipa::path(get, path = "/api/knowledge/{name}/search", tag = "knowledge", params(Question), responses((status = 200, description = "The passages")))]
+#[utoipa::path(get, path = "/api/knowledge/{name}/search", tag = "knowledge", params(Question),
+    responses((status = 200, description = "The passages")))]
 pub async fn search(
     State(server): State<Shared>,
     Path(name): Path<String>,

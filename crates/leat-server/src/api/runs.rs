@@ -45,7 +45,8 @@ pub struct Which {
 }
 
 /// Runs, newest first.
-#[utoipa::path(get, path = "/api/runs", tag = "runs", params(Which), responses((status = 200, description = "A page of them")))]
+#[utoipa::path(get, path = "/api/runs", tag = "runs", params(Which),
+    responses((status = 200, description = "A page of them")))]
 pub async fn list(State(server): State<Shared>, Query(which): Query<Which>) -> Result<Json<Value>> {
     let [served_as, status, end_user, before] =
         [which.app, which.status, which.user, which.before].map(|it| it.filter(|text| !text.is_empty()));
@@ -65,7 +66,8 @@ pub async fn show(State(server): State<Shared>, Path(id): Path<String>) -> Resul
 }
 
 /// A run from its start until it ends or pauses, as events named `step`, `text`, `replace` and `end`.
-#[utoipa::path(get, path = "/api/runs/{id}/events", tag = "runs", responses((status = 200, description = "Server-sent events")))]
+#[utoipa::path(get, path = "/api/runs/{id}/events", tag = "runs",
+    responses((status = 200, description = "Server-sent events")))]
 pub async fn events(State(server): State<Shared>, Path(id): Path<String>) -> Result<Response> {
     server.owner_of(&id).await?;
     let (happenings, links) = (server.follow(&id, None, false), Caller::Admin.files_of(&id));
@@ -109,7 +111,8 @@ pub async fn stop(State(server): State<Shared>, Path(id): Path<String>) -> Resul
 }
 
 /// A test file that replays a run.
-#[utoipa::path(get, path = "/api/runs/{id}/test", tag = "runs", responses((status = 200, description = "The `test`, and whether it `passes`")))]
+#[utoipa::path(get, path = "/api/runs/{id}/test", tag = "runs",
+    responses((status = 200, description = "The `test`, and whether it `passes`")))]
 pub async fn test(State(server): State<Shared>, Path(id): Path<String>) -> Result<Json<Value>> {
     server.owner_of(&id).await?;
     let (test, passes) =
@@ -118,14 +121,16 @@ pub async fn test(State(server): State<Shared>, Path(id): Path<String>) -> Resul
 }
 
 /// A file that a run made or was given.
-#[utoipa::path(get, path = "/api/runs/{id}/files/{name}", tag = "runs", responses((status = 200, description = "Its bytes")))]
+#[utoipa::path(get, path = "/api/runs/{id}/files/{name}", tag = "runs",
+    responses((status = 200, description = "Its bytes")))]
 pub async fn file(State(server): State<Shared>, Path((id, name)): Path<(String, String)>) -> Result<Response> {
     server.owner_of(&id).await?;
     server.file_of_run(&id, &name).await
 }
 
 /// The oldest thousand approvals that wait.
-#[utoipa::path(get, path = "/api/approvals", tag = "approvals", responses((status = 200, description = "The approvals")))]
+#[utoipa::path(get, path = "/api/approvals", tag = "approvals",
+    responses((status = 200, description = "The approvals")))]
 pub async fn approvals(State(server): State<Shared>) -> Result<Json<Value>> {
     let described = |(run, question): (leat_store::RunRow, leat_core::Value)| {
         let mut approval = question.to_json();

@@ -69,7 +69,8 @@ fn described(chat: &Chat) -> Value {
 }
 
 /// The user's conversations.
-#[utoipa::path(get, path = "/v1/conversations", tag = "dify", params(Page), responses((status = 200, description = "A page of them")))]
+#[utoipa::path(get, path = "/v1/conversations", tag = "dify", params(Page),
+    responses((status = 200, description = "A page of them")))]
 pub async fn list(State(server): State<Shared>, app: App, Query(page): Query<Page>) -> Result<Json<Value>> {
     require(app.is_chat(), "not_chat_app", &app)?;
     let after = match page.last_id.as_deref().filter(|id| !id.is_empty()) {
@@ -89,7 +90,8 @@ pub async fn list(State(server): State<Shared>, app: App, Query(page): Query<Pag
 }
 
 /// The newest messages of a conversation, oldest first.
-#[utoipa::path(get, path = "/v1/messages", tag = "dify", params(Page), responses((status = 200, description = "A page of them")))]
+#[utoipa::path(get, path = "/v1/messages", tag = "dify", params(Page),
+    responses((status = 200, description = "A page of them")))]
 pub async fn messages(State(server): State<Shared>, app: App, Query(page): Query<Page>) -> Result<Json<Value>> {
     require(app.is_chat(), "not_chat_app", &app)?;
     let id = page.conversation_id.as_deref().ok_or_else(|| ApiError::invalid("`conversation_id` is required"))?;
@@ -127,7 +129,8 @@ pub struct Rename {
 }
 
 /// Renames a conversation.
-#[utoipa::path(post, path = "/v1/conversations/{id}/name", tag = "dify", responses((status = 200, description = "The conversation")))]
+#[utoipa::path(post, path = "/v1/conversations/{id}/name", tag = "dify",
+    responses((status = 200, description = "The conversation")))]
 pub async fn rename(
     State(server): State<Shared>,
     app: App,
@@ -148,7 +151,8 @@ pub async fn rename(
 }
 
 /// Deletes a conversation. `user` is in a JSON body or in the query.
-#[utoipa::path(delete, path = "/v1/conversations/{id}", tag = "dify", params(User), request_body = Option<User>, responses((status = 204, description = "It is gone")))]
+#[utoipa::path(delete, path = "/v1/conversations/{id}", tag = "dify", params(User), request_body = Option<User>,
+    responses((status = 204, description = "It is gone")))]
 pub async fn delete(
     State(server): State<Shared>,
     app: App,
@@ -163,7 +167,8 @@ pub async fn delete(
 }
 
 /// A conversation's variables.
-#[utoipa::path(get, path = "/v1/conversations/{id}/variables", tag = "dify", params(Page), responses((status = 200, description = "A page of them")))]
+#[utoipa::path(get, path = "/v1/conversations/{id}/variables", tag = "dify", params(Page),
+    responses((status = 200, description = "A page of them")))]
 pub async fn variables(
     State(server): State<Shared>,
     app: App,
@@ -197,7 +202,8 @@ pub struct Feedback {
 }
 
 /// Rates a message.
-#[utoipa::path(post, path = "/v1/messages/{id}/feedbacks", tag = "dify", responses((status = 200, description = "Success")))]
+#[utoipa::path(post, path = "/v1/messages/{id}/feedbacks", tag = "dify",
+    responses((status = 200, description = "Success")))]
 pub async fn feedback(
     State(server): State<Shared>,
     app: App,
@@ -216,7 +222,8 @@ pub async fn feedback(
 }
 
 /// The questions that an agent suggested after a message.
-#[utoipa::path(get, path = "/v1/messages/{id}/suggested", tag = "dify", params(User), responses((status = 200, description = "The questions")))]
+#[utoipa::path(get, path = "/v1/messages/{id}/suggested", tag = "dify", params(User),
+    responses((status = 200, description = "The questions")))]
 pub async fn suggested(
     State(server): State<Shared>,
     app: App,

@@ -30,7 +30,8 @@ async fn own_form(server: &Server, app: &App, user: Option<&str>, token: &str) -
 }
 
 /// A form that waits for its answer.
-#[utoipa::path(get, path = "/v1/form/human_input/{token}", tag = "dify", params(User), responses((status = 200, description = "The form")))]
+#[utoipa::path(get, path = "/v1/form/human_input/{token}", tag = "dify", params(User),
+    responses((status = 200, description = "The form")))]
 pub async fn show(
     State(server): State<Shared>,
     app: App,
@@ -41,7 +42,8 @@ pub async fn show(
 }
 
 /// Answers a form, once, and lets its run go on.
-#[utoipa::path(post, path = "/v1/form/human_input/{token}", tag = "dify", responses((status = 200, description = "It was accepted")))]
+#[utoipa::path(post, path = "/v1/form/human_input/{token}", tag = "dify",
+    responses((status = 200, description = "It was accepted")))]
 pub async fn submit(
     State(server): State<Shared>,
     app: App,

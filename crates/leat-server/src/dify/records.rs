@@ -30,7 +30,8 @@ async fn described(server: &Shared, app: &App, owner: Owner) -> Result<Value> {
 }
 
 /// One run.
-#[utoipa::path(get, path = "/v1/workflows/run/{run_id}", tag = "dify", params(User), responses((status = 200, description = "The run")))]
+#[utoipa::path(get, path = "/v1/workflows/run/{run_id}", tag = "dify", params(User),
+    responses((status = 200, description = "The run")))]
 pub async fn run(
     State(server): State<Shared>,
     app: App,
@@ -42,7 +43,8 @@ pub async fn run(
 }
 
 /// A file that a run made or was given.
-#[utoipa::path(get, path = "/v1/workflows/run/{run_id}/files/{name}", tag = "dify", params(User), responses((status = 200, description = "Its bytes")))]
+#[utoipa::path(get, path = "/v1/workflows/run/{run_id}/files/{name}", tag = "dify", params(User),
+    responses((status = 200, description = "Its bytes")))]
 pub async fn file(
     State(server): State<Shared>,
     app: App,
@@ -65,7 +67,8 @@ pub struct Logs {
 }
 
 /// The app's runs, newest first.
-#[utoipa::path(get, path = "/v1/workflows/logs", tag = "dify", params(Logs), responses((status = 200, description = "A page of runs")))]
+#[utoipa::path(get, path = "/v1/workflows/logs", tag = "dify", params(Logs),
+    responses((status = 200, description = "A page of runs")))]
 pub async fn logs(State(server): State<Shared>, app: App, Query(asked): Query<Logs>) -> Result<Json<Value>> {
     let (page, limit) = (asked.page.unwrap_or(1).max(1) as usize, asked.limit.unwrap_or(20).clamp(1, 100) as usize);
     let [status, keyword, end_user] =

@@ -46,14 +46,16 @@ enum ResponseMode {
 }
 
 /// Runs a workflow.
-#[utoipa::path(post, path = "/v1/workflows/run", tag = "dify", responses((status = 200, description = "The run, or its events")))]
+#[utoipa::path(post, path = "/v1/workflows/run", tag = "dify",
+    responses((status = 200, description = "The run, or its events")))]
 pub async fn run_workflow(State(server): State<Shared>, app: App, Json(ask): Json<Ask>) -> Result<Response> {
     require(app.mode() == "workflow", "not_workflow_app", &app)?;
     answer(server, app, ask, None, Map::new()).await
 }
 
 /// Sends a message to a chatflow or an agent.
-#[utoipa::path(post, path = "/v1/chat-messages", tag = "dify", responses((status = 200, description = "The answer, or its events")))]
+#[utoipa::path(post, path = "/v1/chat-messages", tag = "dify",
+    responses((status = 200, description = "The answer, or its events")))]
 pub async fn chat(State(server): State<Shared>, app: App, Json(ask): Json<Ask>) -> Result<Response> {
     require(app.is_chat(), "not_chat_app", &app)?;
     ask.query.as_ref().ok_or_else(|| ApiError::invalid("`query` is required"))?;
@@ -70,7 +72,8 @@ pub async fn chat(State(server): State<Shared>, app: App, Json(ask): Json<Ask>) 
 }
 
 /// Runs a completion app.
-#[utoipa::path(post, path = "/v1/completion-messages", tag = "dify", responses((status = 200, description = "The answer, or its events")))]
+#[utoipa::path(post, path = "/v1/completion-messages", tag = "dify",
+    responses((status = 200, description = "The answer, or its events")))]
 pub async fn complete(State(server): State<Shared>, app: App, Json(mut ask): Json<Ask>) -> Result<Response> {
     require(
         app.mode() == "completion" || (app.is_chat() && app.flow.graph.dify_mode.is_none()),
@@ -154,7 +157,8 @@ pub struct Reopen {
 }
 
 /// Opens a run's stream again.
-#[utoipa::path(get, path = "/v1/workflow/{run_id}/events", tag = "dify", params(Reopen), responses((status = 200, description = "Its events")))]
+#[utoipa::path(get, path = "/v1/workflow/{run_id}/events", tag = "dify", params(Reopen),
+    responses((status = 200, description = "Its events")))]
 pub async fn reopen(
     State(server): State<Shared>,
     app: App,

@@ -14,7 +14,8 @@ use crate::error::{ApiError, Result};
 use crate::files::{Upload, download};
 
 /// Stores a file, for this user to name in later requests.
-#[utoipa::path(post, path = "/v1/files/upload", tag = "dify", request_body(content = Upload, content_type = "multipart/form-data"),
+#[utoipa::path(post, path = "/v1/files/upload", tag = "dify",
+    request_body(content = Upload, content_type = "multipart/form-data"),
     responses((status = 201, description = "The upload")))]
 pub async fn upload(State(server): State<Shared>, app: App, form: Multipart) -> Result<(StatusCode, Json<Value>)> {
     let upload = Upload::read(form).await?;
@@ -35,7 +36,8 @@ pub async fn upload(State(server): State<Shared>, app: App, form: Multipart) -> 
 }
 
 /// An upload's bytes.
-#[utoipa::path(get, path = "/v1/files/{id}/preview", tag = "dify", params(User), responses((status = 200, description = "Its bytes")))]
+#[utoipa::path(get, path = "/v1/files/{id}/preview", tag = "dify", params(User),
+    responses((status = 200, description = "Its bytes")))]
 pub async fn preview(
     State(server): State<Shared>,
     app: App,

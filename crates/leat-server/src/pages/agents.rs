@@ -37,10 +37,8 @@ fn differences(revision: &AgentChange) -> Value {
         let (old, new) = (as_lines(&revision.before[key]), as_lines(new));
         let (old, new) = (Vec::from_iter(old.lines()), Vec::from_iter(new.lines()));
         let diff = similar::TextDiff::from_slices(&old, &new);
-        json!({
-            "key": key,
-            "lines": diff.iter_all_changes().map(|change| json!({ "sign": change.tag().to_string(), "text": change.value() })).collect::<Value>(),
-        })
+        let lines = diff.iter_all_changes().map(|it| json!({ "sign": it.tag().to_string(), "text": it.value() }));
+        json!({ "key": key, "lines": lines.collect::<Value>() })
     };
     json!({
         "number": revision.revision,

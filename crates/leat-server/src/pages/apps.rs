@@ -60,6 +60,9 @@ pub async fn show(State(server): State<Shared>, Path(name): Path<String>) -> Pag
         .project()
         .list_runs(RunFilter { served_as: Some(name.clone()), limit: 5, ..RunFilter::default() })
         .await?;
+    let lines = source.map(|source| {
+        Vec::from_iter(source.text.lines().take(10_000).map(|line| &line[..line.floor_char_boundary(2000)]))
+    });
     page(
         "app",
         json!({
@@ -67,7 +70,7 @@ pub async fn show(State(server): State<Shared>, Path(name): Path<String>) -> Pag
             "graph": flow.and_then(|_| drawn(&diagram, &name)),
             "links": links,
             "runs": runs,
-            "lines": source.map(|source| source.text.lines().take(10_000).map(|line| &line[..line.floor_char_boundary(2000)]).collect::<Vec<_>>()),
+            "lines": lines,
             "fields": flow.map(|flow| fields(&flow.graph.inputs)),
             "asks": flow.is_some_and(|flow| flow.reads_query() || flow.agent.is_some()),
             "is_chat": app.as_ref().is_some_and(|app| app.is_chat()),

@@ -171,10 +171,6 @@ pub async fn approvals(State(server): State<Shared>) -> Page {
             "at": run.started_at,
         })
     };
-    page(
-        "approvals",
-        json!({
-            "waiting": server.store.read(|db| db.waiting_approvals(100)).await?.into_iter().map(described).collect::<Value>(),
-        }),
-    )
+    let waiting = server.store.read(|db| db.waiting_approvals(100)).await?;
+    page("approvals", json!({ "waiting": waiting.into_iter().map(described).collect::<Value>() }))
 }

@@ -1,4 +1,5 @@
-//! Servers to load, with their clients and a mock. These share one machine, so they speak only as much HTTP as they must.
+//! Servers to load, with their clients and a mock. These share one machine, so they speak only as much HTTP as they
+//! must.
 
 use std::fs;
 use std::path::Path;

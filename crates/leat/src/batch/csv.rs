@@ -48,17 +48,23 @@ pub fn read(mut text: impl Read, columns: &Columns, sink: Sink<'_>) -> Result<()
         after_return: false,
     };
     // A one-column file needs no separator, so a comma in it is text.
-    let mut reader = reader(bounded, if names.len() == 1 { 0x1f } else { separator });
+    let separator = if names.len() == 1 { 0x1f } else { separator };
+    let mut reader = reader(bounded, separator);
     let mut record = ByteRecord::new();
     for index in 0.. {
         let began = reader.position().byte();
         let (read, number) = (reader.read_byte_record(&mut record), line_of(&reader, &record));
         let length = (reader.position().byte() - began) as usize;
         let raw: Vec<u8> = reader.get_mut().unparsed.drain(..length).collect();
+        let strays = leat_documents::stray_quotes(&raw, separator);
+        let swallows = strays.iter().any(|column| record.get(*column).is_some_and(|cell| cell.contains(&b'\n')));
         let inputs = match read {
             Ok(false) => break,
+            Ok(true) if index == above && swallows => return Err(stray_quote(number, &raw)),
             Ok(true) if index <= above => continue,
-            Ok(true) if !leat_documents::is_well_quoted(&raw, &record) => Some(Err(stray_quote(number, &raw))),
+            Ok(true) if swallows || strays.iter().any(|column| header.has_input_at(*column)) => {
+                Some(Err(stray_quote(number, &raw)))
+            }
             Ok(true) if str::from_utf8(record.as_slice()).is_err() => {
                 Some(Err(not_utf8(&format!("row {number} is not UTF-8 text"))))
             }

@@ -1,5 +1,6 @@
 //! A batch of files: each one under a folder is a row.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use leat_core::{Map, print};
@@ -23,8 +24,15 @@ pub fn read(folder: &Path, columns: &Columns, sink: Sink<'_>) -> Result<(), Prob
                 .hint("list them in a CSV file, with a column for each input"));
         }
     };
-    for (number, found) in (1..).zip(files::documents_under(folder)) {
-        let inputs = found.map(|path| Map::from([(input.name.clone(), format!("@{}", path.display()).into())]));
+    // The results may be going to a file in this very folder.
+    let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
+    let results = identity(Path::new("/dev/stdout"));
+    let documents = files::documents_under(folder).filter(|it| !it.as_ref().is_ok_and(|it| identity(it) == results));
+    for (number, found) in (1..).zip(documents) {
+        let inputs = found.and_then(|path| match path.to_str() {
+            Some(path) => Ok(Map::from([(input.name.clone(), format!("@{path}").into())])),
+            None => Err(Problem::invalid(format!("the name of {} is not UTF-8", path.display())).hint("rename it")),
+        });
         if !sink(Row { number, inputs }) {
             break;
         }

@@ -107,7 +107,8 @@ impl Batch<'_> {
         })
     }
 
-    /// The same flow, file of rows, model, user and attachments make the same batch. A pipe cannot be told from another.
+    /// The same flow, file of rows, model, user and attachments make the same batch. A pipe cannot be told from
+    /// another.
     async fn begin(&self, path: &Path) -> Result<Option<Record>, Problem> {
         let Some(file) = path
             .canonicalize()

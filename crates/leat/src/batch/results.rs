@@ -2,7 +2,7 @@
 
 use leat_core::step::Step;
 use leat_core::{Graph, Name, Value, print};
-use leat_runtime::{RunResult, Status};
+use leat_runtime::{Pending, RunResult, Status};
 use serde::Serialize;
 
 use crate::output::{self, DIM, GREEN, Output, RED, YELLOW, printable};
@@ -87,6 +87,9 @@ fn as_csv(RowResult { row, file, result }: &RowResult, outputs: &[Name], with_he
         Value::String(text) => inert(text),
         other => print::text(other).to_string(),
     }));
+    for Pending { prompt, token, .. } in &result.pending {
+        output::note(format_args!("{YELLOW}?{YELLOW:#} row {row}: {} (token {token})", printable(prompt)));
+    }
 }
 
 /// A spreadsheet would take such text for a formula.

@@ -83,6 +83,10 @@ impl Columns {
 }
 
 impl Header<'_> {
+    pub fn has_input_at(&self, column: usize) -> bool {
+        self.inputs.get(column).is_some_and(Option::is_some)
+    }
+
     /// `None` for a row that is empty, or is the header again. An empty cell gives no input.
     pub fn row(&self, cells: &[String], number: usize) -> Option<Result<Map, Problem>> {
         let last = cells.iter().rposition(|cell| !cell.trim().is_empty())?;

@@ -53,9 +53,7 @@ pub fn read(file: File, columns: &Columns, sink: Sink<'_>) -> Result<(), Problem
         (seen, last) = (seen + 1, number);
         // Notes beside the table belong to no column.
         cells.truncate(names.len());
-        let broken = errors
-            .into_iter()
-            .find(|column| names.get(*column..=*column).is_some_and(|name| columns.likeness(name) > 0));
+        let broken = errors.into_iter().find(|column| header.has_input_at(*column));
         let inputs = match broken {
             _ if seen <= above + 1 => None,
             Some(column) => {

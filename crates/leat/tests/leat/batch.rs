@@ -130,6 +130,8 @@ fn a_stray_quote_fails_its_row_and_says_what_it_took_in() {
     assert_has(&rows[0], &["row 2 opens a quote", "the next 2 lines"]);
     assert_has(&rows[1], &["row 5 opens a quote"]);
     assert_eq!(rows[2..], ["E|5|a \"b\""]);
+    assert_eq!(table("a.tsv", "order_id\ttotal\tother\n\"A \" \t1\t\"Dune\" is good\n"), ["A|1|none"]);
+    assert_has(&table("a.csv", "order_id,total,\"other\nA,1\nB,2,\"x\"\nC,3")[0], &["row 1 opens a quote"]);
 }
 
 #[test]

@@ -65,6 +65,8 @@ fn a_value_in_dot_env_keeps_its_characters_or_is_refused() {
     let read = |line: &str| Folder::with_flow("answer: '{{ env.A }}'").file(".env", line).run(json!({}));
     assert_eq!(read(r#"LEAT_ENV_A='{"a":1}' # it's JSON"#)["answer"], r#"{"a":1}"#);
     assert_eq!(read(r"LEAT_ENV_A=it\'s")["answer"], "it's");
+    assert_eq!(read("OTHER=[\"b\"]\nLEAT_ENV_A=one\\ntwo\t# it's fine")["answer"], "one\ntwo");
+    assert_eq!(read("B=x\nLEAT_ENV_A=${B}/\"My Docs\"")["answer"], "x/My Docs");
     for line in [r#"LEAT_ENV_A={"a":1}"#, r"LEAT_ENV_A=C:\new", "LEAT_ENV_A=o'ne\nB=tw'o"] {
         assert_has(&read(line)["error"].to_string(), &["line 1", "single quotes"]);
     }

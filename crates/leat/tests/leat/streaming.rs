@@ -3,29 +3,34 @@ use serde_json::json;
 use crate::support::server::Gate;
 use crate::support::{Folder, Server, assert_has, finish, read_until};
 
-#[test]
-fn two_streams_make_one_answer_in_order() {
+/// A flow with two models side by side. The second says all it has first, and the first stops halfway for the gate.
+pub fn two_streams() -> (Folder, Server, Gate) {
     let (b_done, a1_seen) = (Gate::default(), Gate::default());
-    let gates = (b_done, a1_seen.clone());
-    let server = Server::start(move |request, reply| {
+    let gate = a1_seen.clone();
+    let model = Server::start(move |request, reply| {
         let mut stream = reply.stream();
         if request.prompt() == "a" {
-            gates.0.wait();
+            b_done.wait();
             stream.say("A1");
-            gates.1.wait();
+            gate.wait();
             stream.say("A2");
             stream.finish();
         } else {
             stream.say("B1");
             stream.say("B2");
             stream.finish();
-            gates.0.open();
+            b_done.open();
         }
     });
     let flow =
         "steps: [{id: both, parallel: {branches: [[{id: a, type: llm, prompt: a}], [{id: b, type: llm, prompt: b}]]}}]
 answer: '{{ a.text }}|{{ b.text }}'";
-    let folder = Folder::with_flow(flow).served_by(&server);
+    (Folder::with_flow(flow).served_by(&model), model, a1_seen)
+}
+
+#[test]
+fn two_streams_make_one_answer_in_order() {
+    let (folder, _model, a1_seen) = two_streams();
     let mut child = folder.spawn(&["run", "flow.yaml"]);
     let early = read_until(&mut child, "A1");
     a1_seen.open();

@@ -58,27 +58,8 @@ fn a_chatflows_stream_ends_as_difys_does() {
 
 #[test]
 fn two_streams_make_one_answer_in_order() {
-    let (b_done, a1_seen) = (Gate::default(), Gate::default());
-    let gate = a1_seen.clone();
-    let model = Server::start(move |request, reply| {
-        let mut stream = reply.stream();
-        if request.prompt() == "a" {
-            b_done.wait();
-            stream.say("A1");
-            gate.wait();
-            stream.say("A2");
-            stream.finish();
-        } else {
-            stream.say("B1");
-            stream.say("B2");
-            stream.finish();
-            b_done.open();
-        }
-    });
-    let flow =
-        "steps: [{id: both, parallel: {branches: [[{id: a, type: llm, prompt: a}], [{id: b, type: llm, prompt: b}]]}}]
-answer: '{{ a.text }}|{{ b.text }}'";
-    let served = Folder::with_flow(flow).served_by(&model).serve();
+    let (folder, _model, a1_seen) = crate::streaming::two_streams();
+    let served = folder.serve();
     let app = served.app("flow");
     let mut stream = app.post(CHAT, streaming(json!({})));
     assert_eq!(stream.until("message")["answer"], "A1");

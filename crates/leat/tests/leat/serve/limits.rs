@@ -89,7 +89,7 @@ fn what_cannot_be_served_is_said_at_the_start() {
     let folder = Folder::new();
     assert_has(&folder.leat(&["serve", "--listen", &served.address]).exits(1).stderr, &["cannot listen", "--listen"]);
     assert_has(&folder.leat(&["serve", "nowhere"]).exits(3).stderr, &["not a folder"]);
-    for setting in ["max_runs = 0", "link_requests_per_minute = 0", "keep_days = -1"] {
+    for setting in ["max_runs = 0", "keep_days = -1"] {
         folder.write("leat.toml", format!("[serve]\n{setting}"));
         assert_has(&folder.leat(&["serve", "--listen", "0"]).exits(3).stderr, &["more than 0"]);
     }

@@ -71,7 +71,8 @@ impl Server {
         Server::scripted_model(&replies.iter().map(|text| json!(text)).collect::<Vec<_>>())
     }
 
-    /// A reply is a text, or has some of `text`, `reasoning`, `calls` of `[name, arguments]`, `finish`, `status` and `stall`.
+    /// A reply is a text, or has some of `text`, `reasoning`, `calls` of `[name, arguments]`, `finish`, `status` and
+    /// `stall`.
     pub fn scripted_model(replies: &[Value]) -> Server {
         let replies = replies.to_vec();
         Server::start(move |request, reply| {
