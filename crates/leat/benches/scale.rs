@@ -29,7 +29,8 @@ impl Project {
         let mut command = Command::new(leat);
         command.args(arguments.split(' ')).current_dir(&self.0).env("LEAT_HOME", self.0.path().join("home"));
         let began = Instant::now();
-        assert!(command.stdout(Stdio::null()).status().unwrap().success(), "`leat {arguments}` failed");
+        let done = command.stdout(Stdio::null()).output().unwrap();
+        assert!(done.status.success(), "`leat {arguments}` failed: {}", String::from_utf8_lossy(&done.stderr));
         began.elapsed().as_secs_f64() * 1000.0
     }
 
