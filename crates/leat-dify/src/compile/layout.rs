@@ -1,6 +1,6 @@
 //! Where cards go: left to right in the order they run, with arms and lanes below one another.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use leat_core::Value;
 
@@ -35,18 +35,20 @@ pub fn arrange(cards: &[&Card]) -> Vec<Rectangle> {
 fn fill(cards: &[&Card], parent: Option<usize>, margin: (usize, usize), places: &mut [Rectangle]) -> (usize, usize) {
     let members = || (0..cards.len()).filter(|index| cards[*index].parent == parent);
     let mut cells = vec![(0, 0); cards.len()];
-    let mut filled = HashSet::new();
+    // Many lanes want one cell, so each search for a free one goes on from where the last ended.
+    let (mut filled, mut searched) = (HashSet::new(), HashMap::new());
     let (mut widths, mut heights) = (Vec::new(), Vec::new());
     for index in members() {
         let sources = || cards[index].sources.iter().map(|(source, _)| cells[*source]);
         let column = sources().map(|(column, _)| column + 1).max().unwrap_or(0);
-        let mut row = sources().map(|(_, row)| row).min().unwrap_or(0);
-        while !filled.insert((column, row)) {
-            row += 1;
+        let wanted = sources().map(|(_, row)| row).min().unwrap_or(0);
+        let row = searched.entry((column, wanted)).or_insert(wanted);
+        while !filled.insert((column, *row)) {
+            *row += 1;
         }
-        cells[index] = (column, row);
+        cells[index] = (column, *row);
         widen(&mut widths, column, places[index].width);
-        widen(&mut heights, row, places[index].height);
+        widen(&mut heights, *row, places[index].height);
     }
     let (lefts, tops) = (offsets(&widths, margin.0, GAP.0), offsets(&heights, margin.1, GAP.1));
     members().fold(margin, |(right, bottom), index| {
