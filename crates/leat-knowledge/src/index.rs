@@ -89,7 +89,7 @@ impl Knowledge {
         Ok(indexed)
     }
 
-    async fn index_file(
+    pub(crate) async fn index_file(
         &self,
         base: &Base,
         file: &SourceFile,
@@ -118,7 +118,7 @@ impl Knowledge {
                     let hint = failure.hint.map(|hint| format!("; {hint}")).unwrap_or_default();
                     indexed
                         .unreadable
-                        .extend((faults <= MOST_FAULTS).then(|| format!("{}: {}{hint}", file.name, failure.message)));
+                        .extend((faults <= MOST_FAULTS).then(|| format!("{}: {}{hint}", file.shown, failure.message)));
                 }
                 None => {}
             }
@@ -151,7 +151,7 @@ impl Knowledge {
             let stem = || file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             let title = document.title.unwrap_or_else(|| if document.id.is_some() { String::new() } else { stem() });
             let (name, fingerprint) = (
-                document.id.unwrap_or_else(|| file.name.clone()),
+                document.id.unwrap_or_else(|| file.shown.clone()),
                 print::sha256(format!("{title}\0{}", document.text)),
             );
             (

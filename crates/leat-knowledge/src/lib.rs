@@ -145,6 +145,22 @@ impl Knowledge {
         model: Option<&str>,
         progress: Progress<'_>,
     ) -> Result<Indexed, Failure> {
+        self.index(&self.open_to_add(name, paths, model).await?, paths, false, progress).await
+    }
+
+    /// Indexes a file that is at `path` only for now, in place of any that was stored as `source`.
+    pub async fn add_upload(&self, name: &str, path: &Path, source: String) -> Result<Indexed, Failure> {
+        let (paths, mut indexed) = ([path.to_owned()], Indexed::default());
+        let base = self.open_to_add(name, &paths, None).await?;
+        let shown = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        if let Some(file) = sources::walk(&self.root, &paths, &mut indexed.unreadable).pop() {
+            let file = sources::SourceFile { name: source, shown, ..file };
+            self.index_file(&base, &file, false, &mut indexed, &|_| {}).await?;
+        }
+        Ok(indexed)
+    }
+
+    async fn open_to_add(&self, name: &str, paths: &[PathBuf], model: Option<&str>) -> Result<Base, Failure> {
         let declared = self.declared.get(name);
         if declared.is_some_and(|declared| !declared.paths.is_empty()) {
             return Err(Failure::fatal(format!("`{name}` takes its files from leat.toml"))
@@ -152,7 +168,7 @@ impl Knowledge {
         }
         sources::check_paths(paths)?;
         let model = model.or(declared.and_then(|declared| declared.model.as_deref()));
-        self.index(&self.open(name, model, model.is_some()).await?, paths, false, progress).await
+        self.open(name, model, model.is_some()).await
     }
 
     /// Where `exactly`, a base that was made with another model is refused, since their vectors cannot be compared.

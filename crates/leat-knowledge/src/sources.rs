@@ -11,6 +11,8 @@ use leat_core::effect::Failure;
 pub struct SourceFile {
     pub path: PathBuf,
     pub name: String,
+    /// What citations and messages call it. It is `name`, unless the file was uploaded.
+    pub shown: String,
     pub bytes: u64,
     /// Differs after any edit.
     pub stamp: String,
@@ -60,7 +62,7 @@ pub fn walk(root: &Path, paths: &[PathBuf], unreadable: &mut Vec<String>) -> Vec
             // A program can put the time of modification back, but not the time of change.
             let stamp = format!("{} {}.{} {}.{}", it.len(), it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec());
             if seen.insert(name.clone()) {
-                files.push(SourceFile { name, stamp, bytes: it.len(), path: entry.into_path() });
+                files.push(SourceFile { shown: name.clone(), name, stamp, bytes: it.len(), path: entry.into_path() });
             }
         }
     }

@@ -1,7 +1,5 @@
 //! Knowledge bases.
 
-use std::path::PathBuf;
-
 use axum::Json;
 use axum::extract::{Multipart, Path, Query, State};
 use leat_core::effect::Failure;
@@ -20,9 +18,10 @@ fn refused(failure: Failure) -> ApiError {
     Problem { invalid: true, ..failure.into() }.into()
 }
 
-/// Where uploads lie while they are indexed, and so what their names in the base begin with.
-fn uploads_of(project: &Project, base: &str) -> PathBuf {
-    project.home.clone().unwrap_or_default().join("documents").join(&leat_core::print::sha256(base)[..16])
+/// What the stored names of a base's uploads begin with, which keeps them apart from the project's files.
+fn upload_prefix(project: &Project, base: &str) -> Result<String> {
+    let folder = project.home.clone().unwrap_or_default().join("documents").join(&leat_core::print::sha256(base)[..16]);
+    Ok(project.knowledge()?.source_name(&folder) + "/")
 }
 
 async fn require_base(project: &Project, name: &str) -> Result<()> {
@@ -38,13 +37,15 @@ pub async fn list(State(server): State<Shared>) -> Result<Json<Value>> {
 
 /// The files that a base holds.
 #[utoipa::path(get, path = "/api/knowledge/{name}", tag = "knowledge",
-    responses((status = 200, description = "Their paths")))]
+    responses((status = 200, description = "Their paths, or the names that they were uploaded with")))]
 pub async fn documents(State(server): State<Shared>, Path(name): Path<String>) -> Result<Json<Value>> {
     let project = server.project();
     require_base(&project, &name).await?;
     let unreadable = project.knowledge()?.refresh(&name, &|_, _| {}).await.map_err(refused)?;
+    let prefix = upload_prefix(&project, &name)?;
     let sources = server.store.read(move |db| db.base(&name)?.map(|base| db.sources(&base)).transpose()).await?;
-    let mut documents = Vec::from_iter(sources.unwrap_or_default().into_keys());
+    let sources = sources.unwrap_or_default();
+    let mut documents = Vec::from_iter(sources.keys().map(|source| source.strip_prefix(&prefix).unwrap_or(source)));
     documents.sort();
     Ok(Json(json!({ "documents": documents, "unreadable": unreadable })))
 }
@@ -55,14 +56,13 @@ pub async fn documents(State(server): State<Shared>, Path(name): Path<String>) -
     responses((status = 200, description = "What was indexed")))]
 pub async fn add(State(server): State<Shared>, Path(name): Path<String>, form: Multipart) -> Result<Json<Value>> {
     let (project, upload) = (server.project(), Upload::read(form).await?);
-    let folder = uploads_of(&project, &name);
-    let (path, unwritable) =
-        (folder.join(&upload.name), |error| ApiError::invalid(format!("`{}` cannot be stored: {error}", upload.name)));
-    std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(&path, &upload.file)).map_err(unwritable)?;
-    let indexed = project.knowledge()?.add(&name, std::slice::from_ref(&path), None, &|_, _| {}).await.map_err(refused);
-    // The index holds the text, and nothing reads the file again.
-    let _ = std::fs::remove_file(path);
-    match indexed? {
+    let unwritable = |error| ApiError::invalid(format!("`{}` cannot be stored: {error}", upload.name));
+    // The index holds the text, so the file is needed only until then.
+    let home = project.home.clone().unwrap_or_default();
+    let folder = std::fs::create_dir_all(&home).and_then(|()| tempfile::tempdir_in(home)).map_err(unwritable)?;
+    let (path, source) = (folder.path().join(&upload.name), upload_prefix(&project, &name)? + &upload.name);
+    std::fs::write(&path, &upload.file).map_err(unwritable)?;
+    match project.knowledge()?.add_upload(&name, &path, source).await.map_err(refused)? {
         none if none.added + none.updated + none.unchanged == 0 => Err(ApiError::new(
             415,
             "unsupported_file_type",
@@ -76,7 +76,7 @@ pub async fn add(State(server): State<Shared>, Path(name): Path<String>, form: M
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 pub struct Which {
-    /// Only this one: as the base lists it, or by the name that it was uploaded with.
+    /// Only this one, as the base lists it.
     document: Option<String>,
 }
 
@@ -92,7 +92,7 @@ pub async fn remove(
     require_base(&project, &name).await?;
     let removed = match which.document {
         Some(document) => {
-            let uploaded = project.knowledge()?.source_name(&uploads_of(&project, &name).join(&document));
+            let uploaded = upload_prefix(&project, &name)? + &document;
             let remove = move |db: &leat_store::Db<'_>| {
                 let Some(base) = db.base(&name)? else { return Ok(0) };
                 match db.remove_source(&base, &document)? {

@@ -128,8 +128,9 @@ fn knowledge_is_added_searched_and_removed() {
     add("returns.md", "Goods come back.").ok();
     add("photo.png", "\0\0").refused(415, "unsupported_file_type");
     assert_eq!(search(), json!(["Parcels leave daily."]));
-    let documents = admin.get(shop).ok()["documents"].clone();
-    assert_eq!(admin.send("DELETE", &format!("{shop}?document={}", text(&documents[0])), "").ok()["removed"], 1);
+    assert_eq!(admin.get(&format!("{shop}/search?query=parcels")).ok()["results"][0]["document"], "post.md");
+    assert_eq!(admin.get(shop).ok()["documents"], json!(["post.md", "returns.md"]));
+    assert_eq!(admin.send("DELETE", &format!("{shop}?document=post.md"), "").ok()["removed"], 1);
     assert_eq!(search(), json!([]));
     admin.send("DELETE", &format!("{shop}?doc=returns.md"), "").refused(400, "invalid_param");
     assert_eq!(admin.send("DELETE", &format!("{shop}?document=returns.md"), "").ok()["removed"], 1);
