@@ -45,7 +45,10 @@ pub async fn documents(State(server): State<Shared>, Path(name): Path<String>) -
     let prefix = upload_prefix(&project, &name)?;
     let sources = server.store.read(move |db| db.base(&name)?.map(|base| db.sources(&base)).transpose()).await?;
     let sources = sources.unwrap_or_default();
-    let mut documents = Vec::from_iter(sources.keys().map(|source| source.strip_prefix(&prefix).unwrap_or(source)));
+    // An upload with the name of a project's file keeps its prefix, so that either can be removed.
+    let mut documents = Vec::from_iter(sources.keys().map(|source| {
+        source.strip_prefix(&prefix).filter(|uploaded| !sources.contains_key(*uploaded)).unwrap_or(source)
+    }));
     documents.sort();
     Ok(Json(json!({ "documents": documents, "unreadable": unreadable })))
 }

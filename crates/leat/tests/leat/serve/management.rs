@@ -117,6 +117,20 @@ fn of_patches_to_one_revision_one_is_taken() {
 }
 
 #[test]
+fn an_upload_is_told_from_a_file_of_its_name() {
+    let folder = Folder::new().file("leat.toml", "").file("faq.md", "Parcels from the file.");
+    folder.leat(&["kb", "add", "shop", "faq.md"]).exits(0);
+    let served = folder.serve();
+    let (admin, shop) = (served.admin(), "/api/knowledge/shop");
+    admin.upload(&format!("{shop}/documents"), "", "faq.md", "Parcels from the upload.").ok();
+    let listed = admin.get(shop).ok();
+    let upload = listed["documents"].as_array().unwrap().iter().find(|name| *name != "faq.md").unwrap();
+    admin.send("DELETE", &format!("{shop}?document={}", upload.as_str().unwrap()), "").ok();
+    let found = admin.get(&format!("{shop}/search?query=parcels")).ok();
+    assert_eq!(column(&found["results"], "content"), json!(["Parcels from the file."]));
+}
+
+#[test]
 fn knowledge_is_added_searched_and_removed() {
     let served =
         Folder::new().file("leat.toml", "[knowledge.fixed]\npaths = ['docs']").file("docs/a.md", "Fixed.").serve();
