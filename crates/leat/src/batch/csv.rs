@@ -39,7 +39,7 @@ pub fn read(mut text: impl Read, columns: &Columns, sink: Sink<'_>) -> Result<()
         return Ok(());
     };
     let mut header = columns.header(&names)?;
-    header.decimal_comma = separator == b';';
+    header.separator = Some(separator);
 
     let bounded = Bounded {
         inner: sample.chain(text).chain(&b"\n"[..]),

@@ -15,13 +15,21 @@ pub const HEADER_WITHIN: usize = 30;
 pub struct Header<'a> {
     inputs: Vec<Option<&'a Input>>,
     cells: Vec<String>,
-    /// The file's numbers may be written `1.234,5`.
-    pub decimal_comma: bool,
+    /// With `;`, the file's numbers may be written `1.234,5`. A workbook has none.
+    pub separator: Option<u8>,
 }
 
 /// `Order ID` and `order-id` are both `order_id`.
 fn normal(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+fn digits(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn may_be_thousands(before: &str, after: &str) -> bool {
+    after.len() == 3 && (1..=3).contains(&before.len()) && !before.starts_with('0')
 }
 
 impl Columns {
@@ -78,7 +86,7 @@ impl Columns {
                 ));
             }
         }
-        Ok(Header { inputs, cells: cells.to_vec(), decimal_comma: false })
+        Ok(Header { inputs, cells: cells.to_vec(), separator: None })
     }
 }
 
@@ -93,8 +101,11 @@ impl Header<'_> {
         if cells == self.cells {
             return None;
         }
-        if last >= self.cells.len() {
-            let message = format!("row {number} has {} cells, and the header has {}", last + 1, self.cells.len());
+        // Columns with no name may hold notes, but they are also where a value that was split pushes the others.
+        let named = self.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |at| at + 1);
+        let is_pushed = || !cells[named].trim().is_empty() && self.splits_thousands(cells);
+        if last >= named && (cells.len() > self.cells.len() || is_pushed()) {
+            let message = format!("row {number} has {} cells, and the header names {named}", last + 1);
             return Some(Err(Problem::invalid(message).hint("put a value that holds the separator in double quotes")));
         }
         let filled = self
@@ -106,15 +117,26 @@ impl Header<'_> {
         Some(filled.map(|(input, cell)| Ok((input.name.clone(), self.value(input, cell, number)?.into()))).collect())
     }
 
+    /// Whether a number's cell and the next may be the halves of `1,234`.
+    fn splits_thousands(&self, cells: &[String]) -> bool {
+        let are_halves = |first: &str, second: &str| {
+            let (thousands, rest) =
+                (first.trim().trim_start_matches('-'), second.split('.').next().unwrap_or_default());
+            digits(thousands) && digits(rest) && may_be_thousands(thousands, rest)
+        };
+        let is_number = |input: &Option<&Input>| input.is_some_and(|input| input.ty == Type::Number);
+        let mut pairs = self.inputs.iter().zip(cells.windows(2));
+        self.separator == Some(b',') && pairs.any(|(input, pair)| is_number(input) && are_halves(&pair[0], &pair[1]))
+    }
+
     fn value(&self, input: &Input, cell: &str, number: usize) -> Result<String, Problem> {
-        let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
         match cell
             .trim_start_matches('-')
             .split_once([',', '.'])
-            .filter(|_| input.ty == Type::Number && self.decimal_comma)
+            .filter(|_| input.ty == Type::Number && self.separator == Some(b';'))
         {
             Some((whole, rest)) if digits(whole) && digits(rest) => {
-                if rest.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0') {
+                if may_be_thousands(whole, rest) {
                     let message = format!(
                         "in row {number}, `{}` is \"{cell}\", whose mark may be decimal or for thousands",
                         input.name
