@@ -37,7 +37,7 @@ pub use flow::{Checked, Flow};
 pub use history::{History, Resumption, RunDetails, RunSummary, conversations_of};
 pub use leat_lang::{agent_schema, flow_schema, settings_schema, test_schema};
 pub use leat_sandbox::{CodeError, ErrorType, javascript};
-pub use leat_store::RunFilter;
+pub use leat_store::{BegunBatch, RunFilter};
 pub use mask::masked;
 pub use observe::{Observer, Silent, Update};
 pub use plans::{PlanFolder, PlanOptions, PlanResult, TaskResult};

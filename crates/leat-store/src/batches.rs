@@ -1,23 +1,41 @@
 //! Batches that have begun, so that one which was interrupted can be taken up again.
 
+use std::collections::HashMap;
+
 use crate::sql::cells;
-use crate::{Db, Result};
+use crate::{Db, Result, RunKey};
+
+pub struct BegunBatch {
+    pub id: String,
+    /// If it was interrupted, the runs that its rows have had, by the rows' names.
+    pub earlier_runs: Option<HashMap<String, RunKey>>,
+}
 
 impl Db<'_> {
-    /// Gives the batch's id, and whether it is that of an interrupted one with the same fingerprint.
-    /// `None` if another process is running it now.
-    pub fn begin_batch(&self, fingerprint: &str, afresh: bool) -> Result<Option<(String, bool)>> {
-        let earlier =
-            self.sql.query_one("SELECT owner, id FROM batches WHERE fingerprint = ?1", cells![fingerprint])?;
-        let interrupted = match earlier.map(|mut row| (row.text(), row.text())).filter(|_| !afresh) {
-            Some((owner, _)) if self.sql.is_alive(&owner)? => return Ok(None),
-            earlier => earlier.map(|(_, id)| id),
+    /// Takes up the interrupted batch with this fingerprint, or begins one. `None` if another process is running it.
+    pub fn begin_batch(&self, fingerprint: &str, afresh: bool) -> Result<Option<BegunBatch>> {
+        let select = "SELECT owner, id, after_run FROM batches WHERE fingerprint = ?1";
+        let Some(mut earlier) = self.sql.query_one(select, cells![fingerprint])?.filter(|_| !afresh) else {
+            return self.begin_new_batch(fingerprint).map(Some);
         };
-        let id = interrupted.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-        let upsert = "INSERT INTO batches (fingerprint, id, owner) VALUES (?1, ?2, ?3)
-            ON CONFLICT (fingerprint) DO UPDATE SET id = ?2, owner = ?3";
+        let (owner, id, after_run) = (earlier.text(), earlier.text(), earlier.integer());
+        if self.sql.is_alive(&owner)? {
+            return Ok(None);
+        }
+        self.sql.execute("UPDATE batches SET owner = ?2 WHERE fingerprint = ?1", cells![fingerprint, self.sql.me()])?;
+        let select = "SELECT batch_row, key FROM runs WHERE key > ?1 AND batch_row IS NOT NULL";
+        let runs = self.sql.query(select, cells![after_run])?.into_iter();
+        let earlier_runs = Some(runs.map(|mut row| (row.text(), RunKey(row.integer()))).collect());
+        Ok(Some(BegunBatch { id, earlier_runs }))
+    }
+
+    fn begin_new_batch(&self, fingerprint: &str) -> Result<BegunBatch> {
+        let id = uuid::Uuid::new_v4().to_string();
+        let upsert = "INSERT INTO batches (fingerprint, id, owner, after_run)
+            VALUES (?1, ?2, ?3, (SELECT coalesce(max(key), 0) FROM runs))
+            ON CONFLICT (fingerprint) DO UPDATE SET id = ?2, owner = ?3, after_run = excluded.after_run";
         self.sql.execute(upsert, cells![fingerprint, &id, self.sql.me()])?;
-        Ok(Some((id, interrupted.is_some())))
+        Ok(BegunBatch { id, earlier_runs: None })
     }
 
     pub fn finish_batch(&self, id: &str) -> Result<()> {

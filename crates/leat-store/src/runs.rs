@@ -137,10 +137,6 @@ impl Db<'_> {
         Ok(self.runs_where("id = ?1", cells![id])?.pop())
     }
 
-    pub fn run_of_batch_row(&self, row: &str) -> Result<Option<RunRow>> {
-        Ok(self.runs_where("batch_row = ?1", cells![row])?.pop())
-    }
-
     pub fn run_by_key(&self, run: RunKey) -> Result<Option<RunRow>> {
         Ok(self.runs_where("key = ?1", cells![run.0])?.pop())
     }

@@ -71,11 +71,10 @@ impl Project {
         Ok(resumption)
     }
 
-    /// What an interrupted batch has of one row: its result, or its unfinished run.
-    pub async fn batch_row(self: &Arc<Self>, row: &str) -> Result<Option<Result<RunResult, Resumption>>, Problem> {
-        let name = row.to_owned();
+    /// What an interrupted batch has of one row: its result, or its unfinished run. `None` if it was pruned.
+    pub async fn batch_row(self: &Arc<Self>, run: RunKey) -> Result<Option<Result<RunResult, Resumption>>, Problem> {
         let find = move |db: &Db<'_>| {
-            db.run_of_batch_row(&name)?.map(|row| Ok((db.result_of(row.key)?.to_record()?, row))).transpose()
+            db.run_by_key(run)?.map(|row| Ok((db.result_of(row.key)?.to_record()?, row))).transpose()
         };
         Ok(match self.history()?.read(find).await? {
             Some((Some(result), row)) if row.status != "stopped" && !RunResult::awaits_resend(&result) => {

@@ -25,8 +25,11 @@ use crate::sqlite::Sqlite;
 use crate::{Error, Result};
 
 /// The format's version is how many of these have been applied. A released one never changes.
-const MIGRATIONS: &[&str] =
-    &[include_str!("../migrations/postgres/1-everything.sql"), include_str!("../migrations/postgres/2-cluster.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/postgres/1-everything.sql"),
+    include_str!("../migrations/postgres/2-cluster.sql"),
+    include_str!("../migrations/postgres/3-batches.sql"),
+];
 
 /// Where the keys of runs that have changed are announced.
 pub const CHANNEL: &str = "leat_runs";

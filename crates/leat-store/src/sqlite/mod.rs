@@ -23,6 +23,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/sqlite/3-agents.sql"),
     include_str!("../migrations/sqlite/4-serving.sql"),
     include_str!("../migrations/sqlite/5-activity.sql"),
+    include_str!("../migrations/sqlite/6-batches.sql"),
 ];
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -87,6 +88,14 @@ impl Sqlite {
             self.execute("COMMIT", &[])?;
         }
         Ok(self)
+    }
+
+    /// Begins to write, unless that means waiting for another process.
+    pub fn begin_at_once(&self) -> Result<()> {
+        self.connection.busy_timeout(Duration::ZERO)?;
+        let begun = self.begin(true);
+        self.connection.busy_timeout(PATIENCE)?;
+        begun
     }
 
     /// For results that may not fit in memory.

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use leat_core::{Map, Value, print};
-use leat_runtime::{Flow, Problem, Project, RunRequest, RunResult, Silent, Status};
+use leat_runtime::{BegunBatch, Flow, Problem, Project, RunRequest, RunResult, Silent, Status};
 use tokio_util::sync::CancellationToken;
 
 pub use self::results::Results;
@@ -36,8 +36,7 @@ pub struct Batch<'a> {
 
 /// The batch as the store knows it.
 struct Record {
-    id: String,
-    was_interrupted: bool,
+    begun: BegunBatch,
     /// How many rows have had each digest so far.
     seen: RefCell<HashMap<String, usize>>,
 }
@@ -47,9 +46,9 @@ impl Batch<'_> {
         let columns = Columns::new(self.flow, &self.request, self.project.settings.limits.file_bytes);
         let bar = progress::bar(None, "{spinner} {bar:30} {pos}/{len} rows, {per_sec:0}, {eta} left {msg}");
         let opened = rows::read(path, columns, bar.clone()).await;
-        let mut rows = opened.inspect_err(|_| bar.iter().for_each(|bar| bar.finish_and_clear()))?;
+        let rows = opened.inspect_err(|_| bar.iter().for_each(|bar| bar.finish_and_clear()))?;
         let record = self.begin(path).await?;
-        let rows = futures_util::stream::poll_fn(|context| rows.poll_recv(context)).take_until(stop.cancelled());
+        let rows = rows.take_until(stop.cancelled());
         let record = record.as_ref();
         // A file's rows name files from its own folder.
         let (is_folder, beside) = (path.is_dir(), path.with_file_name(""));
@@ -91,7 +90,7 @@ impl Batch<'_> {
                 "some calls were in flight when the batch was cut short; \
                 the same command sends those again, and no others",
             );
-        } else if let Some(id) = record.map(|record| record.id.clone()) {
+        } else if let Some(id) = record.map(|record| record.begun.id.clone()) {
             self.project.history()?.write(move |db| db.finish_batch(&id)).await?;
         }
         Ok(match (total, failed, paused) {
@@ -122,13 +121,13 @@ impl Batch<'_> {
         identity.extend(self.request.files.iter().map(|file| format!(" {file}")));
         let (fingerprint, afresh) = (print::sha256(identity), self.afresh);
         let begun = self.project.history()?.write(move |db| db.begin_batch(&fingerprint, afresh)).await?;
-        let (id, was_interrupted) = begun.ok_or_else(|| {
+        let begun = begun.ok_or_else(|| {
             Problem::failed("another process is running this batch").hint("to run it twice at once, pass `--fresh`")
         })?;
-        if was_interrupted {
+        if begun.earlier_runs.is_some() {
             output::note("going on with an interrupted batch; to run every row again, pass `--fresh`");
         }
-        Ok(Some(Record { id, was_interrupted, seen: RefCell::default() }))
+        Ok(Some(Record { begun, seen: RefCell::default() }))
     }
 
     async fn run_row(
@@ -140,12 +139,13 @@ impl Batch<'_> {
     ) -> Result<RunResult, Problem> {
         let mut request = self.request_for(row.inputs?);
         self.project.attach_inputs(&self.flow.graph.inputs, &mut request.inputs, folder)?;
-        if let Some(Record { id, was_interrupted, seen }) = record {
+        if let Some(Record { begun: BegunBatch { id, earlier_runs }, seen }) = record {
             // A row is known by its values, so that one which has moved is not run again, and one that was edited is.
             let digest = print::sha256(format!("{id} {} {:?}", Value::from(request.inputs.clone()), request.query));
             let repeat = *seen.borrow_mut().entry(digest.clone()).and_modify(|count| *count += 1).or_default();
             let name = format!("{digest} {repeat}");
-            match if *was_interrupted { self.project.batch_row(&name).await? } else { None } {
+            let earlier = earlier_runs.as_ref().and_then(|runs| runs.get(&name));
+            match if let Some(run) = earlier { self.project.batch_row(*run).await? } else { None } {
                 Some(Ok(finished)) => return Ok(finished),
                 Some(Err(unfinished)) => return unfinished.run(&mut Silent, stop).await,
                 None => request.batch_row = Some(name),

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use futures_util::{Stream, StreamExt, stream};
 use indicatif::ProgressBar;
 use leat_core::input::Input;
 use leat_core::{Map, Type};
@@ -12,7 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::{csv, json_lines, xlsx};
 
-const ROWS_AHEAD: usize = 64;
+const ROWS_AHEAD: usize = 32;
 
 pub struct Row {
     pub number: usize,
@@ -55,8 +56,8 @@ impl Columns {
 
 /// Reading has a thread of its own, since a pipe may keep it waiting while runs are under way. A fault of the whole
 /// file is found before the first row. The `bar` is told how many rows there are.
-pub async fn read(path: &Path, columns: Columns, bar: Option<ProgressBar>) -> Result<mpsc::Receiver<Row>, Problem> {
-    let ((sender, receiver), (verdict, judged)) = (mpsc::channel(ROWS_AHEAD), oneshot::channel());
+pub async fn read(path: &Path, columns: Columns, bar: Option<ProgressBar>) -> Result<impl Stream<Item = Row>, Problem> {
+    let ((sender, mut receiver), (verdict, judged)) = (mpsc::channel(ROWS_AHEAD), oneshot::channel());
     if let Some(bar) = bar.filter(|_| path.is_file() || path.is_dir()) {
         let (path, columns, mut count) = (path.to_owned(), Columns { warns: false, ..columns.clone() }, 0);
         std::thread::spawn(move || {
@@ -88,7 +89,8 @@ pub async fn read(path: &Path, columns: Columns, bar: Option<ProgressBar>) -> Re
     if !from_pipe {
         judged.await.unwrap_or(Ok(()))?;
     }
-    Ok(receiver)
+    // Taken one at a time, each row would wake the thread.
+    Ok(stream::poll_fn(move |context| receiver.poll_recv(context)).ready_chunks(ROWS_AHEAD).flat_map(stream::iter))
 }
 
 fn each_row(path: &Path, columns: &Columns, sink: Sink<'_>) -> Result<(), Problem> {

@@ -52,26 +52,30 @@ fn tables_as_people_save_them_read_alike() {
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
-    let files: [&[u8]; 5] = [
+    let files: [&[u8]; 6] = [
         "order_id,total,note\n007,12.5,\"a, b\"\né,3,\n".as_bytes(),
         "\u{feff}sep=;\r\nOrder ID;TOTAL;Note\r\n007;12,5;a, b\r\n;;\r\n\r\né;3;\r\n".as_bytes(),
         "Orders of May,,,\n,,,\nnote, total ,extra,order-id\n\"a, b\", 12.5,x,007\n,3,y,é".as_bytes(),
         "Total\norder_id|total|note\r007|12.5|a, b\ré|3|\r".as_bytes(),
+        "order_id,total,note,,\n007,12.5,\"a, b\",,check this\né,3,,,\n".as_bytes(),
         &utf16,
     ];
     files.into_iter().for_each(|file| assert_eq!(table("rows.csv", file), expected));
+    assert_eq!(table("rows.csv", "order_id,total,\n17,250,check this\n"), ["17|250|none"]);
     let workbook = std::fs::read(repository().join("crates/leat/tests/leat/fixtures/orders.xlsx")).unwrap();
     assert_eq!(table("rows.xlsx", workbook), ["007|12.5|a, b", "é|3|2024-03-05", "in row 7, `Total` is #DIV/0!"]);
 }
 
 #[test]
 fn a_table_that_could_be_misread_says_why() {
-    let cases: [(&[u8], &str); 7] = [
+    let cases: [(&[u8], &str); 9] = [
         (b"order,total\n1,2\n", "has no column `order_id`"),
         (b"order_id,total,Total\n1,2,3\n", "two columns for `total`"),
         (b"order_id,total\ncaf\xe9,2\n", "not UTF-8"),
         (b"order_id;total\r\n\r\n1;1.250\r\n", "in row 3, `total` is \"1.250\""),
         (b"order_id,total\n1,2,5\n", "row 2 has 3 cells"),
+        (b"order_id,total,\nA,1,234.50\n", "row 2 has 3 cells, and the header names 2"),
+        (b"order_id,total,note,\nA,1,one, two,\n", "row 2 has 4 cells, and the header names 3"),
         (b"order_id,total\n\"1,2\n3,4\n", "row 2 opens a quote"),
         (b"order_id,total\n", "has no rows"),
     ];
@@ -104,6 +108,24 @@ answer: '{{ a.body }}'";
     assert_eq!(server.paths(), ["/1", "/2", "/3", "/3", "/4"]);
     folder.leat(&command).exits(0);
     assert_eq!(server.paths().len(), 9);
+}
+
+#[test]
+fn a_batch_that_was_interrupted_in_format_5_goes_on() {
+    let server = Server::start(|request, reply| if request.index == 1 { reply.stall() } else { reply.text(200, "") });
+    let flow = "inputs: {n: {type: number}}
+steps: [{id: a, type: http, method: GET, url: '{{ env.API }}/{{ inputs.n }}'}]\nanswer: done";
+    let folder = Folder::with_flow(flow).served_by(&server).file("rows.csv", "n\n1\n2\n").on_sqlite();
+    let command = ["run", "flow.yaml", "--batch", "rows.csv", "--concurrency", "1"];
+    let mut child = folder.spawn(&command);
+    server.wait_for_requests(2);
+    child.kill().unwrap();
+    finish(child);
+    let as_it_was = "ALTER TABLE batches DROP COLUMN after_run;
+        CREATE INDEX runs_in_batch ON runs (batch_row) WHERE batch_row IS NOT NULL; PRAGMA user_version = 5";
+    rusqlite::Connection::open(folder.path("home/leat.db")).unwrap().execute_batch(as_it_was).unwrap();
+    folder.leat(&command).exits(0);
+    assert_eq!(server.paths(), ["/1", "/2", "/2"]);
 }
 
 #[test]

@@ -132,6 +132,21 @@ fn a_newer_database_is_refused_untouched() {
 }
 
 #[test]
+fn a_run_waits_for_another_process_that_is_writing() {
+    let folder = Folder::with_flow("steps: [{id: a, type: http, method: GET, url: '{{ env.API }}'}]\nanswer: done");
+    let database = folder.path("home/leat.db");
+    let server = Server::start(move |_, reply| {
+        let writer = rusqlite::Connection::open(&database).unwrap();
+        writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+        reply.text(200, "");
+        std::thread::sleep(std::time::Duration::from_millis(500));
+    });
+    let folder = folder.served_by(&server).on_sqlite();
+    assert_eq!(folder.run(json!({}))["answer"], "done");
+    assert_eq!(folder.json(&["runs", "list"])["runs"][0]["status"], "succeeded");
+}
+
+#[test]
 fn a_folder_that_cannot_be_written_is_named_before_anything_runs() {
     let server = Server::echo();
     let folder = call(&server, "method: POST, url: '{{ env.API }}'").file("home", "a file in the way").on_sqlite();

@@ -1,0 +1,2 @@
+DROP INDEX runs_in_batch;
+ALTER TABLE batches ADD COLUMN after_run BIGINT NOT NULL DEFAULT 0;
