@@ -265,7 +265,7 @@ impl Journal {
     ) -> Result<T, Problem> {
         let handover = self.handover;
         let (run, holder, writes) = (self.run.clone(), self.holder.clone(), std::mem::take(&mut self.unsaved));
-        let committed = self.history.0.write_brief(move |db| {
+        let committed = self.history.write_brief(move |db| {
             if let Some(holder) = &holder {
                 db.require_holder(holder)?;
             }
@@ -283,7 +283,7 @@ impl Journal {
             })?;
             last(db, run).map(|given| (run, db.holder(), given))
         });
-        let (run, holder, given) = committed.await.map_err(|error| self.history.problem(error))?;
+        let (run, holder, given) = committed.await?;
         (self.run, self.holder) = (Run::Stored(run), Some(holder));
         Ok(given)
     }

@@ -43,6 +43,13 @@ impl History {
         self.0.write(job).await.map_err(|error| self.problem(error))
     }
 
+    async fn write_brief<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.0.write_brief(job).await.map_err(|error| self.problem(error))
+    }
+
     fn problem(&self, error: leat_store::Error) -> Problem {
         let mut problem = Problem::from(error.at(&self.0.place));
         problem.error.of_store = Some(error);

@@ -15,6 +15,8 @@ pub const HEADER_WITHIN: usize = 30;
 pub struct Header<'a> {
     inputs: Vec<Option<&'a Input>>,
     cells: Vec<String>,
+    /// How many columns there are up to the last that has a name.
+    named: usize,
     /// With `;`, the file's numbers may be written `1.234,5`. A workbook has none.
     pub separator: Option<u8>,
 }
@@ -22,6 +24,10 @@ pub struct Header<'a> {
 /// `Order ID` and `order-id` are both `order_id`.
 fn normal(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+fn last_filled(cells: &[String]) -> Option<usize> {
+    cells.iter().rposition(|cell| !cell.trim().is_empty())
 }
 
 fn digits(text: &str) -> bool {
@@ -86,7 +92,8 @@ impl Columns {
                 ));
             }
         }
-        Ok(Header { inputs, cells: cells.to_vec(), separator: None })
+        let named = last_filled(cells).map_or(0, |at| at + 1);
+        Ok(Header { inputs, cells: cells.to_vec(), named, separator: None })
     }
 }
 
@@ -97,12 +104,11 @@ impl Header<'_> {
 
     /// `None` for a row that is empty, or is the header again. An empty cell gives no input.
     pub fn row(&self, cells: &[String], number: usize) -> Option<Result<Map, Problem>> {
-        let last = cells.iter().rposition(|cell| !cell.trim().is_empty())?;
+        let (last, named) = (last_filled(cells)?, self.named);
         if cells == self.cells {
             return None;
         }
         // Columns with no name may hold notes, but they are also where a value that was split pushes the others.
-        let named = self.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |at| at + 1);
         let is_pushed = || !cells[named].trim().is_empty() && self.splits_thousands(cells);
         if last >= named && (cells.len() > self.cells.len() || is_pushed()) {
             let message = format!("row {number} has {} cells, and the header names {named}", last + 1);
