@@ -128,7 +128,7 @@ fn message(message: &Message, target: &Target, read: ReadFile<'_>) -> Result<Cha
     if let Some(id) = &message.call_id {
         return Ok(ToolResponse::new(&**id, &*message.text).into());
     }
-    let mut parts: Vec<ContentPart> = message.thought.to_record().unwrap_or_default();
+    let mut parts = thought_parts(&message.thought);
     // Gemini's signature goes with the part after it, which has to be the call.
     let at = if target.protocol == AdapterKind::Gemini { 0 } else { parts.len() };
     parts.splice(at..at, (!message.text.is_empty()).then(|| ContentPart::from_text(&*message.text)));
@@ -153,6 +153,17 @@ fn message(message: &Message, target: &Target, read: ReadFile<'_>) -> Result<Cha
         Role::User | Role::Tool => ChatMessage::user(content),
         Role::Assistant => ChatMessage::assistant(content),
     })
+}
+
+fn thought_parts(thought: &Value) -> Vec<ContentPart> {
+    let mut parts = thought.to_json();
+    // The library cannot read back the model's name that it writes beside a redacted block.
+    for part in parts.as_array_mut().into_iter().flatten() {
+        if let Some(model) = part.pointer_mut("/Custom/model_iden") {
+            model.take();
+        }
+    }
+    serde_json::from_value(parts).unwrap_or_default()
 }
 
 fn reply(text: String, reasoning: String, end: StreamEnd) -> ModelReply {
