@@ -100,6 +100,12 @@ impl<'a> Service<'a> {
             exchange(self.request(input, net)?).await.map_err(|failure| self.named(failure))?;
         let failure = match body["results"].as_array() {
             _ if !(200..300).contains(&status) => self.refusal(status, &headers, &body),
+            Some(results)
+                if results.is_empty()
+                    && let Some(failure) = blocked_engines(&body) =>
+            {
+                failure
+            }
             Some(results) => return Ok(results.clone()),
             None => Failure::fatal("the reply is not a list of search results").hint(self.check_address()),
         };
@@ -164,6 +170,21 @@ impl<'a> Service<'a> {
         let name = if matches!(self, Service::Tavily { .. }) { "Tavily" } else { "SearXNG" };
         Failure { message: format!("{name}: {}", failure.message), ..failure }
     }
+}
+
+/// SearXNG answers 200 even if no engine did. It lists each that failed as a name and a reason.
+fn blocked_engines(body: &Json) -> Option<Failure> {
+    let engines = body["unresponsive_engines"].as_array().filter(|engines| !engines.is_empty())?;
+    let describe = |engine: &Json| match (engine[0].as_str(), engine[1].as_str()) {
+        (Some(name), Some(reason)) => format!("{name} ({reason})"),
+        _ => engine.to_string(),
+    };
+    let engines = engines.iter().map(describe).collect::<Vec<_>>().join(", ");
+    let message = format!("nothing was found, and these engines did not answer: {}", print::excerpt(&engines, 300));
+    Some(
+        Failure::new(FailureKind::Transient, message)
+            .hint("try again later, or turn on other engines in the instance's settings.yml"),
+    )
 }
 
 fn search_url(base: &str, setting: &str) -> Result<Url, Failure> {
@@ -231,6 +252,21 @@ mod tests {
         assert_eq!(outputs["results"], results);
         let request = &mock.requests()[0];
         assert!(request.starts_with("GET /sx/search?q=a%26b+c&format=json ") && !request.contains(KEY), "{request}");
+    }
+
+    #[tokio::test]
+    async fn blocked_engines_are_an_error_if_nothing_was_found() {
+        let search = async |results: Json, engines: Json| {
+            let body = json!({ "results": results, "unresponsive_engines": engines });
+            let mock = Mock::start([reply(200, &[], body.to_string())]).await;
+            Bench::new().variable("SEARXNG_URL", &mock.url).call("web_search", json!({ "query": "a" })).await
+        };
+        let blocked = json!([["brave", "Suspended: too many requests"], ["duckduckgo", "CAPTCHA"]]);
+        let failure = search(json!([]), blocked.clone()).await.unwrap_err();
+        assert!(failure.message.ends_with("brave (Suspended: too many requests), duckduckgo (CAPTCHA)"), "{failure:?}");
+        assert_eq!(failure.kind, FailureKind::Transient);
+        assert_eq!(search(json!([{ "title": "A" }]), blocked).await.unwrap()["count"], 1);
+        assert_eq!(search(json!([]), json!([])).await.unwrap()["count"], 0);
     }
 
     #[tokio::test]
