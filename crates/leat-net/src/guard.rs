@@ -2,10 +2,20 @@
 
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::time::Duration;
 
-use leat_core::effect::Failure;
+use leat_core::effect::{Failure, FailureKind};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
+
+use crate::proxies::is_within;
+
+/// Where only the proxy can look names up, this machine's resolver may never answer.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Names in these mean something only inside a network.
+const INTERNAL_DOMAINS: [&str; 9] =
+    ["corp", "home", "home.arpa", "internal", "intranet", "lan", "local", "localdomain", "svc"];
 
 pub struct Guard {
     allow_hosts: Vec<String>,
@@ -31,6 +41,32 @@ impl Guard {
         };
         if is_public(address) { Ok(true) } else { Err((&Refused { host: host.to_owned() }).into()) }
     }
+}
+
+/// Checks a name before it is handed to a proxy, which looks it up again.
+pub(crate) async fn check_for_proxy(url: &Url) -> Result<(), Failure> {
+    let Some(name) = url.domain() else { return Ok(()) };
+    let found = tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((name, 0))).await;
+    let addresses: Vec<_> = found.into_iter().flatten().flatten().map(|address| address.ip()).collect();
+    check_lookup(url, &addresses)
+}
+
+/// A name with no known address passes only over HTTPS. If it leads to a private service, that service has no
+/// certificate for it, and so is sent no request.
+fn check_lookup(url: &Url, addresses: &[IpAddr]) -> Result<(), Failure> {
+    let refused = Refused { host: url.host_str().unwrap_or_default().to_owned() };
+    if !addresses.is_empty() {
+        return if addresses.iter().copied().all(is_public) { Ok(()) } else { Err((&refused).into()) };
+    }
+    let is_one_word = !refused.host.trim_end_matches('.').contains('.');
+    if is_one_word || INTERNAL_DOMAINS.iter().any(|domain| is_within(url, domain)) {
+        return Err((&refused).into());
+    }
+    if url.scheme() == "https" {
+        return Ok(());
+    }
+    let message = format!("`{}` came from data and cannot be looked up here, so it may be private", refused.host);
+    Err(Failure::new(FailureKind::Unsent, message).hint(format!("use `https://`; or, {}", refused.cure())))
 }
 
 pub fn is_public(address: IpAddr) -> bool {
@@ -78,6 +114,12 @@ pub(crate) struct Refused {
     host: String,
 }
 
+impl Refused {
+    fn cure(&self) -> String {
+        format!("if it is meant, add \"{}\" to `allow_hosts` in leat.toml, or to LEAT_ALLOW_HOSTS", self.host)
+    }
+}
+
 impl std::error::Error for Refused {}
 
 impl fmt::Display for Refused {
@@ -88,9 +130,7 @@ impl fmt::Display for Refused {
 
 impl From<&Refused> for Failure {
     fn from(refused: &Refused) -> Failure {
-        let hint =
-            format!("if it is meant, add \"{}\" to `allow_hosts` in leat.toml, or to LEAT_ALLOW_HOSTS", refused.host);
-        Failure::fatal(refused.to_string()).hint(hint)
+        Failure::fatal(refused.to_string()).hint(refused.cure())
     }
 }
 
@@ -108,6 +148,22 @@ mod tests {
         for address in "1.1.1.1 100.128.0.1 172.32.0.1 ::ffff:8.8.8.8 64:ff9b::808:808 2606:4700::1".split_whitespace()
         {
             assert!(is_public(address.parse().unwrap()), "{address}");
+        }
+    }
+
+    #[test]
+    fn a_name_goes_to_a_proxy_if_it_is_public_or_if_tls_vouches_for_it() {
+        for (url, addresses, passes) in [
+            ("http://a.test", "1.1.1.1 2606:4700::1", true),
+            ("https://a.test", "1.1.1.1 10.0.0.1", false),
+            ("https://a.test", "", true),
+            ("http://a.test", "", false),
+            ("https://wiki", "", false),
+            ("https://wiki.", "", false),
+            ("https://wiki.internal.", "", false),
+        ] {
+            let addresses: Vec<_> = addresses.split_whitespace().map(|address| address.parse().unwrap()).collect();
+            assert_eq!(check_lookup(&url.parse().unwrap(), &addresses).is_ok(), passes, "{url} {addresses:?}");
         }
     }
 

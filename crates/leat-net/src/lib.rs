@@ -1,33 +1,40 @@
 //! HTTP requests, and the guard on where data may send them.
 
+mod authorities;
 mod clients;
 mod errors;
 pub mod guard;
 mod multipart;
+pub mod oauth;
+mod proxies;
+pub mod redirects;
 mod reply;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use leat_core::effect::{Failure, HttpBody, HttpRequest, Timeouts};
 use leat_core::limits;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Body, Method, Response};
+use reqwest::{Body, Client, Method, Response};
 use tokio::time::timeout;
 use url::Url;
 
+pub use crate::authorities::CERTIFICATE_VARIABLES;
+use crate::clients::{Clients, Options};
 pub use crate::errors::transport_failure;
 use crate::guard::Guard;
 pub use crate::multipart::{Part, multipart};
+pub use crate::proxies::{PROXY_VARIABLES, is_loopback};
+use crate::redirects::{MAX_REDIRECTS, Redirects};
 pub use crate::reply::{Reply, retry_after_ms};
-
-const MAX_REDIRECTS: usize = 10;
 
 /// A body smaller than this goes into the socket's buffer at once, so sending it takes no time worth allowing for.
 const BUFFERED_BYTES: usize = 64 * 1024;
 
 pub struct Net {
     guard: Guard,
-    clients: clients::Clients,
+    clients: Clients,
     response_bytes: usize,
 }
 
@@ -41,23 +48,49 @@ struct Hop {
 }
 
 impl Net {
+    /// It connects directly, and trusts the system's authorities.
     pub fn new(allow_hosts: Vec<String>, response_bytes: usize) -> Net {
         Net { guard: Guard::new(allow_hosts), clients: Default::default(), response_bytes }
     }
 
+    /// Uses the proxies and the certificate authorities that these environment variables name.
+    pub fn with_variables(self, variables: &BTreeMap<String, String>) -> Net {
+        Net { clients: Clients::new(variables), ..self }
+    }
+
     /// A client for a service that the settings name. It neither retries nor follows redirects.
-    pub fn client_for(&self, url: &str) -> Result<reqwest::Client, Failure> {
-        self.clients.get(!url.starts_with("http://"), false, Timeouts::default().connect)
+    pub fn client_for(&self, url: &str) -> Result<Client, Failure> {
+        self.clients.get(Url::parse(url).map_or(Ok(Options::default()), |url| self.options(&url))?)
+    }
+
+    /// A client for a library that makes its own requests, for the hop to `url` of a request that began at `first`.
+    /// It gives a 307 or 308 as an error, which [`redirects::target_of`] reads.
+    pub async fn client_for_hop(&self, first: &Url, url: &Url) -> Result<Client, Failure> {
+        let options = Options { redirects: Redirects::AsErrors, ..self.options(url)? };
+        self.client(url, url.host() != first.host(), options).await
     }
 
     pub async fn send(&self, request: &HttpRequest) -> Result<Reply, Failure> {
-        let exchange = async {
-            let mut response = self.follow(request).await?;
-            let (status, url) = (response.status().as_u16(), response.url().clone());
-            let headers = std::mem::take(response.headers_mut());
-            Ok(Reply { status, url, headers, bytes: self.read_body(response, request.timeouts).await? })
+        self.receive(request, self.follow(request).await).await
+    }
+
+    /// As [`Net::send`], but a redirect is the reply. It suits a request whose body holds a secret.
+    async fn send_once(&self, request: &HttpRequest) -> Result<Reply, Failure> {
+        let response = async { self.exchange(&Hop::first(request)?, request.timeouts).await };
+        self.receive(request, response.await).await
+    }
+
+    async fn receive(&self, request: &HttpRequest, response: Result<Response, Failure>) -> Result<Reply, Failure> {
+        let reply = async {
+            let mut response = response?;
+            Ok(Reply {
+                status: response.status().as_u16(),
+                url: response.url().clone(),
+                headers: std::mem::take(response.headers_mut()),
+                bytes: self.read_body(response, request.timeouts).await?,
+            })
         };
-        exchange
+        reply
             .await
             .map_err(|failure: Failure| Failure { message: format!("{request}: {}", failure.message), ..failure })
     }
@@ -79,13 +112,12 @@ impl Net {
             }
             hop.guarded |= hop.url.host() != first.host();
         }
-        Err(Failure::fatal(format!("there were more than {MAX_REDIRECTS} redirects"))
-            .hint("the server may be in a loop"))
+        Err(redirects::too_many())
     }
 
     async fn exchange(&self, hop: &Hop, timeouts: Timeouts) -> Result<Response, Failure> {
-        let guarded = hop.guarded && self.guard.must_check_name(&hop.url)?;
-        let client = self.clients.get(hop.url.scheme() == "https", guarded, timeouts.connect)?;
+        let options = Options { connect_seconds: timeouts.connect, ..self.options(&hop.url)? };
+        let client = self.client(&hop.url, hop.guarded, options).await?;
         let mut request = reqwest::Request::new(hop.method.clone(), hop.url.clone());
         *request.headers_mut() = hop.headers.clone();
         let bytes = hop.body.as_ref().and_then(Body::as_bytes);
@@ -93,7 +125,28 @@ impl Net {
         let large = bytes.is_some_and(|bytes| bytes.len() > BUFFERED_BYTES);
         let seconds = timeouts.read + if large { timeouts.write } else { 0 };
         let sent = timeout(Duration::from_secs(seconds), client.execute(request)).await;
-        sent.map_err(|_| errors::silence(seconds))?.map_err(|error| transport_failure(&error))
+        sent.map_err(|_| errors::silence(seconds))?.map_err(|error| match self.clients.proxies.for_url(&hop.url) {
+            Ok(Some(_)) => errors::proxied_failure(&error),
+            _ => transport_failure(&error),
+        })
+    }
+
+    fn options(&self, url: &Url) -> Result<Options, Failure> {
+        let proxy = self.clients.proxies.for_url(url)?;
+        let tls = proxy.iter().chain([url]).any(|url| url.scheme() == "https");
+        Ok(Options { tls, ..Options::default() })
+    }
+
+    /// A `guarded` address has come from data.
+    async fn client(&self, url: &Url, guarded: bool, options: Options) -> Result<Client, Failure> {
+        if !guarded || !self.guard.must_check_name(url)? {
+            return self.clients.get(options);
+        }
+        if self.clients.proxies.for_url(url)?.is_some() {
+            guard::check_for_proxy(url).await?;
+            return self.clients.get(options);
+        }
+        self.clients.get(Options { public_only: true, ..options })
     }
 
     async fn read_body(&self, mut response: Response, timeouts: Timeouts) -> Result<Vec<u8>, Failure> {
@@ -150,8 +203,7 @@ impl Hop {
             self.headers.remove(header::CONTENT_TYPE);
             self.headers.remove(header::CONTENT_LENGTH);
         }
-        let secured = (self.url.scheme(), url.scheme(), self.url.port(), url.port()) == ("http", "https", None, None);
-        if url.origin() != self.url.origin() && !(secured && url.host() == self.url.host()) {
+        if !redirects::keeps_credentials(&self.url, &url) {
             // Any header may hold a key, so only those that cannot are kept.
             let harmless = [header::ACCEPT, header::ACCEPT_LANGUAGE, header::CONTENT_TYPE, header::USER_AGENT];
             self.headers =

@@ -75,7 +75,7 @@ impl Project {
                 None => Finding::fact("default model", "none; each `llm` step must name its own"),
             },
         ];
-        if let Some(Ok(store)) = self.database_url.as_ref().map(|_| self.disk()) {
+        if let Some(Ok(store)) = self.database.as_ref().map(|_| self.disk()) {
             let reached = store.read(|db| db.key("")).await.map_err(|error| error.at(&store.place));
             findings.push(Finding::new("database", reached.map(|_| store.place.clone())));
         }

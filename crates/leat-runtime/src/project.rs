@@ -11,7 +11,7 @@ use leat_knowledge::Knowledge;
 use leat_model::{Models, Routes};
 use leat_net::Net;
 use leat_sandbox::Sandbox;
-use leat_store::{Files, Store};
+use leat_store::{Database, Files, Store};
 use leat_tools::Mcp;
 
 use crate::agents::AgentFile;
@@ -31,7 +31,7 @@ pub struct Project {
     /// The data folder.
     pub home: Option<PathBuf>,
     pub keeps_history: bool,
-    pub(crate) database_url: Option<String>,
+    pub(crate) database: Option<Database>,
     pub(crate) history: OnceLock<Result<History, Problem>>,
     pub(crate) env: Arc<Map>,
     pub(crate) secrets: Arc<Map>,
@@ -100,6 +100,15 @@ impl Project {
         self.models.routes.variables.get(name).filter(|value| !value.is_empty()).cloned()
     }
 
+    pub fn net(&self) -> &Net {
+        &self.net
+    }
+
+    /// The model that takes a call for `named`, by the settings.
+    pub fn model_for(&self, named: Option<&ModelName>) -> Option<ModelName> {
+        self.models.routes.locate(named).ok().map(|target| target.name)
+    }
+
     fn new(path: &Path, Overrides { model, no_history, history }: Overrides) -> Result<Project, Problem> {
         let root = root_of(path);
         let file = Some(root.join(settings::FILE_NAME)).filter(|file| file.is_file());
@@ -119,7 +128,7 @@ impl Project {
             Some(hosts) => hosts.split(',').map(str::to_owned).collect(),
             None => settings.allow_hosts.clone(),
         };
-        let net = Arc::new(Net::new(allow_hosts, settings.limits.response_bytes));
+        let net = Arc::new(Net::new(allow_hosts, settings.limits.response_bytes).with_variables(&variables));
         let routes = Routes {
             forced: model.clone().map_or_else(|| model_variable(&variables), |model| Ok(Some(model)))?,
             default: settings.model.clone().map(|model| model.0),
@@ -130,25 +139,23 @@ impl Project {
         let home = home(&root, file.is_some(), &variables);
         let cache = etcetera::choose_base_strategy().ok().map(|folders| folders.cache_dir().join("leat/models"));
         let models = Arc::new(Models::new(routes, net.clone(), settings.limits.clone(), root.clone(), cache));
-        let database_url = variables
-            .get("LEAT_DATABASE_URL")
-            .filter(|url| !url.is_empty())
-            .or(settings.database_url.as_ref())
-            .cloned();
-        let shared = database_url
-            .as_deref()
-            .map(Store::shared)
-            .transpose()
-            .map_err(|error| error.at("`database_url`"))?
-            .map(Arc::new);
+        let variable = |name: &str| variables.get(name).filter(|value| !value.is_empty());
+        let database = variable("LEAT_DATABASE_URL").or(settings.database_url.as_ref()).map(|url| Database {
+            url: url.clone(),
+            folder: root.clone(),
+            cert_file: variable("SSL_CERT_FILE").map(PathBuf::from),
+        });
+        let shared =
+            database.as_ref().map(Store::shared).transpose().map_err(|error| error.at("`database_url`"))?.map(Arc::new);
+        let mcp = Mcp::new(settings.mcp.clone(), root.clone(), variables.clone());
         Ok(Project {
-            database_url,
+            database,
             last_good: HashMap::new(),
             forced_model: model,
             workspace: OnceLock::new(),
             files: Files::new(&home.clone().unwrap_or_else(|| root.join(".leat")))
                 .shared_through(shared.clone().filter(|_| !no_history)),
-            mcp: Mcp::new(settings.mcp.clone(), root.clone(), variables.clone()),
+            mcp,
             disk: shared.map_or_else(OnceLock::new, |store| Ok(store).into()),
             knowledge: OnceLock::new(),
             published: OnceLock::new(),
@@ -178,8 +185,9 @@ impl Project {
 
     /// Whether a command that is run in the current folder would find this project's history.
     pub fn is_found_from_here(&self) -> bool {
+        let url = |project: &Project| project.database.as_ref().map(|database| database.url.clone());
         Project::find(Path::new("."), Overrides::default())
-            .is_ok_and(|here| here.home == self.home && here.database_url == self.database_url)
+            .is_ok_and(|here| here.home == self.home && url(&here) == url(self))
     }
 }
 

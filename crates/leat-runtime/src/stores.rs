@@ -31,7 +31,7 @@ impl Project {
 
     /// Lets what only looks avoid making a database.
     pub(crate) fn has_data(&self) -> bool {
-        self.database_url.is_some() || self.home.as_ref().is_some_and(|home| Store::file_in(home).exists())
+        self.database.is_some() || self.home.as_ref().is_some_and(|home| Store::file_in(home).exists())
     }
 
     fn require_home(&self) -> Result<&Path, Problem> {
@@ -44,12 +44,13 @@ impl Project {
     pub async fn copy_store(&self) -> Result<Copied, Problem> {
         let unset =
             || Problem::invalid("there is no database to copy to").hint("set LEAT_DATABASE_URL, or `database_url`");
-        let (url, home) = (self.database_url.clone().ok_or_else(unset)?, self.require_home()?.to_owned());
+        let database = self.database.clone().ok_or_else(unset)?;
+        let home = self.require_home()?.to_owned();
         if !Store::file_in(&home).exists() {
             let missing = format!("there is no SQLite store in {}", home.display());
             return Err(Problem::invalid(missing).hint("run this in the project's folder, or set LEAT_HOME"));
         }
-        let copied = tokio::task::spawn_blocking(move || leat_store::copy_to_postgres(&home, &url)).await;
+        let copied = tokio::task::spawn_blocking(move || leat_store::copy_to_postgres(&home, &database)).await;
         let place = &self.disk()?.place;
         Ok(copied.map_err(|error| Problem::failed(error.to_string()))?.map_err(|error| error.at(place))?)
     }

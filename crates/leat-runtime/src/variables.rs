@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use leat_core::Limits;
+use leat_net::{CERTIFICATE_VARIABLES, PROXY_VARIABLES};
 
 use crate::{Problem, files};
 
@@ -33,8 +34,21 @@ pub fn read(path: &Path) -> Result<BTreeMap<String, String>, Problem> {
             variables.insert(name, value);
         }
     }
-    let environment =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    // A relative path in the file is from the file's folder, wherever leat is run.
+    for name in CERTIFICATE_VARIABLES {
+        if let Some(value) = variables.get_mut(name).filter(|value| !value.is_empty()) {
+            *value = path.with_file_name("").join(&*value).display().to_string();
+        }
+    }
+    let environment: BTreeMap<_, _> = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect();
+    // The environment wins, whichever case each side writes a proxy's variable in.
+    for name in PROXY_VARIABLES {
+        if environment.contains_key(name) || environment.contains_key(&name.to_lowercase()) {
+            variables.retain(|written, _| !written.eq_ignore_ascii_case(name));
+        }
+    }
     variables.extend(environment);
     Ok(variables)
 }

@@ -8,14 +8,15 @@ use crate::index::Index;
 use crate::postgres::Postgres;
 use crate::sql::Sql;
 use crate::sqlite::{Posting, Sqlite};
-use crate::{Base, Db, Error, Files, Result};
+use crate::{Base, Database, Db, Error, Files, Result};
 
 /// How many rows each table got.
 pub type Copied = BTreeMap<String, usize>;
 
 /// It blocks, so it must not be called on a thread of an async runtime.
-pub fn copy_to_postgres(home: &Path, url: &str) -> Result<Copied> {
-    let (from, to) = (Sqlite::open(home, false)?, Postgres::new(url)?);
+pub fn copy_to_postgres(home: &Path, database: &Database) -> Result<Copied> {
+    let from = Sqlite::open(home, false)?;
+    let to = Postgres::new(database)?;
     from.begin(false).and_then(|()| to.begin(true))?;
     let select =
         "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite%'

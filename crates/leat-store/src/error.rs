@@ -58,12 +58,13 @@ impl Error {
             Error::Damaged(_) => "restore it from a backup, or move it away to start afresh",
             Error::BadUrl(_) => {
                 "write it as postgres://USER:PASSWORD@HOST/DATABASE, with `@` in a password as `%40`; \
-                `sslmode` may be `disable`, `prefer`, `require` or `verify-full`"
+                `sslmode` may be `disable`, `prefer`, `require`, `verify-ca` or `verify-full`"
             }
             Error::Unreachable(_) => "check that it is running, and the host, user and password in `database_url`",
             Error::Untrusted(_) => {
-                "name the authority that signed its certificate in SSL_CERT_FILE (a self-signed one needs `CA:FALSE`); \
-                for a server on this machine, add `?sslmode=disable`"
+                "add `?sslrootcert=FILE`, with the PEM certificate of the authority that signed the server's (a \
+                self-signed one needs `CA:FALSE`), and use a host name that the server's certificate has; for a server \
+                on this machine, add `?sslmode=disable`"
             }
             Error::LetGo => "a server goes on with its runs by itself; for any other, use `leat runs resume`",
             Error::Begun => "`leat runs show` has that run",

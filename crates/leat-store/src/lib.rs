@@ -48,8 +48,8 @@ use crate::jobs::{Job, Jobs};
 pub use crate::journal::{Approval, Entry};
 pub use crate::keys::Key;
 pub use crate::knowledge::{Base, DocumentKey, NewPassage, Passage};
-pub use crate::postgres::Changes;
 use crate::postgres::Postgres;
+pub use crate::postgres::{Changes, Database};
 pub use crate::runs::{Ending, NewRun, Prune, RunFilter, RunKey, RunRow};
 use crate::sql::Sql;
 use crate::sqlite::Sqlite;
@@ -79,8 +79,8 @@ impl Store {
     }
 
     /// A PostgreSQL database. The first job connects to it, and makes or migrates its tables.
-    pub fn shared(url: &str) -> Result<Store> {
-        Postgres::new(url).map(|postgres| Store { place: postgres.place(), jobs: Jobs::slow(postgres) })
+    pub fn shared(database: &Database) -> Result<Store> {
+        Postgres::new(database).map(|postgres| Store { place: postgres.place(), jobs: Jobs::slow(postgres) })
     }
 
     /// A store that lasts as long as the process.

@@ -7,6 +7,7 @@ mod settings;
 mod worker;
 
 use futures_util::future::BoxFuture;
+use leat_store::Database;
 
 pub use self::servers::Cluster;
 pub use self::settings::TemporalSettings;
@@ -41,8 +42,8 @@ pub trait Scheduler: Send + Sync {
 }
 
 impl Project {
-    fn shared_database(&self) -> Result<&str, Problem> {
-        self.database_url.as_deref().ok_or_else(|| {
+    fn shared_database(&self) -> Result<&Database, Problem> {
+        self.database.as_ref().ok_or_else(|| {
             Problem::invalid("servers and workers need a database that they share")
                 .hint("set LEAT_DATABASE_URL to a PostgreSQL database, or take [temporal] out of leat.toml")
         })

@@ -9,7 +9,7 @@ use std::time::Duration;
 use postgres::fallible_iterator::FallibleIterator;
 use tokio::sync::watch;
 
-use super::{CHANNEL, Postgres};
+use super::{CHANNEL, Database, Postgres};
 use crate::{Result, RunKey};
 
 type Followers = Mutex<HashMap<i64, watch::Sender<()>>>;
@@ -20,8 +20,9 @@ pub struct Changes(Arc<Followers>);
 
 impl Changes {
     /// Listens on a connection of its own, for as long as it lives.
-    pub fn listen(url: &str) -> Result<Changes> {
-        let (postgres, followers) = (Postgres::new(url)?, Arc::default());
+    pub fn listen(database: &Database) -> Result<Changes> {
+        let postgres = Postgres::new(database)?;
+        let followers = Arc::default();
         let while_wanted = Arc::downgrade(&followers);
         std::thread::spawn(move || {
             while relay(&postgres, &while_wanted).is_err() && while_wanted.strong_count() > 0 {

@@ -6,20 +6,20 @@
 mod cells;
 mod changes;
 mod index;
+mod tls;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use postgres::config::SslMode;
 use postgres::error::SqlState;
 use postgres::fallible_iterator::FallibleIterator;
 use postgres::{Client, Config, NoTls, Statement};
-use rustls_platform_verifier::BuilderVerifierExt;
-use tokio_postgres_rustls::MakeRustlsConnect;
 
 pub use self::changes::Changes;
+use self::tls::Trust;
 use crate::sql::{Cell, Row, Sql, cells};
 use crate::sqlite::Sqlite;
 use crate::{Error, Result};
@@ -48,8 +48,19 @@ const BEGIN_WRITING: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_adv
 const PATIENCE: Duration = Duration::from_secs(10);
 const MOST_STATEMENTS: usize = 256;
 
+/// Where a PostgreSQL database is.
+#[derive(Clone)]
+pub struct Database {
+    pub url: String,
+    /// A relative `sslrootcert` is in this folder.
+    pub folder: PathBuf,
+    /// Authorities to trust beside the system's, if the URL names none.
+    pub cert_file: Option<PathBuf>,
+}
+
 pub struct Postgres {
     config: Config,
+    trust: Trust,
     /// Made by the first transaction, and by the first after it was lost.
     connection: RefCell<Option<Connection>>,
     stemmer: RefCell<Option<Sqlite>>,
@@ -62,17 +73,16 @@ struct Connection {
 }
 
 impl Postgres {
-    pub fn new(url: &str) -> Result<Postgres> {
+    pub fn new(database: &Database) -> Result<Postgres> {
         // Part of the password would be taken for a host or a database, which messages name.
-        if url.matches('@').count() > 1 {
+        if database.url.matches('@').count() > 1 {
             return Err(Error::BadUrl("it has more than one `@`".into()));
         }
-        // Certificates and names are always verified, which is what `verify-full` asks for.
-        let url = url.replace("sslmode=verify-full", "sslmode=require");
+        let (url, trust) = tls::split(database);
         let mut config: Config = url.parse().map_err(|error| Error::BadUrl(described(&error)))?;
         config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(PATIENCE));
         config.keepalives_idle(PATIENCE).keepalives_interval(PATIENCE).keepalives_retries(2);
-        Ok(Postgres { config, connection: RefCell::default(), stemmer: RefCell::default() })
+        Ok(Postgres { config, trust, connection: RefCell::default(), stemmer: RefCell::default() })
     }
 
     /// For messages, so without the password.
@@ -84,7 +94,7 @@ impl Postgres {
         let client = if self.config.get_ssl_mode() == SslMode::Disable {
             self.config.connect(NoTls)
         } else {
-            self.config.connect(tls().map_err(|error| Error::Unreachable(error.to_string()))?)
+            self.config.connect(self.trust.connector()?)
         };
         client.map_err(|error| match described(&error) {
             said if error.as_db_error().is_none() && said.contains("TLS") => Error::Untrusted(said),
@@ -134,13 +144,6 @@ impl Postgres {
     pub fn script(&self, sql: &str) -> Result<()> {
         self.with(|connection| connection.client.batch_execute(sql))
     }
-}
-
-fn tls() -> std::result::Result<MakeRustlsConnect, rustls::Error> {
-    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-    Ok(MakeRustlsConnect::new(
-        builder.with_safe_default_protocol_versions()?.with_platform_verifier()?.with_no_client_auth(),
-    ))
 }
 
 impl Connection {

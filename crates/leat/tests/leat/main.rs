@@ -19,6 +19,7 @@ mod knowledge;
 mod models;
 mod plans;
 mod postgres;
+mod postgres_tls;
 mod released;
 mod resume;
 mod sandbox;

@@ -2,6 +2,8 @@
 
 pub mod client;
 pub mod database;
+pub mod mcp;
+pub mod network;
 pub mod server;
 pub mod serving;
 pub mod temporal;

@@ -24,6 +24,8 @@ pub struct Request {
     pub path: String,
     pub headers: HashMap<String, String>,
     pub body: String,
+    /// The body as it came.
+    pub bytes: Vec<u8>,
     /// How many came before it.
     pub index: usize,
 }
@@ -127,6 +129,7 @@ fn read_request(stream: &TcpStream) -> Option<Request> {
         path: first.next()?,
         headers,
         body: String::from_utf8_lossy(&body).into(),
+        bytes: body,
         index: 0,
     })
 }
