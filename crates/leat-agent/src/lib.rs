@@ -10,6 +10,7 @@ mod memory;
 mod prompt;
 mod research;
 mod stage;
+mod tool_result;
 mod tools;
 mod turn;
 

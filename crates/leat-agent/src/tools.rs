@@ -2,12 +2,14 @@
 
 use leat_core::agent::part;
 use leat_core::effect::{Failure, Message, ModelReply, Outcome, Request, Role, SkillRequest, ToolCall, ToolRequest};
-use leat_core::tool::{ToolSpec, plain_names};
+use leat_core::file::File;
+use leat_core::tool::{ToolSpec, is_remote, plain_names};
 use leat_core::{Map, Name, Value, map, print};
 
 use crate::prompt;
 use crate::research::{Found, Passages};
 use crate::stage::together;
+use crate::tool_result::ToolResult;
 use crate::turn::{Fallible, Script};
 
 pub struct Toolbox<'a> {
@@ -26,9 +28,22 @@ enum Target {
 }
 
 enum Called {
-    /// With whether an answer may rest on it.
-    Text(String, bool),
+    Told(Told),
     Found(Vec<Found>),
+}
+
+/// What the model is told of one call.
+struct Told {
+    text: String,
+    files: Vec<File>,
+    /// An answer may rest on it.
+    grounds: bool,
+}
+
+impl Told {
+    fn text(text: String, grounds: bool) -> Told {
+        Told { text, files: Vec::new(), grounds }
+    }
 }
 
 #[derive(Default)]
@@ -72,14 +87,15 @@ impl<'a> Toolbox<'a> {
         }
         let mut results = Results::default();
         for (called, call) in together(calls).await.into_iter().zip(&reply.tool_calls) {
-            let (text, grounds) = match called? {
-                Called::Text(text, grounds) => (text, grounds),
-                Called::Found(found) => {
-                    passages.add(found, self.script).map_or((prompt::NOTHING_FOUND.into(), false), |it| (it, true))
-                }
+            let Told { text, files, grounds } = match called? {
+                Called::Told(told) => told,
+                Called::Found(found) => match passages.add(found, self.script) {
+                    Some(text) => Told::text(text, true),
+                    None => Told::text(prompt::NOTHING_FOUND.into(), false),
+                },
             };
             results.grounds |= grounds;
-            results.messages.push(Message { call_id: Some(call.id.clone()), ..Message::new(Role::Tool, text) });
+            results.messages.push(Message { call_id: Some(call.id.clone()), files, ..Message::new(Role::Tool, text) });
         }
         Ok(results)
     }
@@ -104,7 +120,10 @@ impl<'a> Toolbox<'a> {
         let inputs = match &call.arguments {
             _ if cut_off => Err("the reply was cut off at the output limit; try again with shorter arguments".into()),
             _ if index >= most => Err(format!("at most {most} tools can be called at once")),
-            Value::Object(arguments) => self.offered[position].accept(arguments),
+            Value::Object(arguments) => match &self.targets[position] {
+                Target::Tool(name, _) if is_remote(name) => self.offered[position].accept_with_nulls(arguments),
+                _ => self.offered[position].accept(arguments),
+            },
             _ => Err("the arguments are not a JSON object".into()),
         };
         inputs.map(|inputs| (&self.targets[position], inputs)).map_err(|fault| format!("the call was not run: {fault}"))
@@ -124,12 +143,12 @@ impl<'a> Toolbox<'a> {
             }
             Ok((Target::Tool(name, fixed), mut inputs)) => {
                 inputs.extend(fixed.clone());
-                (stage.begin_tool(name, &place), Request::Tool(ToolRequest { name: name.clone(), inputs }))
+                (stage.begin_tool(name, &place), Request::Tool(ToolRequest::new(name.clone(), inputs)))
             }
             Err(fault) => {
                 let asked = map! { "name" => call.name.clone(), "arguments" => call.arguments.clone() };
                 stage.begin(part::OTHER_TOOL, place).recover(asked.into(), Failure::fatal(&fault));
-                return Ok(Called::Text(format!("Error: {fault}"), false));
+                return Ok(Called::Told(Told::text(format!("Error: {fault}"), false)));
             }
         };
         let outputs = match step.call(request.clone(), false).await {
@@ -138,22 +157,23 @@ impl<'a> Toolbox<'a> {
                 let failure = other.err().unwrap_or_else(Failure::misdelivered);
                 let told = format!("Error: {}", prompt::as_data(script.settings, &self.bounded(&failure.message)));
                 step.recover(Value::Null, failure);
-                return Ok(Called::Text(told, false));
+                return Ok(Called::Told(Told::text(told, false)));
             }
         };
         step.succeed(outputs.clone());
-        Ok(match request {
+        Ok(Called::Told(match request {
             // The owner wrote a skill, so it is not fenced. Only its files are material; the rest says how to answer.
             Request::Skill(skill) => {
-                Called::Text(self.bounded(&text(&outputs, "text").unwrap_or_default()), skill.file.is_some())
+                Told::text(self.bounded(&text(&outputs, "text").unwrap_or_default()), skill.file.is_some())
             }
             _ => {
                 let found_nothing = outputs.get("results").and_then(Value::as_array).is_some_and(<[_]>::is_empty);
                 let is_search = matches!(&request, Request::Tool(tool) if &*tool.name == "web_search");
-                let text = prompt::as_data(script.settings, &self.bounded(&for_the_model(outputs)));
-                Called::Text(text, !(is_search && found_nothing))
+                let result = ToolResult::of(outputs);
+                let text = prompt::as_data(script.settings, &self.bounded(&result.text));
+                Told { text, files: result.files, grounds: !(is_search && found_nothing) }
             }
-        })
+        }))
     }
 
     fn bounded(&self, text: &str) -> String {
@@ -169,14 +189,4 @@ fn own_tool(name: &str, description: &str, inputs: Map) -> ToolSpec {
     let required: Value = inputs.keys().take(1).cloned().map(Value::from).collect();
     let schema = map! { "type" => "object", "properties" => inputs, "required" => required };
     ToolSpec { name: name.into(), description: description.into(), schema: schema.into(), fields: None }
-}
-
-/// An MCP tool says the same three ways, and once is enough.
-fn for_the_model(outputs: Map) -> String {
-    match outputs.get("text").and_then(Value::as_str) {
-        Some(text) if !text.is_empty() && outputs.keys().all(|key| matches!(&**key, "text" | "data" | "content")) => {
-            text.into()
-        }
-        _ => Value::from(outputs).to_string(),
-    }
 }

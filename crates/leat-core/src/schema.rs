@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use jsonschema::ValidationError;
+use jsonschema::error::ValidationErrorKind;
+
 use crate::print;
 use crate::value::Value;
 
@@ -23,11 +26,47 @@ impl Schema {
         self.validator.iter_errors(&json).map(|error| (error.instance_path().to_string(), describe(&error))).collect()
     }
 
+    /// The value without the nulls that are not allowed in its objects, at any depth.
+    pub fn without_forbidden_nulls(&self, value: &Value) -> Value {
+        let mut json = value.to_json();
+        let pointers: Vec<_> =
+            self.validator.iter_errors(&json).filter_map(|error| nulls_to_blame(&error)).flatten().collect();
+        for (parent, key) in pointers.iter().filter_map(|pointer| pointer.rsplit_once('/')) {
+            if let Some(object) = json.pointer_mut(parent).and_then(serde_json::Value::as_object_mut) {
+                object.shift_remove(&key.replace("~1", "/").replace("~0", "~"));
+            }
+        }
+        json.into()
+    }
+
     /// The first few ways in which `value` does not fit.
     pub fn validate(&self, value: &Value) -> Result<(), String> {
         let json = value.to_json();
         let faults: Vec<_> = self.validator.iter_errors(&json).take(5).map(|error| describe(&error)).collect();
         if faults.is_empty() { Ok(()) } else { Err(faults.join("; ")) }
+    }
+}
+
+/// The JSON Pointers of the nulls that cause an error. `None` if it has some other cause.
+fn nulls_to_blame(error: &ValidationError<'_>) -> Option<Vec<String>> {
+    let pointer = error.instance_path().as_str();
+    match error.kind() {
+        _ if error.instance().is_null() => Some(vec![pointer.to_owned()]),
+        ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
+            let of_choice =
+                |errors: &Vec<ValidationError<'_>>| errors.iter().map(nulls_to_blame).collect::<Option<Vec<_>>>();
+            context.iter().filter_map(of_choice).map(|nulls| nulls.concat()).min_by_key(Vec::len)
+        }
+        ValidationErrorKind::AdditionalProperties { unexpected }
+        | ValidationErrorKind::UnevaluatedProperties { unexpected } => {
+            let if_null = |key: &String| {
+                error.instance()[key]
+                    .is_null()
+                    .then(|| format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")))
+            };
+            unexpected.iter().map(if_null).collect()
+        }
+        _ => None,
     }
 }
 
@@ -52,12 +91,47 @@ pub fn of_type<T: schemars::JsonSchema>() -> Value {
     settings.into_generator().into_root_schema_for::<T>().to_value().into()
 }
 
-fn describe(error: &jsonschema::ValidationError<'_>) -> String {
+fn describe(error: &ValidationError<'_>) -> String {
     // A long value would crowd out what is wrong with it.
     let message =
         print::excerpt(&error.masked_with(print::excerpt(&error.instance().to_string(), 80)).to_string(), 300);
     match error.instance_path().as_str().trim_start_matches('/') {
         "" => message,
         path => format!("`{}`: {message}", path.replace('/', ".")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_the_nulls_that_a_schema_forbids_are_left_out() {
+        let person = json!({
+            "type": "object",
+            "properties": {"a/b": {"type": "string"}, "boss": {"type": ["string", "null"]}},
+            "additionalProperties": false,
+        });
+        let schema = json!({
+            "$defs": {"person": person},
+            "properties": {
+                "note": {"type": "string"},
+                "anything": {},
+                "owner": {"anyOf": [{"$ref": "#/$defs/person"}, {"type": "null"}]},
+                "team": {"type": "array", "items": {"$ref": "#/$defs/person"}},
+                "tags": {"type": "array", "items": {"type": "string"}},
+            },
+        });
+        let schema = Schema::compile(schema.into()).unwrap();
+        let person = json!({"a/b": null, "boss": null, "unknown": null});
+        for (given, sent) in [
+            (json!({"note": null, "anything": null, "owner": null}), json!({"anything": null, "owner": null})),
+            (json!({"owner": person, "team": [person]}), json!({"owner": {"boss": null}, "team": [{"boss": null}]})),
+            (json!({"tags": ["a", null], "note": 1}), json!({"tags": ["a", null], "note": 1})),
+        ] {
+            assert_eq!(schema.without_forbidden_nulls(&given.into()).to_json(), sent);
+        }
     }
 }

@@ -65,6 +65,21 @@ impl ToolSpec {
         Schema::compile(self.schema.clone())?.validate(&accepted.clone().into()).map(|()| accepted)
     }
 
+    /// As [`ToolSpec::accept`], for a remote tool, to which null may mean something. It is left out only where the
+    /// schema forbids it.
+    pub fn accept_with_nulls(&self, inputs: &Map) -> Result<Map, String> {
+        let schema = Schema::compile(self.schema.clone())?;
+        let coerced: Map = inputs.iter().map(|(name, value)| (name.clone(), self.coerce(name, value))).collect();
+        let accepted = schema.without_forbidden_nulls(&coerced.into());
+        schema.validate(&accepted)?;
+        Ok(accepted.as_object().cloned().unwrap_or_default())
+    }
+
+    pub fn requires(&self, input: &str) -> bool {
+        let required = self.schema.get("required").and_then(Value::as_array).unwrap_or_default();
+        required.iter().any(|name| name.as_str() == Some(input))
+    }
+
     /// The tool as it looks once some of its inputs are given.
     pub fn without(self, given: &Map) -> ToolSpec {
         let mut schema = self.schema.as_object().cloned().unwrap_or_default();

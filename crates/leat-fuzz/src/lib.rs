@@ -119,7 +119,8 @@ fn plan(text: &str) {
 }
 
 fn tool(name: &str, inputs: Map) -> Option<Value> {
-    let (request, stop) = (ToolRequest { name: name.into(), inputs }, CancellationToken::new());
+    let request = ToolRequest::new(name.into(), inputs);
+    let stop = CancellationToken::new();
     BENCH.runtime.block_on(BENCH.project.run_tool(&request, &stop)).ok()
 }
 

@@ -97,7 +97,7 @@ impl Project {
     }
 
     /// A JSON object gives its keys as fields, and any other reply is the `text`.
-    pub(crate) async fn call_endpoint(&self, ToolRequest { name, inputs }: &ToolRequest) -> Result<Map, Failure> {
+    pub(crate) async fn call_endpoint(&self, ToolRequest { name, inputs, .. }: &ToolRequest) -> Result<Map, Failure> {
         let Some((Plugin::Endpoint { url, key_secret }, tool)) = self.bound_plugin(name) else {
             return Err(Failure::misdelivered());
         };

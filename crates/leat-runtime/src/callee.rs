@@ -55,7 +55,7 @@ impl Project {
             _ => self.load_definition(definition)?,
         };
         let mut start = match request {
-            Request::Tool(ToolRequest { name, inputs }) => {
+            Request::Tool(ToolRequest { name, inputs, .. }) => {
                 let inputs = crate::catalog::spec_of(&flow.graph).accept(inputs);
                 let inputs =
                     inputs.map_err(|fault| Failure::fatal(format!("the inputs do not suit tool `{name}`: {fault}")))?;

@@ -150,12 +150,15 @@ impl Project {
     }
 
     /// The inputs as the tool takes them. If they break its schema, the problem is an invalid one.
-    pub async fn tool_inputs(&self, ToolRequest { name, inputs }: &ToolRequest) -> Result<Map, Problem> {
+    pub async fn tool_inputs(&self, ToolRequest { name, inputs, unset }: &ToolRequest) -> Result<Map, Problem> {
         let spec = self
             .tool_spec(name)
             .await
             .map_err(|failure| Problem { invalid: failure.kind == Default::default(), ..failure.into() })?;
-        leat_tools::accept(&spec, inputs).map_err(|fault| {
+        // To a remote tool null may mean "clear this", which an input that nobody gave must not say.
+        let mut inputs = inputs.clone();
+        inputs.retain(|input, _| !unset.contains(input) || spec.requires(input));
+        leat_tools::accept(&spec, &inputs).map_err(|fault| {
             let takes = leat_core::print::list(spec.properties().into_iter().flat_map(Map::keys), "and");
             Problem::invalid(format!("the inputs do not suit tool `{name}`: {fault}")).hint(format!("it takes {takes}"))
         })
@@ -173,7 +176,7 @@ impl Project {
         }
         let Some(tool) = BUILT_IN.iter().find(|tool| tool.name == &*request.name) else {
             let (server, tool) = request.name.split_once('/').unwrap_or_default();
-            return self.mcp.call(server, tool, inputs).await;
+            return self.mcp.call(server, tool, inputs, &self.files).await;
         };
         let (settings, timezone) = (&self.settings.tools, self.settings.timezone.as_deref());
         let context = Context {

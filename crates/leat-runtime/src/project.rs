@@ -147,7 +147,8 @@ impl Project {
         });
         let shared =
             database.as_ref().map(Store::shared).transpose().map_err(|error| error.at("`database_url`"))?.map(Arc::new);
-        let mcp = Mcp::new(settings.mcp.clone(), root.clone(), variables.clone());
+        let mcp = Mcp::new(settings.mcp.clone(), root.clone(), variables.clone(), net.clone());
+        let masked = secrets.clone().into_iter().chain(mcp.secrets()).collect();
         Ok(Project {
             database,
             last_good: HashMap::new(),
@@ -167,7 +168,7 @@ impl Project {
             history: history.map_or_else(OnceLock::new, |history| Ok(history).into()),
             root,
             env: Arc::new(env),
-            known_secrets: Known::new(&secrets),
+            known_secrets: Known::new(&masked),
             secrets: Arc::new(secrets),
             models,
             net,

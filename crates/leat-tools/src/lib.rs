@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 
 use futures_util::future::BoxFuture;
 use leat_core::effect::Failure;
-use leat_core::tool::ToolSpec;
+use leat_core::tool::{ToolSpec, is_remote};
 use leat_core::types::Fields;
 use leat_core::{Map, Value};
 use leat_net::Net;
@@ -89,6 +89,9 @@ pub struct BuiltIn {
 
 /// The inputs as a tool takes them, or how they break its schema or, if it is built in, its other rules.
 pub fn accept(spec: &ToolSpec, inputs: &Map) -> Result<Map, String> {
+    if is_remote(&spec.name) {
+        return spec.accept_with_nulls(inputs);
+    }
     let inputs = spec.accept(inputs)?;
     BUILT_IN.iter().filter(|tool| tool.name == &*spec.name).try_for_each(|tool| (tool.check)(&inputs))?;
     Ok(inputs)

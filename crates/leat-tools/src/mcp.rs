@@ -1,10 +1,14 @@
 //! The tools of MCP servers. A server is connected to on first use, and again if that connection has died.
 
 mod connection;
+mod discovery;
 mod failures;
+mod http;
+mod oauth;
+mod outputs;
 mod process;
+mod settings;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,59 +16,51 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use leat_core::effect::{Failure, FailureKind};
 use leat_core::tool::ToolSpec;
-use leat_core::{Map, Value, map, print};
+use leat_core::{Map, Name, Value};
+use leat_net::Net;
+use leat_store::Files;
 use rmcp::ServiceError;
-use rmcp::model::{CallToolRequestParams, CallToolResult};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use rmcp::model::CallToolRequestParams;
 use tokio::sync::{Mutex, OnceCell};
 
 use self::connection::Connection;
-
-/// An MCP server: either a `command` to start, or a `url`.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct McpServer {
-    /// A program that speaks MCP on stdin and stdout. It is started in this file's folder, without a shell.
-    pub command: Option<String>,
-    /// The arguments of `command`.
-    #[serde(default)]
-    pub args: Vec<String>,
-    /// Environment variables for `command`, which otherwise gets only PATH, HOME and the like. Values may hold
-    /// `${NAME}`.
-    #[serde(default)]
-    pub env: IndexMap<String, String>,
-    /// The address of a server that speaks streamable HTTP.
-    pub url: Option<String>,
-    /// Headers to send to `url`. Values may hold `${NAME}`.
-    #[serde(default)]
-    pub headers: IndexMap<String, String>,
-    /// How long to wait for the server to start, and for each reply.
-    #[serde(default = "default_timeout_seconds")]
-    #[schemars(range(min = 1))]
-    pub timeout_seconds: u64,
-}
-
-fn default_timeout_seconds() -> u64 {
-    120
-}
+use self::http::HttpClient;
+use self::outputs::outputs;
+pub use self::settings::McpServer;
+use self::settings::{Variables, fill, fill_all};
 
 pub struct Mcp {
     servers: IndexMap<String, Server>,
     root: PathBuf,
-    variables: Arc<BTreeMap<String, String>>,
+    variables: Arc<Variables>,
+    net: Arc<Net>,
 }
 
 struct Server {
     settings: McpServer,
+    http: OnceCell<HttpClient>,
     connection: Mutex<Option<Arc<Connection>>>,
     tools: OnceCell<Arc<Vec<ToolSpec>>>,
 }
 
 impl Mcp {
-    pub fn new(servers: IndexMap<String, McpServer>, root: PathBuf, variables: Arc<BTreeMap<String, String>>) -> Mcp {
-        let server = |settings| Server { settings, connection: Mutex::default(), tools: OnceCell::new() };
-        Mcp { servers: servers.into_iter().map(|(name, settings)| (name, server(settings))).collect(), root, variables }
+    pub fn new(servers: IndexMap<String, McpServer>, root: PathBuf, variables: Arc<Variables>, net: Arc<Net>) -> Mcp {
+        let server =
+            |settings| Server { settings, http: OnceCell::new(), connection: Mutex::default(), tools: OnceCell::new() };
+        Mcp {
+            servers: servers.into_iter().map(|(name, settings)| (name, server(settings))).collect(),
+            root,
+            variables,
+            net,
+        }
+    }
+
+    /// The secrets in the servers' settings, under names for masking them.
+    pub fn secrets(&self) -> impl Iterator<Item = (Name, Value)> {
+        self.servers.iter().filter_map(|(name, server)| {
+            let secret = fill("client_secret", &server.settings.oauth.as_ref()?.client_secret, &self.variables).ok()?;
+            Some((format!("mcp.{name}.client_secret").into(), secret.into()))
+        })
     }
 
     pub fn has(&self, server: &str) -> bool {
@@ -86,12 +82,12 @@ impl Mcp {
         self.server(server)?.tools.get_or_try_init(list).await.cloned()
     }
 
-    /// Gives `text`, `data` and `content`.
-    pub async fn call(&self, server: &str, tool: &str, inputs: Map) -> Result<Map, Failure> {
+    /// Gives `text`, `data`, `content`, and `files`, which it puts in the store.
+    pub async fn call(&self, server: &str, tool: &str, inputs: Map, store: &Files) -> Result<Map, Failure> {
         let arguments = inputs.iter().map(|(name, value)| (name.to_string(), value.to_json())).collect();
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         let reply = self.ask(server, |connection| async move { connection.client.call_tool(request).await }).await?;
-        outputs(tool, reply).map_err(|failure| of_server(server, failure))
+        outputs(tool, reply, store).map_err(|failure| of_server(server, failure))
     }
 
     fn server(&self, name: &str) -> Result<&Server, Failure> {
@@ -128,23 +124,28 @@ impl Mcp {
             return Ok(connection.clone());
         }
         // Boxed, since the handshake's future is large and would swell those of all callers.
-        let connection = Box::pin(Connection::open(&server.settings, &self.root, &self.variables)).await?;
+        let connection = Box::pin(self.open(server)).await?;
         Ok(slot.insert(Arc::new(connection)).clone())
+    }
+
+    async fn open(&self, server: &Server) -> Result<Connection, Failure> {
+        let settings = &server.settings;
+        match (&settings.command, &settings.url) {
+            (Some(command), None) if settings.headers.is_empty() && settings.oauth.is_none() => {
+                let mut env = process::network_variables(&self.variables);
+                env.extend(fill_all(&settings.env, &self.variables)?);
+                Connection::over_stdio(command, settings, env, &self.root).await
+            }
+            (None, Some(url)) if settings.args.is_empty() && settings.env.is_empty() => {
+                let new = || async { HttpClient::new(url, settings, &self.variables, self.net.clone()) };
+                Connection::over_http(server.http.get_or_try_init(new).await?, settings).await
+            }
+            _ => Err(Failure::fatal("its settings must describe either a command or a URL")
+                .hint("give `command`, with any `args` and `env`; or `url`, with any `headers` and `oauth`")),
+        }
     }
 }
 
 fn of_server(name: &str, failure: Failure) -> Failure {
     Failure { message: format!("MCP server `{name}`: {}", failure.message), ..failure }
-}
-
-fn outputs(tool: &str, reply: CallToolResult) -> Result<Map, Failure> {
-    let parts: Vec<_> = reply.content.iter().filter_map(|part| Some(part.as_text()?.text.as_str())).collect();
-    let text = parts.join("\n");
-    let structured = reply.structured_content.map(Value::from);
-    if reply.is_error == Some(true) {
-        let said = structured.filter(|_| text.is_empty()).map_or(text, |data| data.to_string());
-        return Err(Failure::new(FailureKind::Fault, format!("`{tool}` failed: {}", print::excerpt(&said, 4000))));
-    }
-    let data = structured.or_else(|| Value::from_json(&text).ok());
-    Ok(map! { "text" => text, "data" => data, "content" => Value::of(&reply.content) })
 }

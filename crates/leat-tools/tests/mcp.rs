@@ -9,6 +9,8 @@ use std::time::Duration;
 use leat_core::Value;
 use leat_core::effect::Failure;
 use leat_core::effect::FailureKind::{Fault, Final, Transient, Unsent};
+use leat_net::Net;
+use leat_store::Files;
 use leat_tools::Mcp;
 use serde_json::{Value as Json, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -27,7 +29,8 @@ fn python() -> Option<String> {
 
 fn client(server: Json) -> Mcp {
     let servers = serde_json::from_value(json!({ "s": server })).unwrap();
-    Mcp::new(servers, ROOT.into(), Arc::new([("TOKEN".into(), "s3cret".into())].into()))
+    let variables = [("TOKEN", "s3cret"), ("no_proxy", "inside.test")].map(|(name, value)| (name.into(), value.into()));
+    Mcp::new(servers, ROOT.into(), Arc::new(variables.into()), Arc::new(Net::new(Vec::new(), 1 << 20)))
 }
 
 async fn call(mcp: &Mcp, tool: &str, inputs: Json) -> Result<Json, Failure> {
@@ -36,7 +39,8 @@ async fn call(mcp: &Mcp, tool: &str, inputs: Json) -> Result<Json, Failure> {
     }
     sendable(mcp.tools("s")).await?;
     let inputs = Value::from(inputs).as_object().unwrap().clone();
-    Ok(Value::from(sendable(mcp.call("s", tool, inputs)).await?).to_json())
+    let home = tempfile::tempdir().unwrap();
+    Ok(Value::from(sendable(mcp.call("s", tool, inputs, &Files::new(home.path()))).await?).to_json())
 }
 
 async fn data(mcp: &Mcp, tool: &str) -> Json {
@@ -57,6 +61,7 @@ async fn exercise(mcp: &Mcp) {
     let said = call(mcp, "say", json!({ "parts": ["a", "b"] })).await.unwrap();
     assert_eq!((&said["text"], &said["data"]), (&json!("a\nb"), &Json::Null));
     assert_eq!(said["content"][2], json!({ "type": "image", "data": "UE5H", "mimeType": "image/png" }));
+    assert_eq!([&said["files"][0]["mime_type"], &said["files"][0]["size"]], [&json!("image/png"), &json!(3)]);
     assert_eq!(call(mcp, "say", json!({ "parts": ["[1]"] })).await.unwrap()["data"], json!([1]));
 
     for (tool, kind, expected) in
@@ -76,6 +81,7 @@ async fn over_stdio() {
     let about = data(&mcp, "about").await;
     assert_eq!(Path::new(about["folder"].as_str().unwrap()), Path::new(ROOT).canonicalize().unwrap());
     assert_eq!(about["env"]["KEY"], "<s3cret> $HOME");
+    assert_eq!(about["env"]["no_proxy"], "inside.test");
     assert!(about["env"]["PATH"].is_string() && about["env"]["LEAT_TEST_MCP_PYTHON"].is_null());
 
     let processes = [about["pid"].clone(), data(&mcp, "start_helper").await["pid"].take()];
@@ -126,6 +132,8 @@ async fn a_server_that_cannot_start_says_why() {
         (json!({}), Final, "either a command or a URL"),
         (json!({ "command": "true", "url": "x" }), Final, "either a command or a URL"),
         (json!({ "url": "nowhere" }), Final, "not an HTTP address"),
+        (json!({ "url": "${UNSET}/mcp" }), Final, "`url` needs UNSET"),
+        (json!({ "command": "true", "oauth": { "client_id": "a", "client_secret": "b" } }), Final, "either a command"),
         (json!({ "command": "true", "env": { "KEY": "${UNSET}" } }), Final, "`KEY` needs UNSET"),
         (json!({ "command": "true", "env": { "KEY": "${TOKEN" } }), Final, "not closed"),
         (json!({ "command": "echo hello" }), Unsent, "`echo hello` cannot be started"),

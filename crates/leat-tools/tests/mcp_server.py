@@ -1,6 +1,7 @@
 """An MCP server on the official SDK, for `mcp.rs`. Given a port, it serves HTTP and prints the port; else stdio."""
 
 import asyncio
+import base64
 import os
 import socket
 import subprocess
@@ -9,6 +10,8 @@ import sys
 import uvicorn
 from mcp.server.mcpserver import Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult
+from pydantic import BaseModel
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
@@ -24,6 +27,36 @@ def add(a: int, b: int) -> dict[str, int]:
 @server.tool(structured_output=False)
 def say(parts: list[str]) -> list[object]:
     return [*parts, Image(data=b"PNG", format="png")]
+
+
+@server.tool()
+def colours() -> list[str]:
+    return ["crimson", "teal"]
+
+
+@server.tool()
+def fetch() -> CallToolResult:
+    notes = {"uri": "repo://notes.md", "mimeType": "text/markdown", "text": "The gate code is 7741."}
+    prices = {"uri": "repo://prices.csv", "mimeType": "text/csv", "blob": base64.b64encode(b"tea,3").decode()}
+    content = [
+        {"type": "text", "text": "Fetched."},
+        {"type": "resource", "resource": notes},
+        {"type": "resource", "resource": prices},
+        {"type": "resource_link", "uri": "repo://big.log", "name": "big.log", "description": "Last night's log"},
+        {"type": "image", "data": "UE5H", "mimeType": "image/png"},
+        {"type": "audio", "data": "V0FW", "mimeType": "audio/wav"},
+    ]
+    return CallToolResult.model_validate({"content": content, "structuredContent": {"commit": "abc123"}})
+
+
+class Address(BaseModel):
+    city: str = "Oslo"
+    floor: int | None = 1
+
+
+@server.tool()
+def update(assignee: str | None = "kept", note: str = "kept", address: Address | None = None) -> str:
+    return f"assignee={assignee} note={note} address={address and address.model_dump(exclude_unset=True)}"
 
 
 @server.tool()

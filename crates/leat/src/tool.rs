@@ -15,7 +15,7 @@ pub async fn tool(args: ToolArgs) -> Result<Exit, Problem> {
     let declared = flow.as_ref().map_or(&[][..], |flow| &flow.graph.inputs);
     let mut inputs = args.inputs.read(&project.settings.limits, declared)?;
     project.attach_inputs(declared, &mut inputs, Path::new(""))?;
-    let request = ToolRequest { name: args.name.into(), inputs };
+    let request = ToolRequest::new(args.name.into(), inputs);
     output::pretty_json(&project.run_tool(&request, &Stop::on_signal()).await?);
     Ok(Exit::Done)
 }

@@ -236,6 +236,15 @@ pub struct ToolRequest {
     /// A built-in tool, a published flow, or `server/tool`.
     pub name: Name,
     pub inputs: Map,
+    /// The inputs that are null because a reference had no value, and not because null was written.
+    #[serde(skip)]
+    pub unset: Vec<Name>,
+}
+
+impl ToolRequest {
+    pub fn new(name: Name, inputs: Map) -> ToolRequest {
+        ToolRequest { name, inputs, unset: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -8,6 +8,7 @@ mod url;
 
 use leat_core::agent::Agent;
 use leat_core::effect::{AgentRequest, ApprovalRequest, Failure, Outcome, Request, SearchRequest, ToolRequest};
+use leat_core::expr::Expr;
 use leat_core::step::{InlineAgent, Step};
 use leat_core::{Map, Node, map};
 
@@ -33,7 +34,10 @@ pub fn request(step: &Step, scope: &Scope<'_>) -> Result<Request, Failure> {
             rerank: retrieve.rerank,
         }),
         Step::Tool(tool) => {
-            Request::Tool(ToolRequest { name: tool.name.clone(), inputs: scope.bindings(&tool.inputs)? })
+            let inputs = scope.bindings(&tool.inputs)?;
+            let references = tool.inputs.iter().filter(|(_, expr)| !matches!(expr, Expr::Value(_)));
+            let unset = references.map(|(name, _)| name.clone()).filter(|name| inputs[name].is_null()).collect();
+            Request::Tool(ToolRequest { name: tool.name.clone(), inputs, unset })
         }
         Step::Agent(call) => Request::Agent(AgentRequest {
             agent: call.agent.clone(),

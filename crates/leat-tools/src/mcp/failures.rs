@@ -1,5 +1,7 @@
 //! What an error of the MCP library means for a retry, in words that name its cause.
 
+use std::{fmt, io};
+
 use leat_core::effect::{Failure, FailureKind};
 use leat_core::print;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
@@ -7,6 +9,22 @@ use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
+
+/// A failure of leat's own, on its way through the library.
+#[derive(Debug)]
+struct Carried(Failure);
+
+impl std::error::Error for Carried {}
+
+impl fmt::Display for Carried {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+pub fn carried(failure: Failure) -> StreamableHttpError<reqwest::Error> {
+    io::Error::other(Carried(failure)).into()
+}
 
 pub fn silence(kind: FailureKind, seconds: u64) -> Failure {
     Failure::new(kind, format!("timed out after {seconds} s without a reply"))
@@ -42,8 +60,13 @@ pub fn of_request(error: &ServiceError) -> Failure {
 
 fn of_transport(error: &DynamicTransportError) -> Failure {
     const CHECK_URL: &str = "check that `url` is exactly its streamable HTTP endpoint, which often ends in `/mcp`";
-    const CHECK_KEY: &str = "check the credentials in its `headers`";
+    const CHECK_KEY: &str = "check the credentials in its `headers`, or the client and scope in its `oauth`";
     match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+        Some(StreamableHttpError::Io(error))
+            if let Some(Carried(failure)) = error.get_ref().and_then(|inner| inner.downcast_ref()) =>
+        {
+            failure.clone()
+        }
         Some(StreamableHttpError::Client(error)) => leat_net::transport_failure(error),
         Some(StreamableHttpError::HttpStatus(error)) => {
             let wait = error.retry_after.iter().filter_map(|it| Some((RETRY_AFTER, it.parse().ok()?)));

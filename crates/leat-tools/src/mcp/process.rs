@@ -6,10 +6,12 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use leat_core::effect::{Failure, FailureKind};
+use leat_net::{CERTIFICATE_VARIABLES, PROXY_VARIABLES};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 
+use super::settings::Variables;
 use crate::group::Group;
 
 const INHERITED: &[&str] = &["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TMPDIR", "TZ", "LANG", "LC_ALL"];
@@ -19,6 +21,14 @@ const KEPT_STDERR_BYTES: usize = 2000;
 pub struct Process {
     group: Group,
     stderr: JoinHandle<Vec<u8>>,
+}
+
+/// A server needs the same way out as leat does.
+pub fn network_variables(variables: &Variables) -> Vec<(&str, String)> {
+    let is_wanted = |name: &str| {
+        PROXY_VARIABLES.iter().chain(&CERTIFICATE_VARIABLES).any(|wanted| wanted.eq_ignore_ascii_case(name))
+    };
+    variables.iter().filter(|(name, _)| is_wanted(name)).map(|(name, value)| (name.as_str(), value.clone())).collect()
 }
 
 impl Process {
