@@ -46,4 +46,4 @@ pub use problem::{Problem, RunError};
 pub use project::{Overrides, Project, root_of};
 pub use result::{Pending, RunResult, Status};
 pub use testing::{CaseReport, TestFile, is_test_file};
-pub use trace::{StepRecord, StepStatus};
+pub use trace::{CallKind, StepRecord, StepStatus};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use leat_core::effect::{Failure, Outcome, Request, Usage};
+use leat_core::effect::{Failure, ModelName, Outcome, Request, Usage};
 use leat_core::machine::{End, Event, StepId};
 use leat_core::{Graph, Name, NodeId, Value};
 use serde::{Deserialize, Serialize};
@@ -61,6 +61,32 @@ pub struct StepRecord {
     /// It needs the outside world.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub outside: bool,
+    /// It is for exported traces, and is not stored.
+    #[serde(skip)]
+    pub call: Option<CallKind>,
+}
+
+/// What a step called.
+#[derive(Clone, Debug, PartialEq)]
+pub enum CallKind {
+    /// As the step named it.
+    Model(Option<ModelName>),
+    Tool(Name),
+    Agent(Name),
+    Search,
+}
+
+impl CallKind {
+    fn of(request: &Request) -> Option<CallKind> {
+        match request {
+            Request::Model(call) => Some(CallKind::Model(call.model.clone())),
+            Request::Tool(call) => Some(CallKind::Tool(call.name.clone())),
+            Request::Skill(_) => Some(CallKind::Tool(leat_core::agent::part::SKILL.into())),
+            Request::Agent(call) => Some(CallKind::Agent(call.agent.clone())),
+            Request::Search(_) => Some(CallKind::Search),
+            _ => None,
+        }
+    }
 }
 
 impl leat_store::Record for StepRecord {
@@ -192,6 +218,7 @@ impl Trace {
         let record = &mut self.records[steps.positions[step.0]];
         if record.inputs.is_null() && !matches!(request, Request::Timer { .. }) {
             record.inputs = self.masker.value(&request.shown());
+            record.call = CallKind::of(request);
         }
     }
 

@@ -69,6 +69,11 @@ pub fn log_problem(Problem { error, .. }: &Problem) {
 }
 
 impl Apps {
+    /// An app that has no file is a stored agent.
+    pub fn is_agent(&self, name: &str) -> bool {
+        self.files.get(name).is_none_or(|file| file.flow.as_ref().is_some_and(|flow| flow.agent.is_some()))
+    }
+
     pub async fn load(mut project: Arc<Project>, folder: &Path, before: Option<&Apps>) -> Apps {
         let (stamps, mut files) = (stamps(&project, folder), BTreeMap::<String, AppFile>::new());
         for path in stamps.iter().map(|(path, _)| path).filter(|path| files::is_yaml(path)) {

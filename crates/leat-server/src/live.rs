@@ -274,7 +274,7 @@ impl Server {
             "run"
         );
         self.metrics.run_ended(app, result, ms);
-        self.traces.iter().for_each(|traces| traces.add(run, result));
+        self.traces.iter().for_each(|traces| traces.add(&self.apps(), run, result));
     }
 }
 

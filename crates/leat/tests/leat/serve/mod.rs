@@ -11,6 +11,7 @@ mod management;
 mod openai;
 mod operations;
 mod pages;
+mod traces;
 mod triggers;
 mod workflows;
 

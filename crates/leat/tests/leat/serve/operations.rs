@@ -29,28 +29,6 @@ fn runs_are_counted_and_logged() {
 }
 
 #[test]
-fn a_trace_has_a_span_for_each_step_and_is_sent_before_the_server_exits() {
-    let flow = "steps: [{id: twice, loop: {max: 2, output: '{{ say.text }}', steps: [{id: say, type: llm, prompt: '{{ sys.query }}'}]}}]\nanswer: done";
-    let collector = Server::echo();
-    let mut served = World::new()
-        .folder(flow)
-        .env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url)
-        .env("OTEL_EXPORTER_OTLP_HEADERS", "authorization=Basic%20YTpi%3D")
-        .serve();
-    let id = served.app("flow").post(CHAT, ask(json!({"query": "my own words"}))).ok()["id"].clone();
-    served.signal("TERM");
-    assert_eq!(served.exit_code(), Some(0));
-    let sent = &collector.requests()[0];
-    assert_eq!([&sent.path, &sent.headers["authorization"]], ["/v1/traces", "Basic YTpi="]);
-    let spans = &sent.json()["resourceSpans"][0]["scopeSpans"][0]["spans"];
-    let within = |name: &str, parent: usize| json!({"name": name, "parentSpanId": text(&spans[parent]["spanId"]), "status": {"code": 1}});
-    let whole = json!({"name": "flow", "traceId": text(&id).replace('-', "")});
-    assert_like(spans, json!([whole, within("twice", 0), within("say", 1), within("say", 1), within("answer", 0)]));
-    assert_has(&spans[2].to_string(), &[r#"{"key":"gen_ai.usage.input_tokens","value":{"intValue":"7"}}"#]);
-    assert!(!sent.body.contains("my own words"));
-}
-
-#[test]
 fn old_runs_are_removed_unless_they_wait() {
     let served = Folder::with_flow("answer: hi").on_sqlite();
     let asking = "kind: chatflow\nname: asking\nsteps: [{id: ok, type: approval, prompt: Go?}]\nanswer: hi";
