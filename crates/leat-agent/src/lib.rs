@@ -34,7 +34,7 @@ pub struct Turn {
 impl Turn {
     /// `graph` is the agent's own.
     pub fn new(agent: Arc<Agent>, graph: Arc<Graph>, start: Start) -> Turn {
-        let stage = Stage::new(graph, start.limits.clone());
+        let stage = Stage::new(graph, &start);
         let its_own = stage.clone();
         let script = async move { its_own.act(Action::Finish(turn::take(&agent, &start, &its_own).await)) };
         Turn { stage, script: Some(Box::pin(script)) }

@@ -28,12 +28,11 @@ impl Script<'_> {
 
 fn messages(turn: &Turn) -> impl Iterator<Item = Message> {
     let on_the_way = turn.tool_use.iter().filter(|message| message.role == Role::Assistant);
-    let mut answer = on_the_way
-        .fold(&*turn.answer, |rest, said| rest.strip_prefix(&*said.text).unwrap_or(rest).trim_start())
-        .to_owned();
+    let whole = turn.bare_answer();
+    let mut answer =
+        on_the_way.fold(&*whole, |rest, said| rest.strip_prefix(&*said.text).unwrap_or(rest).trim_start()).to_owned();
     answer.extend(turn.extras.form.iter().map(|form| format!("\n{}\n{}\n{}", FORM.0, Value::of(form), FORM.1)));
     let [query, answer] = [(Role::User, &*turn.query), (Role::Assistant, &answer)]
         .map(|(role, text)| (!text.is_empty()).then(|| Message::new(role, text)));
-    let tool_use = turn.tool_use.iter().map(|message| Message { thought: Value::Null, ..message.clone() });
-    query.into_iter().chain(tool_use).chain(answer)
+    query.into_iter().chain(turn.tool_use.iter().cloned()).chain(answer)
 }

@@ -7,13 +7,14 @@ use std::task::Poll;
 
 use leat_core::agent::part;
 use leat_core::effect::{Failure, Outcome, Request};
-use leat_core::machine::{Action, Effect, EffectId, End, Event, Fault, Segment, StepId};
+use leat_core::machine::{Action, Effect, EffectId, End, Event, Fault, Segment, Start, StepId};
 use leat_core::{Graph, Limits, Map, NodeId, Value};
 
 #[derive(Clone)]
 pub struct Stage {
     graph: Arc<Graph>,
     limits: Limits,
+    run_id: Arc<str>,
     /// Only ever locked by the one thread that polls the script.
     shared: Arc<Mutex<Shared>>,
 }
@@ -37,8 +38,8 @@ pub struct Step<'a> {
 }
 
 impl Stage {
-    pub fn new(graph: Arc<Graph>, limits: Limits) -> Stage {
-        Stage { graph, limits, shared: Arc::default() }
+    pub fn new(graph: Arc<Graph>, start: &Start) -> Stage {
+        Stage { graph, limits: start.limits.clone(), run_id: start.run_id().into(), shared: Arc::default() }
     }
 
     fn shared(&self) -> MutexGuard<'_, Shared> {
@@ -94,7 +95,10 @@ impl Step<'_> {
                 Outcome::Failed(failure) => failure,
                 outcome => return Ok(outcome),
             };
-            let Some(wait_ms) = node.retry.wait_ms(self.attempts, &failure, &stage.limits) else { return Err(failure) };
+            let call = format!("{} {}", stage.run_id, self.path);
+            let Some(wait_ms) = node.retry.wait_ms(self.attempts, &failure, &stage.limits, &call) else {
+                return Err(failure);
+            };
             stage.act(Action::Event(Event::Retrying { step: self.id, failure, wait_ms }));
             self.effect(Request::Timer { ms: wait_ms }, false).await;
             self.attempts += 1;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use leat_core::agent::{Agent, Equipment, Settings, Tuning, part};
 use leat_core::effect::{
-    EquipRequest, Escalation, Extras, Failure, Form, Message, ModelReply, ModelRequest, Outcome, Refusal, Request,
-    Role, ToolCall,
+    EquipRequest, Escalation, Extras, Failure, Form, History, Message, ModelReply, ModelRequest, Outcome, Refusal,
+    Request, Role, ToolCall,
 };
 use leat_core::file::File;
 use leat_core::machine::{Fault, Finished, Start};
@@ -120,14 +120,17 @@ impl Script<'_> {
             return Ok(self.refuse(Refusal::NoMatch));
         }
         let mut messages = Vec::from_iter(prompt::system(self));
+        let opening = messages.len();
         messages.extend(self.remembered(settings.history_window as usize));
+        let history = History::Messages(opening..messages.len());
         let query =
             material.map_or(self.query.clone(), |material| prompt::with_material(&material, &self.query).into());
         messages.push(Message { files: self.files(), ..Message::new(Role::User, query) });
 
         let (first_new, mut answer) = (messages.len(), String::new());
         for round in 0.. {
-            let said = self.speak(round, &messages, &toolbox, grounded).await?;
+            let request = ModelRequest { history: history.clone(), ..self.request(messages.clone()) };
+            let said = self.speak(round, request, &toolbox, grounded).await?;
             if said.reply.tool_calls.is_empty() {
                 if !grounded {
                     break;
@@ -155,19 +158,20 @@ impl Script<'_> {
     }
 
     /// One call of the model. Its text is part of the answer if it is `shown`.
-    async fn speak(&self, round: usize, messages: &[Message], toolbox: &Toolbox<'_>, shown: bool) -> Fallible<Said> {
+    async fn speak(&self, round: usize, request: ModelRequest, toolbox: &Toolbox<'_>, shown: bool) -> Fallible<Said> {
         let (settings, most_rounds) = (self.settings, self.tuning.tool_rounds.unwrap_or(self.start.limits.tool_rounds));
         let hidden: &[Fence] = if settings.ask_forms { &[REASONING, FORM] } else { &[REASONING] };
         let mut request = ModelRequest {
             reasoning: settings.reasoning,
             stable_opening: true,
             hidden,
-            ..self.request(messages.to_vec())
+            tools: toolbox.offered.clone(),
+            ..request
         };
         if round >= most_rounds {
             request.messages.push(Message::new(Role::User, prompt::LAST_ROUND));
+            request.tools_forbidden = true;
         } else if !toolbox.offered.is_empty() {
-            request.tools.clone_from(&toolbox.offered);
             request.params.extend(settings.tool_call_max_tokens.map(|most| ("max_tokens".into(), most.into())));
         }
         let mut step = self.stage.begin(part::MODEL, round);
@@ -189,7 +193,9 @@ impl Script<'_> {
         if shown {
             self.stage.say(&text);
         }
-        step.succeed(map! { "text" => reply.text.clone(), "tool_calls" => Value::of(&reply.tool_calls) });
+        let mut fields = map! { "text" => reply.text.clone(), "tool_calls" => Value::of(&reply.tool_calls) };
+        fields.extend(reply.origin());
+        step.succeed(fields);
         Ok(Said { text, form, reply })
     }
 }

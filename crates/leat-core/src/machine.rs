@@ -36,6 +36,12 @@ pub struct Start {
     pub limits: Limits,
 }
 
+impl Start {
+    pub fn run_id(&self) -> &str {
+        self.sys.get("run_id").and_then(Value::as_str).unwrap_or_default()
+    }
+}
+
 #[derive(Debug)]
 pub enum Action {
     Start(Effect),

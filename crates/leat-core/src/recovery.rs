@@ -1,5 +1,7 @@
 //! What a node does about a failure.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use crate::effect::{Failure, FailureKind};
 use crate::expr::Bindings;
 use crate::limits::Limits;
@@ -30,10 +32,18 @@ impl Retry {
     }
 
     /// How long to wait after this attempt, counted from 1. `None` if there is to be no other.
-    pub fn wait_ms(&self, attempt: u32, failure: &Failure, limits: &Limits) -> Option<u64> {
+    ///
+    /// Up to a quarter is added, so that calls which failed together do not return together. How much follows from
+    /// `call`, which is any text that tells this call from others, so a replay waits as long.
+    pub fn wait_ms(&self, attempt: u32, failure: &Failure, limits: &Limits, call: &str) -> Option<u64> {
+        if attempt > self.max_retries || failure.kind > self.up_to {
+            return None;
+        }
         let planned = self.interval_ms.saturating_mul(if self.backoff { 1 << (attempt - 1).min(16) } else { 1 });
         let asked = failure.retry_after_ms.unwrap_or(0).min(limits.retry_after_seconds.saturating_mul(1000));
-        (attempt <= self.max_retries && failure.kind <= self.up_to).then_some(planned.max(asked))
+        let wait = planned.max(asked);
+        let jitter = BuildHasherDefault::<DefaultHasher>::default().hash_one((call, attempt)) % (wait / 4 + 1);
+        Some(wait.saturating_add(jitter))
     }
 }
 
@@ -66,5 +76,19 @@ impl ErrorFields {
                 crate::map! { "error_message" => failure.message.as_str(), "error_type" => error_type }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waits_are_spread_out_and_never_shorter_than_was_asked() {
+        let busy = Failure { retry_after_ms: Some(4000), ..Failure::new(FailureKind::Unsent, "busy") };
+        let wait = |call: u32| Retry::MODEL.wait_ms(1, &busy, &Limits::default(), &call.to_string()).unwrap();
+        let waits: std::collections::BTreeSet<_> = (0..100).map(wait).collect();
+        assert!(waits.len() > 80 && waits.iter().all(|wait| (4000..=5000).contains(wait)), "{waits:?}");
+        assert_eq!(wait(7), wait(7));
     }
 }

@@ -357,8 +357,8 @@ impl Step {
                 ("data", Type::Any),
             ]),
             Step::Llm(llm) => {
-                let usage = ["prompt_tokens", "completion_tokens", "total_tokens"].map(|name| (name, Type::Number));
-                let (usage, [reasoning, data]) = (Type::record(usage), llm.reading.names());
+                let usage = Type::record(crate::effect::Usage::FIELDS.map(|name| (name, Type::Number)));
+                let [reasoning, data] = llm.reading.names();
                 match &llm.reading {
                     Reading::Class => fields(
                         ["class_name", "class_id", "class_label"]
@@ -372,8 +372,9 @@ impl Step {
                         all.iter().map(|it| (it.name.clone(), it.ty.clone())).chain(own).collect()
                     }
                     Reading::Plain | Reading::Chat { .. } => {
-                        let plain = [("text", Type::String), (reasoning, Type::String), ("usage", usage)];
-                        fields(plain.into_iter().chain(llm.schema.iter().map(|it| (data, Type::of_schema(&it.json)))))
+                        let plain = ["text", reasoning, "model", "finish_reason"].map(|name| (name, Type::String));
+                        let plain = plain.into_iter().chain([("usage", usage)]);
+                        fields(plain.chain(llm.schema.iter().map(|it| (data, Type::of_schema(&it.json)))))
                     }
                 }
             }

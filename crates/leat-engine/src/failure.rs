@@ -58,8 +58,10 @@ impl Run {
 
     fn retry(&mut self, place: Place, failure: &Failure) -> bool {
         let retry = self.graph[place.node].retry;
-        let (step, attempt) = (self.running(place).step, self.running(place).attempt);
-        let Some(wait_ms) = retry.wait_ms(attempt, failure, &self.start.limits) else { return false };
+        let step = self.running(place).step;
+        let attempt = self.running(place).attempt;
+        let call = format!("{} {}", self.start.run_id(), self.path(place, true));
+        let Some(wait_ms) = retry.wait_ms(attempt, failure, &self.start.limits, &call) else { return false };
         self.emit(Event::Retrying { step, failure: failure.clone(), wait_ms });
         let timer = self.start_effect(place, Request::Timer { ms: wait_ms });
         self.running(place).work = Work::Pause(timer);

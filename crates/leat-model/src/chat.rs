@@ -1,30 +1,27 @@
-//! One streamed call. Calls always stream, since the library trims the replies of those that do not.
+//! One call to a language model. It always streams, and is sent again in another form if the model refuses this one.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use futures_util::StreamExt;
-use genai::adapter::AdapterKind;
-use genai::chat::{
-    CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatRole, ChatStreamEvent, ContentPart, MessageContent,
-    StopReason, StreamEnd, Tool, ToolChunk, ToolResponse,
-};
-use genai::resolver::{AuthData, Endpoint};
-use genai::{Client, ModelIden, ServiceTarget};
-use leat_core::effect::{Failure, FailureKind, Message, ModelReply, ModelRequest, Role, ToolCall, Usage};
-use leat_core::file::File;
+use leat_core::effect::{Failure, FailureKind, ModelReply, ModelRequest};
+use leat_core::print;
 use leat_core::sieve::Sieve;
-use leat_core::{Value, limits};
-use serde_json::json;
+use reqwest::Response;
+use reqwest::header::CONTENT_TYPE;
+use tokio::time::timeout;
 
-use crate::options::options;
-use crate::{Models, Target, errors};
+use crate::call::{Call, ReadFile};
+use crate::draft::Draft;
+use crate::errors::{self, Error, ProviderError};
+use crate::frames::{Frame, Frames, Framing};
+use crate::protocols::{ReadError, Reader};
+use crate::{Models, Target, adjust};
 
-/// Sent where no key is needed, since the library always sends one.
-const NO_KEY: &str = "none";
+/// How long the usage may take to follow the end of the text.
+const WAIT_FOR_USAGE: Duration = Duration::from_secs(5);
 
-type ReadFile<'a> = &'a (dyn Fn(&File) -> Result<Vec<u8>, Failure> + Sync);
+/// How long the body may take to end after its last event. Its connection can be used again only if it does.
+const WAIT_FOR_CLOSE: Duration = Duration::from_millis(50);
 
 impl Models {
     /// Gives each piece of text to `on_text` as it arrives, and then the whole reply.
@@ -34,166 +31,152 @@ impl Models {
         read: ReadFile<'_>,
         mut on_text: impl FnMut(&str),
     ) -> Result<ModelReply, Failure> {
-        let target = self.routes.resolve(request.model.as_ref())?;
+        let mut target = self.routes.resolve(request.model.as_ref())?;
+        self.clouds.complete(&mut target).await.map_err(|failure| target.blame(failure))?;
         let mut sieve = Sieve::new(request.hidden);
         let on_text = |text: &str| if request.hidden.is_empty() { on_text(text) } else { on_text(&sieve.push(text)) };
-        self.stream(&target, chat_request(&target, request, read)?, options(&target, request), on_text)
-            .await
-            .map_err(|failure| errors::name_the_model(&target, failure))
+        self.negotiate(&target, request, read, on_text).await.map_err(|failure| target.blame(failure))
     }
 
-    async fn stream(
+    /// A refused request costs nothing, and each change is made once, so this needs no count of its tries.
+    async fn negotiate(
         &self,
         target: &Target,
-        chat: ChatRequest,
-        options: ChatOptions,
+        request: &ModelRequest,
+        read: ReadFile<'_>,
         mut on_text: impl FnMut(&str),
     ) -> Result<ModelReply, Failure> {
-        let fail = |error: genai::Error| errors::failure(target, &error);
-        let (client, service) = self.connect(target).await?;
-
-        let mut stream = client.exec_chat_stream(service, chat, Some(&options)).await.map_err(fail)?.stream;
-        let (mut text, mut reasoning) = (String::new(), String::new());
-        // Each chunk of a call holds all its arguments so far.
-        let mut argument_bytes = HashMap::new();
-        let patience = self.limits.model_timeout_seconds;
+        let mut adjustments = self.lessons.recall(target, request);
+        let known = adjustments.len();
+        let mut request = Cow::Borrowed(request);
         loop {
-            let event = tokio::time::timeout(Duration::from_secs(patience), stream.next()).await.map_err(|_| {
-                Failure::new(FailureKind::Transient, format!("timed out after {patience} s of silence"))
-                    .hint(limits::raise("model_timeout_seconds"))
-            })?;
-            match event.transpose().map_err(fail)? {
-                Some(ChatStreamEvent::Chunk(chunk)) => {
-                    on_text(&chunk.content);
-                    text.push_str(&chunk.content);
+            let call = Call::new(target, &request, &adjustments, read)?;
+            let mut has_spoken = false;
+            let speak = |text: &str| {
+                has_spoken = true;
+                on_text(text);
+            };
+            let error = match self.exchange(target, &call, speak).await {
+                Ok(mut reply) => {
+                    reply.model = target.name.to_string().into();
+                    reply.warnings.extend(call.warnings);
+                    if matches!(request, Cow::Owned(_)) {
+                        let model = &target.name;
+                        reply
+                            .warnings
+                            .push(format!("the conversation outgrew `{model}`, so its oldest turns were left out"));
+                    }
+                    if adjustments.len() > known {
+                        self.lessons.learn(target, &request, adjustments);
+                    }
+                    return Ok(reply);
                 }
-                Some(ChatStreamEvent::ReasoningChunk(chunk)) => reasoning.push_str(&chunk.content),
-                Some(ChatStreamEvent::ToolCallChunk(ToolChunk { tool_call: call })) => {
-                    let bytes =
-                        call.fn_arguments.as_str().map_or_else(|| call.fn_arguments.to_string().len(), str::len);
-                    argument_bytes.insert(call.call_id, bytes);
+                Err(Error::Provider(error)) if !has_spoken => error,
+                Err(error) => return Err(error.into_failure(target)),
+            };
+            if error.is_too_long() {
+                let excess = excess(&error, request.size());
+                if request.to_mut().forget(excess) {
+                    continue;
                 }
-                Some(ChatStreamEvent::End(end)) => return Ok(reply(text, reasoning, end)),
-                Some(_) => {}
-                None => return Err(Failure::new(FailureKind::Transient, "the reply ended before it was complete")),
+            } else if let Some(adjustment) = adjust::after(&error, &call).filter(|it| !adjustments.contains(it)) {
+                adjustments.push(adjustment);
+                continue;
             }
-            if text.len() + reasoning.len() + argument_bytes.values().sum::<usize>() > self.limits.response_bytes {
-                let message = format!("the reply is larger than {} bytes", self.limits.response_bytes);
-                return Err(Failure::fatal(message).hint(limits::raise("response_bytes")));
+            return Err(error.into_failure(target));
+        }
+    }
+
+    async fn exchange(&self, target: &Target, call: &Call<'_>, on_text: impl FnMut(&str)) -> Result<ModelReply, Error> {
+        let protocol = call.protocol;
+        let response =
+            self.post(target, protocol, &target.url(&protocol.path(&call.model)), protocol.body(call)).await?;
+        let mut reading = Reading { reader: protocol.reader(), draft: Draft::default(), on_text };
+        if protocol.framing() != Framing::JsonLines && is_one_document(&response) {
+            let body = self.read_whole(response).await?;
+            reading.take(&Frame { name: String::new(), data: String::from_utf8_lossy(&body).into_owned() })?;
+        } else {
+            self.read_stream(response, protocol.framing(), &mut reading).await?;
+        }
+        let Reading { reader, mut draft, .. } = reading;
+        if !draft.is_complete() {
+            let failure =
+                Failure::new(FailureKind::Transient, "the reply was cut off: its stream ended before it was complete");
+            return Err(errors::outage(failure).into());
+        }
+        let thought = reader.finish(&mut draft);
+        let mut reply = draft.into_reply(protocol, thought, call.messages.len())?;
+        reply.warnings.extend(protocol.warning(call, &reply));
+        Ok(reply)
+    }
+
+    async fn read_stream(
+        &self,
+        mut response: Response,
+        framing: Framing,
+        reading: &mut Reading<impl FnMut(&str)>,
+    ) -> Result<(), Error> {
+        let limit = self.limits.response_bytes;
+        let mut frames = Frames::new(framing, limit);
+        loop {
+            let chunk = if reading.draft.is_complete() {
+                timeout(WAIT_FOR_USAGE, response.chunk()).await.ok().and_then(Result::ok).flatten()
+            } else {
+                self.next_chunk(&mut response).await?
+            };
+            match &chunk {
+                Some(bytes) => frames.push(bytes),
+                None => frames.close(),
+            }
+            while let Some(frame) = frames.next()? {
+                match reading.take(&frame) {
+                    // Half an event is where the stream was cut.
+                    Err(Error::Other(_)) if chunk.is_none() => return Ok(()),
+                    result => result?,
+                }
+                if reading.draft.size() > limit {
+                    return Err(errors::too_large(limit).into());
+                }
+                if reading.draft.done {
+                    let _ = timeout(WAIT_FOR_CLOSE, async { while let Ok(Some(_)) = response.chunk().await {} }).await;
+                    return Ok(());
+                }
+            }
+            if chunk.is_none() {
+                return Ok(());
             }
         }
     }
-
-    pub(crate) async fn connect(&self, target: &Target) -> Result<(Client, ServiceTarget), Failure> {
-        let fail = |error: genai::Error| errors::failure(target, &error);
-        let http = self.net.client_for(target.base_url.as_deref().unwrap_or_default())?;
-        let client = Client::builder().with_reqwest(http).build().map_err(fail)?;
-        let model = ModelIden::new(target.protocol, &*target.name.model);
-        let endpoint = match &target.base_url {
-            Some(url) => Endpoint::from_owned(url.as_str()),
-            None => client.resolve_service_target(model.clone()).await.map_err(fail)?.endpoint,
-        };
-        let auth = AuthData::from_single(target.key.as_deref().unwrap_or(NO_KEY));
-        Ok((client, ServiceTarget { endpoint, auth, model }))
-    }
 }
 
-fn chat_request(target: &Target, request: &ModelRequest, read: ReadFile<'_>) -> Result<ChatRequest, Failure> {
-    let mut chat =
-        ChatRequest::new(request.messages.iter().map(|it| message(it, target, read)).collect::<Result<_, _>>()?);
-    // These keep system text apart from the messages, and refuse a request that has none of those.
-    if matches!(target.protocol, AdapterKind::Anthropic | AdapterKind::Gemini | AdapterKind::Vertex)
-        && chat.messages.iter().all(|it| it.role == ChatRole::System)
-        && let Some(last) = chat.messages.last_mut()
-    {
-        last.role = ChatRole::User;
-    }
-    // The others cache without being asked.
-    if request.stable_opening && target.protocol == AdapterKind::Anthropic && chat.messages[0].role == ChatRole::System
-    {
-        chat.messages[0] = chat.messages[0].clone().with_options(CacheControl::Ephemeral);
-    }
-    let tools = request
-        .tools
-        .iter()
-        .map(|it| Tool::new(it.name.to_string()).with_description(&*it.description).with_schema(it.schema.to_json()));
-    chat.tools = (!request.tools.is_empty()).then(|| tools.collect());
-    Ok(match &request.schema {
-        Some(schema) if !target.json_schema => chat.with_system(format!(include_str!("schema.txt"), schema = schema)),
-        _ => chat,
-    })
+struct Reading<F> {
+    reader: Box<dyn Reader>,
+    draft: Draft,
+    on_text: F,
 }
 
-fn message(message: &Message, target: &Target, read: ReadFile<'_>) -> Result<ChatMessage, Failure> {
-    if let Some(id) = &message.call_id {
-        return Ok(ToolResponse::new(&**id, &*message.text).into());
-    }
-    let mut parts = thought_parts(&message.thought);
-    // Gemini's signature goes with the part after it, which has to be the call.
-    let at = if target.protocol == AdapterKind::Gemini { 0 } else { parts.len() };
-    parts.splice(at..at, (!message.text.is_empty()).then(|| ContentPart::from_text(&*message.text)));
-    parts.extend(message.tool_calls.iter().map(|call| {
-        let (call_id, fn_name, fn_arguments) = (call.id.to_string(), call.name.to_string(), call.arguments.to_json());
-        ContentPart::ToolCall(genai::chat::ToolCall { call_id, fn_name, fn_arguments, thought_signatures: None })
-    }));
-    for file in &message.files {
-        if !file.is_viewable() {
-            let message = format!("`{}` is {}, and a model takes only images and PDFs", file.name, file.mime_type);
-            return Err(Failure::fatal(message).hint("put its text in the prompt, with an `extract-text` step"));
+impl<F: FnMut(&str)> Reading<F> {
+    fn take(&mut self, frame: &Frame) -> Result<(), Error> {
+        let shown = self.draft.text.len();
+        self.reader.read(frame, &mut self.draft).map_err(|error| match error {
+            ReadError::Provider(event) => ProviderError::in_stream(&event),
+            ReadError::Syntax => errors::unreadable(print::excerpt(frame.data.trim(), 200)).into(),
+        })?;
+        if self.draft.text.len() > shown {
+            (self.on_text)(&self.draft.text[shown..]);
         }
-        parts.push(ContentPart::from_binary_base64(
-            &*file.mime_type,
-            BASE64_STANDARD.encode(read(file)?),
-            Some(file.name.to_string()),
-        ));
+        Ok(())
     }
-    let content = MessageContent::from_parts(parts);
-    Ok(match message.role {
-        Role::System => ChatMessage::system(content),
-        Role::User | Role::Tool => ChatMessage::user(content),
-        Role::Assistant => ChatMessage::assistant(content),
-    })
 }
 
-fn thought_parts(thought: &Value) -> Vec<ContentPart> {
-    let mut parts = thought.to_json();
-    // The library cannot read back the model's name that it writes beside a redacted block.
-    for part in parts.as_array_mut().into_iter().flatten() {
-        if let Some(model) = part.pointer_mut("/Custom/model_iden") {
-            model.take();
-        }
-    }
-    serde_json::from_value(parts).unwrap_or_default()
+/// A server that does not stream, an error with the status 200, or a web page at a wrong address.
+fn is_one_document(response: &Response) -> bool {
+    let media_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    media_type.starts_with("application/json") || media_type.starts_with("text/html")
 }
 
-fn reply(text: String, reasoning: String, end: StreamEnd) -> ModelReply {
-    let usage = end.captured_usage.unwrap_or_default();
-    let count = |tokens: Option<i32>| tokens.and_then(|tokens| u64::try_from(tokens).ok());
-    let [prompt_tokens, completion_tokens] =
-        [usage.prompt_tokens, usage.completion_tokens].map(|it| count(it).unwrap_or(0));
-    let total_tokens = count(usage.total_tokens).unwrap_or(prompt_tokens + completion_tokens);
-    let (mut tool_calls, mut thought) = (Vec::new(), Vec::new());
-    for part in end.captured_content.map(MessageContent::into_parts).unwrap_or_default() {
-        match part {
-            ContentPart::ToolCall(call) => {
-                let arguments =
-                    if call.fn_arguments.is_null() || call.fn_arguments == "" { json!({}) } else { call.fn_arguments };
-                let id = if call.call_id.is_empty() { format!("call_{}", tool_calls.len()) } else { call.call_id };
-                tool_calls.push(ToolCall { id: id.into(), name: call.fn_name.into(), arguments: arguments.into() });
-            }
-            ContentPart::Text(_) => {}
-            other => thought.push(other),
-        }
-    }
-    thought.extend(
-        (thought.is_empty() && !reasoning.is_empty()).then(|| ContentPart::ReasoningContent(reasoning.clone())),
-    );
-    ModelReply {
-        thought: if tool_calls.is_empty() || thought.is_empty() { Value::Null } else { Value::of(&thought) },
-        tool_calls,
-        text: text.into(),
-        reasoning: reasoning.into(),
-        usage: Usage { prompt_tokens, completion_tokens, total_tokens },
-        cut_off: matches!(end.captured_stop_reason, Some(StopReason::MaxTokens(_))),
-    }
+/// How many of a prompt's bytes to leave out. At least a tenth, so that a few tries are always enough.
+fn excess(error: &ProviderError, size: usize) -> usize {
+    let share = error.share_that_fits().map_or(0.7, |share| (share * 0.95).min(0.9));
+    (size as f64 * (1.0 - share)) as usize
 }

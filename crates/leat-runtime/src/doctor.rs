@@ -8,7 +8,7 @@ use crate::{Project, files, settings};
 
 #[derive(Serialize)]
 pub struct Finding {
-    pub name: &'static str,
+    pub name: String,
     pub ok: bool,
     pub detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -16,15 +16,16 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn new(name: &'static str, found: Result<String, impl Into<Failure>>) -> Finding {
+    pub(crate) fn new(name: &str, found: Result<String, impl Into<Failure>>) -> Finding {
+        let name = name.to_owned();
         match found.map_err(Into::into) {
             Ok(detail) => Finding { name, ok: true, detail, hint: None },
             Err(failure) => Finding { name, ok: false, detail: failure.message, hint: failure.hint },
         }
     }
 
-    fn fact(name: &'static str, detail: impl Into<String>) -> Finding {
-        Finding { name, ok: true, detail: detail.into(), hint: None }
+    fn fact(name: &str, detail: impl Into<String>) -> Finding {
+        Finding { name: name.to_owned(), ok: true, detail: detail.into(), hint: None }
     }
 }
 

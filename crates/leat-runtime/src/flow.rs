@@ -100,7 +100,7 @@ impl Flow {
         let diagnostic =
             Diagnostic { hint: failure.hint, ..Diagnostic::error(Code::StepFailed, span, failure.message) };
         let shown = Checked { source: self.source.clone(), diagnostics: vec![diagnostic] };
-        RunError { node: Some(node.id.to_string()), ..shown.into() }
+        RunError { node: Some(node.id.to_string()), cause: failure.cause, ..shown.into() }
     }
 }
 

@@ -15,6 +15,7 @@ mod history;
 mod inspect;
 mod mask;
 mod merge;
+mod model_trial;
 mod observe;
 mod plans;
 mod prepare;

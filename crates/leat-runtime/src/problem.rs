@@ -1,6 +1,6 @@
 //! Why a run failed, or a command could not do its work.
 
-use leat_core::effect::Failure;
+use leat_core::effect::{Cause, Failure};
 use serde::{Deserialize, Serialize};
 
 use crate::Checked;
@@ -13,6 +13,8 @@ pub struct RunError {
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,7 +1,7 @@
 //! How a run ended.
 
 use leat_core::diagnostic::Located;
-use leat_core::effect::{ApprovalRequest, Extras, Usage};
+use leat_core::effect::{ApprovalRequest, Extras, FinishReason, Usage};
 use leat_core::input::Input;
 use leat_core::{Code, Diagnostic, Map, Name, Node, Value, map};
 use serde::{Deserialize, Serialize};
@@ -79,6 +79,9 @@ pub struct RunResult {
     pub outputs: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
+    /// Only where the answer holds a reply that stopped at the token limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finish_reason: Option<FinishReason>,
     #[serde(flatten)]
     pub extras: Extras,
     pub error: Option<RunError>,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use leat_core::Value;
+use leat_core::effect::FinishReason;
 use leat_core::graph::Kind;
 use leat_core::machine::Finished;
 use tokio_util::sync::CancellationToken;
@@ -67,7 +68,7 @@ impl Project {
         run_id: String,
         driven: Driven,
     ) -> (RunResult, Result<(), Problem>) {
-        let Driven { mut ending, trace, journal, pending, usage, warnings } = driven;
+        let Driven { mut ending, trace, journal, pending, usage, cut_off, warnings } = driven;
         let mut result = RunResult { run_id: Some(run_id), usage, warnings, ..RunResult::default() };
         match &mut ending {
             Ending::Stopped => result.status = Status::Stopped,
@@ -84,6 +85,9 @@ impl Project {
                     result.extras = self.masker().value(&Value::of(extras)).to_record().unwrap_or_default();
                 }
                 result.status = Status::Succeeded;
+                if flow.graph.kind == Kind::Chatflow && cut_off.iter().any(|reply| holds_end_of(answer, reply)) {
+                    result.finish_reason = Some(FinishReason::Length);
+                }
                 match flow.graph.kind {
                     Kind::Chatflow => result.answer = Some(self.masker().text(answer).into_owned()),
                     Kind::Workflow => result.outputs = Some(self.masker().value(&outputs.clone().into())),
@@ -103,4 +107,10 @@ impl Project {
         let stored = journal.end(&ending, &result, steps.unwrap_or_default()).await;
         (result, stored)
     }
+}
+
+/// Whether the last words of a model's reply are in the answer. A reply that was all reasoning has none, and counts.
+fn holds_end_of(answer: &str, reply: &str) -> bool {
+    let said = leat_core::reply::split_reasoning(reply).1.trim();
+    answer.contains(&said[said.floor_char_boundary(said.len().saturating_sub(64))..])
 }

@@ -101,7 +101,7 @@ impl TryFrom<String> for Model {
 
     fn try_from(text: String) -> Result<Model, String> {
         let name = ModelName::parse(&text).map(Model);
-        name.ok_or_else(|| format!("`{text}` is not of the form `provider/model`, such as `openai/gpt-4o-mini`"))
+        name.ok_or_else(|| format!("`{text}` is not of the form `provider/model`, such as `openai/gpt-6-luna`"))
     }
 }
 

@@ -6,8 +6,8 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::{StreamExt, stream};
-use leat_core::effect::{Extras, Turn};
-use leat_runtime::{Problem, RunRequest, RunResult, Status};
+use leat_core::effect::{Cause, Extras, Turn, Usage};
+use leat_runtime::{Problem, RunError, RunRequest, RunResult, Status};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -185,14 +185,16 @@ async fn complete(
     if !streams {
         let result = run.result().await;
         if let Some(error) = &result.error {
-            return Err(ApiError::of_run("completion_request_error", error));
+            return Err(run_error(error));
         }
         let content = server.with_file_links(result.answer.clone().unwrap_or_default() + &afterword(&result), &links);
+        let message = json!({ "role": "assistant", "content": content });
         let mut reply = object(
             "chat.completion",
-            json!([{ "index": 0, "message": { "role": "assistant", "content": content }, "finish_reason": "stop" }]),
+            json!([{ "index": 0, "message": message, "finish_reason": result.finish_reason.unwrap_or_default() }]),
         );
-        (reply["usage"], reply["leat"]) = (json!(result.usage), json!(result.extras));
+        reply["usage"] = usage(result.usage);
+        reply["leat"] = json!(result.extras);
         return Ok(Json(reply).into_response());
     }
     let (wants_usage, its_own) =
@@ -210,13 +212,15 @@ async fn complete(
             // The protocol cannot take text back.
             Happening::Replace(whole) => Vec::from_iter(text(format!("\n\n{whole}"))),
             Happening::Ended(result) if let Some(error) = &result.error => {
-                vec![error_body(&ApiError::of_run("completion_request_error", error))]
+                vec![error_body(&run_error(error))]
             }
             Happening::Ended(result) => {
-                let (mut last, mut usage) = (chunk(json!({}), json!("stop")), chunk(Value::Null, Value::Null));
-                (last["leat"], usage["choices"], usage["usage"]) =
-                    (json!(result.extras), json!([]), json!(result.usage));
-                [text(afterword(result)), Some(last), wants_usage.then_some(usage)].into_iter().flatten().collect()
+                let mut last = chunk(json!({}), json!(result.finish_reason.unwrap_or_default()));
+                last["leat"] = json!(result.extras);
+                let mut counts = chunk(Value::Null, Value::Null);
+                counts["choices"] = json!([]);
+                counts["usage"] = usage(result.usage);
+                [text(afterword(result)), Some(last), wants_usage.then_some(counts)].into_iter().flatten().collect()
             }
             _ => Vec::new(),
         })
@@ -224,6 +228,26 @@ async fn complete(
     let lines =
         stream::iter([first]).chain(chunks).map(|chunk| chunk.to_string()).chain(stream::iter(["[DONE]".to_owned()]));
     Ok(event_stream(lines.map(|line| Event::default().data(line)), KeepAlive::default()))
+}
+
+/// Clients try again after a 5xx, and take a 400 for a mistake of their own.
+fn run_error(error: &RunError) -> ApiError {
+    let usual = ApiError::of_run("completion_request_error", error);
+    match error.cause {
+        Some(Cause::Provider) => usual.with_code(502, "provider_error"),
+        Some(Cause::ContentFilter) => usual.with_code(400, "content_filter"),
+        None => usual,
+    }
+}
+
+fn usage(usage: Usage) -> Value {
+    json!({
+        "prompt_tokens": usage.prompt_tokens,
+        "completion_tokens": usage.completion_tokens,
+        "total_tokens": usage.total_tokens,
+        "prompt_tokens_details": { "cached_tokens": usage.cached_tokens },
+        "completion_tokens_details": { "reasoning_tokens": usage.reasoning_tokens },
+    })
 }
 
 /// What the user has to be told, and the protocol has no place for.

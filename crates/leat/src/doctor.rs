@@ -7,15 +7,31 @@ use serde_json::json;
 
 use crate::output::{self, BOLD, DIM, Exit, GREEN, Output, YELLOW};
 
-/// What is missing may not be needed, so it is no failure.
-pub async fn doctor(output: Output) -> Result<Exit, Problem> {
-    let findings = Project::find(Path::new("."), Default::default())?.doctor().await;
-    output.result(&json!({ "version": env!("CARGO_PKG_VERSION"), "checks": findings }), || {
-        for finding in &findings {
+/// What is missing may not be needed, so it is no failure. A model that the project names and cannot reach is one.
+pub async fn doctor(try_models: bool, output: Output) -> Result<Exit, Problem> {
+    let project = Project::find(Path::new("."), Default::default())?;
+    let findings = project.doctor().await;
+    let models = if try_models { project.try_models().await } else { Vec::new() };
+    if try_models && models.is_empty() {
+        return Err(Problem::invalid("this project names no model")
+            .hint("add `model = \"provider/model\"` to leat.toml, or set LEAT_MODEL"));
+    }
+    let mut result = json!({ "version": env!("CARGO_PKG_VERSION"), "checks": findings });
+    if try_models {
+        result["models"] = json!(models);
+    }
+    output.result(&result, || {
+        let width = findings.iter().chain(&models).map(|finding| finding.name.len() + 1).max().unwrap_or(0);
+        for finding in findings.iter().chain(&models) {
             let (style, mark) = if finding.ok { (GREEN, "✓") } else { (YELLOW, "!") };
-            output::line(format_args!("{style}{mark}{style:#} {BOLD}{:<14}{BOLD:#}{}", finding.name, finding.detail));
-            finding.hint.iter().for_each(|hint| output::line(format_args!("{:16}{DIM}{hint}{DIM:#}", "")));
+            output::line(format_args!(
+                "{style}{mark}{style:#} {BOLD}{:width$}{BOLD:#}{}",
+                finding.name, finding.detail
+            ));
+            for line in finding.hint.iter().flat_map(|hint| hint.lines()) {
+                output::line(format_args!("  {:width$}{DIM}{line}{DIM:#}", ""));
+            }
         }
     });
-    Ok(Exit::Done)
+    Ok(if models.iter().all(|model| model.ok) { Exit::Done } else { Exit::Failed })
 }

@@ -90,7 +90,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Mcp { folder } => serve::mcp(&folder).await,
         Command::Tool(args) => tool::tool(args).await,
         Command::Code => Ok(code::code().await),
-        Command::Doctor => doctor::doctor(output).await,
+        Command::Doctor { models } => doctor::doctor(models, output).await,
         Command::Schema { kind } => {
             output::pretty_json(&match kind {
                 SchemaKind::Flow => leat_runtime::flow_schema(),

@@ -63,7 +63,12 @@ impl Agent {
             Some(model_call(
                 part::MODEL,
                 "model",
-                fields([("text", Type::String), ("tool_calls", Type::array(Type::object()))]),
+                fields([
+                    ("text", Type::String),
+                    ("tool_calls", Type::array(Type::object())),
+                    ("model", Type::String),
+                    ("finish_reason", Type::String),
+                ]),
             )),
             (!settings.skills.is_empty()).then(|| tool(part::SKILL, "skills", Some(fields([("text", Type::String)])))),
             Some(Node { implicit: true, ..tool(part::OTHER_TOOL, "tools", None) }),

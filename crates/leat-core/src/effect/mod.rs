@@ -129,6 +129,8 @@ pub struct Failure {
     pub kind: FailureKind,
     pub message: String,
     pub hint: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
     /// The HTTP status that was the failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u16>,
@@ -155,6 +157,16 @@ pub enum FailureKind {
     Final,
 }
 
+/// What went wrong in a model call, where it was neither the flow nor its input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The provider was down, busy, out of quota or would not take the key, or it broke off its reply.
+    Provider,
+    /// The model refused, or a filter stopped the prompt or the reply.
+    ContentFilter,
+}
+
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Failure {
         Failure { kind, message: message.into(), ..Failure::default() }
@@ -171,6 +183,10 @@ impl Failure {
 
     pub fn hint(self, hint: impl Into<String>) -> Failure {
         Failure { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn caused_by(self, cause: Cause) -> Failure {
+        Failure { cause: Some(cause), ..self }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Calls to a language model, and its replies.
 
-use std::ops::{AddAssign, Not};
+use std::ops::{AddAssign, Not, Range};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -90,6 +90,10 @@ impl Message {
         Message { role, text: text.into(), ..Message::default() }
     }
 
+    fn size(&self) -> usize {
+        self.text.len() + self.tool_calls.iter().map(|call| call.arguments.to_string().len()).sum::<usize>()
+    }
+
     pub(super) fn shown(&self) -> Value {
         let mut shown = map! { "role" => self.role.name(), "text" => self.text.clone() };
         shown.extend((!self.files.is_empty()).then(|| ("files".into(), File::names(&self.files))));
@@ -109,8 +113,13 @@ pub struct ModelRequest {
     pub schema: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<ToolSpec>,
+    /// The model has to answer now. It is still told of its tools, since the messages hold calls to them.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub tools_forbidden: bool,
     #[serde(skip_serializing_if = "Not::not")]
     pub reasoning: bool,
+    #[serde(skip)]
+    pub history: History,
     /// Its tools and system message are sent again and again, so they are worth caching.
     #[serde(skip)]
     pub stable_opening: bool,
@@ -119,9 +128,59 @@ pub struct ModelRequest {
     pub hidden: &'static [Fence],
 }
 
+/// Where a request holds the earlier turns of its conversation.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum History {
+    #[default]
+    None,
+    /// These messages. A turn begins at each one that is the user's.
+    Messages(Range<usize>),
+    /// A part of the only message, which begins at the byte `start`.
+    Text { start: usize, turn_bytes: Vec<usize> },
+}
+
+impl ModelRequest {
+    /// The size of its messages, in bytes.
+    pub fn size(&self) -> usize {
+        self.messages.iter().map(Message::size).sum()
+    }
+
+    /// Leaves out the oldest turns, until `bytes` are gone or no turn is left. Says whether there was one to leave out.
+    pub fn forget(&mut self, bytes: usize) -> bool {
+        let mut freed = 0;
+        match &mut self.history {
+            History::Messages(range) if range.start < range.end => {
+                let mut count = 0;
+                for message in &self.messages[range.clone()] {
+                    if count > 0 && freed >= bytes && message.role == Role::User {
+                        break;
+                    }
+                    freed += message.size();
+                    count += 1;
+                }
+                self.messages.drain(range.start..range.start + count);
+                range.end -= count;
+                true
+            }
+            History::Text { start, turn_bytes } if !turn_bytes.is_empty() => {
+                while !turn_bytes.is_empty() && freed < bytes.max(1) {
+                    freed += turn_bytes.remove(0);
+                }
+                let text = &mut self.messages[0].text;
+                let end = (*start + freed).min(text.len());
+                *text = [&text[..*start], &text[end..]].concat().into();
+                true
+            }
+            _ => false,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ModelReply {
+    /// The model that answered, as `provider/model`. Empty for a mock.
+    pub model: Name,
     pub text: Arc<str>,
     /// Reasoning that the provider sent apart from the text.
     pub reasoning: Arc<str>,
@@ -133,13 +192,57 @@ pub struct ModelReply {
     /// Signed reasoning, which the provider wants back with the results of the calls.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub thought: Value,
+    /// What had to be changed in the request before the model would take it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+/// Why a model stopped, in OpenAI's words. Any other reason is a failure.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FinishReason {
+    #[default]
+    Stop,
+    Length,
+    ToolCalls,
+}
+
+impl ModelReply {
+    pub fn finish_reason(&self) -> FinishReason {
+        if self.cut_off {
+            FinishReason::Length
+        } else if self.tool_calls.is_empty() {
+            FinishReason::Stop
+        } else {
+            FinishReason::ToolCalls
+        }
+    }
+
+    /// The fields `model` and `finish_reason` of the step that it answers.
+    pub fn origin(&self) -> Map {
+        map! { "model" => self.model.clone(), "finish_reason" => Value::of(&self.finish_reason()) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Usage {
     pub prompt_tokens: u64,
     pub completion_tokens: u64,
     pub total_tokens: u64,
+    /// The part of the prompt that the provider read from its cache.
+    pub cached_tokens: u64,
+    /// The part of the completion that was reasoning.
+    pub reasoning_tokens: u64,
+}
+
+impl Usage {
+    pub const FIELDS: [&str; 5] =
+        ["prompt_tokens", "completion_tokens", "total_tokens", "cached_tokens", "reasoning_tokens"];
+
+    fn counts(self) -> [u64; 5] {
+        [self.prompt_tokens, self.completion_tokens, self.total_tokens, self.cached_tokens, self.reasoning_tokens]
+    }
 }
 
 impl AddAssign for Usage {
@@ -147,17 +250,14 @@ impl AddAssign for Usage {
         self.prompt_tokens += other.prompt_tokens;
         self.completion_tokens += other.completion_tokens;
         self.total_tokens += other.total_tokens;
+        self.cached_tokens += other.cached_tokens;
+        self.reasoning_tokens += other.reasoning_tokens;
     }
 }
 
 impl From<Usage> for Value {
     fn from(usage: Usage) -> Value {
-        let Usage { prompt_tokens, completion_tokens, total_tokens } = usage;
-        map! {
-            "prompt_tokens" => prompt_tokens,
-            "completion_tokens" => completion_tokens,
-            "total_tokens" => total_tokens,
-        }
-        .into()
+        let fields = Usage::FIELDS.into_iter().zip(usage.counts());
+        fields.map(|(name, count)| (name.into(), count.into())).collect::<Map>().into()
     }
 }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Message, Role};
+use crate::reply::after_unopened_reasoning;
+use crate::sieve::{REASONING, Sieve};
 use crate::value::{Name, Value};
 
 /// One exchange of a conversation.
@@ -24,8 +26,16 @@ pub struct Turn {
 impl Turn {
     /// The query and the answer, less either that is empty.
     pub fn messages(&self) -> impl Iterator<Item = Message> {
-        let both = [Message::new(Role::User, self.query.clone()), Message::new(Role::Assistant, self.answer.clone())];
+        let both = [Message::new(Role::User, self.query.clone()), Message::new(Role::Assistant, self.bare_answer())];
         both.into_iter().filter(|message| !message.text.is_empty())
+    }
+
+    /// The answer without the reasoning that a model put in it, which is not to be sent back.
+    pub fn bare_answer(&self) -> Arc<str> {
+        if !self.answer.contains("think>") {
+            return self.answer.clone();
+        }
+        Sieve::sift(&[REASONING], after_unopened_reasoning(&self.answer)).0.into()
     }
 }
 

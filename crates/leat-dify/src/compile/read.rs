@@ -261,7 +261,13 @@ impl Compiler<'_> {
             (Step::Llm(_), "data") => Reading::of(&name, "structured_output", sure),
             (Step::Llm(_), "usage") if reference.path.is_empty() => {
                 let usage = self.parameter(vec![name, field.into()]);
-                Reading::Python(format!(r#"only({usage}, "prompt_tokens", "completion_tokens", "total_tokens")"#))
+                let names = commas(leat_core::effect::Usage::FIELDS.into_iter().map(quoted));
+                Reading::Python(format!("only({usage}, {names})"))
+            }
+            (Step::Llm(_), "model") => {
+                let message = "Dify does not say which model answered";
+                self.refuse(reference.span, message, "write the model's name in its place");
+                Reading::null()
             }
             (Step::Llm(_), "reasoning") => {
                 let message = "Dify gives a model's reasoning only by taking it out of `text`";

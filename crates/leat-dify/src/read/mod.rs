@@ -2,6 +2,7 @@
 
 mod agent;
 mod basic;
+mod bedrock;
 mod conditions;
 mod data;
 mod http;

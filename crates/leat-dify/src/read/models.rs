@@ -124,10 +124,9 @@ impl Lowering<'_> {
     }
 
     pub(super) fn model_name(&self, model: Data<'_>) -> Option<ModelName> {
-        Some(ModelName {
-            provider: model.get("provider").filled()?,
-            model: model.get("name").or(model.get("model")).filled()?,
-        })
+        let provider = model.get("provider").filled()?;
+        let chosen = provider.ends_with("bedrock").then(|| super::bedrock::model_id(model)).flatten();
+        Some(ModelName { provider, model: chosen.or_else(|| model.get("name").or(model.get("model")).filled())? })
     }
 
     pub(super) fn turns_remembered(&self, memory: Data<'_>) -> usize {

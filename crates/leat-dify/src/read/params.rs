@@ -33,8 +33,9 @@ fn is_taken(provider: &str, name: &str, value: &Value) -> bool {
     match (provider, name) {
         (_, "temperature" | "top_p" | "max_tokens" | "stop") => true,
         ("anthropic", _) => name == "top_k",
-        ("google" | "gemini" | "vertex_ai", _) => name == "seed",
-        ("ollama", _) => matches!(name, "seed" | "response_format"),
+        ("google" | "gemini" | "vertex_ai", _) => matches!(name, "seed" | "top_k"),
+        ("bedrock", _) => name == "top_k" && !is_off(value),
+        ("ollama", _) => matches!(name, "num_ctx" | "keep_alive") || !SWITCHES.contains(&name),
         (_, "thinking_budget") => matches!(provider, "siliconflow" | "tongyi"),
         (_, "thinking") if value.as_object().is_some() => true,
         _ => !SWITCHES.contains(&name) && !name.starts_with("prompt_caching"),
@@ -77,6 +78,13 @@ fn rename(params: &mut Map, provider: &str) {
     if provider == "ollama" && params.get("format").and_then(Value::as_str) == Some("json") {
         params.shift_remove("format");
         params.insert("response_format".into(), "json_object".into());
+    }
+    if provider == "ollama" {
+        params.retain(|name, value| &**name != "format" || value.as_object().is_some());
+    }
+    // These two are part of the model's name.
+    if provider == "bedrock" && params.shift_remove("model_name").is_some() {
+        params.shift_remove("cross-region");
     }
     // Dify's plugins put these two together.
     let schema = params.shift_remove("json_schema").map(|it| View::Json.of(it));

@@ -1,6 +1,8 @@
 //! The `llm` step.
 
-use leat_core::effect::{Failure, FailureKind, Message, ModelReply, ModelRequest, Request, Role, Usage};
+use std::ops::Range;
+
+use leat_core::effect::{Failure, FailureKind, History, Message, ModelReply, ModelRequest, Request, Role, Usage};
 use leat_core::schema::Schema;
 use leat_core::sieve::{REASONING, Sieve};
 use leat_core::step::{Llm, Prompt, Reading};
@@ -42,12 +44,10 @@ pub fn request(llm: &Llm, scope: &Scope<'_>) -> Result<ModelRequest, Failure> {
     });
     // The turns lead up to the last user message, after any instructions and examples.
     let at = messages.iter().rposition(|message| message.role == Role::User).unwrap_or(messages.len());
+    let written = messages.len();
     messages.splice(at..at, remembered);
-    if llm.completion {
-        let texts: Vec<_> = messages.iter().map(|message| &*message.text).collect();
-        let files = messages.iter().flat_map(|message| message.files.clone()).collect();
-        messages = vec![Message { files, ..Message::new(Role::User, texts.join("\n")) }];
-    }
+    let turns = at..at + messages.len() - written;
+    let history = if llm.completion { join(&mut messages, turns) } else { History::Messages(turns) };
     let schema = llm.schema.as_ref().map(|schema| schema.json.clone());
     let hidden: &[_] = if matches!(llm.reading, Reading::Chat { separated: true }) { &[REASONING] } else { &[] };
     Ok(ModelRequest {
@@ -55,9 +55,21 @@ pub fn request(llm: &Llm, scope: &Scope<'_>) -> Result<ModelRequest, Failure> {
         messages,
         params: llm.params.clone(),
         schema,
+        history,
         hidden,
         ..ModelRequest::default()
     })
+}
+
+/// Makes one message of them all, and says where in it the `turns` are.
+fn join(messages: &mut Vec<Message>, turns: Range<usize>) -> History {
+    let bytes = |messages: &[Message]| messages.iter().map(|message| message.text.len() + "\n".len()).sum::<usize>();
+    let turn_bytes = messages[turns.clone()].chunk_by(|_, next| next.role != Role::User).map(bytes).collect();
+    let start = bytes(&messages[..turns.start]);
+    let text = messages.iter().map(|message| &*message.text).collect::<Vec<_>>().join("\n");
+    let files = messages.iter().flat_map(|message| message.files.clone()).collect();
+    *messages = vec![Message { files, ..Message::new(Role::User, text) }];
+    History::Text { start, turn_bytes }
 }
 
 pub fn progress(
@@ -82,7 +94,13 @@ pub fn progress(
     let reasoning = if reply.reasoning.is_empty() { thought.into() } else { reply.reasoning.clone() };
     let [reasoning_name, data_name] = llm.reading.names();
     let mut fields = map! { "text" => text, reasoning_name => reasoning, "usage" => exchange.usage };
+    fields.extend(reply.origin());
     let Some(schema) = &llm.schema else { return Ok(Progress::Done(fields)) };
+    if reply.cut_off {
+        let said = print::excerpt(result, 300);
+        let message = format!("the reply was cut off at the token limit before it filled the schema; it was: {said}");
+        return Err(Failure::new(FailureKind::Fault, message).hint("raise `max_tokens` in `completion_params`"));
+    }
     match structured(result, schema) {
         Ok(data) => {
             fields.insert(data_name.into(), data);
@@ -92,11 +110,8 @@ pub fn progress(
             let said = print::excerpt(result, 300);
             let failure =
                 Failure::new(FailureKind::Fault, format!("the reply does not fit the schema: {fault}; it was: {said}"));
-            Err(failure.hint(if reply.cut_off {
-                "the reply was cut off; raise `max_tokens` in `completion_params`"
-            } else {
-                "the model was asked twice; describe the fields in the prompt, or choose a stronger model"
-            }))
+            Err(failure
+                .hint("the model was asked twice; describe the fields in the prompt, or choose a stronger model"))
         }
         Err(fault) => {
             let repair = format!(include_str!("repair.txt"), fault = fault, schema = schema.json);

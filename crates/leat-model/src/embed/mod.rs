@@ -43,7 +43,7 @@ impl Models {
         if Models::runs_here(model) {
             self.run_here(model, move |encoder, wanted| encoder.embed(&texts, wanted)).await
         } else {
-            self.embed_remotely(model, &texts).await
+            self.embed_remotely(model, &texts, purpose).await
         }
     }
 

@@ -2,15 +2,19 @@
 
 use std::time::Duration;
 
-use genai::adapter::AdapterKind;
-use leat_core::effect::{Failure, FailureKind, HttpBody, HttpRequest, Method, ModelName, Timeouts};
-use leat_core::limits;
+use leat_core::effect::{Failure, ModelName};
+use leat_core::recovery::Retry;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{math, unit_vector};
-use crate::{Models, Routes, Target, errors};
+use super::{Purpose, math, unit_vector};
+use crate::errors::unreadable;
+use crate::protocols::Protocol;
+use crate::{Json, Models, Target};
+
+/// For the calls that index documents, which no step stands behind. A long job meets a limit for the minute often.
+const INDEXING: Retry = Retry { max_retries: 6, ..Retry::MODEL };
 
 #[derive(Deserialize)]
 struct Embeddings {
@@ -37,15 +41,21 @@ struct Rank {
 }
 
 impl Models {
-    pub(super) async fn embed_remotely(&self, model: &str, texts: &[String]) -> Result<Vec<Vec<f32>>, Failure> {
+    pub(super) async fn embed_remotely(
+        &self,
+        model: &str,
+        texts: &[String],
+        purpose: Purpose,
+    ) -> Result<Vec<Vec<f32>>, Failure> {
         let target = self.exact_target(model)?;
+        let retry = if purpose == Purpose::Passage { INDEXING } else { Retry::default() };
         let embed = async {
             let mut vectors = Vec::with_capacity(texts.len());
-            for batch in texts.chunks(batch_size(&target)) {
+            for batch in texts.chunks(target.quirks.embedding_batch) {
                 // OpenAI refuses an empty text.
                 let input: Vec<&str> = batch.iter().map(|text| if text.is_empty() { " " } else { text }).collect();
                 let body = json!({ "model": *target.name.model, "input": input, "encoding_format": "float" });
-                let reply: Embeddings = self.post(&target, "embeddings", body).await?;
+                let reply: Embeddings = self.ask_with_retries(&target, "embeddings", &body, retry).await?;
                 let items = reply.data.into_iter().enumerate().map(|(at, it)| (it.index.unwrap_or(at), it.embedding));
                 for vector in in_order(items.collect(), batch.len())? {
                     vectors.push(unit_vector(vector)?);
@@ -56,7 +66,7 @@ impl Models {
             }
             Ok(vectors)
         };
-        embed.await.map_err(|failure| errors::name_the_model(&target, failure))
+        embed.await.map_err(|failure| target.blame(failure))
     }
 
     pub(super) async fn rerank_remotely(
@@ -65,13 +75,16 @@ impl Models {
         query: &str,
         passages: &[String],
     ) -> Result<Vec<f32>, Failure> {
-        let target = self.exact_target(model)?;
+        let mut target = self.exact_target(model)?;
+        if let Some(base_url) = target.quirks.rerank_base_url {
+            target.base_url = base_url.to_owned();
+        }
         let body =
             json!({ "model": *target.name.model, "query": query, "documents": passages, "top_n": passages.len() });
-        let scores = self.post(&target, "rerank", body).await.and_then(|reply: Ranking| {
+        let scores = self.ask(&target, "rerank", body).await.and_then(|reply: Ranking| {
             in_order(reply.results.into_iter().map(|it| (it.index, it.relevance_score)).collect(), passages.len())
         });
-        let scores = scores.map_err(|failure| errors::name_the_model(&target, failure))?;
+        let scores = scores.map_err(|failure| target.blame(failure))?;
         // Some servers send logits, and only a score out of range gives that away.
         let are_logits = scores.iter().any(|score| !(-0.001..=1.001).contains(score));
         Ok(scores
@@ -87,78 +100,54 @@ impl Models {
             Failure::fatal(format!("`{model}` is not the name of a model"))
                 .hint("write `hf:org/name`, `provider/model`, or a folder such as `./model`")
         })?;
-        let Routes { providers, variables, .. } = &self.routes;
-        let routes = Routes { providers: providers.clone(), variables: variables.clone(), ..Routes::default() };
-        routes.resolve(Some(&name)).map_err(|failure| {
-            match failure.hint.as_deref().and_then(|hint| hint.split_once("or send its calls elsewhere")) {
-                Some((cure, _)) => {
-                    let hint = format!("{cure}or, for a model on Hugging Face, write `hf:{model}`");
-                    failure.hint(hint)
-                }
-                None => failure,
-            }
-        })
-    }
-
-    async fn post<T: DeserializeOwned>(&self, target: &Target, path: &str, body: Value) -> Result<T, Failure> {
-        let patience = self.limits.model_timeout_seconds;
-        let request = HttpRequest {
-            method: Method::Post,
-            url: self.address(target, path).await?,
-            headers: target.key.iter().map(|key| ("authorization".into(), format!("Bearer {key}").into())).collect(),
-            body: Some(HttpBody::Bytes {
-                media_type: "application/json".into(),
-                bytes: body.to_string().into_bytes().into(),
-            }),
-            // Longer than the wait below, whose hint names the right setting.
-            timeouts: Timeouts::from_seconds(None, Some(patience.saturating_add(1)), None),
-            trusted_host: true,
-        };
-        let sent =
-            tokio::time::timeout(Duration::from_secs(patience), self.net.send(&request)).await.map_err(|_| {
-                Failure::new(FailureKind::Transient, format!("timed out after {patience} s without a reply"))
-                    .hint(limits::raise("model_timeout_seconds"))
-            })?;
-        // A base URL may hold a password.
-        let reply = sent
-            .map_err(|failure| Failure { message: failure.message.replace(&format!("{request}: "), ""), ..failure })?;
-        if !(200..300).contains(&reply.status) {
-            return Err(errors::refusal(target, reply.status, &reply.text(), &reply.headers));
-        }
-        serde_json::from_slice(&reply.bytes).map_err(|error| unreadable(&error.to_string()))
-    }
-
-    async fn address(&self, target: &Target, path: &str) -> Result<String, Failure> {
-        let base = match &target.base_url {
-            Some(url) => url.clone(),
-            None => self.connect(target).await?.1.endpoint.base_url().to_owned(),
-        };
-        let (base, query) = base.split_at(base.find('?').unwrap_or(base.len()));
-        // These two speak OpenAI's protocol in a folder beside their own.
+        let mut target =
+            self.routes.resolve_exactly(&name, &format!("or, for a model on Hugging Face, write `hf:{model}`"))?;
+        // Two of the others speak OpenAI's protocol in a folder beside their own.
         let folder = match target.protocol {
-            AdapterKind::Ollama => "/v1",
-            AdapterKind::Gemini => "/openai",
-            _ => "",
+            Protocol::Ollama => "/v1",
+            Protocol::Gemini => "/openai",
+            Protocol::ChatCompletions | Protocol::Responses | Protocol::Anthropic => "",
+            Protocol::Converse | Protocol::VertexAnthropic | Protocol::VertexGemini => {
+                let message = format!("leat does not embed or rerank with `{}`", name.provider);
+                return Err(
+                    Failure::fatal(message).hint("choose another provider, or a model that runs here (`hf:org/name`)")
+                );
+            }
         };
-        let base = base.trim_end_matches('/');
-        Ok(format!("{}{folder}/{path}{query}", base.strip_suffix(folder).unwrap_or(base)))
+        target.base_url = crate::routes::with_path(&target.base_url, folder);
+        Ok(target)
     }
-}
 
-/// Alibaba's service takes ten texts at a time, and 32 is the lowest limit that is common elsewhere.
-fn batch_size(target: &Target) -> usize {
-    if matches!(&*target.name.provider, "tongyi" | "aliyun") { 10 } else { 32 }
+    async fn ask_with_retries<T: DeserializeOwned>(
+        &self,
+        target: &Target,
+        path: &str,
+        body: &Json,
+        retry: Retry,
+    ) -> Result<T, Failure> {
+        let mut attempt = 1;
+        loop {
+            let failure = match self.ask(target, path, body.clone()).await {
+                Ok(reply) => return Ok(reply),
+                Err(failure) => failure,
+            };
+            let wait_ms = retry.wait_ms(attempt, &failure, &self.limits, &body.to_string()).ok_or(failure)?;
+            tokio::time::sleep(Duration::from_millis(wait_ms)).await;
+            attempt += 1;
+        }
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, target: &Target, path: &str, body: Json) -> Result<T, Failure> {
+        let response = self.post(target, Protocol::ChatCompletions, &target.url(path), body).await;
+        let body = self.read_whole(response.map_err(|error| error.into_failure(target))?).await?;
+        serde_json::from_slice(&body).map_err(unreadable)
+    }
 }
 
 fn in_order<T>(mut items: Vec<(usize, T)>, count: usize) -> Result<Vec<T>, Failure> {
     items.sort_by_key(|(index, _)| *index);
     if !items.iter().map(|(index, _)| *index).eq(0..count) {
-        return Err(unreadable(&format!("it does not have one result for each of the {count} texts")));
+        return Err(unreadable(format!("it does not have one result for each of the {count} texts")));
     }
     Ok(items.into_iter().map(|(_, item)| item).collect())
-}
-
-fn unreadable(cause: &str) -> Failure {
-    Failure::fatal(format!("the reply cannot be read: {cause}"))
-        .hint("check the model's name, and the provider's base URL")
 }

@@ -124,7 +124,7 @@ impl Driver<'_> {
                 let error = member.flow.error(&fault, &self.project.masker());
                 let message = format!("in {}:{}, {}", member.flow.source.name, error.line.unwrap_or(1), error.message);
                 let kind = if self.end_live_text(call, false) { FailureKind::Final } else { FailureKind::Fault };
-                (call, Outcome::Failed(Failure { hint: error.hint, ..Failure::new(kind, message) }))
+                (call, Outcome::Failed(Failure { hint: error.hint, cause: error.cause, ..Failure::new(kind, message) }))
             }
         };
         self.end_live_text(call, true);

@@ -54,6 +54,8 @@ pub struct Driven {
     pub journal: Option<Journal>,
     pub pending: Vec<Pending>,
     pub usage: Usage,
+    /// The texts of the model replies that stopped at the token limit.
+    pub cut_off: Vec<Arc<str>>,
     pub warnings: Vec<String>,
 }
 
@@ -107,6 +109,7 @@ struct Driver<'a> {
     deltas: mpsc::UnboundedSender<(CallId, String)>,
     incoming: mpsc::UnboundedReceiver<(CallId, String)>,
     usage: Usage,
+    cut_off: Vec<Arc<str>>,
     warnings: Vec<String>,
 }
 
@@ -148,6 +151,7 @@ impl Project {
             deltas,
             incoming,
             usage: Usage::default(),
+            cut_off: Vec::new(),
             warnings: Vec::new(),
         }
     }
@@ -155,8 +159,16 @@ impl Project {
 
 impl Driver<'_> {
     fn into_driven(self, ending: Ending) -> Driven {
-        let Driver { trace, with, asked, usage, warnings, .. } = self;
-        Driven { ending, trace, journal: with.journal, pending: asked.into_values().collect(), usage, warnings }
+        let Driver { trace, with, asked, usage, cut_off, warnings, .. } = self;
+        Driven {
+            ending,
+            trace,
+            journal: with.journal,
+            pending: asked.into_values().collect(),
+            usage,
+            cut_off,
+            warnings,
+        }
     }
 
     async fn drive(&mut self) -> Ending {
@@ -404,8 +416,12 @@ impl Driver<'_> {
         let Some((call, member)) = self.close(id).zip(self.members.get_mut(&id.0)) else { return };
         if let Outcome::Model(reply) = &outcome {
             self.usage += reply.usage;
-            if reply.cut_off && !self.warnings.iter().any(|it| it == CUT_OFF) {
-                self.warnings.push(CUT_OFF.into());
+            self.cut_off.extend(reply.cut_off.then(|| reply.text.clone()));
+            for warning in reply.warnings.iter().map(String::as_str).chain(reply.cut_off.then_some(CUT_OFF)) {
+                let warning = self.project.masker().message(warning);
+                if !self.warnings.contains(&warning) {
+                    self.warnings.push(warning);
+                }
             }
         }
         if let Some(trace) = &mut self.trace {

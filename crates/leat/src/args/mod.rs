@@ -82,7 +82,11 @@ pub enum Command {
     /// Run JavaScript in the sandbox: {"code", "input", "limits"} on stdin, the result on stdout
     Code,
     /// Say what is set up on this machine, and what is missing
-    Doctor,
+    Doctor {
+        /// Also make one tiny call to each model that the project names
+        #[arg(long)]
+        models: bool,
+    },
     /// Print a JSON Schema, for editors
     Schema { kind: SchemaKind },
     /// Print a shell's completion script

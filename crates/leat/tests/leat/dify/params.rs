@@ -34,12 +34,16 @@ fn gemini_and_ollama_get_their_settings_nested() {
     let params = json!({"max_output_tokens": 99, "seed": 1, "grounding": true, "include_thoughts": false, "top_k": 3});
     let (request, warned) = sent("google", params);
     let contents = json!([{"role": "user", "parts": [{"text": "Hi"}]}]);
-    assert_eq!(request, json!({"contents": contents, "generationConfig": {"maxOutputTokens": 99, "seed": 1}}));
-    assert_eq!(warned, ["grounding", "top_k"]);
+    assert_eq!(
+        request,
+        json!({"contents": contents, "generationConfig": {"maxOutputTokens": 99, "seed": 1, "topK": 3}})
+    );
+    assert_eq!(warned, ["grounding"]);
 
     let (request, warned) = sent("ollama", json!({"num_predict": 9, "format": "json", "num_ctx": 32000}));
-    assert_eq!((&request["options"], &request["format"]), (&json!({"num_predict": 9}), &json!("json")));
-    assert_eq!(warned, ["num_ctx"]);
+    assert_eq!(request["options"], json!({"num_predict": 9, "num_ctx": 32000}));
+    assert_eq!(request["format"], "json");
+    assert_eq!(warned, [""; 0]);
 }
 
 #[test]
