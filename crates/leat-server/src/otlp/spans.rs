@@ -107,6 +107,8 @@ impl Description {
             "gen_ai.response.finish_reasons" => output("finish_reason").map(|reason| Value::from_iter([reason.into()])),
             "gen_ai.usage.input_tokens" => step.usage.map(|usage| usage.prompt_tokens),
             "gen_ai.usage.output_tokens" => step.usage.map(|usage| usage.completion_tokens),
+            "gen_ai.usage.cache_read.input_tokens" => step.usage.map(|usage| usage.cached_tokens),
+            "gen_ai.usage.reasoning.output_tokens" => step.usage.map(|usage| usage.reasoning_tokens),
         };
         Description::of_operation("chat", name, SpanKind::Client, about)
     }
