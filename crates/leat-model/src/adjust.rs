@@ -19,6 +19,8 @@ pub enum Adjustment<N = String> {
     Rename(N, N),
     /// Lowers `max_tokens` to this.
     LimitTokens(u64),
+    /// Lowers `max_tokens` to what this prompt leaves of the context.
+    FitReply(u64),
     /// Asks for reasoning by a number of tokens, as older models want it, and not by an effort.
     ThinkByBudget,
     SchemaInPrompt,
@@ -43,6 +45,7 @@ impl Adjustment<&str> {
             Adjustment::LeaveOut(name) => Adjustment::LeaveOut(name.into()),
             Adjustment::Rename(from, to) => Adjustment::Rename(from.into(), to.into()),
             Adjustment::LimitTokens(most) => Adjustment::LimitTokens(most),
+            Adjustment::FitReply(room) => Adjustment::FitReply(room),
             Adjustment::ThinkByBudget => Adjustment::ThinkByBudget,
             Adjustment::SchemaInPrompt => Adjustment::SchemaInPrompt,
             Adjustment::SendReasoningBack(when) => Adjustment::SendReasoningBack(when),
@@ -73,6 +76,9 @@ const REFUSALS: &[&str] = &[
     "must be unset",
     "when thinking is enabled",
     "must be one of",
+    "not one of the allowed",
+    "only works",
+    "cannot be disabled",
     "only 1 is allowed",
     "extraneous key",
 ];
@@ -100,12 +106,15 @@ const FILE_WORDS: &[&str] = &["image", "images", "imageurl", "vision", "multimod
 
 /// What to change so that the model may take the call, if its error says.
 pub fn after(error: &ProviderError, call: &Call<'_>) -> Option<Adjustment> {
+    if error.is_too_long() {
+        return error.room_for_reply().filter(|room| Some(*room) < call.max_tokens()).map(Adjustment::FitReply);
+    }
     if !matches!(error.status, 400 | 404 | 422) {
         return None;
     }
     let text = format!("{} {}", error.param, error.message).to_lowercase();
     let words: Vec<_> =
-        text.split(|it: char| !it.is_alphanumeric() && it != '_').map(|it| it.replace('_', "")).collect();
+        text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').map(|it| it.replace('_', "")).collect();
     let mentions = |any: &[&str]| words.iter().any(|word| any.contains(&word.as_str()));
     let refuses = REFUSALS.iter().any(|phrase| text.contains(phrase));
 
@@ -124,7 +133,9 @@ pub fn after(error: &ProviderError, call: &Call<'_>) -> Option<Adjustment> {
     }
     if mentions(&["maxtokens", "maxcompletiontokens", "maxoutputtokens"]) || text.contains("maximum tokens") {
         let sent = call.max_tokens();
-        if let Some(most) = numbers(&text).filter(|number| Some(*number) < sent).max() {
+        // Google gives the first number that is too high.
+        let limits = numbers(&text).map(|number| number - u64::from(text.contains(&format!("{number} (exclusive)"))));
+        if let Some(most) = limits.filter(|number| Some(*number) < sent).max() {
             return Some(Adjustment::LimitTokens(most));
         }
     }
@@ -166,8 +177,14 @@ impl Lessons {
 
     pub fn learn(&self, target: &Target, request: &ModelRequest, mut adjustments: Vec<Adjustment>) {
         // These may be about one conversation, and not about the model.
-        let passing = [Adjustment::SendReasoningBack(ReasoningBack::Never), Adjustment::Omit(Extra::ToolFiles)];
-        adjustments.retain(|adjustment| !passing.contains(adjustment));
+        adjustments.retain(|adjustment| {
+            !matches!(
+                adjustment,
+                Adjustment::SendReasoningBack(ReasoningBack::Never)
+                    | Adjustment::Omit(Extra::ToolFiles)
+                    | Adjustment::FitReply(_)
+            )
+        });
         self.lock().insert(Lessons::key(target, request), adjustments);
     }
 

@@ -90,13 +90,8 @@ impl<'a> Call<'a> {
         match adjustment {
             Adjustment::LeaveOut(name) => self.leave_out(name, target),
             Adjustment::Rename(from, to) => self.rename(from, to),
-            Adjustment::LimitTokens(most) => {
-                if self.written_max_tokens().is_some_and(|written| written > *most) {
-                    let model = &target.name;
-                    self.warnings.push(format!("`{model}` writes at most {most} tokens, so `max_tokens` was lowered"));
-                }
-                self.token_limit = *most;
-            }
+            Adjustment::LimitTokens(most) => self.limit_tokens(*most, &format!("writes at most {most} tokens"), target),
+            Adjustment::FitReply(room) => self.limit_tokens(*room, "has too little of its context left", target),
             Adjustment::ThinkByBudget => self.thinks_by_budget = true,
             Adjustment::SchemaInPrompt => {}
             Adjustment::SendReasoningBack(when) => self.reasoning_back = *when,
@@ -108,6 +103,13 @@ impl<'a> Call<'a> {
                 self.omitted.push(*extra);
             }
         }
+    }
+
+    fn limit_tokens(&mut self, most: u64, reason: &str, target: &Target) {
+        if self.written_max_tokens().is_some_and(|written| written > most) {
+            self.warnings.push(format!("`{}` {reason}, so `max_tokens` was lowered", target.name));
+        }
+        self.token_limit = most;
     }
 
     fn leave_out(&mut self, name: &str, target: &Target) {

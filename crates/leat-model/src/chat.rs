@@ -58,7 +58,6 @@ impl Models {
             };
             let error = match self.exchange(target, &call, speak).await {
                 Ok(mut reply) => {
-                    reply.model = target.name.to_string().into();
                     reply.warnings.extend(call.warnings);
                     if matches!(request, Cow::Owned(_)) {
                         let model = &target.name;
@@ -74,16 +73,14 @@ impl Models {
                 Err(Error::Provider(error)) if !has_spoken => error,
                 Err(error) => return Err(error.into_failure(target)),
             };
-            if error.is_too_long() {
-                let excess = excess(&error, request.size());
-                if request.to_mut().forget(excess) {
-                    continue;
-                }
-            } else if let Some(adjustment) = adjust::after(&error, &call).filter(|it| !adjustments.contains(it)) {
+            if let Some(adjustment) = adjust::after(&error, &call).filter(|it| !adjustments.contains(it)) {
                 adjustments.push(adjustment);
                 continue;
             }
-            return Err(error.into_failure(target));
+            let excess = excess(&error, request.size());
+            if !error.is_too_long() || !request.to_mut().forget(excess) {
+                return Err(error.into_failure(target));
+            }
         }
     }
 
@@ -91,7 +88,7 @@ impl Models {
         let protocol = call.protocol;
         let response =
             self.post(target, protocol, &target.url(&protocol.path(&call.model)), protocol.body(call)).await?;
-        let mut reading = Reading { reader: protocol.reader(), draft: Draft::default(), on_text };
+        let mut reading = Reading { reader: protocol.reader(call), draft: Draft::default(), on_text };
         if protocol.framing() != Framing::JsonLines && is_one_document(&response) {
             let body = self.read_whole(response).await?;
             reading.take(&Frame { name: String::new(), data: String::from_utf8_lossy(&body).into_owned() })?;
@@ -105,7 +102,9 @@ impl Models {
             return Err(errors::outage(failure).into());
         }
         let thought = reader.finish(&mut draft);
+        let model = draft.model.take().unwrap_or_else(|| target.name.model.to_string());
         let mut reply = draft.into_reply(protocol, thought, call.messages.len())?;
+        reply.model = format!("{}/{model}", target.name.provider).into();
         reply.warnings.extend(protocol.warning(call, &reply));
         Ok(reply)
     }
@@ -128,8 +127,8 @@ impl Models {
                 Some(bytes) => frames.push(bytes),
                 None => frames.close(),
             }
-            while let Some(frame) = frames.next()? {
-                match reading.take(&frame) {
+            while let Some(frame) = frames.next().transpose() {
+                match frame.map_err(Error::from).and_then(|frame| reading.take(&frame)) {
                     // Half an event is where the stream was cut.
                     Err(Error::Other(_)) if chunk.is_none() => return Ok(()),
                     result => result?,

@@ -9,6 +9,8 @@ use crate::{Json, thought};
 
 #[derive(Default)]
 pub struct Draft {
+    /// The model that the provider says is answering. An alias or a router stands for another.
+    pub model: Option<String>,
     pub text: String,
     pub reasoning: String,
     pub calls: Vec<DraftCall>,
@@ -43,7 +45,7 @@ enum Ending {
 
 /// The words of all protocols, in lower case. Servers have many for a normal end, so any other counts as one.
 const TOKEN_LIMIT: &[&str] =
-    &["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"];
+    &["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "continuation"];
 const FILTERED: &[&str] = &[
     "content_filter",
     "content_filtered",
@@ -88,6 +90,13 @@ impl Draft {
         let call = DraftCall { id: text(id), name: text(name), arguments };
         self.other_bytes += call.size();
         self.calls.push(call);
+    }
+
+    /// Notes the first name that the stream gives.
+    pub fn name_model(&mut self, name: &str) {
+        if self.model.is_none() && !name.is_empty() {
+            self.model = Some(print::excerpt(name, 200).to_string());
+        }
     }
 
     /// Notes why the model stopped, if `reason` says.

@@ -102,6 +102,23 @@ static DELAY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
+/// A number with commas between its thousands, or a word.
+static WORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[0-9]{1,3}(?:,[0-9]{3})+(?-u:\b)|[A-Za-z0-9_-]+").expect("the pattern is valid"));
+
+/// How Anthropic, vLLM and OpenAI say that the prompt and `max_tokens` together are past the context.
+static SUMS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+    [
+        r"(?<prompt>[0-9]+) \+ [0-9]+ > (?<context>[0-9]+)",
+        r"[0-9]+ > (?<context>[0-9]+) - (?<prompt>[0-9]+)",
+        r"context length is (?<context>[0-9]+) tokens.*\((?<prompt>[0-9]+) in the messages",
+    ]
+    .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
+});
+
+/// Where a prompt leaves less than this for the reply, it is the prompt that has to give way.
+const LEAST_ROOM: u64 = 1024;
+
 impl ProviderError {
     pub fn of_response(status: u16, headers: &HeaderMap, body: &str) -> Error {
         let json = serde_json::from_str(body).unwrap_or_default();
@@ -117,7 +134,8 @@ impl ProviderError {
         let named = STATUSES.iter().find(|(name, _)| error.body.contains(name)).map(|(_, status)| *status);
         let given = ["code", "status_code"].iter().find_map(|key| inner(event)[key].as_u64());
         let given = given.and_then(|status| u16::try_from(status).ok()).filter(|status| (400..600).contains(status));
-        error.status = named.or(given).unwrap_or(if error.says(TOO_LONG) { 400 } else { 500 });
+        let implied = [(TOO_LONG, 400), (EXHAUSTED, 429)].into_iter().find(|(phrases, _)| error.says(phrases));
+        error.status = named.or(given).or(implied.map(|(_, status)| status)).unwrap_or(500);
         error.in_stream = true;
         Error::Provider(error.into())
     }
@@ -142,6 +160,13 @@ impl ProviderError {
     /// Some servers give this with a 500, and OpenAI with a 429 where a prompt alone is past the limit for a minute.
     pub fn is_too_long(&self) -> bool {
         self.status == 413 || self.says(TOO_LONG)
+    }
+
+    /// The tokens that the prompt leaves for a reply, where it fits and `max_tokens` does not.
+    pub fn room_for_reply(&self) -> Option<u64> {
+        let sum = SUMS.iter().find_map(|pattern| pattern.captures(&self.message))?;
+        let context: u64 = sum["context"].parse().ok()?;
+        context.checked_sub(sum["prompt"].parse().ok()?).filter(|room| *room >= LEAST_ROOM)
     }
 
     /// The part of the prompt that may fit, where the error gives its size and the limit.
@@ -225,8 +250,8 @@ fn message(json: &Json) -> Option<String> {
 
 /// The counts of tokens in a message. Small numbers and the dates in models' names are none.
 pub fn numbers(message: &str) -> impl Iterator<Item = u64> {
-    let words = message.split(|it: char| !it.is_alphanumeric() && !"-_,".contains(it));
-    words.filter_map(|word| word.replace(',', "").parse().ok()).filter(|number| (256..20_000_000).contains(number))
+    let words = WORD.find_iter(message).map(|word| word.as_str().replace(',', ""));
+    words.filter_map(|word| word.parse().ok()).filter(|number| (256..20_000_000).contains(number))
 }
 
 /// A connection that failed, or went silent.

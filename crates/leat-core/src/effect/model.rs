@@ -179,7 +179,7 @@ impl ModelRequest {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ModelReply {
-    /// The model that answered, as `provider/model`. Empty for a mock.
+    /// The model that answered, as `provider/model`, by the name that its provider gave. Empty for a mock.
     pub model: Name,
     pub text: Arc<str>,
     /// Reasoning that the provider sent apart from the text.

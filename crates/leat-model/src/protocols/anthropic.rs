@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use leat_core::effect::{Message, Role, Usage};
 use serde_json::json;
 
-use super::{ReadError, Reader, alternating, append, closed_schema, merge, text, wanted_json};
+use super::{ReadError, Reader, alternating, append, closed_schema, merge, text, update_counts, wanted_json};
 use crate::adjust::Extra;
 use crate::call::Call;
 use crate::draft::{Draft, count};
@@ -122,13 +122,17 @@ impl Reader for Events {
         let event: Json = serde_json::from_str(&frame.data)?;
         let index = event["index"].as_u64().unwrap_or(0);
         match text(&event["type"]) {
-            "message_start" => self.count(&event["message"]["usage"]),
+            "message_start" => {
+                draft.name_model(text(&event["message"]["model"]));
+                update_counts(&mut self.usage, &event["message"]["usage"]);
+            }
             "content_block_start" => self.begin(index, &event["content_block"], draft),
             "content_block_delta" => self.add(index, &event["delta"], draft),
             "message_delta" => self.end(&event["delta"], &event["usage"], draft),
             "message_stop" => draft.done = true,
             // From a server that does not stream.
             "message" => {
+                draft.name_model(text(&event["model"]));
                 let blocks = event["content"].as_array().into_iter().flatten();
                 (0..).zip(blocks).for_each(|(index, block)| self.begin(index, block, draft));
                 self.end(&event, &event["usage"], draft);
@@ -193,12 +197,6 @@ impl Events {
         draft.finish_for(&ending["stop_reason"]);
         let details = &ending["stop_details"];
         draft.explanation = details["explanation"].as_str().unwrap_or(text(&details["category"])).to_owned();
-        self.count(usage);
-    }
-
-    /// Counts are totals so far, and a later event may leave some out.
-    fn count(&mut self, usage: &Json) {
-        let given = usage.as_object().into_iter().flatten().filter(|(_, count)| !count.is_null() && **count != 0);
-        self.usage.extend(given.take(32).map(|(name, count)| (name.clone(), count.clone())));
+        update_counts(&mut self.usage, usage);
     }
 }

@@ -84,6 +84,7 @@ fn message(call: &Call<'_>, message: &Message) -> Json {
 /// There is one of these for each token, so it is read without building a tree.
 #[derive(Deserialize)]
 struct Chunk<'a> {
+    model: Option<String>,
     #[serde(borrow)]
     choices: Option<Vec<Choice<'a>>>,
     usage: Option<Json>,
@@ -120,6 +121,8 @@ struct Delta {
 
 #[derive(Default)]
 pub struct Chunks {
+    /// With `n`, the first choice is the reply. Without it, some servers spread one reply over several choices.
+    has_other_replies: bool,
     /// The `index` that each call came under.
     indexes: Vec<Option<u64>>,
     /// Whether reasoning came as `reasoning_content`. No server wants `reasoning` back.
@@ -139,9 +142,16 @@ impl Reader for Chunks {
         if chunk.error.is_some() || chunk.object.as_deref() == Some("error") {
             return Err(ReadError::Provider(serde_json::from_str(&frame.data)?));
         }
-        let mut usage = chunk.usage.or(chunk.x_groq.and_then(|mut groq| groq.get_mut("usage").map(Json::take)));
-        // With `n`, the first of the choices is the reply.
-        if let Some(choice) = chunk.choices.into_iter().flatten().find(|choice| choice.index.unwrap_or(0) == 0) {
+        let groq = chunk.x_groq.unwrap_or_default();
+        if !groq["error"].is_null() {
+            return Err(ReadError::Provider(groq));
+        }
+        draft.name_model(chunk.model.as_deref().unwrap_or_default());
+        let mut usage = chunk.usage.or_else(|| groq.get("usage").cloned());
+        for choice in chunk.choices.into_iter().flatten() {
+            if self.has_other_replies && choice.index.unwrap_or(0) != 0 {
+                continue;
+            }
             if let Some(error) = choice.error {
                 return Err(ReadError::Provider(error));
             }
@@ -176,6 +186,10 @@ impl Reader for Chunks {
 }
 
 impl Chunks {
+    pub fn new(call: &Call<'_>) -> Chunks {
+        Chunks { has_other_replies: call.params.get("n").is_some_and(|count| count != 1), ..Chunks::default() }
+    }
+
     fn add(&mut self, delta: Delta, draft: &mut Draft) {
         draft.text.push_str(text(&delta.content));
         for part in delta.content.as_array().into_iter().flatten() {
@@ -225,6 +239,14 @@ impl Chunks {
         let id = text(&piece["id"]);
         let name = text(&piece["function"]["name"]);
         let index = piece["index"].as_u64();
+        let arguments = match &piece["function"]["arguments"] {
+            object @ Json::Object(_) => Cow::Owned(object.to_string()),
+            other => Cow::Borrowed(text(other)),
+        };
+        // Some servers send every field in every chunk, filled or not.
+        if draft.calls.is_empty() && id.is_empty() && name.is_empty() && arguments.is_empty() {
+            return;
+        }
         let position = self.position(id, name, index, &draft.calls).unwrap_or_else(|| {
             let call = DraftCall { id: id.to_owned(), ..DraftCall::default() };
             draft.other_bytes += call.size() + name.len();
@@ -236,10 +258,6 @@ impl Chunks {
         if call.name.is_empty() {
             call.name = name.to_owned();
         }
-        let arguments = match &piece["function"]["arguments"] {
-            object @ Json::Object(_) => Cow::Owned(object.to_string()),
-            other => Cow::Borrowed(text(other)),
-        };
         call.arguments.push_str(&arguments);
         draft.other_bytes += arguments.len();
         if let Some(extra) = piece.get("extra_content") {

@@ -22,6 +22,7 @@ const FIELDS: &[&str] = &[
 ];
 
 pub fn body(call: &Call<'_>) -> Json {
+    let is_claude = call.model.contains("anthropic.");
     let mut files = 0;
     let mut turns = alternating(&call.messages, |message| blocks(call, message, &mut files));
     // The user has to speak first, and an agent may have greeted them.
@@ -35,13 +36,16 @@ pub fn body(call: &Call<'_>) -> Json {
     if let Some(system) = call.system_text() {
         body["system"] = json!([{ "text": system }]);
     }
-    // Converse cannot forbid calls, and refuses earlier ones if their tools are not declared.
+    // Converse refuses earlier calls if their tools are not declared. Only Claude's own field can forbid more.
     if !call.tools.is_empty() {
         let tools = call.tools.iter().map(|tool| {
             let description = if tool.description.is_empty() { &tool.name } else { &tool.description };
             json!({ "toolSpec": { "name": *tool.name, "description": **description, "inputSchema": { "json": tool.schema } } })
         });
         body["toolConfig"] = json!({ "tools": tools.collect::<Json>() });
+        if call.tools_forbidden && is_claude {
+            body["additionalModelRequestFields"] = json!({ "tool_choice": { "type": "none" } });
+        }
     }
     for (name, value) in &call.params {
         let setting = match name.as_str() {
@@ -49,7 +53,7 @@ pub fn body(call: &Call<'_>) -> Json {
             "temperature" => json!({ "inferenceConfig": { "temperature": value } }),
             "top_p" => json!({ "inferenceConfig": { "topP": value } }),
             "stop" => json!({ "inferenceConfig": { "stopSequences": value } }),
-            "reasoning_effort" if call.model.contains("anthropic.") => {
+            "reasoning_effort" if is_claude => {
                 json!({ "additionalModelRequestFields": anthropic::thinking(call) })
             }
             field if FIELDS.contains(&field) => json!({ name: value }),

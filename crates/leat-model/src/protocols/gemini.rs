@@ -3,11 +3,11 @@
 use leat_core::effect::{Message, Role, Usage};
 use serde_json::json;
 
-use super::{ReadError, Reader, alternating, append, merge, text, tool_name, wanted_json};
-use crate::Json;
+use super::{ReadError, Reader, alternating, append, merge, text, tool_name, update_counts, wanted_json};
 use crate::call::Call;
 use crate::draft::{Draft, count};
 use crate::frames::Frame;
+use crate::{Json, JsonMap};
 
 /// What Google says to send with a call that has no signature, as one that another model made.
 const UNSIGNED: &str = "skip_thought_signature_validator";
@@ -123,6 +123,7 @@ pub fn signed_parts(message: &Message, signature: Option<&str>) -> Vec<Json> {
 pub struct Chunks {
     /// As they came, less unsigned thoughts, and with runs of plain text joined.
     parts: Vec<Json>,
+    usage: JsonMap,
 }
 
 impl Reader for Chunks {
@@ -131,6 +132,7 @@ impl Reader for Chunks {
         if !chunk["error"].is_null() {
             return Err(ReadError::Provider(chunk));
         }
+        draft.name_model(text(&chunk["modelVersion"]));
         let feedback = &chunk["promptFeedback"];
         if let Some(reason) = feedback["blockReason"].as_str() {
             draft.stop(
@@ -148,21 +150,20 @@ impl Reader for Chunks {
                 draft.stop("error", format!("{reason} {}", draft.explanation).trim().into());
             }
         }
-        let usage = &chunk["usageMetadata"];
-        if count(&usage["totalTokenCount"]) + count(&usage["promptTokenCount"]) > 0 {
-            let reasoning_tokens = count(&usage["thoughtsTokenCount"]);
-            draft.usage = Usage {
-                prompt_tokens: count(&usage["promptTokenCount"]),
-                completion_tokens: count(&usage["candidatesTokenCount"]) + reasoning_tokens,
-                total_tokens: count(&usage["totalTokenCount"]),
-                cached_tokens: count(&usage["cachedContentTokenCount"]).max(draft.usage.cached_tokens),
-                reasoning_tokens,
-            };
-        }
+        update_counts(&mut self.usage, &chunk["usageMetadata"]);
         Ok(())
     }
 
-    fn finish(self: Box<Self>, _: &mut Draft) -> Option<Json> {
+    fn finish(self: Box<Self>, draft: &mut Draft) -> Option<Json> {
+        let usage = Json::from(self.usage);
+        let reasoning_tokens = count(&usage["thoughtsTokenCount"]);
+        draft.usage = Usage {
+            prompt_tokens: count(&usage["promptTokenCount"]),
+            completion_tokens: count(&usage["candidatesTokenCount"]) + reasoning_tokens,
+            total_tokens: count(&usage["totalTokenCount"]),
+            cached_tokens: count(&usage["cachedContentTokenCount"]),
+            reasoning_tokens,
+        };
         Some(self.parts.into())
     }
 }

@@ -12,10 +12,10 @@ use leat_core::effect::{Message, ModelReply, Role};
 use leat_core::file::File;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::Json;
 use crate::call::Call;
 use crate::draft::Draft;
 use crate::frames::{Frame, Framing};
+use crate::{Json, JsonMap};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
@@ -49,6 +49,9 @@ impl From<serde_json::Error> for ReadError {
     }
 }
 
+/// More kinds of tokens than any provider counts.
+const MOST_COUNTS: usize = 32;
+
 /// What a path's segment cannot hold as it is.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -80,9 +83,9 @@ impl Protocol {
         }
     }
 
-    pub fn reader(self) -> Box<dyn Reader> {
+    pub fn reader(self, call: &Call<'_>) -> Box<dyn Reader> {
         match self {
-            ChatCompletions => Box::<chat_completions::Chunks>::default(),
+            ChatCompletions => Box::new(chat_completions::Chunks::new(call)),
             Responses => Box::<responses::Events>::default(),
             Anthropic | VertexAnthropic => Box::<anthropic::Events>::default(),
             Gemini | VertexGemini => Box::<gemini::Chunks>::default(),
@@ -180,6 +183,15 @@ fn append(object: &mut Json, key: &str, piece: &str) {
         Some(Json::String(text)) => text.push_str(piece),
         Some(other) => *other = piece.into(),
         None => {}
+    }
+}
+
+/// Counts of tokens are totals so far, and a later event may leave some out.
+fn update_counts(counts: &mut JsonMap, usage: &Json) {
+    for (name, count) in usage.as_object().into_iter().flatten() {
+        if !count.is_null() && count != 0 && (counts.len() < MOST_COUNTS || counts.contains_key(name)) {
+            counts.insert(name.clone(), count.clone());
+        }
     }
 }
 

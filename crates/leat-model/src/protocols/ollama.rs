@@ -84,6 +84,7 @@ impl Reader for Lines {
         if !line["error"].is_null() {
             return Err(ReadError::Provider(line));
         }
+        draft.name_model(text(&line["model"]));
         let message = &line["message"];
         draft.text.push_str(text(&message["content"]));
         draft.reasoning.push_str(text(&message["thinking"]));

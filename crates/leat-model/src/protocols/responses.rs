@@ -147,7 +147,9 @@ impl Reader for Events {
                     if event["item"]["type"] == "message" { size_of::<Json>() } else { frame.data.len() };
                 self.items.push(event["item"].clone());
             }
-            "response.completed" | "response.incomplete" | "response.failed" => self.end(&event["response"], draft)?,
+            "response.completed" | "response.done" | "response.incomplete" | "response.failed" => {
+                self.end(&event["response"], draft)?;
+            }
             "error" => return Err(ReadError::Provider(event)),
             "" if event["object"] == "response" => self.end(&event, draft)?,
             "" if !event["error"].is_null() => return Err(ReadError::Provider(event)),
@@ -176,6 +178,7 @@ impl Events {
         if !response["error"].is_null() || response["status"] == "failed" {
             return Err(ReadError::Provider(json!({ "error": response["error"] })));
         }
+        draft.name_model(text(&response["model"]));
         if let Some(output) = response["output"].as_array().filter(|output| output.len() > self.items.len()) {
             self.items.clone_from(output);
         }
