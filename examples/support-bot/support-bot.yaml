@@ -11,15 +11,15 @@ steps:
       - role: system
         text: |
           Sort the last message to an outdoor shop by its intent:
-          - order: the customer asks about an order of theirs
+          - question: a general question, such as on prices, shipping, returns or warranty
+          - order: the customer asks about an order that they have placed
           - person: they complain, want money back, or ask for a person
-          - question: anything else
           Give the order number if the conversation has one, and the message as a search query that stands alone.
       - {role: user, text: "{{ sys.query }}"}
     schema:
       type: object
       properties:
-        intent: {enum: [order, person, question]}
+        intent: {enum: [question, order, person]}
         order: {type: string, description: "Such as A-1042, or empty."}
         search: {type: string}
       required: [intent, order, search]
@@ -84,7 +84,7 @@ steps:
             {% for passage in passages or [] -%}
             From {{ passage.metadata.document_name }}: {{ passage.content }}
             {% endfor -%}
-            {% if status == 200 %}The order: {{ order }}
+            {% if status == 200 %}You have looked their order up. Tell them what you found: {{ order }}
             {%- elif status == 404 %}This customer has no such order. Ask them to check the number.
             {%- elif not passages %}Ask for the order number.
             {%- endif %}

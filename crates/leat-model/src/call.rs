@@ -292,3 +292,28 @@ fn params(request: &ModelRequest) -> JsonMap {
     }
     params
 }
+
+#[cfg(test)]
+mod tests {
+    use leat_core::effect::ModelName;
+    use leat_core::map;
+
+    use super::*;
+    use crate::Routes;
+
+    #[test]
+    fn at_openais_own_address_a_parameter_that_responses_lacks_keeps_a_call_on_chat_completions() {
+        let target = Routes::default().locate(ModelName::parse("openai/m").as_ref()).unwrap();
+        for (params, protocol) in [
+            (map! { "temperature" => 1_u64, "max_tokens" => 99_u64, "presence_penalty" => 0_u64 }, Protocol::Responses),
+            (map! { "stop" => "END" }, Protocol::ChatCompletions),
+            (map! { "seed" => 1_u64 }, Protocol::ChatCompletions),
+            (map! { "max_tokens" => 5_u64 }, Protocol::ChatCompletions),
+        ] {
+            let request = ModelRequest { params, ..ModelRequest::default() };
+            let call = Call::new(&target, &request, &[], &|_| Ok(Vec::new())).unwrap();
+            assert_eq!(call.protocol, protocol, "{:?}", request.params);
+            assert_eq!(call.warnings, [""; 0]);
+        }
+    }
+}

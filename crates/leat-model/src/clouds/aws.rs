@@ -38,14 +38,18 @@ pub struct Account {
 
 impl Account {
     pub async fn load(variables: &Variables, net: &Arc<Net>) -> Result<Account, Failure> {
-        let context = context::new(variables, net, None);
         let region = match variable(variables, &REGION_VARIABLES) {
             Some(region) => region.to_owned(),
             None => {
+                let context = context::new(variables, net, None);
                 let profile = SharedConfig::new().load(&context).await.map_err(|error| unusable(Cloud::Aws, &error))?;
                 profile.region().unwrap_or(DEFAULT_REGION).to_owned()
             }
         };
+        // STS needs a region too, to give a role.
+        let mut variables = variables.clone();
+        variables.insert("AWS_REGION".into(), region.clone());
+        let context = context::new(&variables, net, None);
         // Every service but S3 signs a path that is encoded twice. It shows in a model's name that has a colon.
         let signer = RequestSigner::new("bedrock", &region).with_percent_encoding_mode(PercentEncodingMode::Double);
         Ok(Account { signer: Signer::new(context, DefaultCredentialProvider::new(), signer), region })

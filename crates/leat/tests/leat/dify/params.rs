@@ -57,3 +57,28 @@ fn a_compatible_provider_keeps_what_it_takes() {
     );
     assert_eq!(warned, ["thinking"]);
 }
+
+#[test]
+fn bedrocks_labels_become_the_ids_of_its_models() {
+    let server = Server::start(|_, reply| reply.text(400, "seen"));
+    for (label, region, id) in [
+        ("Claude 4.6 Sonnet", json!("global"), "global.anthropic.claude-sonnet-4-6"),
+        ("Claude 4.6 Sonnet", json!("japan"), "jp.anthropic.claude-sonnet-4-6"),
+        ("Nova Pro V1", json!("global"), "eu.amazon.nova-pro-v1%3A0"),
+        ("Nova Pro", json!(true), "eu.amazon.nova-pro-v1%3A0"),
+        ("Nova Pro", json!("disabled"), "amazon.nova-pro-v1%3A0"),
+        ("Qwen3 32B", json!("disabled"), "qwen.remapped"),
+    ] {
+        let params = json!({"model_name": label, "cross-region": region, "top_k": 0, "max_tokens": 9});
+        let model = json!({"provider": "langgenius/bedrock/bedrock", "name": "family", "completion_params": params});
+        let folder = saved(&one_node("", with(llm("Hi"), json!({"model": model})), "n.text"))
+            .file("leat.toml", "[remap]\n'bedrock/Qwen3 32B' = 'bedrock/qwen.remapped'")
+            .file(".env", "AWS_REGION=eu-west-1\nAWS_BEARER_TOKEN_BEDROCK=k\nAWS_EC2_METADATA_DISABLED=true")
+            .env("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", &server.url);
+        assert_has(&folder.error(json!({})), &["seen"]);
+        let request = server.requests().pop().unwrap();
+        assert_eq!(request.path, format!("/model/{id}/converse-stream"));
+        let messages = json!([{"role": "user", "content": [{"text": "Hi"}]}]);
+        assert_eq!(request.json(), json!({"messages": messages, "inferenceConfig": {"maxTokens": 9}}));
+    }
+}

@@ -87,3 +87,34 @@ fn errors_have_openais_shape() {
     failing["stream"] = true.into();
     assert_like(&app.post(COMPLETE, failing).events()[1], shape("completion_request_error"));
 }
+
+#[test]
+fn a_reply_at_the_token_limit_ends_with_length() {
+    let model = Server::scripted_model(&vec![json!({"text": "Once upon", "finish": "length"}); 2]);
+    let served = Folder::with_flow(PARROT).served_by(&model).serve();
+    let app = served.app("flow");
+    let mut request = saying(json!("hi"));
+    let details =
+        json!({"prompt_tokens_details": {"cached_tokens": 0}, "completion_tokens_details": {"reasoning_tokens": 0}});
+    assert_like(
+        &app.post(COMPLETE, request.clone()).ok(),
+        json!({"choices": [{"finish_reason": "length"}], "usage": details}),
+    );
+    request["stream"] = true.into();
+    assert_eq!(joined(&app.post(COMPLETE, request).events(), "/choices/0/finish_reason"), "length");
+}
+
+#[test]
+fn the_providers_fault_is_a_502_and_a_filter_is_the_clients() {
+    let replies =
+        [json!({"status": 503}), json!({"status": 401}), json!({"finish": "content_filter"}), json!({"status": 503})];
+    let flow = PARROT.replace("memory: 5", "retry: {enabled: false}");
+    let served = Folder::with_flow(&flow).served_by(&Server::scripted_model(&replies)).serve();
+    let app = served.app("flow");
+    let mut request = saying(json!("hi"));
+    for (status, code) in [(502, "provider_error"), (502, "provider_error"), (400, "content_filter")] {
+        assert_eq!(app.post(COMPLETE, request.clone()).is(status)["error"]["code"], code);
+    }
+    request["stream"] = true.into();
+    assert_eq!(joined(&app.post(COMPLETE, request).events(), "/error/code"), "provider_error");
+}

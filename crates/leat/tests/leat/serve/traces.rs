@@ -80,6 +80,10 @@ answer: done";
             "gen_ai.request.temperature": 1.0,
             "gen_ai.usage.input_tokens": 7,
             "gen_ai.usage.output_tokens": 3,
+            "gen_ai.usage.cache_read.input_tokens": 0,
+            "gen_ai.usage.reasoning.output_tokens": 0,
+            "gen_ai.response.model": "test",
+            "gen_ai.response.finish_reasons": ["stop"],
             "leat.step": "say",
         }),
     );

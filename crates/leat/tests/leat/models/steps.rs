@@ -1,3 +1,5 @@
+//! The `llm` step's prompt, its schema and its route.
+
 use serde_json::json;
 
 use crate::support::{Folder, Server, assert_has};
