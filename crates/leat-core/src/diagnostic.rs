@@ -148,7 +148,7 @@ impl Diagnostic {
         let level = if self.is_error() { Level::ERROR } else { Level::WARNING };
         let snippet = Snippet::source(text).line_start(first).path(&source.name).annotations(annotations);
         let title = level.primary_title(&self.message);
-        // A failed run is no kind of mistake to look up, and begins `error:` like any other failure.
+        // A failed run has no code to look up, so its message begins with `error:`, like any other failure.
         let title = if self.code == Code::StepFailed { title } else { title.id(self.code.name()) };
         let mut group = if source.text.is_empty() { Group::with_title(title) } else { title.element(snippet) };
         if let Some(hint) = &self.hint {
@@ -158,7 +158,7 @@ impl Diagnostic {
     }
 }
 
-/// The candidate that `name` is most likely a slip for.
+/// The candidate that `name` is most likely a misspelling of.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name = name.to_lowercase();
     let length = name.chars().count();

@@ -51,7 +51,7 @@ pub enum View {
     JsonEscaped,
     /// A list's texts, or the `content` of its passages, one on each line.
     Passages,
-    /// A list: itself, a list of one, or for null the empty one.
+    /// The value as a list. A single value becomes a list of one, and null an empty list.
     Listed,
     /// Those of its files that a model can look at.
     Viewable,
@@ -137,7 +137,8 @@ pub struct Comparison {
     pub left: Expr,
     pub op: Op,
     pub right: Expr,
-    /// `left` is a list, and this key of its items is compared: one must hold, or for a negation all.
+    /// If set, `left` is a list, and this key of each item is compared. One item must match; for a negated operator,
+    /// all must.
     pub item_key: Option<Name>,
     pub span: Span,
 }
@@ -270,7 +271,8 @@ impl Template {
     pub fn parse_json(&self) -> Result<Expr, serde_json::Error> {
         // Each reference becomes a marker of noncharacters, which survives the parser.
         let mut json = String::new();
-        let (mut quoted, mut escaped) = (false, false);
+        let mut quoted = false;
+        let mut escaped = false;
         for (index, part) in self.parts.iter().enumerate() {
             match part {
                 Part::Text(text) => {

@@ -33,6 +33,31 @@ pub enum Kind {
     Workflow,
 }
 
+/// The kinds of app that Dify has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AppMode {
+    Workflow,
+    AdvancedChat,
+    Chat,
+    Completion,
+    AgentChat,
+}
+
+impl AppMode {
+    pub const ALL: [AppMode; 5] =
+        [AppMode::Workflow, AppMode::AdvancedChat, AppMode::Chat, AppMode::Completion, AppMode::AgentChat];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            AppMode::Workflow => "workflow",
+            AppMode::AdvancedChat => "advanced-chat",
+            AppMode::Chat => "chat",
+            AppMode::Completion => "completion",
+            AppMode::AgentChat => "agent-chat",
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Graph {
     pub kind: Kind,
@@ -49,11 +74,11 @@ pub struct Graph {
     pub sys_defaults: Bindings,
     pub triggers: Vec<Trigger>,
     pub opening: Opening,
-    /// How many nodes of the main block may run at once. With it, their locks are heeded, and a run in which one has
-    /// failed is a failure once the others have finished.
-    pub most_at_once: Option<usize>,
+    /// How many nodes of the main block may run at once. When this is set, nodes' locks apply, and a failed node fails
+    /// the run only after the other nodes have finished.
+    pub max_concurrent: Option<usize>,
     /// The mode of the Dify app that it was read from. The engine never asks for it.
-    pub dify_mode: Option<&'static str>,
+    pub dify_mode: Option<AppMode>,
     pub nodes: Vec<Node>,
     pub blocks: Vec<Block>,
 }
@@ -90,7 +115,8 @@ pub struct Node {
     pub needs_all: bool,
     /// It does not run beside another node that has one of these.
     pub locks: Vec<Name>,
-    /// If there are any, its fields choose its port: that of the first of these which shares a value with them.
+    /// Chooses the node's port from its fields: the first route that shares a value with them wins. Empty if the node
+    /// does not route.
     pub routes: Vec<Map>,
     /// Added by the reader to carry the file's meaning; not a step that the author wrote.
     pub implicit: bool,
@@ -149,7 +175,7 @@ impl Default for Graph {
             sys_defaults: Vec::new(),
             triggers: Vec::new(),
             opening: Opening::default(),
-            most_at_once: None,
+            max_concurrent: None,
             dify_mode: None,
             nodes: Vec::new(),
             blocks: vec![Block::default()],
@@ -287,7 +313,7 @@ impl Node {
     /// Stand-ins for its fields, in a dry run.
     pub fn placeholders(&self) -> Map {
         let mut outputs = self.fields.as_ref().map(|it| types::placeholders(it, self.title())).unwrap_or_default();
-        // Flows branch on these, and a dry run should show the path on which all goes well.
+        // Flows branch on these fields, so a dry run gives them the values of a success.
         match &self.step {
             Step::Http(_) => drop(outputs.insert("status_code".into(), 200u16.into())),
             Step::Approval(approval) => drop(outputs.insert("action".into(), approval.actions.first().cloned().into())),

@@ -39,7 +39,7 @@ impl Input {
         self.required && self.default.is_null()
     }
 
-    /// Gives `value` as this input's type. A form's empty box is no value, unless text is wanted.
+    /// Converts `value` to this input's type. An empty string counts as no value, unless the type is text.
     pub fn accept(&self, value: &Value) -> Result<Value, String> {
         let blank = value.as_str().is_some_and(|text| text.trim().is_empty());
         if blank && !self.required && !matches!(self.ty, Type::String | Type::Any) {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 const MIB: usize = 1 << 20;
 
 /// Bounds on what a file or a reply may cost.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     /// The size of one flow file.

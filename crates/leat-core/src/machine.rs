@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::effect::{Extras, Failure, Message, Outcome, Request, Turn};
+use crate::effect::{EffectKey, Extras, Failure, Message, Outcome, Request, Turn};
 use crate::expr::Root;
 use crate::graph::NodeId;
 use crate::limits::Limits;
@@ -30,8 +30,9 @@ pub struct Start {
     pub conversation: Map,
     pub history: Vec<Turn>,
     /// In a dry run, the values above that are only stand-ins.
-    pub stand_ins: BTreeSet<(Root, Name)>,
-    /// A branch that rests on a stand-in may then avoid a dead end. A replay has stand-ins too, but keeps its course.
+    pub placeholders: BTreeSet<(Root, Name)>,
+    /// Whether this is a dry run, in which a branch that depends on a stand-in may be steered away from a dead end. A
+    /// replay has stand-ins too, but is never steered.
     pub dry: bool,
     pub limits: Limits,
 }
@@ -66,7 +67,7 @@ pub struct Effect {
     pub step: StepId,
     pub node: NodeId,
     /// Names the effect whatever the order of outcomes: `each[3]/fetch#1` is that step's first in round 3.
-    pub key: String,
+    pub key: EffectKey,
     pub request: Request,
 }
 

@@ -15,7 +15,7 @@ pub struct Retry {
     pub interval_ms: u64,
     /// Doubles the interval after each attempt.
     pub backoff: bool,
-    /// The gravest kind of failure that is still tried again.
+    /// The most serious kind of failure that is still retried.
     pub up_to: FailureKind,
 }
 
@@ -31,10 +31,10 @@ impl Retry {
         }
     }
 
-    /// How long to wait after this attempt, counted from 1. `None` if there is to be no other.
+    /// How long to wait after this attempt, counted from 1. `None` if there is to be no retry.
     ///
-    /// Up to a quarter is added, so that calls which failed together do not return together. How much follows from
-    /// `call`, which is any text that tells this call from others, so a replay waits as long.
+    /// Up to 25% of jitter is added, so that calls which failed together do not retry together. The jitter is a hash of
+    /// `call`, a text that identifies this call, so a replay waits just as long.
     pub fn wait_ms(&self, attempt: u32, failure: &Failure, limits: &Limits, call: &str) -> Option<u64> {
         if attempt > self.max_retries || failure.kind > self.up_to {
             return None;

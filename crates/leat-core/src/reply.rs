@@ -2,8 +2,8 @@
 
 use crate::value::Value;
 
-const OPEN: &str = crate::sieve::REASONING.0;
-const CLOSE: &str = crate::sieve::REASONING.1;
+const OPEN: &str = crate::fence::REASONING.0;
+const CLOSE: &str = crate::fence::REASONING.1;
 
 /// The reasoning that a reply begins with, and the rest.
 pub fn split_reasoning(reply: &str) -> (String, &str) {
@@ -32,8 +32,8 @@ pub fn after_unopened_reasoning(reply: &str) -> &str {
     }
 }
 
-/// The whole text if it is JSON, or else the first JSON value that begins with `opener`. Fences and talk around it
-/// need no handling of their own, and so a fence inside a string is safe.
+/// The whole text if it is JSON, or else the first JSON value that begins with `opener`. Code fences and prose are
+/// skipped without being parsed, so a fence inside a string does no harm.
 pub fn find_json(text: &str, opener: char) -> Option<Value> {
     if let Ok(value) = Value::from_json(text) {
         return Some(value);
@@ -43,7 +43,7 @@ pub fn find_json(text: &str, opener: char) -> Option<Value> {
         rest = &rest[rest.find(opener)?..];
         match serde_json::Deserializer::from_str(rest).into_iter().next()? {
             Ok(value) => return Some(value),
-            // Going on from the fault keeps a part of a broken value from passing for the whole.
+            // Resume after the error, so that a piece of a broken value is not mistaken for the whole value.
             Err(error) => {
                 let line_start: usize =
                     rest.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();

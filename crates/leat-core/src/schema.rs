@@ -87,7 +87,8 @@ pub fn of_type<T: schemars::JsonSchema>() -> Value {
     };
     let mut settings = schemars::generate::SchemaSettings::default()
         .with_transform(schemars::transform::RecursiveTransform(without_null));
-    (settings.inline_subschemas, settings.meta_schema) = (true, None);
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
     settings.into_generator().into_root_schema_for::<T>().to_value().into()
 }
 

@@ -119,7 +119,7 @@ pub enum Reading {
     Plain,
     /// The same under Dify's names. If `separated`, the reasoning is taken out of the text.
     Chat { separated: bool },
-    /// The fields of the class that it names. Those are the node's routes.
+    /// The fields of the class that the reply names. The classes are the node's routes.
     Class,
     /// A value for each, with `__is_success` and `__reason`.
     Parameters(Vec<Input>),
@@ -139,7 +139,7 @@ pub struct List {
     pub filters: Vec<Filter>,
     /// From 1.
     pub nth: Option<Template>,
-    /// By a key of the items, or if that is empty by the items themselves; and whether the greatest comes first.
+    /// The key to sort by, and whether the order is descending. An empty key sorts by the items themselves.
     pub order: Option<(Name, bool)>,
     pub limit: Option<usize>,
 }
@@ -234,7 +234,7 @@ pub struct Command {
     pub stdin: Template,
     pub env: Map,
     pub timeout_seconds: Option<u64>,
-    /// A line that the shell finds to be no command has not failed. It has only not `passed`.
+    /// The line may be prose. If the shell finds no such command, the step does not fail, but `passed` is false.
     pub may_be_prose: bool,
 }
 

@@ -20,7 +20,7 @@ pub struct ToolSpec {
     pub fields: Option<Fields>,
 }
 
-/// Whether it is `server/tool`: an MCP server's or an endpoint's, of whose doings nothing is known.
+/// Whether the name is `server/tool`: a tool of an MCP server or an endpoint, whose side effects are unknown.
 pub fn is_remote(name: &str) -> bool {
     name.contains('/')
 }
@@ -42,7 +42,7 @@ impl ToolSpec {
 
 pub enum Lookup {
     Known(ToolSpec),
-    /// Only its server knows it, and checking makes no call.
+    /// A remote tool. Its inputs are unknown, since checking does not contact servers.
     Remote,
     Unknown {
         message: String,
@@ -55,10 +55,10 @@ impl ToolSpec {
         self.schema.get("properties")?.as_object()
     }
 
-    /// The inputs as the tool takes them, or how they break its schema.
+    /// Converts the inputs to the types in the tool's schema, or says how they break it.
     ///
-    /// References give text, so text is taken for the number or boolean that it spells, and a number for text.
-    /// Null stands for an input that was left out.
+    /// References give text, so text is parsed where a number or a boolean is wanted, and a number is printed where
+    /// text is wanted. A null input is left out.
     pub fn accept(&self, inputs: &Map) -> Result<Map, String> {
         let given = inputs.iter().filter(|(_, value)| !value.is_null());
         let accepted: Map = given.map(|(name, value)| (name.clone(), self.coerce(name, value))).collect();

@@ -117,7 +117,7 @@ impl Type {
         }
     }
 
-    /// Gives `value` as this type. Text is taken for any type that it spells, since forms and flags hold text.
+    /// Converts `value` to this type. Text is parsed, since forms and flags can only give text.
     pub fn accept(&self, value: &Value) -> Result<Value, String> {
         let value = match (self, value) {
             (Type::String | Type::Any, _) => value.clone(),

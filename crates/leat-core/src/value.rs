@@ -109,7 +109,7 @@ impl Value {
     /// The value with each string, keys included, replaced where `rewrite` returns something.
     pub fn rewrite_strings(&self, rewrite: &impl Fn(&str) -> Option<String>) -> Value {
         if !self.any_string(&|text| rewrite(text).is_some()) {
-            // Still shared, which is how the store knows a value that it has seen.
+            // An unchanged value keeps its pointer, which the store uses to recognise values that it has seen.
             return self.clone();
         }
         let text = |text: &Arc<str>| rewrite(text).map_or_else(|| text.clone(), Arc::from);

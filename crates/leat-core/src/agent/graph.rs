@@ -46,7 +46,8 @@ impl Agent {
             retry: Retry::of_tool(name),
             ..node(name, "tool", setting)
         };
-        let (searches, texts) = (!settings.knowledge_bases.is_empty(), Type::array(Type::String));
+        let searches = !settings.knowledge_bases.is_empty();
+        let texts = Type::array(Type::String);
         let search = Step::Retrieve(Box::default());
         let parts = [
             implicit(part::EQUIP, "equip", "name"),

@@ -200,6 +200,6 @@ pub struct Skill {
 pub struct Base {
     pub name: Name,
     pub instructions: Option<String>,
-    /// The score below which a passage is beside the point.
+    /// Passages with a lower score are left out.
     pub min_score: f64,
 }

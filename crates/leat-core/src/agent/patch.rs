@@ -38,7 +38,7 @@ impl Patch {
         Patch(Value::of(settings).as_object().cloned().unwrap_or_default())
     }
 
-    /// The same for two files that name the same settings with the same values.
+    /// A hash of the patch. Two files that set the same settings to the same values have the same hash.
     pub fn hash(&self) -> String {
         crate::print::sha256(Value::from(self.0.clone()).to_string())
     }
@@ -137,7 +137,8 @@ mod tests {
     fn absent_keeps_and_null_resets() {
         let defaults = Value::of(&Settings::default());
         for_random_patches(|before, changes| {
-            let (old, new) = (Value::of(before), Value::of(&patched(before, changes.clone())));
+            let old = Value::of(before);
+            let new = Value::of(&patched(before, changes.clone()));
             let edited = |key| {
                 ["add", "remove"].iter().any(|it| changes.get(&*format!("{key}_{it}")).is_some_and(|it| !it.is_null()))
             };

@@ -30,7 +30,7 @@ pub fn check(graph: &Graph, source: &Source, found: &mut Vec<Diagnostic>) {
             _ => {}
         }
     }
-    // A use may be missing only because the place that has it is broken.
+    // After an error, something may look unused only because the code that uses it could not be read.
     if !found.iter().any(Diagnostic::is_error) {
         unused::check(graph, found);
     }

@@ -48,7 +48,8 @@ fn check_rounds(graph: &Graph, reader: NodeId, reference: &Ref) -> Option<Diagno
     let is_variable =
         matches!(&graph[target].step, Step::Loop(it) if it.variables.iter().any(|(name, _)| *name == reference.field));
     if is_loop(target) && !is_variable {
-        let (title, field) = (graph[target].title(), &*reference.field);
+        let title = graph[target].title();
+        let field = &*reference.field;
         if field == "output" && within(target) {
             let message = format!("`{title}.output` is null until `{title}` has finished");
             return Some(warn(message).hint("in a `loop`, `previous` holds the last round's output"));
@@ -59,7 +60,8 @@ fn check_rounds(graph: &Graph, reader: NodeId, reference: &Ref) -> Option<Diagno
         }
     }
     let finished = graph.ancestry(target).skip(1).filter(|node| is_loop(*node) && !within(*node)).last()?;
-    let (inner, outer) = (graph[target].title(), graph[finished].title());
+    let inner = graph[target].title();
+    let outer = graph[finished].title();
     let message = format!("`{inner}` is inside `{outer}`, which has finished by now");
     Some(warn(message).hint(format!("make it the `output` of `{outer}`, and read `{outer}.output`")))
 }

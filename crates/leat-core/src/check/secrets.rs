@@ -23,7 +23,8 @@ pub fn check(node: &Node, found: &mut Vec<Diagnostic>) {
 }
 
 fn pasted_key(name: &Template, value: &Template) -> Option<Diagnostic> {
-    let (name, token) = (name.as_literal()?, value.as_literal()?.split_whitespace().last()?);
+    let name = name.as_literal()?;
+    let token = value.as_literal()?.split_whitespace().last()?;
     let lower = name.to_lowercase();
     let for_keys =
         ["authorization", "api-key", "apikey", "api_key", "token", "secret"].iter().any(|it| lower.contains(it));

@@ -1,27 +1,28 @@
 //! Does a Jinja template parse, do its filters and tests exist, and is each name that it reads bound?
 
 use crate::diagnostic::{Code, Diagnostic, nearest};
-use crate::jinja::Unknown;
+use crate::jinja::UnknownName;
 use crate::source::{Locator, Source};
 use crate::step::Render;
 
 pub fn check(render: &Render, source: &Source, found: &mut Vec<Diagnostic>) {
     let Render { template, variables } = render;
-    if let Some(error) = template.syntax_error() {
+    if let Some(error) = template.compiled.syntax_error() {
         let span = source.embedded_line(template.span, &template.text, *error.lines.first().unwrap_or(&1));
         let message = format!("the template does not parse: {}", error.message);
         found.push(Diagnostic::warning(Code::JinjaSyntax, span, message).hint("the step will fail when it runs"));
     }
-    for Unknown { kind, name, line, nearest } in template.unknown_names() {
+    for UnknownName { kind, name, line, nearest } in template.compiled.unknown_names() {
         let span = Locator::new(&source.text, source.embedded_line(template.span, &template.text, line)).next(name);
+        let message = format!("there is no {} `{name}`", kind.name());
         let hint = match nearest {
             Some(nearest) => format!("did you mean `{nearest}`?"),
             None => "the step will fail if it gets here".to_owned(),
         };
-        found.push(Diagnostic::warning(Code::JinjaSyntax, span, format!("there is no {kind} `{name}`")).hint(hint));
+        found.push(Diagnostic::warning(Code::JinjaSyntax, span, message).hint(hint));
     }
     let bound = || variables.iter().map(|(name, _)| &**name);
-    for name in template.free_names().iter().filter(|name| !bound().any(|it| it == *name)) {
+    for name in template.compiled.free_names().iter().filter(|name| !bound().any(|it| it == *name)) {
         let locate = |piece: &str| Locator::new(&source.text, template.span).next(piece);
         let message = format!("nothing binds `{name}` in this template");
         let slip = nearest(name, bound()).map(|nearest| format!("did you mean `{nearest}`?"));
@@ -37,7 +38,7 @@ pub fn check(render: &Render, source: &Source, found: &mut Vec<Diagnostic>) {
     }
 }
 
-/// The first `{{ name.field }}` in the text, and its field: someone took the template for a prompt.
+/// The first `{{ name.field }}` in the text, and its field. It suggests that the author meant a reference to a step.
 fn step_reference<'a>(text: &'a str, name: &str) -> Option<(&'a str, &'a str)> {
     text.match_indices("{{").find_map(|(start, _)| {
         let rest = text[start + 2..].trim_start().strip_prefix(name)?.strip_prefix('.')?;

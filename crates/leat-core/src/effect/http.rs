@@ -49,7 +49,7 @@ pub struct Timeouts {
 }
 
 impl Timeouts {
-    /// A timeout that is left out is the usual one, and 0 asks for a long one.
+    /// A timeout that is left out gets the default, and 0 means a long one.
     pub fn from_seconds(connect: Option<u64>, read: Option<u64>, write: Option<u64>) -> Timeouts {
         const YEAR: u64 = 365 * 24 * 3600;
         let choose =

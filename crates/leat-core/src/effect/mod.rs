@@ -1,6 +1,7 @@
 //! The one seam to the outside world: what a machine asks for, and what it is told.
 
 mod http;
+mod key;
 mod model;
 mod turn;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::http::*;
+pub use self::key::EffectKey;
 pub use self::model::*;
 pub use self::turn::*;
 use crate::file::File;
@@ -142,7 +144,7 @@ pub struct Failure {
     pub log: Option<Arc<str>>,
 }
 
-/// Failures, from the safest to try again to the most hopeless.
+/// Kinds of failure, ordered from the safest to retry to the least safe.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
@@ -157,14 +159,16 @@ pub enum FailureKind {
     Final,
 }
 
-/// What went wrong in a model call, where it was neither the flow nor its input.
+/// The reason for a failure, for callers that act on it. Unlike the kind, it is kept all the way to the run's result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
-    /// The provider was down, busy, out of quota or would not take the key, or it broke off its reply.
+    /// A model's provider was down, busy, out of quota or would not take the key, or it broke off its reply.
     Provider,
     /// The model refused, or a filter stopped the prompt or the reply.
     ContentFilter,
+    /// A call that is not safe to repeat was in flight when its process died, and may have been acted on.
+    Unconfirmed,
 }
 
 impl Failure {
@@ -177,7 +181,7 @@ impl Failure {
     }
 
     /// Only a damaged journal gives this.
-    pub fn misdelivered() -> Failure {
+    pub fn wrong_outcome() -> Failure {
         Failure::fatal("the step was given the outcome of another kind of step")
     }
 

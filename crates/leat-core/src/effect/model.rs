@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::fence::Fence;
 use crate::file::File;
 use crate::map;
-use crate::sieve::Fence;
 use crate::tool::ToolSpec;
 use crate::value::{Map, Name, Value};
 
@@ -22,7 +22,8 @@ impl ModelName {
     pub fn parse(text: &str) -> Option<ModelName> {
         let slashes = if text.starts_with("langgenius/") { 2 } else { 0 };
         let (at, _) = text.match_indices('/').nth(slashes)?;
-        let (provider, model) = (text[..at].trim(), text[at + 1..].trim());
+        let provider = text[..at].trim();
+        let model = text[at + 1..].trim();
         (!provider.is_empty() && !model.is_empty())
             .then(|| ModelName { provider: provider.into(), model: model.into() })
     }

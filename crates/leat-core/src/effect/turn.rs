@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Message, Role};
+use crate::fence::{FenceFilter, REASONING};
 use crate::reply::after_unopened_reasoning;
-use crate::sieve::{REASONING, Sieve};
 use crate::value::{Name, Value};
 
 /// One exchange of a conversation.
@@ -35,7 +35,7 @@ impl Turn {
         if !self.answer.contains("think>") {
             return self.answer.clone();
         }
-        Sieve::sift(&[REASONING], after_unopened_reasoning(&self.answer)).0.into()
+        FenceFilter::split(&[REASONING], after_unopened_reasoning(&self.answer)).0.into()
     }
 }
 

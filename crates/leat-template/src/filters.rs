@@ -1,14 +1,14 @@
 //! The filters whose arguments or results differ between MiniJinja and Jinja2.
 
+use leat_core::print::{self, JsonStyle};
 use minijinja::value::{Kwargs, Rest, ValueOrKwargs};
 use minijinja::{Environment, Error, State, filters as builtin};
 use minijinja_contrib::filters as contrib;
 
-use super::arguments::{self, bind};
-use super::repr::python_str;
-use super::values::from_jinja;
-use super::{JinjaValue, format, methods, pay_for_bytes};
-use crate::print::{self, JsonStyle};
+use crate::arguments::{self, bind};
+use crate::repr::python_str;
+use crate::values::from_jinja;
+use crate::{JinjaValue, format, methods, pay_for_bytes};
 
 type Args = Rest<ValueOrKwargs>;
 
@@ -132,7 +132,9 @@ fn numeric(value: &JinjaValue) -> JinjaValue {
 
 fn replace(state: &State, value: &JinjaValue, args: Args) -> Result<String, Error> {
     let [old, new, count] = bind(&args.into_values(), ["old", "new", "count"])?;
-    let (text, old, new) = (python_str(value), python_str(old.required()?), python_str(new.required()?));
+    let text = python_str(value);
+    let old = python_str(old.required()?);
+    let new = python_str(new.required()?);
     let count = text.matches(&old).take(count.limit()?).count();
     pay_for_bytes(state, count.saturating_mul(new.len()))?;
     Ok(text.replacen(&old, &new, count))

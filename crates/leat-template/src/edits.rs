@@ -2,9 +2,9 @@
 
 use minijinja::{Error, State};
 
-use super::arguments::{self, bind};
-use super::editable::{Editable, Entries, Items, convert, entries};
-use super::{JinjaValue, invalid, methods, nesting, pay_for_bytes};
+use crate::arguments::{self, bind};
+use crate::editable::{Editable, Entries, Items, convert, entries};
+use crate::{JinjaValue, invalid, methods, nesting, pay_for_bytes};
 
 pub const METHODS: [&str; 10] =
     ["append", "clear", "extend", "insert", "pop", "remove", "reverse", "setdefault", "sort", "update"];
@@ -51,7 +51,8 @@ fn list_method(
         }
         "insert" => {
             let [index, item] = bind(args, ["index", "object"])?;
-            let (index, item) = (index.bound_or(0, length)?, admit(state, this, item.required()?)?);
+            let index = index.bound_or(0, length)?;
+            let item = admit(state, this, item.required()?)?;
             pay_for_bytes(state, length - index)?;
             list.write().insert(index, item);
         }
@@ -102,7 +103,8 @@ fn dict_method(
         }
         "setdefault" => {
             let [key, default] = bind(args, ["key", "default"])?;
-            let (key, default) = (key.required()?, default.given.unwrap_or(().into()));
+            let key = key.required()?;
+            let default = default.given.unwrap_or(().into());
             let present = dict.read().get(key).cloned();
             return present.map_or_else(|| insert(key, &default), Ok).map(Some);
         }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use minijinja::{Environment, State};
 
-use super::tokens::Tag;
-use super::{JinjaValue, editable, edits, format, nesting};
+use crate::tokens::Tag;
+use crate::{JinjaValue, editable, edits, format, nesting};
 
 type Change = (Range<usize>, String);
 
@@ -34,7 +34,8 @@ pub fn rewrite(source: &str, tags: &[Tag], edits: bool) -> Option<String> {
         return None;
     }
     changes.sort_by_key(|(range, _)| (range.start, range.end));
-    let (mut out, mut copied) = (String::new(), 0);
+    let mut out = String::new();
+    let mut copied = 0;
     for (range, text) in changes {
         out.extend([&source[copied..range.start], &text]);
         copied = range.end;
@@ -49,7 +50,8 @@ fn assignment(tag: &Tag, edits: bool, changes: &mut Vec<Change>) {
     if !tag.is("set") || tag.text(equals) != "=" || !(edits || to_namespace) {
         return;
     }
-    let (start, end) = (tag.tokens[equals].end(), tag.tokens[tag.tokens.len() - 1].end());
+    let start = tag.tokens[equals].end();
+    let end = tag.tokens[tag.tokens.len() - 1].end();
     if start < end {
         let editable = if edits { "|_editable" } else { "" };
         let shallow = if to_namespace { format!("|_shallow({start})") } else { String::new() };

@@ -3,12 +3,12 @@
 use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use indexmap::IndexMap;
+use leat_core::value::{Map, Value};
 use minijinja::value::{Enumerator, Kwargs, Object, ObjectRepr, Rest, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, State};
 
-use super::values::to_jinja;
-use super::{JinjaValue, MAX_DEPTH, invalid, pay_for_bytes};
-use crate::value::{Map, Value};
+use crate::values::to_jinja;
+use crate::{JinjaValue, MAX_DEPTH, invalid, pay_for_bytes};
 
 pub type Items = Vec<JinjaValue>;
 pub type Entries = IndexMap<JinjaValue, JinjaValue>;

@@ -4,8 +4,8 @@ use minijinja::value::{Tuple, ValueKind};
 use minijinja::{Error, State};
 use minijinja_contrib::pycompat;
 
-use super::arguments::{Argument, bind};
-use super::{JinjaValue, editable, edits, format, invalid, pay_for_bytes};
+use crate::arguments::{Argument, bind};
+use crate::{JinjaValue, editable, edits, format, invalid, pay_for_bytes};
 
 pub fn call(state: &mut State, value: &JinjaValue, method: &str, args: &[JinjaValue]) -> Result<JinjaValue, Error> {
     let own = match (value.as_str(), value.kind(), method) {
@@ -20,8 +20,10 @@ pub fn call(state: &mut State, value: &JinjaValue, method: &str, args: &[JinjaVa
 
 pub fn index(state: &State, list: &JinjaValue, args: &[JinjaValue]) -> Result<usize, Error> {
     let [wanted, start, stop] = bind(args, ["value", "start", "stop"])?;
-    let (wanted, length) = (wanted.required()?, list.len().unwrap_or_default());
-    let (start, stop) = (start.bound_or(0, length)?, stop.bound_or(length, length)?);
+    let wanted = wanted.required()?;
+    let length = list.len().unwrap_or_default();
+    let start = start.bound_or(0, length)?;
+    let stop = stop.bound_or(length, length)?;
     pay_for_bytes(state, length)?;
     let found = list.try_iter()?.take(stop).skip(start).position(|item| item == *wanted);
     found.map(|at| start + at).ok_or_else(|| invalid("the value is not in the list"))

@@ -35,7 +35,8 @@ impl<'a> Tag<'a> {
 }
 
 pub fn tags(source: &str) -> Vec<Tag<'_>> {
-    let (mut tags, mut at) = (Vec::new(), 0);
+    let mut tags = Vec::new();
+    let mut at = 0;
     while let Some(brace) = source[at..].find('{') {
         at += brace + 1;
         match source.as_bytes().get(at) {
@@ -62,7 +63,8 @@ fn end_of_raw(source: &str, from: usize) -> usize {
 
 fn read_tag<'a>(source: &'a str, at: &mut usize, is_statement: bool) -> Tag<'a> {
     let closer = if is_statement { "%}" } else { "}}" };
-    let (mut tokens, mut open_braces) = (Vec::new(), 0);
+    let mut tokens = Vec::new();
+    let mut open_braces = 0;
     *at += usize::from(source[*at..].starts_with(['-', '+']));
     loop {
         let rest = source[*at..].trim_start();

@@ -2,10 +2,10 @@
 
 use std::fmt::Write as _;
 
+use leat_core::print;
 use minijinja::value::ValueKind;
 
-use super::{JinjaValue, MAX_DEPTH};
-use crate::print;
+use crate::{JinjaValue, MAX_DEPTH};
 
 /// Python's `str`.
 pub fn python_str(value: &JinjaValue) -> String {

@@ -1,3 +1,4 @@
+use leat_core::jinja::NameKind;
 use serde::Deserialize;
 
 use super::*;
@@ -9,8 +10,8 @@ struct Recorded {
     cases: Vec<(String, Option<String>)>,
 }
 
-fn compile(text: &str) -> Jinja {
-    Jinja::compile(text.into(), Span { start: 0, end: 0 }, &Limits::default())
+fn compile(text: &str) -> Arc<dyn Compiled> {
+    super::compile(text.into(), Span { start: 0, end: 0 }, &Limits::default()).compiled
 }
 
 fn failure_of(text: &str) -> Failure {
@@ -65,9 +66,9 @@ fn finds_unknown_filters_and_tests() {
     let template = compile("a | b {{ '|c' }}{{ x|lenght }}\n{{ x is not defnied }}{% filter random %}{% endfilter %}");
     let found: Vec<_> = template.unknown_names().iter().map(|it| (it.kind, it.name, it.line, it.nearest)).collect();
     let expected = [
-        ("filter", "lenght", 1, Some("length")),
-        ("test", "defnied", 2, Some("defined")),
-        ("filter", "random", 2, None),
+        (NameKind::Filter, "lenght", 1, Some("length")),
+        (NameKind::Test, "defnied", 2, Some("defined")),
+        (NameKind::Filter, "random", 2, None),
     ];
     assert_eq!(found, expected);
 }

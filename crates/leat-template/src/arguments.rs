@@ -3,7 +3,7 @@
 use minijinja::value::Kwargs;
 use minijinja::{Error, ErrorKind};
 
-use super::{JinjaValue, invalid};
+use crate::{JinjaValue, invalid};
 
 /// One parameter of a call, and what was given for it.
 pub struct Argument {

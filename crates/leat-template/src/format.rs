@@ -4,12 +4,14 @@ use minijinja::formatting::{FormatStyle, format};
 use minijinja::value::ValueKind;
 use minijinja::{Error, State};
 
-use super::repr::{python_repr, python_str};
-use super::{JinjaValue, arguments, invalid, methods, pay_for_bytes};
+use crate::repr::{python_repr, python_str};
+use crate::{JinjaValue, arguments, invalid, methods, pay_for_bytes};
 
 pub fn percent(state: &State, template: &str, args: &[JinjaValue]) -> Result<String, Error> {
     let mapping = args.first().filter(|first| args.len() == 1 && first.kind() == ValueKind::Map);
-    let (mut out, mut rest, mut unused) = (String::new(), template, args.iter());
+    let mut out = String::new();
+    let mut rest = template;
+    let mut unused = args.iter();
     while let Some((before, field)) = rest.split_once('%') {
         out.push_str(before);
         let keyed = field.strip_prefix('(').and_then(|field| field.split_once(')'));
@@ -42,7 +44,9 @@ pub fn percent(state: &State, template: &str, args: &[JinjaValue]) -> Result<Str
 
 pub fn braces(state: &State, template: &str, args: &[JinjaValue]) -> Result<String, Error> {
     let (positional, keywords) = arguments::split(args);
-    let (mut out, mut rest, mut automatic) = (String::new(), template, 0..);
+    let mut out = String::new();
+    let mut rest = template;
+    let mut automatic = 0..;
     while let Some(at) = rest.find(['{', '}']) {
         out.push_str(&rest[..at]);
         let (brace, after) = rest[at..].split_at(1);

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use minijinja::value::ValueKind;
 use minijinja::{Error, State};
 
-use super::values::{Dict, List};
-use super::{JinjaValue, MAX_DEPTH, invalid};
+use crate::values::{Dict, List};
+use crate::{JinjaValue, MAX_DEPTH, invalid};
 
 /// Looking at every assignment would make collecting into a list quadratic.
 const ASSIGNMENTS_PER_CHECK: usize = 64;

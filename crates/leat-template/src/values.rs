@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use leat_core::value::{Map, Value};
 use minijinja::value::{Enumerator, Object, ObjectExt, ObjectRepr, ValueKind};
 use minijinja::{Error, ErrorKind};
 
-use super::{JinjaValue, MAX_DEPTH};
-use crate::value::{Map, Value};
+use crate::{JinjaValue, MAX_DEPTH};
 
 pub fn to_jinja(value: &Value) -> JinjaValue {
     match value {

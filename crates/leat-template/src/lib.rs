@@ -16,38 +16,43 @@ mod unknown;
 mod values;
 
 use std::collections::BTreeSet;
+use std::io;
 use std::sync::{Arc, LazyLock};
-use std::{fmt, io};
 
+use leat_core::effect::Failure;
+use leat_core::jinja::{Compiled, Jinja, UnknownName};
+use leat_core::limits::{self, Limits};
+use leat_core::source::Span;
+use leat_core::value::Map;
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, State};
 
-pub use self::unknown::Unknown;
 use self::values::Dict;
-use crate::effect::Failure;
-use crate::limits::{self, Limits};
-use crate::source::Span;
-use crate::value::Map;
 
 type JinjaValue = minijinja::Value;
 
 const NAME: &str = "template";
 
-/// How deep a value that a template built is followed. A template can make one that holds itself.
+/// The deepest nesting that is followed in a template's values, which may contain themselves.
 const MAX_DEPTH: usize = 200;
 
-/// A template, compiled once. One that does not parse fails when it is rendered.
-pub struct Jinja {
-    pub text: Arc<str>,
-    pub span: Span,
+/// Compiles a template. This cannot fail: a template that does not parse reports its error when it is checked or
+/// rendered.
+pub fn compile(text: Arc<str>, span: Span, limits: &Limits) -> Jinja {
+    let compiled = Arc::new(Template::new(text.clone(), limits));
+    Jinja { text, span, compiled }
+}
+
+struct Template {
+    text: Arc<str>,
     compiled: Result<Environment<'static>, Failure>,
     /// Whether it changes a list or a dict in place, and so needs its own copy of its variables.
     edits: bool,
     max_bytes: usize,
 }
 
-impl Jinja {
-    pub fn compile(text: Arc<str>, span: Span, limits: &Limits) -> Jinja {
+impl Template {
+    fn new(text: Arc<str>, limits: &Limits) -> Template {
         static PLAIN: LazyLock<Environment<'static>> = LazyLock::new(environment);
         static EDITING: LazyLock<Environment<'static>> = LazyLock::new(|| editable::add_namespace(environment()));
         let source = text.replace("\r\n", "\n").replace('\r', "\n");
@@ -56,34 +61,34 @@ impl Jinja {
         let rewritten = rewrite::rewrite(&source, &tags, edits);
         let mut env = if edits { EDITING.clone() } else { PLAIN.clone() };
         env.set_fuel(Some(limits.template_fuel));
-        // A syntax error must speak of what the author wrote, so the original is compiled if the rewrite fails.
+        // If the rewritten text fails, compile the original, so that the error refers to what the author wrote.
         let added = match rewritten.map(|rewritten| env.add_template_owned(NAME, rewritten)) {
             Some(Ok(())) => Ok(()),
             _ => env.add_template_owned(NAME, source),
         };
         let compiled = added.map(|()| env).map_err(|error| failure(&error));
-        Jinja { text, span, compiled, edits, max_bytes: limits.text_bytes }
+        Template { text, compiled, edits, max_bytes: limits.text_bytes }
     }
+}
 
-    /// The filters and tests that it uses and that do not exist.
-    pub fn unknown_names(&self) -> Vec<Unknown<'_>> {
+impl Compiled for Template {
+    fn unknown_names(&self) -> Vec<UnknownName<'_>> {
         self.compiled.as_ref().map(|env| unknown::find(env, &self.text)).unwrap_or_default()
     }
 
-    pub fn syntax_error(&self) -> Option<&Failure> {
+    fn syntax_error(&self) -> Option<&Failure> {
         self.compiled.as_ref().err()
     }
 
-    /// The names that it reads without setting them.
-    pub fn free_names(&self) -> BTreeSet<String> {
+    fn free_names(&self) -> BTreeSet<String> {
         let Ok(env) = &self.compiled else { return BTreeSet::new() };
         let names = env.get_template(NAME).map(|template| template.undeclared_variables(false)).unwrap_or_default();
         names.into_iter().filter(|name| !env.globals().any(|(global, _)| global == name)).collect()
     }
 
-    pub fn render(&self, variables: &Arc<Map>) -> Result<String, Failure> {
+    fn render(&self, variables: &Arc<Map>) -> Result<String, Failure> {
         let env = self.compiled.as_ref().map_err(Failure::clone)?;
-        let mut out = Capped { bytes: Vec::with_capacity(self.text.len() + 64), max: self.max_bytes };
+        let mut out = LimitedWriter { bytes: Vec::with_capacity(self.text.len() + 64), max: self.max_bytes };
         let context = if self.edits {
             editable::copy_of_map(variables)
         } else {
@@ -100,12 +105,6 @@ impl Jinja {
     }
 }
 
-impl fmt::Debug for Jinja {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.text.fmt(f)
-    }
-}
-
 fn failure(error: &Error) -> Failure {
     let failure = match (error.kind(), error.detail()) {
         (ErrorKind::OutOfFuel, _) => {
@@ -119,12 +118,12 @@ fn failure(error: &Error) -> Failure {
     Failure { lines: error.line().into_iter().collect(), ..failure }
 }
 
-struct Capped {
+struct LimitedWriter {
     bytes: Vec<u8>,
     max: usize,
 }
 
-impl io::Write for Capped {
+impl io::Write for LimitedWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.bytes.len() + bytes.len() > self.max {
             return Err(io::ErrorKind::FileTooLarge.into());

@@ -7,9 +7,9 @@ pub struct Fence(pub &'static str, pub &'static str);
 pub const REASONING: Fence = Fence("<think>", "</think>");
 pub const FORM: Fence = Fence("```ask", "```");
 
-/// However a reply is cut into pieces, the same text comes through, with no space at its ends. A marker
-/// that follows a backtick is being talked about, and is text.
-pub struct Sieve {
+/// A streaming filter. Its output is trimmed, and does not depend on how the reply is split into pieces. A marker that
+/// follows a backtick is a quotation, and is kept as text.
+pub struct FenceFilter {
     fences: &'static [Fence],
     /// Text that may yet turn out to be a marker.
     held: String,
@@ -21,20 +21,20 @@ pub struct Sieve {
     caught: Vec<(Fence, String)>,
 }
 
-impl Sieve {
-    pub fn new(fences: &'static [Fence]) -> Sieve {
-        Sieve { fences, held: String::new(), space: String::new(), inside: None, last: None, caught: Vec::new() }
+impl FenceFilter {
+    pub fn new(fences: &'static [Fence]) -> FenceFilter {
+        FenceFilter { fences, held: String::new(), space: String::new(), inside: None, last: None, caught: Vec::new() }
     }
 
     /// The text of a whole reply, and its fenced parts, an unclosed one too.
-    pub fn sift(fences: &'static [Fence], reply: &str) -> (String, Vec<(Fence, String)>) {
-        let mut sieve = Sieve::new(fences);
-        let mut text = sieve.push(reply);
-        match sieve.caught.last_mut().filter(|_| sieve.inside.is_some()) {
-            Some((_, unclosed)) => unclosed.push_str(&sieve.held),
-            None => sieve.release(sieve.held.len(), &mut text),
+    pub fn split(fences: &'static [Fence], reply: &str) -> (String, Vec<(Fence, String)>) {
+        let mut filter = FenceFilter::new(fences);
+        let mut text = filter.push(reply);
+        match filter.caught.last_mut().filter(|_| filter.inside.is_some()) {
+            Some((_, unclosed)) => unclosed.push_str(&filter.held),
+            None => filter.release(filter.held.len(), &mut text),
         }
-        (text, sieve.caught)
+        (text, filter.caught)
     }
 
     /// Gives what can be shown now.
@@ -94,18 +94,19 @@ mod tests {
     #[test]
     fn every_way_of_cutting_a_reply_shows_the_same() {
         let reply = " <think>是 a</think>\n Hi <b> `<think>`\n\n```ask\n{}\n```\nBye <think>open";
-        let (text, caught) = Sieve::sift(BOTH, reply);
+        let (text, caught) = FenceFilter::split(BOTH, reply);
         assert_eq!(text, "Hi <b> `<think>`\n\n\nBye");
         assert_eq!(caught, [(REASONING, "是 a".into()), (FORM, "\n{}\n".into()), (REASONING, "open".into())]);
         for size in 1..reply.len() {
-            let (mut sieve, letters) = (Sieve::new(BOTH), Vec::from_iter(reply.chars()));
-            let shown: String = letters.chunks(size).map(|piece| sieve.push(&String::from_iter(piece))).collect();
+            let mut filter = FenceFilter::new(BOTH);
+            let letters = Vec::from_iter(reply.chars());
+            let shown: String = letters.chunks(size).map(|piece| filter.push(&String::from_iter(piece))).collect();
             assert_eq!(shown, text, "in pieces of {size}");
         }
     }
 
     #[test]
     fn half_a_marker_at_the_end_is_text() {
-        assert_eq!(Sieve::sift(BOTH, "a <thi").0, "a <thi");
+        assert_eq!(FenceFilter::split(BOTH, "a <thi").0, "a <thi");
     }
 }
