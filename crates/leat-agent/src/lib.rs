@@ -4,12 +4,12 @@
 //! machine. No runtime is involved: [`Turn`] polls it by hand, and all that it can await is the outcome of an effect.
 //! So it is as pure as the engine: the same start and the same outcomes in the same order give the same actions.
 
-mod asides;
+mod executor;
 mod guard;
 mod memory;
 mod prompt;
 mod research;
-mod stage;
+mod side_calls;
 mod tool_result;
 mod tools;
 mod turn;
@@ -23,35 +23,35 @@ use leat_core::agent::Agent;
 use leat_core::effect::Outcome;
 use leat_core::machine::{Action, EffectId, Machine, Start};
 
-use crate::stage::Stage;
+use crate::executor::Executor;
 
 pub struct Turn {
-    stage: Stage,
-    /// Gone once it has finished.
-    script: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
+    executor: Executor,
+    /// `None` once the turn has finished.
+    future: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
 }
 
 impl Turn {
-    /// `graph` is the agent's own.
+    /// `graph` must come from [`Agent::graph`].
     pub fn new(agent: Arc<Agent>, graph: Arc<Graph>, start: Start) -> Turn {
-        let stage = Stage::new(graph, &start);
-        let its_own = stage.clone();
-        let script = async move { its_own.act(Action::Finish(turn::take(&agent, &start, &its_own).await)) };
-        Turn { stage, script: Some(Box::pin(script)) }
+        let executor = Executor::new(graph, &start);
+        let inner = executor.clone();
+        let future = async move { inner.act(Action::Finish(turn::run(&agent, &start, &inner).await)) };
+        Turn { executor, future: Some(Box::pin(future)) }
     }
 }
 
 impl Machine for Turn {
     fn next(&mut self) -> Option<Action> {
-        self.stage.next_action().or_else(|| {
-            if let Poll::Ready(()) = self.script.as_mut()?.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-                self.script = None;
+        self.executor.next_action().or_else(|| {
+            if let Poll::Ready(()) = self.future.as_mut()?.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                self.future = None;
             }
-            self.stage.next_action()
+            self.executor.next_action()
         })
     }
 
     fn feed(&mut self, effect: EffectId, outcome: Outcome) {
-        self.stage.deliver(effect, outcome);
+        self.executor.deliver(effect, outcome);
     }
 }

@@ -3,7 +3,7 @@
 use leat_core::agent::Settings;
 use leat_core::effect::{Message, Role};
 
-use crate::turn::Script;
+use crate::turn::TurnContext;
 
 macro_rules! prompts {
     ($($name:ident = $file:literal),* $(,)?) => {
@@ -45,7 +45,7 @@ pub fn identity(settings: &Settings) -> Option<Message> {
 }
 
 /// Nothing in it changes from turn to turn, so providers can cache it. Passages go with the user's message.
-pub fn system(Script { settings, equipment, .. }: &Script<'_>) -> Option<Message> {
+pub fn system(TurnContext { settings, equipment, .. }: &TurnContext<'_>) -> Option<Message> {
     let listed: String = equipment.skills.iter().map(|it| format!("\n- {}: {}", it.name, it.description)).collect();
     let skills = format!("{SKILLS}{listed}");
     let parts = [
@@ -66,7 +66,7 @@ pub fn with_material(material: &str, query: &str) -> String {
     format!("{before}{material}{after}\n{query}")
 }
 
-/// Under the guard, fences text from outside. Nothing inside can be read as the fence's tag.
+/// If `injection_guard` is on, wraps untrusted text in tags that mark it as data. The text cannot close those tags.
 pub fn as_data(settings: &Settings, text: &str) -> String {
     if !settings.injection_guard {
         return text.to_owned();

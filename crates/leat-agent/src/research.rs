@@ -4,21 +4,21 @@ use leat_core::agent::{Base, part};
 use leat_core::effect::{Citation, Failure, Outcome, Request, SearchRequest};
 use leat_core::{Name, Value, map, print};
 
+use crate::executor::join_all;
 use crate::prompt;
-use crate::stage::together;
-use crate::turn::{Fallible, Script};
+use crate::turn::{Fallible, TurnContext};
 
 /// For each query, from each base.
 const PASSAGES_PER_SEARCH: usize = 4;
 
-pub struct Found {
+pub struct SearchHit {
     /// Its position among the agent's bases.
     base: usize,
     passage: Value,
 }
 
-impl Script<'_> {
-    pub async fn research_the_query(&self) -> Fallible<Vec<Found>> {
+impl TurnContext<'_> {
+    pub async fn search_for_query(&self) -> Fallible<Vec<SearchHit>> {
         // "The blue one" means little without the question that it narrows.
         match self.start.history.last().filter(|turn| turn.extras.clarifying || turn.extras.form.is_some()) {
             Some(asked) => self.research(&format!("{}\n{}", asked.query, self.query), "0").await,
@@ -26,7 +26,7 @@ impl Script<'_> {
         }
     }
 
-    pub async fn research(&self, question: &str, place: &str) -> Fallible<Vec<Found>> {
+    pub async fn research(&self, question: &str, place: &str) -> Fallible<Vec<SearchHit>> {
         let bases = &self.equipment.bases;
         let split = self.settings.deep_research && !bases.is_empty();
         let queries = if split { self.queries(question, place).await } else { vec![question.into()] };
@@ -36,10 +36,10 @@ impl Script<'_> {
                 searches.push(self.search(query.clone(), base, format!("{place}.{}", searches.len())));
             }
         }
-        Ok(together(searches).await.into_iter().collect::<Fallible<Vec<_>>>()?.into_iter().flatten().collect())
+        Ok(join_all(searches).await.into_iter().collect::<Fallible<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
-    async fn search(&self, query: Name, base: usize, place: String) -> Fallible<Vec<Found>> {
+    async fn search(&self, query: Name, base: usize, place: String) -> Fallible<Vec<SearchHit>> {
         let Base { name, min_score, .. } = self.equipment.bases[base].clone();
         let request = SearchRequest {
             query,
@@ -48,16 +48,19 @@ impl Script<'_> {
             score_threshold: Some(min_score),
             rerank: false,
         };
-        let mut step = self.stage.begin(part::SEARCH, place);
+        let mut step = self.executor.begin(part::SEARCH, place);
         let result = match step.call(Request::Search(request), false).await {
             Ok(Outcome::Value(result)) => Some(result),
             Ok(Outcome::Outputs(fields)) => fields.get("result").cloned(),
             Ok(Outcome::Placeholder) => step.placeholders().get("result").cloned(),
-            other => return Err(step.fail(other.err().unwrap_or_else(Failure::misdelivered))),
+            other => return Err(step.fail(other.err().unwrap_or_else(Failure::wrong_outcome))),
         };
         step.succeed(map! { "result" => result.clone() });
         let passages = result.as_ref().and_then(Value::as_array).unwrap_or_default().iter().cloned();
-        Ok(passages.filter(|it| Citation::of(it).score >= min_score).map(|passage| Found { base, passage }).collect())
+        Ok(passages
+            .filter(|it| Citation::of(it).score >= min_score)
+            .map(|passage| SearchHit { base, passage })
+            .collect())
     }
 }
 
@@ -67,18 +70,19 @@ pub struct Passages(Vec<Value>);
 
 impl Passages {
     /// The text for the model: each base's instructions, then its passages. `None` if nothing was found.
-    pub fn add(&mut self, found: Vec<Found>, script: &Script<'_>) -> Option<String> {
-        let (mut parts, mut listed) = (Vec::new(), Vec::new());
-        for (index, base) in script.equipment.bases.iter().enumerate() {
+    pub fn add(&mut self, found: Vec<SearchHit>, context: &TurnContext<'_>) -> Option<String> {
+        let mut parts = Vec::new();
+        let mut listed = Vec::new();
+        for (index, base) in context.equipment.bases.iter().enumerate() {
             let mut instructions = base.instructions.clone();
-            for Found { passage, .. } in found.iter().filter(|it| it.base == index) {
+            for SearchHit { passage, .. } in found.iter().filter(|it| it.base == index) {
                 let number = self.number(passage);
                 if !listed.contains(&number) {
                     listed.push(number);
                     let [title, content] =
                         ["title", "content"].map(|key| passage.get(key).map(print::text).unwrap_or_default());
                     parts.extend(instructions.take());
-                    parts.push(prompt::as_data(script.settings, &format!("[{number}] {title}\n{content}")));
+                    parts.push(prompt::as_data(context.settings, &format!("[{number}] {title}\n{content}")));
                 }
             }
         }

@@ -31,7 +31,7 @@ impl ToolResult {
 
     fn of_mcp(parts: &[Value], outputs: &Map) -> ToolResult {
         let mut pieces: Vec<_> = parts.iter().map(describe).collect();
-        // Servers often say the same in the text and in the structured result, and once is enough.
+        // Servers often repeat the structured result in the text. The model is sent only one copy.
         let text = outputs.get("text").and_then(Value::as_str).unwrap_or_default();
         let data = outputs.get("data").filter(|data| !data.is_null() && !is_said(data, text, &pieces));
         pieces.extend(data.map(Value::to_string));
@@ -58,7 +58,7 @@ fn is_said(data: &Value, text: &str, pieces: &[String]) -> bool {
         || wrapped.is_some_and(|result| spells(text, result) || result.as_array().is_some_and(lists))
 }
 
-/// One part of an MCP result. Bytes are named, and never spelled out.
+/// One part of an MCP result. Binary content is described, not included.
 fn describe(part: &Value) -> String {
     match field(part, "type") {
         "text" => field(part, "text").to_owned(),

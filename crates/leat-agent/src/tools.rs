@@ -6,17 +6,17 @@ use leat_core::file::File;
 use leat_core::tool::{ToolSpec, is_remote, plain_names};
 use leat_core::{Map, Name, Value, map, print};
 
+use crate::executor::join_all;
 use crate::prompt;
-use crate::research::{Found, Passages};
-use crate::stage::together;
+use crate::research::{Passages, SearchHit};
 use crate::tool_result::ToolResult;
-use crate::turn::{Fallible, Script};
+use crate::turn::{Fallible, TurnContext};
 
 pub struct Toolbox<'a> {
-    script: &'a Script<'a>,
-    /// Under names that every provider takes.
+    context: &'a TurnContext<'a>,
+    /// The tools, under names that every provider accepts.
     pub offered: Vec<ToolSpec>,
-    /// What each of those stands for.
+    /// What each offered tool calls, in the same order.
     targets: Vec<Target>,
 }
 
@@ -27,36 +27,36 @@ enum Target {
     Search,
 }
 
-enum Called {
-    Told(Told),
-    Found(Vec<Found>),
+enum CallResult {
+    Output(ToolOutput),
+    Hits(Vec<SearchHit>),
 }
 
 /// What the model is told of one call.
-struct Told {
+struct ToolOutput {
     text: String,
     files: Vec<File>,
-    /// An answer may rest on it.
-    grounds: bool,
+    /// Whether it satisfies `grounding_required`.
+    is_grounding: bool,
 }
 
-impl Told {
-    fn text(text: String, grounds: bool) -> Told {
-        Told { text, files: Vec::new(), grounds }
+impl ToolOutput {
+    fn text(text: String, is_grounding: bool) -> ToolOutput {
+        ToolOutput { text, files: Vec::new(), is_grounding }
     }
 }
 
 #[derive(Default)]
 pub struct Results {
     pub messages: Vec<Message>,
-    /// An answer may rest on one of them.
-    pub grounds: bool,
+    /// Whether any of them satisfies `grounding_required`.
+    pub is_grounding: bool,
 }
 
 impl<'a> Toolbox<'a> {
-    pub fn new(script: &'a Script<'a>) -> Toolbox<'a> {
-        let equipment = &script.equipment;
-        let searches = script.settings.on_demand_context && !equipment.bases.is_empty();
+    pub fn new(context: &'a TurnContext<'a>) -> Toolbox<'a> {
+        let equipment = &context.equipment;
+        let searches = context.settings.on_demand_context && !equipment.bases.is_empty();
         let skills: Value = equipment.skills.iter().map(|skill| skill.name.clone().into()).collect();
         let text = || map! { "type" => "string" };
         let skill_inputs = map! { "name" => map! { "type" => "string", "enum" => skills }, "file" => text() };
@@ -68,7 +68,7 @@ impl<'a> Toolbox<'a> {
             }),
         ];
         let others = equipment.tools.iter().map(|spec| {
-            let preset = script.tuning.presets.iter().find(|it| it.tool == spec.name).cloned().unwrap_or_default();
+            let preset = context.tuning.presets.iter().find(|it| it.tool == spec.name).cloned().unwrap_or_default();
             (
                 preset.spec.unwrap_or_else(|| spec.clone()).without(&preset.fixed),
                 Target::Tool(spec.name.clone(), preset.fixed),
@@ -77,24 +77,24 @@ impl<'a> Toolbox<'a> {
         let (mut offered, targets): (Vec<_>, _) = own.into_iter().flatten().chain(others).unzip();
         let names = plain_names(offered.iter().map(|spec| &*spec.name));
         offered.iter_mut().zip(names).for_each(|(spec, name)| spec.name = name);
-        Toolbox { script, offered, targets }
+        Toolbox { context, offered, targets }
     }
 
     pub async fn call_all(&self, round: usize, reply: &ModelReply, passages: &mut Passages) -> Fallible<Results> {
         let mut calls = Vec::new();
         for (index, call) in reply.tool_calls.iter().enumerate() {
-            calls.push(self.call(call, format!("{round}.{index}"), self.admit(call, index, reply.cut_off)));
+            calls.push(self.call(call, format!("{round}.{index}"), self.validate(call, index, reply.cut_off)));
         }
         let mut results = Results::default();
-        for (called, call) in together(calls).await.into_iter().zip(&reply.tool_calls) {
-            let Told { text, files, grounds } = match called? {
-                Called::Told(told) => told,
-                Called::Found(found) => match passages.add(found, self.script) {
-                    Some(text) => Told::text(text, true),
-                    None => Told::text(prompt::NOTHING_FOUND.into(), false),
+        for (called, call) in join_all(calls).await.into_iter().zip(&reply.tool_calls) {
+            let ToolOutput { text, files, is_grounding } = match called? {
+                CallResult::Output(output) => output,
+                CallResult::Hits(found) => match passages.add(found, self.context) {
+                    Some(text) => ToolOutput::text(text, true),
+                    None => ToolOutput::text(prompt::NOTHING_FOUND.into(), false),
                 },
             };
-            results.grounds |= grounds;
+            results.is_grounding |= is_grounding;
             results.messages.push(Message { call_id: Some(call.id.clone()), files, ..Message::new(Role::Tool, text) });
         }
         Ok(results)
@@ -106,8 +106,8 @@ impl<'a> Toolbox<'a> {
         self.offered.iter().position(|spec| &*spec.name == name).or_else(by_own_name)
     }
 
-    /// What the call is for and its inputs, or why it may not run.
-    fn admit(&self, call: &ToolCall, index: usize, cut_off: bool) -> Result<(&Target, Map), String> {
+    /// Validates a call. Gives its target and inputs, or the reason why it may not run.
+    fn validate(&self, call: &ToolCall, index: usize, cut_off: bool) -> Result<(&Target, Map), String> {
         let Some(position) = self.position(&call.name) else {
             let names = print::list(self.offered.iter().map(|spec| &spec.name), "and");
             return Err(format!(
@@ -116,10 +116,10 @@ impl<'a> Toolbox<'a> {
                 if names.is_empty() { "none" } else { &names }
             ));
         };
-        let most = self.script.start.limits.tool_calls;
+        let max = self.context.start.limits.tool_calls;
         let inputs = match &call.arguments {
             _ if cut_off => Err("the reply was cut off at the output limit; try again with shorter arguments".into()),
-            _ if index >= most => Err(format!("at most {most} tools can be called at once")),
+            _ if index >= max => Err(format!("at most {max} tools can be called at once")),
             Value::Object(arguments) => match &self.targets[position] {
                 Target::Tool(name, _) if is_remote(name) => self.offered[position].accept_with_nulls(arguments),
                 _ => self.offered[position].accept(arguments),
@@ -129,55 +129,65 @@ impl<'a> Toolbox<'a> {
         inputs.map(|inputs| (&self.targets[position], inputs)).map_err(|fault| format!("the call was not run: {fault}"))
     }
 
-    async fn call(&self, call: &ToolCall, place: String, admitted: Result<(&Target, Map), String>) -> Fallible<Called> {
-        let (script, stage) = (self.script, self.script.stage);
+    async fn call(
+        &self,
+        call: &ToolCall,
+        place: String,
+        admitted: Result<(&Target, Map), String>,
+    ) -> Fallible<CallResult> {
+        let context = self.context;
+        let executor = self.context.executor;
         let text = |inputs: &Map, name: &str| inputs.get(name).map(print::text).filter(|text| !text.is_empty());
         let (mut step, request) = match admitted {
             Ok((Target::Search, inputs)) => {
-                return script.research(&text(&inputs, "query").unwrap_or_default(), &place).await.map(Called::Found);
+                return context
+                    .research(&text(&inputs, "query").unwrap_or_default(), &place)
+                    .await
+                    .map(CallResult::Hits);
             }
             Ok((Target::Skill, inputs)) => {
                 let request =
                     SkillRequest { name: text(&inputs, "name").unwrap_or_default(), file: text(&inputs, "file") };
-                (stage.begin(part::SKILL, place), Request::Skill(request))
+                (executor.begin(part::SKILL, place), Request::Skill(request))
             }
             Ok((Target::Tool(name, fixed), mut inputs)) => {
                 inputs.extend(fixed.clone());
-                (stage.begin_tool(name, &place), Request::Tool(ToolRequest::new(name.clone(), inputs)))
+                (executor.begin_tool(name, &place), Request::Tool(ToolRequest::new(name.clone(), inputs)))
             }
             Err(fault) => {
                 let asked = map! { "name" => call.name.clone(), "arguments" => call.arguments.clone() };
-                stage.begin(part::OTHER_TOOL, place).recover(asked.into(), Failure::fatal(&fault));
-                return Ok(Called::Told(Told::text(format!("Error: {fault}"), false)));
+                executor.begin(part::OTHER_TOOL, place).recover(asked.into(), Failure::fatal(&fault));
+                return Ok(CallResult::Output(ToolOutput::text(format!("Error: {fault}"), false)));
             }
         };
         let outputs = match step.call(request.clone(), false).await {
             Ok(Outcome::Outputs(outputs)) => outputs,
             other => {
-                let failure = other.err().unwrap_or_else(Failure::misdelivered);
-                let told = format!("Error: {}", prompt::as_data(script.settings, &self.bounded(&failure.message)));
+                let failure = other.err().unwrap_or_else(Failure::wrong_outcome);
+                let message =
+                    format!("Error: {}", prompt::as_data(context.settings, &self.truncated(&failure.message)));
                 step.recover(Value::Null, failure);
-                return Ok(Called::Told(Told::text(told, false)));
+                return Ok(CallResult::Output(ToolOutput::text(message, false)));
             }
         };
         step.succeed(outputs.clone());
-        Ok(Called::Told(match request {
-            // The owner wrote a skill, so it is not fenced. Only its files are material; the rest says how to answer.
+        Ok(CallResult::Output(match request {
+            // A skill is trusted text, so it is not fenced. Its files can ground an answer; its instructions cannot.
             Request::Skill(skill) => {
-                Told::text(self.bounded(&text(&outputs, "text").unwrap_or_default()), skill.file.is_some())
+                ToolOutput::text(self.truncated(&text(&outputs, "text").unwrap_or_default()), skill.file.is_some())
             }
             _ => {
                 let found_nothing = outputs.get("results").and_then(Value::as_array).is_some_and(<[_]>::is_empty);
                 let is_search = matches!(&request, Request::Tool(tool) if &*tool.name == "web_search");
                 let result = ToolResult::of(outputs);
-                let text = prompt::as_data(script.settings, &self.bounded(&result.text));
-                Told { text, files: result.files, grounds: !(is_search && found_nothing) }
+                let text = prompt::as_data(context.settings, &self.truncated(&result.text));
+                ToolOutput { text, files: result.files, is_grounding: !(is_search && found_nothing) }
             }
         }))
     }
 
-    fn bounded(&self, text: &str) -> String {
-        match text.char_indices().nth(self.script.start.limits.tool_result_chars) {
+    fn truncated(&self, text: &str) -> String {
+        match text.char_indices().nth(self.context.start.limits.tool_result_chars) {
             Some((end, _)) => format!("{}\n[cut: {} more characters]", &text[..end], text[end..].chars().count()),
             None => text.to_owned(),
         }

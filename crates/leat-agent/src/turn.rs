@@ -7,60 +7,60 @@ use leat_core::effect::{
     EquipRequest, Escalation, Extras, Failure, Form, History, Message, ModelReply, ModelRequest, Outcome, Refusal,
     Request, Role, ToolCall,
 };
+use leat_core::fence::{FORM, Fence, FenceFilter, REASONING};
 use leat_core::file::File;
 use leat_core::machine::{Fault, Finished, Start};
-use leat_core::sieve::{FORM, Fence, REASONING, Sieve};
 use leat_core::{Map, Value, limits, map, print};
 
+use crate::executor::Executor;
 use crate::research::Passages;
-use crate::stage::Stage;
 use crate::tools::Toolbox;
 use crate::{guard, prompt};
 
 pub type Fallible<T> = Result<T, Box<Fault>>;
 
 /// What stays the same throughout a turn.
-pub struct Script<'a> {
+pub struct TurnContext<'a> {
     pub settings: &'a Settings,
     pub tuning: Tuning,
     pub start: &'a Start,
-    pub stage: &'a Stage,
+    pub executor: &'a Executor,
     pub query: Arc<str>,
     pub equipment: Equipment,
 }
 
-pub async fn take(agent: &Agent, start: &Start, stage: &Stage) -> Fallible<Finished> {
+pub async fn run(agent: &Agent, start: &Start, executor: &Executor) -> Fallible<Finished> {
     let query = start.sys.get("query").map(print::text).unwrap_or_default();
-    let mut script = Script {
+    let mut context = TurnContext {
         settings: &agent.settings,
         tuning: agent.tuning.clone().unwrap_or_default(),
         start,
-        stage,
+        executor,
         query,
         equipment: Equipment::default(),
     };
-    let finished = script.reply().await?;
+    let finished = context.reply().await?;
     if let Some(escalation) = &finished.extras.escalation {
-        stage.begin(part::ESCALATION, 0).succeed(map! { "reason" => Value::of(&escalation.reason) });
+        executor.begin(part::ESCALATION, 0).succeed(map! { "reason" => Value::of(&escalation.reason) });
     }
     let record = map! { "answer" => finished.answer.as_str(), "sources" => Value::of(&finished.extras.sources) };
-    stage.begin(part::ANSWER, 0).succeed(record);
+    executor.begin(part::ANSWER, 0).succeed(record);
     Ok(finished)
 }
 
-impl Script<'_> {
+impl TurnContext<'_> {
     async fn reply(&mut self) -> Fallible<Finished> {
         let settings = self.settings;
         if self.query.trim().is_empty() && self.files().is_empty() {
             let extras = Extras { menu_items: settings.menu_items.clone(), ..Extras::default() };
-            return Ok(self.fixed(&self.greeting().await, extras));
+            return Ok(self.fixed_reply(&self.greeting().await, extras));
         }
         if settings.injection_guard && guard::tries_to_override(&self.query) {
-            self.stage.begin(part::GUARD, 0).succeed(map! { "refused" => true });
+            self.executor.begin(part::GUARD, 0).succeed(map! { "refused" => true });
             return Ok(self.refuse(Refusal::Injection));
         }
         if let Some(question) = self.clarifying_question().await {
-            return Ok(self.fixed(&question, Extras { clarifying: true, ..Extras::default() }));
+            return Ok(self.fixed_reply(&question, Extras { clarifying: true, ..Extras::default() }));
         }
         self.equipment = self.equip().await?;
         let mut finished = self.answer().await?;
@@ -74,8 +74,8 @@ impl Script<'_> {
         self.start.sys.get("files").and_then(File::all_in).unwrap_or_default()
     }
 
-    fn fixed(&self, text: &str, extras: Extras) -> Finished {
-        self.stage.say(text);
+    fn fixed_reply(&self, text: &str, extras: Extras) -> Finished {
+        self.executor.say(text);
         Finished { answer: text.into(), extras, ..Finished::default() }
     }
 
@@ -85,7 +85,7 @@ impl Script<'_> {
             Refusal::NoMatch => self.settings.no_match_reply.as_deref().unwrap_or(prompt::NO_MATCH),
         };
         let escalation = self.settings.guard_escalation.then_some(Escalation { reason });
-        self.fixed(text, Extras { refusal: Some(reason), escalation, ..Extras::default() })
+        self.fixed_reply(text, Extras { refusal: Some(reason), escalation, ..Extras::default() })
     }
 
     async fn equip(&self) -> Fallible<Equipment> {
@@ -93,27 +93,29 @@ impl Script<'_> {
         if tools.is_empty() && skills.is_empty() && bases.is_empty() {
             return Ok(Equipment::default());
         }
-        let mut step = self.stage.begin(part::EQUIP, 0);
+        let mut step = self.executor.begin(part::EQUIP, 0);
         match step.call(Request::Equip(EquipRequest { tools, skills, bases }), false).await {
             Ok(Outcome::Value(equipment)) if let Ok(equipment) = equipment.to_record() => {
                 step.succeed(Map::new());
                 Ok(equipment)
             }
-            other => Err(step.fail(other.err().unwrap_or_else(Failure::misdelivered))),
+            other => Err(step.fail(other.err().unwrap_or_else(Failure::wrong_outcome))),
         }
     }
 
     /// A request with the settings that every call of the turn has.
     pub fn request(&self, messages: Vec<Message>) -> ModelRequest {
         let mut params = self.tuning.params.clone();
-        params.extend(self.settings.max_output_tokens.map(|most| ("max_tokens".into(), most.into())));
+        params.extend(self.settings.max_output_tokens.map(|max| ("max_tokens".into(), max.into())));
         ModelRequest { model: self.settings.model(), messages, params, ..ModelRequest::default() }
     }
 
     /// Calls the model and its tools in turn, until the model has no more calls to make.
     async fn answer(&self) -> Fallible<Finished> {
-        let (settings, toolbox, mut passages) = (self.settings, Toolbox::new(self), Passages::default());
-        let up_front = if settings.on_demand_context { Vec::new() } else { self.research_the_query().await? };
+        let settings = self.settings;
+        let toolbox = Toolbox::new(self);
+        let mut passages = Passages::default();
+        let up_front = if settings.on_demand_context { Vec::new() } else { self.search_for_query().await? };
         let material = passages.add(up_front, self);
         let mut grounded = !settings.grounding_required || material.is_some();
         if !grounded && toolbox.offered.is_empty() {
@@ -121,36 +123,37 @@ impl Script<'_> {
         }
         let mut messages = Vec::from_iter(prompt::system(self));
         let opening = messages.len();
-        messages.extend(self.remembered(settings.history_window as usize));
+        messages.extend(self.history_messages(settings.history_window as usize));
         let history = History::Messages(opening..messages.len());
         let query =
             material.map_or(self.query.clone(), |material| prompt::with_material(&material, &self.query).into());
         messages.push(Message { files: self.files(), ..Message::new(Role::User, query) });
 
-        let (first_new, mut answer) = (messages.len(), String::new());
+        let first_new = messages.len();
+        let mut answer = String::new();
         for round in 0.. {
             let request = ModelRequest { history: history.clone(), ..self.request(messages.clone()) };
-            let said = self.speak(round, request, &toolbox, grounded).await?;
-            if said.reply.tool_calls.is_empty() {
+            let response = self.call_model(round, request, &toolbox, grounded).await?;
+            if response.reply.tool_calls.is_empty() {
                 if !grounded {
                     break;
                 }
-                answer.push_str(&said.text);
+                answer.push_str(&response.text);
                 answer.truncate(answer.trim_end().len());
-                let extras = Extras { sources: passages.citations(), form: said.form, ..Extras::default() };
+                let extras = Extras { sources: passages.citations(), form: response.form, ..Extras::default() };
                 return Ok(Finished { answer, extras, tool_use: messages.split_off(first_new), ..Finished::default() });
             }
-            // What it says on the way is part of the answer, since it may have been shown already.
-            if grounded && !said.text.is_empty() && !self.tuning.answers_last {
-                self.stage.say("\n\n");
-                answer.extend([&said.text, "\n\n"]);
+            // Text that comes with tool calls is part of the answer, since it may have been shown already.
+            if grounded && !response.text.is_empty() && !self.tuning.answers_last {
+                self.executor.say("\n\n");
+                answer.extend([&response.text, "\n\n"]);
             }
-            let results = toolbox.call_all(round, &said.reply, &mut passages).await?;
-            grounded |= results.grounds;
+            let results = toolbox.call_all(round, &response.reply, &mut passages).await?;
+            grounded |= results.is_grounding;
             messages.push(Message {
-                tool_calls: said.reply.tool_calls.into_iter().map(ToolCall::well_formed).collect(),
-                thought: said.reply.thought,
-                ..Message::new(Role::Assistant, said.text)
+                tool_calls: response.reply.tool_calls.into_iter().map(ToolCall::well_formed).collect(),
+                thought: response.reply.thought,
+                ..Message::new(Role::Assistant, response.text)
             });
             messages.extend(results.messages);
         }
@@ -158,8 +161,15 @@ impl Script<'_> {
     }
 
     /// One call of the model. Its text is part of the answer if it is `shown`.
-    async fn speak(&self, round: usize, request: ModelRequest, toolbox: &Toolbox<'_>, shown: bool) -> Fallible<Said> {
-        let (settings, most_rounds) = (self.settings, self.tuning.tool_rounds.unwrap_or(self.start.limits.tool_rounds));
+    async fn call_model(
+        &self,
+        round: usize,
+        request: ModelRequest,
+        toolbox: &Toolbox<'_>,
+        shown: bool,
+    ) -> Fallible<RoundReply> {
+        let settings = self.settings;
+        let max_rounds = self.tuning.tool_rounds.unwrap_or(self.start.limits.tool_rounds);
         let hidden: &[Fence] = if settings.ask_forms { &[REASONING, FORM] } else { &[REASONING] };
         let mut request = ModelRequest {
             reasoning: settings.reasoning,
@@ -168,47 +178,50 @@ impl Script<'_> {
             tools: toolbox.offered.clone(),
             ..request
         };
-        if round >= most_rounds {
+        if round >= max_rounds {
             request.messages.push(Message::new(Role::User, prompt::LAST_ROUND));
             request.tools_forbidden = true;
         } else if !toolbox.offered.is_empty() {
-            request.params.extend(settings.tool_call_max_tokens.map(|most| ("max_tokens".into(), most.into())));
+            request.params.extend(settings.tool_call_max_tokens.map(|max| ("max_tokens".into(), max.into())));
         }
-        let mut step = self.stage.begin(part::MODEL, round);
-        if round >= most_rounds && self.tuning.must_finish {
-            let failure = Failure::fatal(format!("the agent had not finished after {most_rounds} rounds of tools"));
+        let mut step = self.executor.begin(part::MODEL, round);
+        if round >= max_rounds && self.tuning.must_finish {
+            let failure = Failure::fatal(format!("the agent had not finished after {max_rounds} rounds of tools"));
             return Err(step.fail(failure.hint("split its task into smaller ones")));
         }
         let mut reply = match step.call(Request::Model(request), shown).await {
             Ok(Outcome::Model(reply)) => reply,
             Ok(Outcome::Outputs(fields)) => mocked_reply(round, &fields),
             Ok(Outcome::Placeholder) => ModelReply { text: "<model.text>".into(), ..ModelReply::default() },
-            other => return Err(step.fail(other.err().unwrap_or_else(Failure::misdelivered))),
+            other => return Err(step.fail(other.err().unwrap_or_else(Failure::wrong_outcome))),
         };
-        let (text, form) = read(&reply.text, hidden);
-        if round >= most_rounds && !std::mem::take(&mut reply.tool_calls).is_empty() && text.is_empty() {
-            let failure = Failure::fatal(format!("the model still calls tools after {most_rounds} rounds"));
+        let (text, form) = split_form(&reply.text, hidden);
+        if round >= max_rounds && !std::mem::take(&mut reply.tool_calls).is_empty() && text.is_empty() {
+            let failure = Failure::fatal(format!("the model still calls tools after {max_rounds} rounds"));
             return Err(step.fail(failure.hint(limits::raise("tool_rounds"))));
         }
         if shown {
-            self.stage.say(&text);
+            self.executor.say(&text);
         }
         let mut fields = map! { "text" => reply.text.clone(), "tool_calls" => Value::of(&reply.tool_calls) };
         fields.extend(reply.origin());
         step.succeed(fields);
-        Ok(Said { text, form, reply })
+        Ok(RoundReply { text, form, reply })
     }
 }
 
-struct Said {
+/// The model's reply in one round, with its visible text and its form.
+struct RoundReply {
     text: String,
     form: Option<Form>,
     reply: ModelReply,
 }
 
-/// A block that is not a form stays in the text, since the user has to see what was asked.
-fn read(reply: &str, hidden: &'static [Fence]) -> (String, Option<Form>) {
-    let ((mut text, caught), mut form) = (Sieve::sift(hidden, leat_core::reply::after_unopened_reasoning(reply)), None);
+/// Separates a reply into its text and its form. A block that is not a valid form
+/// stays in the text, since the user has to see what was asked.
+fn split_form(reply: &str, hidden: &'static [Fence]) -> (String, Option<Form>) {
+    let (mut text, caught) = FenceFilter::split(hidden, leat_core::reply::after_unopened_reasoning(reply));
+    let mut form = None;
     for (_, block) in caught.iter().filter(|(fence, _)| *fence == FORM) {
         let questions = |json| serde_json::from_str(json).map(|questions| Form { questions });
         match serde_json::from_str(block).or_else(|_| questions(block)) {

@@ -1,7 +1,7 @@
 //! Announces the answer in order, as early as is safe.
 //!
-//! An answer node runs only after the steps that it reads. To stream a model's text while it arrives, the node that is
-//! sure to speak next "takes the floor" ahead of its turn, and its parts are announced as each becomes known.
+//! An answer node runs only after the steps that it reads. To stream a model's text while it arrives, the answer node
+//! that is sure to run next is opened early, and its parts are announced as each becomes known.
 
 use std::sync::Arc;
 
@@ -13,19 +13,20 @@ use leat_core::{Graph, NodeId, print};
 
 use crate::Run;
 use crate::frame::{FrameId, Place, Running, State, Work};
-use crate::scope::Seen;
+use crate::scope::Visible;
 
 pub struct Answer {
     /// By block: its answer nodes, and the containers that hold some.
-    speakers: Vec<Vec<NodeId>>,
+    answer_nodes: Vec<Vec<NodeId>>,
     text: String,
-    floor: Option<Floor>,
-    /// Answers that ran while another had the floor.
+    open: Option<OpenAnswer>,
+    /// Answers that ran while another one was open.
     queued: Vec<Arc<str>>,
 }
 
+/// An answer node that is being streamed before it runs.
 #[derive(Clone, Copy)]
-struct Floor {
+struct OpenAnswer {
     place: Place,
     /// How many of its parts have been said.
     said: usize,
@@ -42,14 +43,14 @@ enum Readiness {
 
 impl Answer {
     pub fn new(graph: &Graph) -> Answer {
-        let mut speakers = vec![Vec::new(); graph.blocks.len()];
+        let mut answer_nodes = vec![Vec::new(); graph.blocks.len()];
         let answers = graph.node_ids().filter(|node| matches!(graph[*node].step, Step::Answer(_)));
-        answers.flat_map(|node| graph.ancestry(node)).for_each(|node| speakers[graph[node].block.0].push(node));
-        for nodes in &mut speakers {
+        answers.flat_map(|node| graph.ancestry(node)).for_each(|node| answer_nodes[graph[node].block.0].push(node));
+        for nodes in &mut answer_nodes {
             nodes.sort_by_key(|node| graph[*node].slot);
             nodes.dedup();
         }
-        Answer { speakers, text: String::new(), floor: None, queued: Vec::new() }
+        Answer { answer_nodes, text: String::new(), open: None, queued: Vec::new() }
     }
 
     pub fn take_text(&mut self) -> String {
@@ -58,19 +59,19 @@ impl Answer {
     }
 
     pub fn abandon(&mut self, frame: FrameId) {
-        self.floor = self.floor.filter(|floor| floor.place.frame != frame);
+        self.open = self.open.filter(|open| open.place.frame != frame);
     }
 }
 
 impl Run {
     /// Runs an answer node, and gives its whole text.
-    pub(crate) fn speak(&mut self, place: Place, template: &Template) -> Result<Arc<str>, Failure> {
+    pub(crate) fn run_answer(&mut self, place: Place, template: &Template) -> Result<Arc<str>, Failure> {
         let whole = self.scope(place).join(&template.parts, print::answer)?;
-        match self.answer.floor {
-            Some(floor) if floor.place != place => self.answer.queued.push(whole.clone()),
-            Some(floor) => {
-                self.say_parts(place, &template.parts[floor.said..], floor.live.is_some())?;
-                self.answer.floor = None;
+        match self.answer.open {
+            Some(open) if open.place != place => self.answer.queued.push(whole.clone()),
+            Some(open) => {
+                self.say_parts(place, &template.parts[open.said..], open.live.is_some())?;
+                self.answer.open = None;
                 self.say_queued();
             }
             None => {
@@ -81,43 +82,44 @@ impl Run {
         Ok(whole)
     }
 
-    /// With nothing else to do, says what is already sure.
-    pub(crate) fn speak_ahead(&mut self) {
-        let Some(floor) =
-            self.answer.floor.or_else(|| self.next_speaker(0).map(|place| Floor { place, said: 0, live: None }))
+    /// Announces the parts of the next answer that are already known. Called when no node can run.
+    pub(crate) fn stream_ahead(&mut self) {
+        let Some(open) = self
+            .answer
+            .open
+            .or_else(|| self.next_answer_node(0).map(|place| OpenAnswer { place, said: 0, live: None }))
         else {
             return;
         };
         let graph = self.graph.clone();
-        let Step::Answer(template) = &graph[floor.place.node].step else { return };
-        let rest = &template.parts[floor.said..];
-        let known =
-            rest.iter().take_while(|part| matches!(self.readiness(floor.place, part), Readiness::Known)).count();
-        let live = match rest.get(known).map(|part| self.readiness(floor.place, part)) {
+        let Step::Answer(template) = &graph[open.place.node].step else { return };
+        let rest = &template.parts[open.said..];
+        let known = rest.iter().take_while(|part| matches!(self.readiness(open.place, part), Readiness::Known)).count();
+        let live = match rest.get(known).map(|part| self.readiness(open.place, part)) {
             Some(Readiness::Streaming(effect)) => Some(effect),
             _ => None,
         };
         // Fixed text waits until there is more to follow it, so that a run which fails early has said nothing.
-        let count = if live.is_some() { known } else { known.min(floor.live.is_some().into()) };
-        if count == 0 && (live.is_none() || live == floor.live) {
+        let count = if live.is_some() { known } else { known.min(open.live.is_some().into()) };
+        if count == 0 && (live.is_none() || live == open.live) {
             return;
         }
-        if self.say_parts(floor.place, &rest[..count], floor.live.is_some()).is_ok() {
-            self.answer.floor = Some(Floor { said: floor.said + count, live, ..floor });
+        if self.say_parts(open.place, &rest[..count], open.live.is_some()).is_ok() {
+            self.answer.open = Some(OpenAnswer { said: open.said + count, live, ..open });
             self.actions.extend(live.map(|effect| Action::Say(Segment::Live(effect))));
         }
     }
 
     /// The answer node that is sure to be the next to run in this frame, if one is.
-    fn next_speaker(&self, frame: FrameId) -> Option<Place> {
+    fn next_answer_node(&self, frame: FrameId) -> Option<Place> {
         let places =
-            self.answer.speakers[self.frames.get(frame)?.block.0].iter().map(|node| Place { frame, node: *node });
+            self.answer.answer_nodes[self.frames.get(frame)?.block.0].iter().map(|node| Place { frame, node: *node });
         for place in places {
             let slot = self.slot(place);
             return match &slot.state {
                 State::Done(_) | State::Skipped => continue,
                 State::Running(Running { work: Work::Rounds(rounds), .. }) if rounds.open.len() == 1 => {
-                    self.next_speaker(*rounds.open.first()?)
+                    self.next_answer_node(*rounds.open.first()?)
                 }
                 State::Pending if slot.reached && matches!(self.graph[place.node].step, Step::Answer(_)) => Some(place),
                 _ => None,
@@ -126,7 +128,7 @@ impl Run {
         None
     }
 
-    fn readiness(&self, speaker: Place, part: &Part) -> Readiness {
+    fn readiness(&self, answer_node: Place, part: &Part) -> Readiness {
         let Part::Ref(reference) = part else { return Readiness::Known };
         let node = match reference.root {
             // Any step before the answer may still change these.
@@ -138,10 +140,10 @@ impl Run {
             _ => return Readiness::Known,
         };
         // A step inside a loop is out of sight until the loop has finished.
-        let unsettled = self.graph.ancestry(node).find_map(|node| match self.scope(speaker).see(node) {
-            Seen::Fields(_) => Some(None),
-            Seen::Nothing => None,
-            Seen::Unsettled(place) => Some(Some(place)),
+        let unsettled = self.graph.ancestry(node).find_map(|node| match self.scope(answer_node).see(node) {
+            Visible::Fields(_) => Some(None),
+            Visible::Nothing => None,
+            Visible::Unsettled(place) => Some(Some(place)),
         });
         let Some(place) = unsettled.flatten() else { return Readiness::Known };
         match (&self.slot(place).state, &self.graph[place.node].step) {

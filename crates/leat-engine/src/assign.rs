@@ -37,12 +37,14 @@ impl Edit {
 }
 
 impl Run {
-    /// Each assignment sees those before it. If one fails, none stands.
-    /// Gives, for the record, each variable's new value, or what was appended to it.
+    /// Each assignment sees the results of the earlier ones. If one fails, all are undone. Returns each variable's new
+    /// value, or what was appended to it, for the trace.
     pub(crate) fn assign(&mut self, place: Place, assignments: &[Assignment]) -> Result<Map, Failure> {
-        let (mut written, mut undos) = (Map::new(), Vec::new());
+        let mut written = Map::new();
+        let mut undos = Vec::new();
         let made = assignments.iter().try_for_each(|assignment| {
-            let (target, given) = (&assignment.target, self.scope(place).eval(&assignment.value)?);
+            let target = &assignment.target;
+            let given = self.scope(place).eval(&assignment.value)?;
             let edit = self.edit(place, assignment, given.clone())?;
             let variable = self.variable(place, target)?;
             undos.push((target, edit.apply(variable)));
@@ -79,7 +81,8 @@ impl Run {
     fn edit(&self, place: Place, Assignment { target, change, .. }: &Assignment, new: Value) -> Result<Edit, Failure> {
         let refuse = |fault| Failure::fatal(format!("the value for `{}` {fault}", self.graph.spell(target)));
         let old = self.scope(place).read(target)?;
-        let (ty, items) = (self.graph.field_type(target).unwrap_or_default(), old.as_array().unwrap_or_default());
+        let ty = self.graph.field_type(target).unwrap_or_default();
+        let items = old.as_array().unwrap_or_default();
         let accepted = match (change, &ty) {
             (Change::Set, _) => ty.accept(&new),
             (Change::Clear, _) => Ok(ty.blank()),
@@ -105,7 +108,8 @@ impl Run {
 
 /// Whole numbers stay whole, except in a division.
 fn calculate(left: &Number, operator: char, right: &Number) -> Option<Value> {
-    let (a, b) = (left.as_f64()?, right.as_f64()?);
+    let a = left.as_f64()?;
+    let b = right.as_f64()?;
     let whole = |operation: fn(i64, i64) -> Option<i64>| operation(left.as_i64()?, right.as_i64()?);
     let (exact, real) = match operator {
         '+' => (whole(i64::checked_add), a + b),

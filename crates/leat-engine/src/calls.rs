@@ -1,17 +1,17 @@
 //! Starting effects, and taking their outcomes.
 
-use leat_core::effect::{Outcome, Request};
+use leat_core::effect::{EffectKey, Outcome, Request};
 use leat_core::machine::{Action, Effect, EffectId};
 use leat_core::{Map, Value};
 
 use crate::Run;
 use crate::frame::{Call, Place, Work};
 use crate::scope::Scope;
-use crate::steps::llm::Exchange;
+use crate::steps::llm::AttemptState;
 use crate::steps::{self, Progress};
 
 impl Run {
-    pub(crate) fn call(&mut self, place: Place, request: Request, exchange: Exchange) {
+    pub(crate) fn call(&mut self, place: Place, request: Request, exchange: AttemptState) {
         let effect = self.start_effect(place, request.clone());
         self.running(place).work = Work::Call(Box::new(Call { effect, request, exchange }));
     }
@@ -22,8 +22,9 @@ impl Run {
         self.waiting.insert(id, place);
         let running = self.running(place);
         running.effects += 1;
-        let (step, number) = (running.step, running.effects);
-        let key = format!("{}#{number}", self.path(place, true));
+        let step = running.step;
+        let number = running.effects;
+        let key = EffectKey { step: self.path(place, true).into(), number };
         self.actions.push_back(Action::Start(Effect { id, step, node: place.node, key, request }));
         id
     }
@@ -36,7 +37,7 @@ impl Run {
         };
         let graph = self.graph.clone();
         let node = &graph[place.node];
-        // Of a step whose fields are not known, a dry run makes up each one that is read.
+        // If a step's fields are unknown, a dry run makes a placeholder for each field that the flow reads.
         let is_open = outcome == Outcome::Placeholder && node.fields.is_none();
         let progress = match outcome {
             Outcome::Failed(failure) => Err(failure),

@@ -29,7 +29,9 @@ impl Scope<'_> {
             Condition::All(parts) => Ok(self.first_that_is(false, parts, log)?.is_none()),
             Condition::Any(parts) => Ok(self.first_that_is(true, parts, log)?.is_some()),
             Condition::Compare(comparison) => {
-                let (left, op, right) = (self.eval(&comparison.left)?, comparison.op, self.eval(&comparison.right)?);
+                let left = self.eval(&comparison.left)?;
+                let op = comparison.op;
+                let right = self.eval(&comparison.right)?;
                 let holds = match &comparison.item_key {
                     Some(key) => compare_items(&left, key, op, &right),
                     None => compare(&left, op, &right),
@@ -59,7 +61,7 @@ pub fn compare(left: &Value, op: Op, right: &Value) -> Result<bool, Failure> {
         (Op::NotNull, _) => !left.is_null(),
         (Op::NotContains, _) => !compare(left, Op::Contains, right)?,
         (Op::NotIn, _) => !compare(left, Op::In, right)?,
-        // Nothing is known of a missing value, not even that it differs.
+        // A missing value fails the comparison, even a negated one.
         (_, Value::Null) => false,
         (Op::Same, _) | (Op::Is, Value::String(_) | Value::Bool(_)) | (Op::Eq, Value::Bool(_)) => same(left, right),
         (Op::Differs, _) | (Op::IsNot, Value::String(_) | Value::Bool(_)) | (Op::Ne, Value::Bool(_)) => {
@@ -101,7 +103,7 @@ pub fn compare(left: &Value, op: Op, right: &Value) -> Result<bool, Failure> {
     })
 }
 
-/// Equality in the terms of the left side, since the right one is often written as text.
+/// Compares by the type of the left side, since the right side is often written as text.
 fn same(left: &Value, right: &Value) -> bool {
     match left {
         Value::String(left) => *left == print::text(right),

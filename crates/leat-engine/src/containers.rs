@@ -65,7 +65,7 @@ impl Run {
 
     pub(crate) fn begin_looping(&mut self, place: Place, repeat: &Loop) -> Result<(), Failure> {
         let variables = self.scope(place).bindings(&repeat.variables)?;
-        if repeat.variables.iter().flat_map(|(_, value)| value.refs()).any(|it| self.is_stand_in(it)) {
+        if repeat.variables.iter().flat_map(|(_, value)| value.refs()).any(|it| self.is_placeholder(it)) {
             self.taint(place.node);
         }
         let scope = Scope { own: Some(&variables), ..self.scope(place) };

@@ -1,4 +1,4 @@
-//! What follows a failure: another attempt, a way round it, or the end of the round or the run.
+//! What follows a failure: a retry, a fallback, or the end of the round or the run.
 
 use std::sync::Arc;
 
@@ -39,7 +39,7 @@ impl Run {
             }
         };
         if let Some((port, fields)) = recovered {
-            if graph.most_at_once.is_some() {
+            if graph.max_concurrent.is_some() {
                 self.deferred.get_or_insert_with(|| Box::new(fault.clone()));
             }
             return self.end(place, End::Recovered(Arc::new(fields), fault.failure), port);

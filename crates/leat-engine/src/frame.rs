@@ -11,7 +11,7 @@ use leat_core::{Map, NodeId, Value};
 
 use crate::Run;
 use crate::containers::Rounds;
-use crate::steps::llm::Exchange;
+use crate::steps::llm::AttemptState;
 
 pub type FrameId = usize;
 
@@ -78,7 +78,7 @@ pub enum Work {
 pub struct Call {
     pub effect: EffectId,
     pub request: Request,
-    pub exchange: Exchange,
+    pub exchange: AttemptState,
 }
 
 impl Run {

@@ -36,7 +36,7 @@ pub struct Run {
     /// Nodes whose edges are all decided, in the order in which that happened.
     ready: VecDeque<Place>,
     queue: queue::Queue,
-    /// The first failure that the run has gone on after, if it is to end as a failure all the same.
+    /// The first failure that the run continued after. It fails the run at the end.
     deferred: Option<Box<leat_core::machine::Fault>>,
     waiting: BTreeMap<EffectId, Place>,
     actions: VecDeque<Action>,
@@ -77,7 +77,7 @@ impl Machine for Run {
                 Some(place) => self.visit(place),
                 None if let Some(place) = self.dequeue() => self.begin(place),
                 None => {
-                    self.speak_ahead();
+                    self.stream_ahead();
                     break;
                 }
             }

@@ -44,7 +44,8 @@ impl Scope<'_> {
             });
         }
         items.truncate(list.limit.unwrap_or(usize::MAX));
-        let (first, last) = (items.first().cloned(), items.last().cloned());
+        let first = items.first().cloned();
+        let last = items.last().cloned();
         Ok(map! { "result" => items, "first_record" => first, "last_record" => last })
     }
 }

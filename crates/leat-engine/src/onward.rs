@@ -1,4 +1,4 @@
-//! A dry run's way past a choice that rests on a placeholder: not into a dead end, if there is another.
+//! Steers a dry run. Where a choice depends on a placeholder, it prefers a path that is not a dead end.
 
 use std::collections::BTreeSet;
 
@@ -15,12 +15,12 @@ impl Run {
         let is_unsure = |case: &Condition| {
             let mut refs = Vec::new();
             case.collect_refs(&mut refs);
-            refs.into_iter().any(|it| self.is_stand_in(it))
+            refs.into_iter().any(|it| self.is_placeholder(it))
         };
         if !self.start.dry || !cases.iter().take(chosen + 1).any(is_unsure) {
             return chosen;
         }
-        // A case that failed on real values is ruled out, and so are those after one that held on them.
+        // Skip a case that is false on real values, and every case after one that is true on real values.
         let last = if cases.get(chosen).is_some_and(is_unsure) { cases.len() } else { chosen };
         let possible = (0..=last).filter(|case| *case >= chosen || is_unsure(&cases[*case]));
         first_that_goes_on(&self.graph, node, chosen, possible)

@@ -19,12 +19,12 @@ pub struct Queue {
 impl Run {
     /// Says whether it is one that has to queue.
     pub(crate) fn enqueue(&mut self, node: NodeId) -> bool {
-        self.graph.most_at_once.is_some() && self.graph[node].block == MAIN && self.queue.waiting.insert(node)
+        self.graph.max_concurrent.is_some() && self.graph[node].block == MAIN && self.queue.waiting.insert(node)
     }
 
     pub(crate) fn dequeue(&mut self) -> Option<Place> {
         let Queue { waiting, held, running } = &mut self.queue;
-        if *running >= self.graph.most_at_once? || !self.frames.contains(0) {
+        if *running >= self.graph.max_concurrent? || !self.frames.contains(0) {
             return None;
         }
         let node = *waiting.iter().find(|node| !self.graph[**node].locks.iter().any(|lock| held.contains(lock)))?;
@@ -36,7 +36,7 @@ impl Run {
 
     /// For a node that ran and has ended.
     pub(crate) fn release(&mut self, node: NodeId) {
-        if self.graph.most_at_once.is_some() && self.graph[node].block == MAIN {
+        if self.graph.max_concurrent.is_some() && self.graph[node].block == MAIN {
             self.queue.running -= 1;
             self.queue.held.retain(|lock| !self.graph[node].locks.contains(lock));
         }

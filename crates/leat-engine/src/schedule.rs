@@ -21,7 +21,8 @@ impl Run {
             missed: false,
             state: State::Pending,
         };
-        let (slots, unsettled) = (nodes.iter().map(slot).collect(), nodes.len());
+        let slots = nodes.iter().map(slot).collect();
+        let unsettled = nodes.len();
         let frame = self.frames.insert(Frame {
             block,
             parent,
@@ -55,10 +56,11 @@ impl Run {
 
     /// Runs or skips a node whose edges are all decided.
     pub(crate) fn visit(&mut self, place: Place) {
-        let (node, within) = (place.node, self.within(place.frame));
+        let node = place.node;
+        let within = self.within(place.frame);
         if !self.slot(place).reached || (self.slot(place).missed && self.graph[node].needs_all) {
-            // A stand-in may have decided that, so what fails for want of this node says nothing about a real run.
-            if self.has_stand_ins() {
+            // A stand-in may have caused the skip, so a failure that follows from it says nothing about a real run.
+            if self.has_placeholders() {
                 self.taint(node);
             }
             self.emit(Event::Skipped { node, within });
@@ -70,7 +72,9 @@ impl Run {
     }
 
     pub(crate) fn begin(&mut self, place: Place) {
-        let (node, within, step) = (place.node, self.within(place.frame), StepId(self.steps_started));
+        let node = place.node;
+        let within = self.within(place.frame);
+        let step = StepId(self.steps_started);
         self.steps_started += 1;
         self.slot_mut(place).state =
             State::Running(Running { step, attempt: 1, effects: 0, inputs: Value::Null, work: Work::Nothing });
@@ -91,7 +95,7 @@ impl Run {
             Step::Render(render) => {
                 let variables = Arc::new(scope.bindings(&render.variables)?);
                 self.running(place).inputs = Value::Object(variables.clone());
-                let output = render.template.render(&variables)?;
+                let output = render.template.compiled.render(&variables)?;
                 self.succeed(place, leat_core::map! { "output" => output });
             }
             Step::Branch(cases) => {
@@ -116,7 +120,7 @@ impl Run {
                 self.succeed(place, outputs);
             }
             Step::Answer(template) => {
-                let text = self.speak(place, template)?;
+                let text = self.run_answer(place, template)?;
                 self.succeed(place, leat_core::map! { "answer" => text });
             }
             Step::Iterate(iterate) => self.begin_iterating(place, iterate)?,
@@ -177,7 +181,8 @@ impl Run {
             _ if frame.unsettled > 0 => {}
             Some(container) => self.end_round(container, place.frame),
             None => {
-                let (outputs, conversation) = (std::mem::take(&mut self.outputs), self.start.conversation.clone());
+                let outputs = std::mem::take(&mut self.outputs);
+                let conversation = self.start.conversation.clone();
                 let finished =
                     Finished { answer: self.answer.take_text(), outputs, conversation, ..Finished::default() };
                 self.actions.push_back(Action::Finish(self.deferred.take().map_or(Ok(finished), Err)));

@@ -18,7 +18,7 @@ pub struct Scope<'a> {
 }
 
 /// What can be seen of a node.
-pub enum Seen<'a> {
+pub enum Visible<'a> {
     Fields(&'a Map),
     /// It was skipped, or is out of sight.
     Nothing,
@@ -33,31 +33,31 @@ impl Run {
 }
 
 impl<'a> Scope<'a> {
-    pub fn see(&self, target: NodeId) -> Seen<'a> {
+    pub fn see(&self, target: NodeId) -> Visible<'a> {
         let run = self.run;
         if let Some(own) = self.own.filter(|_| target == self.place.node) {
-            return Seen::Fields(own);
+            return Visible::Fields(own);
         }
         let mut next = Some(self.place.frame);
         while let Some(id) = next {
             let Frame { block, parent, locals, leftovers, .. } = &run.frames[id];
             if parent.is_some_and(|container| container.node == target) {
-                return Seen::Fields(locals);
+                return Visible::Fields(locals);
             }
             if *block == run.graph[target].block {
                 let place = Place { frame: id, node: target };
                 return match &run.slot(place).state {
-                    State::Done(fields) => Seen::Fields(fields),
-                    State::Skipped => Seen::Nothing,
-                    State::Pending | State::Running(_) => Seen::Unsettled(place),
+                    State::Done(fields) => Visible::Fields(fields),
+                    State::Skipped => Visible::Nothing,
+                    State::Pending | State::Running(_) => Visible::Unsettled(place),
                 };
             }
             if let Some(fields) = leftovers.get(&target) {
-                return Seen::Fields(fields);
+                return Visible::Fields(fields);
             }
             next = parent.map(|container| container.frame);
         }
-        Seen::Nothing
+        Visible::Nothing
     }
 
     pub fn read(&self, reference: &Ref) -> Result<Value, Failure> {
@@ -66,11 +66,12 @@ impl<'a> Scope<'a> {
 
     /// `None` for a value that was not produced.
     fn find(&self, reference: &Ref) -> Result<Option<Value>, Failure> {
-        let (run, name) = (self.run, &reference.field);
+        let run = self.run;
+        let name = &reference.field;
         let field = match reference.root {
             Root::Step(node) => match self.see(node) {
-                Seen::Fields(fields) if &**name == Ref::ALL_FIELDS => return Ok(Some(fields.clone().into())),
-                Seen::Fields(fields) => fields.get(name),
+                Visible::Fields(fields) if &**name == Ref::ALL_FIELDS => return Ok(Some(fields.clone().into())),
+                Visible::Fields(fields) => fields.get(name),
                 _ => return Ok(None),
             },
             Root::Inputs => run.start.inputs.get(name),
@@ -91,7 +92,7 @@ impl<'a> Scope<'a> {
             !reference.path.is_empty() || matches!(reference.root, Root::Step(node) if run.graph[node].fields.is_none())
         };
         let stand_in =
-            || (is_open() && run.is_stand_in(reference)).then(|| format!("<{}>", run.graph.spell(reference)).into());
+            || (is_open() && run.is_placeholder(reference)).then(|| format!("<{}>", run.graph.spell(reference)).into());
         Ok(field.and_then(|field| reference.follow(field)).cloned().or_else(stand_in))
     }
 
@@ -133,7 +134,7 @@ impl<'a> Scope<'a> {
         self.join(&template.parts, print::text)
     }
 
-    /// Fills in the references, once: what they bring is never read as a reference itself.
+    /// Fills in the references. Their values are never expanded again.
     pub fn join(&self, parts: &[Part], print: fn(&Value) -> Arc<str>) -> Result<Arc<str>, Failure> {
         let piece = |part: &Part| match part {
             Part::Text(text) => Ok(text.clone()),
@@ -142,7 +143,8 @@ impl<'a> Scope<'a> {
         if let [only] = parts {
             return piece(only);
         }
-        let (mut text, max) = (String::new(), self.run.start.limits.text_bytes);
+        let mut text = String::new();
+        let max = self.run.start.limits.text_bytes;
         for part in parts {
             text.push_str(&piece(part)?);
             if text.len() > max {

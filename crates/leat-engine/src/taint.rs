@@ -20,22 +20,22 @@ impl Run {
     pub(crate) fn taint_variable(&mut self, variable: &Ref) {
         match variable.root {
             Root::Step(container) => self.taint(container),
-            root => drop(self.start.stand_ins.insert((root, variable.field.clone()))),
+            root => drop(self.start.placeholders.insert((root, variable.field.clone()))),
         }
     }
 
-    pub(crate) fn has_stand_ins(&self) -> bool {
-        !self.tainted.is_empty() || !self.start.stand_ins.is_empty()
+    pub(crate) fn has_placeholders(&self) -> bool {
+        !self.tainted.is_empty() || !self.start.placeholders.is_empty()
     }
 
     pub(crate) fn reads_stand_in(&self, node: NodeId) -> bool {
-        self.has_stand_ins() && self.graph[node].refs().into_iter().any(|reference| self.is_stand_in(reference))
+        self.has_placeholders() && self.graph[node].refs().into_iter().any(|reference| self.is_placeholder(reference))
     }
 
-    pub(crate) fn is_stand_in(&self, reference: &Ref) -> bool {
+    pub(crate) fn is_placeholder(&self, reference: &Ref) -> bool {
         match reference.root {
             Root::Step(node) => self.tainted.get(node.0) == Some(&true),
-            root => self.start.stand_ins.contains(&(root, reference.field.clone())),
+            root => self.start.placeholders.contains(&(root, reference.field.clone())),
         }
     }
 }

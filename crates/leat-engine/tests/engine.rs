@@ -55,7 +55,8 @@ fn fill(graph: &mut Graph, rng: &mut Rng, block: BlockId, outside: &BTreeSet<Nod
 fn step(graph: &mut Graph, rng: &mut Rng, id: NodeId, visible: &BTreeSet<NodeId>, depth: u32) -> Step {
     match rng.u8(..if depth < 2 { 8 } else { 6 }) {
         0 | 1 => {
-            let (left, right) = (Expr::Text(text(graph, rng, visible)), Expr::Value(rng.digit(10).to_string().into()));
+            let left = Expr::Text(text(graph, rng, visible));
+            let right = Expr::Value(rng.digit(10).to_string().into());
             Step::Branch(vec![Condition::Compare(Comparison {
                 left,
                 op: Op::Contains,
@@ -102,7 +103,8 @@ fn random_graph(rng: &mut Rng) -> Arc<Graph> {
 /// The same for the same effect, whenever it is asked.
 fn outcome(effect: &Effect) -> Outcome {
     let Request::Model(request) = &effect.request else { return Outcome::Elapsed };
-    let bytes = effect.key.bytes().chain(request.messages[0].text.bytes());
+    let key = effect.key.to_string();
+    let bytes = key.bytes().chain(request.messages[0].text.bytes());
     match Rng::with_seed(bytes.fold(7, |seed: u64, byte| seed.wrapping_mul(31).wrapping_add(byte.into()))).u32(..1000) {
         0..150 => Outcome::Failed(Failure::new(FailureKind::Transient, "lost")),
         number => Outcome::Model(ModelReply { text: number.to_string().into(), ..ModelReply::default() }),
@@ -112,13 +114,17 @@ fn outcome(effect: &Effect) -> Outcome {
 /// `None` if the run fails.
 fn run(graph: &Arc<Graph>, order: &mut Rng) -> Option<Finished> {
     let mut machine = Run::new(graph.clone(), Start::default());
-    let (mut waiting, mut keys, mut said) = (Vec::new(), BTreeSet::new(), String::new());
-    let (mut visits, mut running, mut retries) = (BTreeSet::new(), BTreeSet::new(), BTreeMap::new());
+    let mut waiting = Vec::new();
+    let mut keys = BTreeSet::new();
+    let mut said = String::new();
+    let mut visits = BTreeSet::new();
+    let mut running = BTreeSet::new();
+    let mut retries = BTreeMap::new();
     loop {
         while let Some(action) = machine.next() {
             match action {
                 Action::Start(effect) => {
-                    assert!(keys.insert(effect.key.clone()), "{} names two effects", effect.key);
+                    assert!(keys.insert(effect.key.to_string()), "{} names two effects", effect.key);
                     waiting.push(effect);
                 }
                 Action::Cancel(id) => waiting.retain(|effect| effect.id != id),

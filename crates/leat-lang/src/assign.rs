@@ -19,8 +19,8 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) 
 
 impl Lowering<'_> {
     fn assignment(&mut self, entry: &Entry, change: Change) -> Assignment {
-        let (target, value) =
-            (Ref::new(Root::Conversation, entry.key.clone(), entry.key_span), self.expr(&entry.value));
+        let target = Ref::new(Root::Conversation, entry.key.clone(), entry.key_span);
+        let value = self.expr(&entry.value);
         let declared = self.graph.field_type(&target).unwrap_or_default();
         let wanted = match (change, &declared) {
             (Change::Append, Type::Array(_)) if matches!(self.graph.type_of(&value), Type::Array(_)) => {
@@ -36,7 +36,7 @@ impl Lowering<'_> {
             _ => declared,
         };
         let given = self.graph.type_of(&value);
-        // Text is taken for any type that it spells, and only a literal shows now whether it does.
+        // Text converts to any type that it can be parsed as. Before the run, that can be checked only for a literal.
         let fault = match &value {
             Expr::Value(value) => wanted.accept(value).err(),
             _ => (given != Type::String && wanted.is_unlike(&given))

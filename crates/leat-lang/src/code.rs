@@ -1,7 +1,6 @@
 //! The steps that hold a program of their own: `code` and `template-transform`.
 
 use leat_core::effect::{CodeLimits, Language};
-use leat_core::jinja::Jinja;
 use leat_core::step::{self, CodeForm, Render, Step};
 use leat_core::types::Fields;
 use leat_core::{Code, Diagnostic, Name, Node, Span, Type};
@@ -15,10 +14,10 @@ pub fn read_template(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &m
     let variables = keys.required("variables").inspect(|it| lowering.forbid_empty(it, "variable"));
     let variables = variables.map(|it| lowering.variables(it)).unwrap_or_default();
     if variables.is_empty() {
-        // That is reported already; each name in the template would be reported again.
+        // The error has been reported. Checking the template would report each of its names again.
         text = Name::default();
     }
-    Step::Render(Box::new(Render { template: Jinja::compile(text, span, lowering.limits), variables }))
+    Step::Render(Box::new(Render { template: leat_template::compile(text, span, lowering.limits), variables }))
 }
 
 pub fn read_code(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Node) -> Step {

@@ -16,9 +16,32 @@ const DEFAULT_MAX_ROUNDS: u64 = 100;
 /// The fields that a join prefers, best first.
 const MAIN_FIELDS: [&str; 5] = ["body", "result", "output", "text", "data"];
 
+/// A step that holds other steps.
+#[derive(Clone, Copy)]
+pub enum Control {
+    Branch,
+    Parallel,
+    Iterate,
+    Loop,
+}
+
+impl Control {
+    pub const ALL: [Control; 4] = [Control::Branch, Control::Parallel, Control::Iterate, Control::Loop];
+
+    /// The key that it is written with.
+    pub fn key(self) -> &'static str {
+        match self {
+            Control::Branch => "branch",
+            Control::Parallel => "parallel",
+            Control::Iterate => "iterate",
+            Control::Loop => "loop",
+        }
+    }
+}
+
 /// One arm of a branch, or one lane of a parallel step.
 #[derive(Clone, Copy, PartialEq)]
-struct Way {
+struct Arm {
     fork: NodeId,
     index: usize,
 }
@@ -26,8 +49,8 @@ struct Way {
 /// The arms and lanes that each node lies in, from the outside in.
 #[derive(Default)]
 pub struct Forks {
-    current: Vec<Way>,
-    of_node: Vec<Vec<Way>>,
+    current: Vec<Arm>,
+    of_node: Vec<Vec<Arm>>,
 }
 
 impl Forks {
@@ -45,11 +68,16 @@ impl Forks {
 
 impl Lowering<'_> {
     /// Gives the step's own node, and the node that holds its result.
-    pub(crate) fn control(&mut self, yaml: &Yaml, mut node: Node, cursor: &mut Cursor) -> (NodeId, NodeId) {
-        let control = node.type_name;
-        let is_fork = matches!(control, "branch" | "parallel");
+    pub(crate) fn control(
+        &mut self,
+        control: Control,
+        yaml: &Yaml,
+        mut node: Node,
+        cursor: &mut Cursor,
+    ) -> (NodeId, NodeId) {
+        let is_fork = matches!(control, Control::Branch | Control::Parallel);
         node.fields = is_fork.then(Fields::new);
-        let Some(mut keys) = self.read.keys(yaml, format!("`{control}`")) else {
+        let Some(mut keys) = self.read.keys(yaml, format!("`{}`", control.key())) else {
             let id = self.append(cursor, node);
             self.publish(id);
             return (id, id);
@@ -57,32 +85,37 @@ impl Lowering<'_> {
         // A fork's steps lie beside it in the graph, so to catch their failures it gets a container of its own.
         let guarded = is_fork && (node.retry.max_retries > 0 || !matches!(node.on_error, OnError::Fail));
         if guarded {
-            let fork = Node { id: node.id.clone(), type_name: control, span: node.span, ..Node::default() };
+            let fork = Node { id: node.id.clone(), type_name: control.key(), span: node.span, ..Node::default() };
             let guard = self.append(cursor, Node { implicit: true, ..node });
             self.publish(guard);
             let body = self.graph.add_block(guard);
             self.graph[guard].step = Step::Loop(Box::new(Loop { body, max: 1, ..Loop::default() }));
-            return (guard, self.lower_control(&mut keys, fork, &mut Cursor::at_start_of(body)).1);
+            return (guard, self.lower_control(control, &mut keys, fork, &mut Cursor::at_start_of(body)).1);
         }
-        self.lower_control(&mut keys, node, cursor)
+        self.lower_control(control, &mut keys, node, cursor)
     }
 
-    fn lower_control(&mut self, keys: &mut Keys<'_, '_>, node: Node, cursor: &mut Cursor) -> (NodeId, NodeId) {
-        let control = node.type_name;
+    fn lower_control(
+        &mut self,
+        control: Control,
+        keys: &mut Keys<'_, '_>,
+        node: Node,
+        cursor: &mut Cursor,
+    ) -> (NodeId, NodeId) {
         let id = self.append(cursor, node);
         match control {
-            "branch" => self.branch(keys, id, cursor),
-            "parallel" => return (id, self.parallel(keys, id, cursor)),
-            "iterate" => self.iterate(keys, id),
-            _ => self.repeat(keys, id),
+            Control::Branch => self.branch(keys, id, cursor),
+            Control::Parallel => return (id, self.parallel(keys, id, cursor)),
+            Control::Iterate => self.iterate(keys, id),
+            Control::Loop => self.repeat(keys, id),
         }
         (id, id)
     }
 
     /// Lowers one arm or lane, and adds its end to `cursor`.
-    fn way(&mut self, way: Way, port: Port, steps: Option<&Yaml>, cursor: &mut Cursor) -> Option<NodeId> {
-        let mut inner = Cursor { block: cursor.block, tails: vec![(way.fork, port)] };
-        self.forks.current.push(way);
+    fn arm(&mut self, arm: Arm, port: Port, steps: Option<&Yaml>, cursor: &mut Cursor) -> Option<NodeId> {
+        let mut inner = Cursor { block: cursor.block, tails: vec![(arm.fork, port)] };
+        self.forks.current.push(arm);
         let last = steps.and_then(|steps| self.steps(steps, 1, &mut inner));
         self.forks.current.pop();
         cursor.tails.extend(inner.tails);
@@ -95,7 +128,7 @@ impl Lowering<'_> {
         self.publish(fork);
         cursor.tails.clear();
         for (index, steps) in [keys.required("then"), keys.optional("else")].into_iter().enumerate() {
-            self.way(Way { fork, index }, Port::Case(index), steps, cursor);
+            self.arm(Arm { fork, index }, Port::Case(index), steps, cursor);
         }
     }
 
@@ -104,7 +137,7 @@ impl Lowering<'_> {
         cursor.tails.clear();
         let lanes = keys.required("branches").map_or(&[][..], |it| self.read.list(it, 2)).iter().enumerate();
         let ends: Vec<_> =
-            lanes.filter_map(|(index, lane)| self.way(Way { fork, index }, Port::Next, Some(lane), cursor)).collect();
+            lanes.filter_map(|(index, lane)| self.arm(Arm { fork, index }, Port::Next, Some(lane), cursor)).collect();
         let Some((id, span)) = keys.optional("join").and_then(|it| Some((self.claim_id(it)?, it.span))) else {
             return fork;
         };
@@ -126,7 +159,8 @@ impl Lowering<'_> {
     fn iterate(&mut self, keys: &mut Keys<'_, '_>, id: NodeId) {
         let read = self.read;
         let over = keys.required("over").map(|it| self.filled_template(it)).unwrap_or_default();
-        let (over_span, over) = (over.span, if over.parts.is_empty() { Expr::default() } else { over.into() });
+        let over_span = over.span;
+        let over = if over.parts.is_empty() { Expr::default() } else { over.into() };
         let concurrency =
             keys.optional("concurrency").and_then(|it| read.integer(it, 1..=10_000)).unwrap_or(1) as usize;
         let choices = [("fail", OnItemError::Fail), ("skip", OnItemError::Skip), ("null", OnItemError::Null)];
@@ -203,7 +237,8 @@ impl Lowering<'_> {
             for (root, span) in reads {
                 let Root::Step(target) = root else { continue };
                 let Some(fork) = self.forks.between(reader, target) else { continue };
-                let (name, fork_name) = (self.graph[target].title(), self.graph[fork].title());
+                let name = self.graph[target].title();
+                let fork_name = self.graph[fork].title();
                 if matches!(self.graph[fork].step, Step::Branch(_)) {
                     let message = format!("`{name}` is in the other arm of `{fork_name}`, so it is always null here");
                     self.read

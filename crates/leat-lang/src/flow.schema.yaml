@@ -237,7 +237,7 @@ $defs:
       type: {const: tool}
       toolType:
         description: A built-in tool, a published flow, or server/tool of an MCP server.
-        anyOf: [{enum: [calculator, datetime, web_search, url_reader, code_interpreter]}, *text]
+        anyOf: [{enum: [calculator, datetime, json, web_search, url_reader, code_interpreter]}, *text]
       inputs: {type: object}
       customOutputs:
         type: array

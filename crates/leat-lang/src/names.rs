@@ -18,7 +18,7 @@ const NAMESPACES: [(&str, Root); 5] = [
     ("sys", Root::Sys),
 ];
 
-/// Searching every name for each of many slips would take quadratic time.
+/// Limits the suggestions, since searching all names for each of many misspellings would take quadratic time.
 const MOST_SUGGESTIONS: usize = 100;
 
 #[derive(Default)]

@@ -14,7 +14,8 @@ pub fn read_skill(text: &str, folder: &str, limits: &Limits) -> Result<(Skill, V
     let (Some(0), Some(end)) = (rules.next(), rules.next()) else {
         return Err("it does not begin with front matter between two `---` lines".into());
     };
-    let (source, mut faults) = (Source::new("", lines[1..end].concat()), Vec::new());
+    let source = Source::new("", lines[1..end].concat());
+    let mut faults = Vec::new();
     let front = leat_yaml::parse(&source, limits, &mut faults);
     if let Some(fault) = faults.iter().find(|fault| fault.is_error()) {
         return Err(format!(
@@ -25,7 +26,8 @@ pub fn read_skill(text: &str, folder: &str, limits: &Limits) -> Result<(Skill, V
     }
     let front = front.ok_or("its front matter is empty")?;
     let text_of = |key| front.get(key).and_then(Yaml::spelling).map_or("", |text| text.trim());
-    let (name, description) = (text_of("name"), text_of("description"));
+    let name = text_of("name");
+    let description = text_of("description");
     let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() && !c.is_uppercase());
     match (name.chars().count(), description.chars().count()) {
         (0, _) => return Err("it has no `name`".into()),

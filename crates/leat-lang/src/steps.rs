@@ -10,6 +10,7 @@ use leat_core::{Code, Diagnostic, Node, NodeId, Type};
 use leat_yaml::{Entry, Keys, Yaml};
 
 use crate::Lowering;
+use crate::control::Control;
 
 /// Where the next step goes: its block, and the ports that lead to it.
 #[derive(Clone)]
@@ -39,8 +40,6 @@ const TYPES: &[(&str, ReadStep)] = &[
     ("approval", crate::approval::read),
     ("assign", crate::assign::read),
 ];
-
-const CONTROLS: [&str; 4] = ["branch", "parallel", "iterate", "loop"];
 
 /// What `retry: {}` means.
 pub const WRITTEN_RETRY: Retry = Retry { max_retries: 3, interval_ms: 100, backoff: false, up_to: FailureKind::Fault };
@@ -80,11 +79,13 @@ impl Lowering<'_> {
             keys.forbid("fallback", "`fallback` is used only with `on_error: continue`", "add `on_error: continue`");
         }
 
-        let control = CONTROLS.into_iter().find(|key| yaml.get(key).is_some() && yaml.get("type").is_none());
+        let control = Control::ALL.into_iter().find(|it| yaml.get(it.key()).is_some() && yaml.get("type").is_none());
         let (id, last) = match control {
             Some(control) => {
-                (node.type_name, keys.what) = (control, format!("this `{control}` step"));
-                self.control(keys.required(control)?, node, cursor)
+                let key = control.key();
+                node.type_name = key;
+                keys.what = format!("this `{key}` step");
+                self.control(control, keys.required(key)?, node, cursor)
             }
             None => {
                 self.typed_step(&mut keys, &mut node);
@@ -104,7 +105,7 @@ impl Lowering<'_> {
 
     fn typed_step(&mut self, keys: &mut Keys<'_, '_>, node: &mut Node) {
         let chosen = match keys.optional("type") {
-            Some(yaml) if yaml.spelling().is_some_and(|word| CONTROLS.contains(&&**word)) => {
+            Some(yaml) if yaml.spelling().is_some_and(|word| Control::ALL.iter().any(|it| it.key() == &**word)) => {
                 let word = yaml.spelling().map_or("", |word| word);
                 let hint = format!("leave out `type`, and put its settings under the key `{word}:`");
                 self.read.refuse(Code::BadValue, yaml.span, format!("`{word}` is a key, not a type"), hint)
@@ -120,10 +121,11 @@ impl Lowering<'_> {
             }
         };
         let Some((type_name, read_step)) = chosen else { return keys.allow_others() };
-        (node.type_name, keys.what) = (type_name, format!("this `{type_name}` step"));
+        node.type_name = type_name;
+        keys.what = format!("this `{type_name}` step");
         node.fields = Some(Default::default());
         node.step = read_step(self, keys, node);
-        // A step that could not tell its fields has cleared them.
+        // A step whose fields are unknown has set them to `None`.
         node.fields = node.fields.take().map(|_| node.step.fields());
     }
 

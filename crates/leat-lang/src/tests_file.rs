@@ -2,7 +2,7 @@
 
 use leat_core::diagnostic::suggest;
 use leat_core::effect::Turn;
-use leat_core::{Code, Graph, Map, Name, NodeId, Span, Value};
+use leat_core::{Code, Graph, Map, Name, NodeId, Span, Status, Value};
 use leat_yaml::{Data, Entry, Reader, Yaml};
 use regex::Regex;
 
@@ -35,7 +35,7 @@ pub enum MockReply {
 }
 
 pub enum Expectation {
-    Status(&'static str),
+    Status(Status),
     Answer(Matcher),
     Error(Matcher),
     /// One output, or all of them as an object.
@@ -66,7 +66,8 @@ pub fn read<G: AsRef<Graph>>(
     load: impl FnOnce(&str, Span) -> Option<G>,
 ) -> Option<(G, Vec<Case>)> {
     let mut keys = read.keys(yaml, "a test file")?;
-    let (flow, cases) = (keys.required("flow"), keys.required("cases"));
+    let flow = keys.required("flow");
+    let cases = keys.required("cases");
     let flow = flow.and_then(|it| load(&read.filled(it)?, it.span))?;
     let reader = CaseReader { read, graph: flow.as_ref() };
     let cases = read.list(cases?, 1).iter().filter_map(|case| reader.case(case)).collect();
@@ -170,7 +171,8 @@ impl CaseReader<'_> {
     }
 
     fn reply(&self, node: NodeId, yaml: &Yaml) -> Option<MockReply> {
-        let (node, entries) = (&self.graph[node], self.read.entries(yaml));
+        let node = &self.graph[node];
+        let entries = self.read.entries(yaml);
         if let [only] = entries
             && &*only.key == "error"
         {
@@ -201,11 +203,9 @@ impl CaseReader<'_> {
         let mut all = Vec::new();
         let mut add = |expectation: Option<Expectation>, at: &Yaml| all.extend(expectation.map(|it| (it, at.span)));
         if let Some(it) = keys.optional("status") {
-            add(
-                read.choice(it, "status", &["succeeded", "failed", "invalid", "paused"].map(|it| (it, it)))
-                    .map(Expectation::Status),
-                it,
-            );
+            let statuses = [Status::Succeeded, Status::Failed, Status::Invalid, Status::Paused];
+            let status = read.choice(it, "status", &statuses.map(|status| (status.name(), status)));
+            add(status.map(Expectation::Status), it);
         }
         for (key, expectation) in [("answer", Expectation::Answer as fn(_) -> _), ("error", Expectation::Error)] {
             keys.optional(key).inspect(|it| add(self.matcher(it).map(expectation), it));

@@ -115,8 +115,8 @@ impl Lowering<'_> {
     pub(crate) fn custom_outputs(&mut self, id: NodeId, yaml: &Yaml) {
         let read = self.read;
         for mut keys in read.list(yaml, 0).iter().filter_map(|it| read.keys(it, "a custom output")) {
-            let (name, value) =
-                (keys.required("name").and_then(|it| read.filled(it)), keys.required("value").map(|it| self.expr(it)));
+            let name = keys.required("name").and_then(|it| read.filled(it));
+            let value = keys.required("value").map(|it| self.expr(it));
             let (Some(name), Some(value)) = (name, value) else { continue };
             let ty = if value.refs().iter().any(|it| it.root == Root::Unknown) {
                 Type::Any

@@ -12,7 +12,8 @@ impl Lowering<'_> {
         let read = self.read;
         let maps = if matches!(yaml.data, Data::List(_)) { yaml.items() } else { std::slice::from_ref(yaml) };
         for mut keys in maps.iter().filter_map(|it| read.keys(it, "a trigger")) {
-            let (schedule, webhook) = (keys.optional("schedule"), keys.optional("webhook"));
+            let schedule = keys.optional("schedule");
+            let webhook = keys.optional("webhook");
             let schedule = schedule
                 .and_then(|it| Some(("schedule", it.span, TriggerKind::Schedule(self.schedule(it, &mut keys)?))));
             let webhook = webhook.and_then(|it| Some(("webhook", it.span, TriggerKind::Webhook(self.webhook(it)?))));

@@ -62,7 +62,8 @@ pub fn locate(text: &str, pointer: &str) -> Span {
 
 /// The JSON Pointer of each key that an object has again with another value. A parser would keep only the last.
 pub fn repeated_keys(text: &str) -> Vec<String> {
-    let (mut seen, mut found) = (HashMap::new(), Vec::new());
+    let mut seen = HashMap::new();
+    let mut found = Vec::new();
     for (key, value) in members(text) {
         let pointer = format!("/{}", key.replace('~', "~0").replace('/', "~1"));
         if value.starts_with(['{', '[']) {
@@ -99,7 +100,8 @@ pub fn set(text: &str, pointer: &str, key: &str, value: &Value) -> String {
     let (span, new) = match child(object, key) {
         Some(old) => (span_in(text, old), written),
         None => {
-            let (end, comma) = (span_in(text, inside.trim_end()).end, if inside.trim().is_empty() { "" } else { "," });
+            let end = span_in(text, inside.trim_end()).end;
+            let comma = if inside.trim().is_empty() { "" } else { "," };
             (Span { start: end, end }, format!("{comma}{lead}{}: {written}", Value::from(key)))
         }
     };
@@ -131,7 +133,8 @@ mod tests {
 
     #[test]
     fn an_index_parses_each_container_once() {
-        let (text, mut index) = (r#"{"t": [{"a": 1}, {"a": 2}]}"#, Index::default());
+        let text = r#"{"t": [{"a": 1}, {"a": 2}]}"#;
+        let mut index = Index::default();
         assert_eq!(&text[index.locate(text, "/t/1/a").range()], "2");
         // Nothing could be found in this text, were it parsed.
         assert_eq!(&text[index.locate(&"x".repeat(text.len()), "/t/0").range()], r#"{"a": 1}"#);

@@ -7,8 +7,9 @@ use leat_core::Name;
 
 use crate::Plan;
 
-/// By task. One that names a folder takes the lock of each path in it too, so two files there need not wait for each
-/// other. `root` is the working folder, and `real` follows the links in a path that exists.
+/// The locks of each task. A task that names a folder also locks each named path inside it, so tasks that name
+/// different files there can run together. `root` is the working folder, and `real` resolves the links in an existing
+/// path.
 pub fn locks(plan: &Plan, root: &Path, real: impl Fn(&Path) -> Option<PathBuf>) -> Vec<Vec<Name>> {
     let named: Vec<Vec<_>> =
         plan.tasks.iter().map(|task| task.paths().iter().map(|path| lock_name(path, root, &real)).collect()).collect();
@@ -22,9 +23,10 @@ pub fn locks(plan: &Plan, root: &Path, real: impl Fn(&Path) -> Option<PathBuf>) 
     named.iter().map(with_inner).collect()
 }
 
-/// The same for the spellings of one path, and with a `/` at its end. A pattern stands for the folder that it searches.
+/// A path's lock name: normalised, and ending in `/`. A glob pattern locks the folder that it searches.
 fn lock_name(path: &str, root: &Path, real: impl Fn(&Path) -> Option<PathBuf>) -> Name {
-    let (written, mut whole) = (path.replace('\\', "/"), root.to_owned());
+    let written = path.replace('\\', "/");
+    let mut whole = root.to_owned();
     let is_plain = |part: &Component<'_>| !part.as_os_str().to_string_lossy().contains(['*', '?', '{']);
     for part in Path::new(&written).components().take_while(is_plain) {
         match part {

@@ -3,7 +3,6 @@
 use leat_core::agent::{Agent, Settings, Tuning};
 use leat_core::expr::{Comparison, Condition, Expr, Op, Part, Ref, Root, Template};
 use leat_core::graph::{BlockId, Kind, MAIN, Port};
-use leat_core::jinja::Jinja;
 use leat_core::recovery::OnError;
 use leat_core::step::{AgentCall, Command, InlineAgent, Loop, Render, Step};
 use leat_core::{Graph, Limits, Name, Node, NodeId, Span, map};
@@ -48,7 +47,7 @@ pub fn lower(
     jobs: usize,
     verify: Verify,
 ) -> Graph {
-    let mut graph = Graph { kind: Kind::Workflow, name, most_at_once: Some(jobs), ..Graph::default() };
+    let mut graph = Graph { kind: Kind::Workflow, name, max_concurrent: Some(jobs), ..Graph::default() };
     let mut nodes: Vec<Option<NodeId>> = vec![None; plan.tasks.len()];
     for position in order::sorted(&plan.tasks) {
         let (task, Some(executor)) = (&plan.tasks[position], &executors[position]) else { continue };
@@ -65,8 +64,8 @@ pub fn lower(
         let id = graph.add_node(MAIN, node);
         let mut prompt = vec![Part::Text(brief(plan, task).into())];
         for (index, earlier) in task.depends_on.iter().enumerate() {
-            let (heading, before) =
-                (if index == 0 { "\n## What earlier tasks reported\n" } else { "" }, &plan.tasks[*earlier]);
+            let heading = if index == 0 { "\n## What earlier tasks reported\n" } else { "" };
+            let before = &plan.tasks[*earlier];
             let outcome = nodes[*earlier]
                 .map_or(Part::Text(before.text("result.summary")), |node| Part::Ref(field(node, "output")));
             prompt.extend([
@@ -118,7 +117,8 @@ fn steps(
         Executor::Agent(tools) => {
             let work = add(part::WORK, "agent", worker(tools, prompt), None);
             let fault = add("read reply", "template", judge(work), Some((work, Port::Next)));
-            let (left, right) = (Expr::Ref(field(fault, "output")), Expr::Value(leat_core::Value::Null));
+            let left = Expr::Ref(field(fault, "output"));
+            let right = Expr::Value(leat_core::Value::Null);
             let gave_up =
                 Condition::Compare(Comparison { left, op: Op::NotEmpty, right, item_key: None, span: Span::default() });
             let judged = add("judge", "branch", Step::Branch(vec![gave_up]), Some((fault, Port::Next)));
@@ -143,7 +143,7 @@ fn steps(
 }
 
 fn judge(work: NodeId) -> Step {
-    let template = Jinja::compile(include_str!("judge.jinja").into(), Span::default(), &Limits::default());
+    let template = leat_template::compile(include_str!("judge.jinja").into(), Span::default(), &Limits::default());
     Step::Render(Box::new(Render { template, variables: vec![("reply".into(), Expr::Ref(field(work, "text")))] }))
 }
 

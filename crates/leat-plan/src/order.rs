@@ -5,7 +5,8 @@ use std::collections::BinaryHeap;
 
 use crate::{Plan, Task};
 
-/// Each task after its dependencies, and otherwise in the plan's order. Those in or behind a circle are left out.
+/// Sorts tasks after their dependencies, and otherwise in the plan's order. Tasks that are in a cycle, or depend on
+/// one, are left out.
 pub fn sorted(tasks: &[Task]) -> Vec<usize> {
     let mut dependents = vec![Vec::new(); tasks.len()];
     tasks
@@ -13,8 +14,8 @@ pub fn sorted(tasks: &[Task]) -> Vec<usize> {
         .enumerate()
         .for_each(|(position, task)| task.depends_on.iter().for_each(|it| dependents[*it].push(position)));
     let mut waiting: Vec<_> = tasks.iter().map(|task| task.depends_on.len()).collect();
-    let (mut ready, mut order) =
-        (BinaryHeap::from_iter((0..tasks.len()).filter(|it| waiting[*it] == 0).map(Reverse)), Vec::new());
+    let mut ready = BinaryHeap::from_iter((0..tasks.len()).filter(|it| waiting[*it] == 0).map(Reverse));
+    let mut order = Vec::new();
     while let Some(Reverse(position)) = ready.pop() {
         order.push(position);
         for dependent in &dependents[position] {
@@ -25,7 +26,7 @@ pub fn sorted(tasks: &[Task]) -> Vec<usize> {
     order
 }
 
-/// Some tasks that each depend on the next, and the last on the first.
+/// A cycle: each task depends on the next, and the last on the first.
 pub fn circle(tasks: &[Task]) -> Option<Vec<usize>> {
     let mut stuck = vec![true; tasks.len()];
     sorted(tasks).into_iter().for_each(|position| stuck[position] = false);
@@ -38,7 +39,7 @@ pub fn circle(tasks: &[Task]) -> Option<Vec<usize>> {
 }
 
 impl Plan {
-    /// By task: how many tasks at most lead up to it.
+    /// For each task, the length of the longest chain of dependencies before it.
     fn depths(&self) -> Vec<usize> {
         let mut depths = vec![0; self.tasks.len()];
         for position in sorted(&self.tasks) {

@@ -12,6 +12,14 @@ pub struct Task {
     pub depends_on: Vec<usize>,
 }
 
+enum TaskStatus {
+    Pending,
+    Completed,
+    /// Begun, failed or blocked.
+    Unfinished(Name),
+    Unknown(Name),
+}
+
 impl Task {
     pub fn at(&self, path: &str) -> Option<&Value> {
         path.split('.').try_fold(&self.json, |value, key| value.get(key)).filter(|value| !value.is_null())
@@ -25,19 +33,27 @@ impl Task {
         items(self.at(path)).iter().filter_map(|item| item.get(key).unwrap_or(item).as_str()).map(Name::from).collect()
     }
 
+    /// The status in its usual spelling, for showing.
     pub fn status(&self) -> Name {
-        match self.text("status").trim().to_lowercase().as_str() {
-            "" => "pending".into(),
-            "complete" | "done" => "completed".into(),
-            other => other.into(),
+        match self.parsed_status() {
+            TaskStatus::Pending => "pending".into(),
+            TaskStatus::Completed => "completed".into(),
+            TaskStatus::Unfinished(name) | TaskStatus::Unknown(name) => name,
         }
     }
 
-    /// For a status from which one might not expect the task to run.
+    fn parsed_status(&self) -> TaskStatus {
+        match self.text("status").trim().to_lowercase().as_str() {
+            "" | "pending" => TaskStatus::Pending,
+            "completed" | "complete" | "done" => TaskStatus::Completed,
+            name @ ("in_progress" | "active" | "failed" | "blocked") => TaskStatus::Unfinished(name.into()),
+            name => TaskStatus::Unknown(name.into()),
+        }
+    }
+
+    /// Warns that a task with an unknown status, such as `skipped`, will still run.
     pub fn status_warning(&self) -> Option<String> {
-        let is_plain =
-            matches!(&*self.status(), "pending" | "in_progress" | "active" | "completed" | "failed" | "blocked");
-        (!is_plain).then(|| {
+        matches!(self.parsed_status(), TaskStatus::Unknown(_)).then(|| {
             format!(
                 "`{}` has the status `{}`, and will run: only `completed` is passed over",
                 self.id,
@@ -47,7 +63,7 @@ impl Task {
     }
 
     pub fn is_completed(&self) -> bool {
-        &*self.status() == "completed"
+        matches!(self.parsed_status(), TaskStatus::Completed)
     }
 
     pub fn focus_paths(&self) -> Vec<Name> {
@@ -60,7 +76,7 @@ impl Task {
             .unwrap_or_else(|| self.texts("modification_points", "file"))
     }
 
-    /// Each path that it says it changes, however it says so, without a place in the file such as `:10-20` or `#L10`.
+    /// Every path that the task changes, under any key, without a line suffix such as `:10-20` or `#L10`.
     pub fn paths(&self) -> Vec<Name> {
         let entries = ["files", "modification_points", "file"].into_iter().flat_map(|key| items(self.at(key)));
         let written = entries.filter_map(|it| it.get("path").or(it.get("file")).unwrap_or(it).as_str());

@@ -11,7 +11,7 @@ pub fn checks_nothing(text: &str) -> bool {
     text.lines().map(|line| line.trim().trim_end_matches(';')).all(always_passes)
 }
 
-/// It opens with a program's path, or with a name and an option, as no sentence does.
+/// Whether the line begins with a program's path, or with a name and an option. Prose does neither.
 pub fn is_surely_a_command(text: &str) -> bool {
     let is_option = |word: &str| {
         word.starts_with('-') && word.trim_start_matches('-').starts_with(|c: char| c.is_ascii_alphabetic())

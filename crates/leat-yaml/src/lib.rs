@@ -4,10 +4,12 @@
 
 mod parse;
 mod read;
+mod top_level;
 mod tree;
 mod write;
 
 pub use parse::parse;
 pub use read::{Keys, Reader};
+pub use top_level::top_level;
 pub use tree::{Data, Entry, Yaml};
 pub use write::write;

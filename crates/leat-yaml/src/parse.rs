@@ -13,7 +13,7 @@ const DEEPEST: usize = 1000;
 /// What each node counts for against the alias limit, beside its text.
 const NODE_BYTES: usize = 16;
 
-/// Parses one document. Faults that leave the rest readable go to `found`, and so does one that does not.
+/// Parses one document. Every error goes to `found`. Returns `None` after an error that makes the rest unreadable.
 pub fn parse(source: &Source, limits: &Limits, found: &mut Vec<Diagnostic>) -> Option<Yaml> {
     let nesting = limits.nesting.min(DEEPEST);
     let mut builder =
@@ -30,14 +30,14 @@ pub fn parse(source: &Source, limits: &Limits, found: &mut Vec<Diagnostic>) -> O
 
 /// A node with its size and depth once aliases are expanded.
 #[derive(Clone)]
-struct Weighed {
+struct SizedNode {
     yaml: Yaml,
     bytes: usize,
     depth: usize,
 }
 
 /// A list or map that is still being read.
-struct Open {
+struct OpenContainer {
     start: Span,
     anchor: usize,
     children: Vec<Yaml>,
@@ -50,8 +50,8 @@ struct Builder<'a> {
     limits: &'a Limits,
     nesting: usize,
     found: &'a mut Vec<Diagnostic>,
-    open: Vec<Open>,
-    anchors: HashMap<usize, Weighed>,
+    open: Vec<OpenContainer>,
+    anchors: HashMap<usize, SizedNode>,
     aliased: usize,
     root: Option<Yaml>,
 }
@@ -82,11 +82,17 @@ impl Builder<'_> {
                     let bytes = NODE_BYTES + text.len();
                     let plain = matches!(style, ScalarStyle::Plain { .. }) && !is_text;
                     let data = if plain { Data::Plain(text) } else { Data::Quoted(text) };
-                    self.add(Weighed { yaml: Yaml { data, span }, bytes, depth: 0 }, anchor_id)?;
+                    self.add(SizedNode { yaml: Yaml { data, span }, bytes, depth: 0 }, anchor_id)?;
                 }
                 Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
                     self.check_depth(1, span)?;
-                    self.open.push(Open { start: span, anchor: anchor_id, children: Vec::new(), bytes: 0, depth: 0 });
+                    self.open.push(OpenContainer {
+                        start: span,
+                        anchor: anchor_id,
+                        children: Vec::new(),
+                        bytes: 0,
+                        depth: 0,
+                    });
                 }
                 Event::SequenceEnd { .. } => self.close(span, |_, items, _| Data::List(items.into()))?,
                 Event::MappingEnd { .. } => self.close(span, Self::map)?,
@@ -97,7 +103,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn add(&mut self, node: Weighed, anchor: usize) -> Result<(), Fatal> {
+    fn add(&mut self, node: SizedNode, anchor: usize) -> Result<(), Fatal> {
         if anchor != 0 {
             self.anchors.insert(anchor, node.clone());
         }
@@ -121,7 +127,7 @@ impl Builder<'_> {
         let Some(open) = self.open.pop() else { return Ok(()) };
         let span = Span { start: open.start.start, end: end.end.max(open.start.end) };
         let yaml = Yaml { data: build(self, open.children, span), span };
-        self.add(Weighed { yaml, bytes: open.bytes + NODE_BYTES, depth: open.depth + 1 }, open.anchor)
+        self.add(SizedNode { yaml, bytes: open.bytes + NODE_BYTES, depth: open.depth + 1 }, open.anchor)
     }
 
     fn map(&mut self, children: Vec<Yaml>, span: Span) -> Data {

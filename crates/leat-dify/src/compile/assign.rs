@@ -17,7 +17,9 @@ impl Compiler<'_> {
             let hint = "assign the iteration's `output` after it";
             self.refuse_step("Dify forgets what a round of an iteration assigns", hint);
         }
-        let (mut id, mut items, mut written) = (self.id(), Vec::new(), Vec::new());
+        let mut id = self.id();
+        let mut items = Vec::new();
+        let mut written = Vec::new();
         for assignment in assignments {
             // Values are worked out before the node, so one that reads an earlier write needs a node of its own.
             let mut reads = assignment.value.refs().into_iter().chain([&assignment.target]);
@@ -35,8 +37,10 @@ impl Compiler<'_> {
 
     fn writes(&mut self, Assignment { target, change, value, .. }: &Assignment) -> Vec<Map> {
         let variable = |name: &Name| vec!["conversation".into(), name.clone()];
-        let (name, ty) = (&target.field, self.graph.field_type(target).unwrap_or_default());
-        let (given, is_there) = (self.type_of(value), is_never_null(self.graph, value));
+        let name = &target.field;
+        let ty = self.graph.field_type(target).unwrap_or_default();
+        let given = self.type_of(value);
+        let is_there = is_never_null(self.graph, value);
         let sets = *change == Change::Set;
         let (operation, source) =
             if is_there && given == if sets { ty.clone() } else { ty.item() } && given != Type::Any {

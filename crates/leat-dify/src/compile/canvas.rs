@@ -21,7 +21,7 @@ impl Tail {
     }
 }
 
-pub struct Card {
+pub struct CanvasNode {
     pub kind: &'static str,
     pub data: Map,
     pub parent: Option<usize>,
@@ -31,7 +31,7 @@ pub struct Card {
 
 #[derive(Default)]
 pub struct Canvas {
-    cards: IndexMap<Name, Card>,
+    cards: IndexMap<Name, CanvasNode>,
     /// The container that new cards go in.
     parent: Option<usize>,
 }
@@ -44,7 +44,7 @@ impl Canvas {
             sources.extend(source.filter(|source| !sources.contains(source)));
         }
         let data = map! { "type" => kind, "title" => title, "desc" => "" }.into_iter().chain(data).collect();
-        self.cards.insert(id, Card { kind, data, parent: self.parent, sources });
+        self.cards.insert(id, CanvasNode { kind, data, parent: self.parent, sources });
     }
 
     /// Puts the cards that follow inside the last one.
@@ -76,7 +76,7 @@ impl Canvas {
     }
 
     /// The keys that say which container a card, or an edge to it, is in.
-    fn membership(&self, card: &Card) -> Map {
+    fn membership(&self, card: &CanvasNode) -> Map {
         let kind = card.parent.map(|parent| self.cards[parent].kind);
         let mut keys = map! { "isInIteration" => kind == Some("iteration"), "isInLoop" => kind == Some("loop") };
         keys.extend(card.parent.zip(kind).map(|(parent, kind)| (format!("{kind}_id").into(), self.id(parent).into())));
@@ -84,7 +84,8 @@ impl Canvas {
     }
 
     fn node(&self, index: usize, places: &[Rectangle]) -> Map {
-        let (card, Rectangle { x, y, width, height }) = (&self.cards[index], places[index]);
+        let card = &self.cards[index];
+        let Rectangle { x, y, width, height } = places[index];
         let around = || std::iter::successors(Some(index), |it| self.cards[*it].parent).map(|it| places[it]);
         let absolute =
             map! { "x" => around().map(|it| it.x).sum::<usize>(), "y" => around().map(|it| it.y).sum::<usize>() };
@@ -116,7 +117,8 @@ impl Canvas {
     }
 
     fn edge(&self, from: usize, handle: &str, to: usize) -> Map {
-        let (source, target) = (self.id(from), self.id(to));
+        let source = self.id(from);
+        let target = self.id(to);
         let mut data = map! { "sourceType" => self.cards[from].kind, "targetType" => self.cards[to].kind };
         data.extend(self.membership(&self.cards[to]));
         map! {
@@ -132,7 +134,7 @@ impl Canvas {
     }
 }
 
-impl Card {
+impl CanvasNode {
     pub fn is_container(&self) -> bool {
         matches!(self.kind, "iteration" | "loop")
     }

@@ -1,4 +1,4 @@
-//! Conditions: Dify's own where it decides them as a flow does, and otherwise Python.
+//! Conditions. Dify's own are used where they give the same result as a flow's, and Python is used otherwise.
 
 use leat_core::expr::{Comparison, Condition, Expr, Op};
 use leat_core::{Map, Type, Value, map, print};
@@ -26,7 +26,8 @@ impl Compiler<'_> {
             Condition::Compare(comparison) => Some((comparison, self.native(comparison)?)),
             _ => None,
         });
-        // A part that Python worked out beforehand could fail where the flow never comes to it, so it is all or none.
+        // Python evaluates the whole condition or none of it. A part evaluated in advance could fail where the flow
+        // would have skipped it.
         let conditions = match native.collect::<Option<Vec<_>>>() {
             Some(native) => native
                 .into_iter()

@@ -36,7 +36,8 @@ impl Compiler<'_> {
 
     /// What outlasts a round is in loop variables. They cannot be null or change type, so they hold JSON text.
     pub(super) fn repeat(&mut self, repeat: &Loop, shared: Map) {
-        let (container, id) = (self.current, self.id());
+        let container = self.current;
+        let id = self.id();
         let mut carried = self.read_after(container);
         if !matches!(repeat.output, Expr::Value(Value::Null)) || self.is_read(container, &["output", "previous"]) {
             carried.insert("output".into(), repeat.output.clone());
@@ -55,7 +56,9 @@ impl Compiler<'_> {
                 "value" => value,
             }
         };
-        let (mut variables, mut writes, mut breaks) = (Vec::new(), Vec::new(), Vec::new());
+        let mut variables = Vec::new();
+        let mut writes = Vec::new();
+        let mut breaks = Vec::new();
         for (name, value) in &carried {
             let python = format!("dumps({})", self.python(value));
             variables.push(declared(name, "string", "null".into()));
@@ -73,7 +76,8 @@ impl Compiler<'_> {
             writes.push(by_constant(own("index"), "+=", 1u32.into()));
         }
         if !writes.is_empty() {
-            let (next, title) = (self.new_id(&id, "next"), format!("End a round of {}", self.graph[container].title()));
+            let next = self.new_id(&id, "next");
+            let title = format!("End a round of {}", self.graph[container].title());
             self.add(next, "assigner", &title, assigner(writes));
         }
         self.close(map! { "loop_variables" => list(variables), "break_conditions" => list(breaks) });
@@ -81,14 +85,16 @@ impl Compiler<'_> {
 
     /// Adds the container and its body. What follows is added at the end of a round, until `close`.
     fn open(&mut self, kind: &'static str, entry_kind: &'static str, mut data: Map, body: BlockId) {
-        let (container, entry) = (self.current, self.new_id(&self.id(), "start"));
+        let container = self.current;
+        let entry = self.new_id(&self.id(), "start");
         data.insert("start_node_id".into(), entry.clone().into());
         self.add_step(kind, data);
         self.canvas.enter();
         self.tails.clear();
         self.add(entry, entry_kind, "", Map::new());
         self.walk(body);
-        (self.current, self.block) = (container, body);
+        self.current = container;
+        self.block = body;
     }
 
     fn close(&mut self, data: Map) {

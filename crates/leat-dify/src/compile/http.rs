@@ -79,7 +79,8 @@ impl Compiler<'_> {
             return url;
         }
         // Only a reference that is the whole URL is left alone both by Dify and by leat.
-        let (mut pieces, mut before) = (Vec::new(), String::new());
+        let mut pieces = Vec::new();
+        let mut before = String::new();
         for (index, part) in parts.iter().enumerate() {
             pieces.push(match part {
                 Part::Text(text) => quoted(text),
@@ -211,7 +212,8 @@ fn query_pairs(query: &[Part]) -> Option<Vec<Pair>> {
         };
         Some(Template { parts: parts.into_iter().map(decode).collect::<Option<_>>()?, ..Template::default() })
     };
-    let (mut pairs, mut rest) = (Vec::new(), query.to_vec());
+    let mut pairs = Vec::new();
+    let mut rest = query.to_vec();
     while !rest.is_empty() {
         let (pair, after) = split_once(&rest, '&');
         let (name, value) = split_once(&pair, '=');

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use leat_core::Value;
 
-use super::canvas::Card;
+use super::canvas::CanvasNode;
 
 const GAP: (usize, usize) = (60, 40);
 const CANVAS_MARGIN: (usize, usize) = (80, 200);
@@ -20,24 +20,32 @@ pub struct Rectangle {
     pub height: usize,
 }
 
-pub fn arrange(cards: &[&Card]) -> Vec<Rectangle> {
+pub fn arrange(cards: &[&CanvasNode]) -> Vec<Rectangle> {
     let mut places: Vec<_> = cards.iter().map(|card| size(card)).collect();
     // An inner container comes later, and must have its size before the one around it is filled.
     for container in (0..cards.len()).rev().filter(|index| cards[*index].is_container()) {
         let (right, bottom) = fill(cards, Some(container), CONTAINER_MARGIN, &mut places);
-        (places[container].width, places[container].height) = (right + CONTAINER_MARGIN.0, bottom + CONTAINER_MARGIN.0);
+        places[container].width = right + CONTAINER_MARGIN.0;
+        places[container].height = bottom + CONTAINER_MARGIN.0;
     }
     fill(cards, None, CANVAS_MARGIN, &mut places);
     places
 }
 
 /// Places the cards of one container on a grid, and gives its right and bottom edges.
-fn fill(cards: &[&Card], parent: Option<usize>, margin: (usize, usize), places: &mut [Rectangle]) -> (usize, usize) {
+fn fill(
+    cards: &[&CanvasNode],
+    parent: Option<usize>,
+    margin: (usize, usize),
+    places: &mut [Rectangle],
+) -> (usize, usize) {
     let members = || (0..cards.len()).filter(|index| cards[*index].parent == parent);
     let mut cells = vec![(0, 0); cards.len()];
     // Many lanes want one cell, so each search for a free one goes on from where the last ended.
-    let (mut filled, mut searched) = (HashSet::new(), HashMap::new());
-    let (mut widths, mut heights) = (Vec::new(), Vec::new());
+    let mut filled = HashSet::new();
+    let mut searched = HashMap::new();
+    let mut widths = Vec::new();
+    let mut heights = Vec::new();
     for index in members() {
         let sources = || cards[index].sources.iter().map(|(source, _)| cells[*source]);
         let column = sources().map(|(column, _)| column + 1).max().unwrap_or(0);
@@ -50,10 +58,12 @@ fn fill(cards: &[&Card], parent: Option<usize>, margin: (usize, usize), places: 
         widen(&mut widths, column, places[index].width);
         widen(&mut heights, *row, places[index].height);
     }
-    let (lefts, tops) = (offsets(&widths, margin.0, GAP.0), offsets(&heights, margin.1, GAP.1));
+    let lefts = offsets(&widths, margin.0, GAP.0);
+    let tops = offsets(&heights, margin.1, GAP.1);
     members().fold(margin, |(right, bottom), index| {
         let place = &mut places[index];
-        (place.x, place.y) = (lefts[cells[index].0], tops[cells[index].1]);
+        place.x = lefts[cells[index].0];
+        place.y = tops[cells[index].1];
         (right.max(place.x + place.width), bottom.max(place.y + place.height))
     })
 }
@@ -68,7 +78,7 @@ fn offsets(sizes: &[usize], margin: usize, gap: usize) -> Vec<usize> {
 }
 
 /// About what the editor draws: a title, and a line for each thing that the card lists.
-fn size(card: &Card) -> Rectangle {
+fn size(card: &CanvasNode) -> Rectangle {
     const LINE: usize = 28;
     let count = |list: Option<&Value>| list.and_then(Value::as_array).map_or(0, <[Value]>::len);
     let listed = |key: &str| count(card.data.get(key));

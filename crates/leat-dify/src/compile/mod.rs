@@ -1,7 +1,7 @@
-//! A flow as a Dify app file.
+//! Compiles a flow to a Dify app.
 //!
-//! Each step becomes one node with the step's id. Where Dify would read a value otherwise than the flow does, a Python
-//! node before it works the value out. What cannot be said either way is refused.
+//! Each step becomes one node with the step's id. Where Dify would read a value differently from the flow, a Python
+//! node before the step computes it. Anything that neither can express is an error.
 
 mod app;
 mod assign;
@@ -108,7 +108,8 @@ impl Compiler<'_> {
         let mut waiting: HashMap<NodeId, Vec<Tail>> = HashMap::new();
         let mut ends = Vec::new();
         for &id in &graph[block].nodes {
-            (self.current, self.block) = (id, block);
+            self.current = id;
+            self.block = block;
             self.tails = waiting.remove(&id).unwrap_or_else(|| first.clone());
             for (port, tails) in self.step(&graph[id]) {
                 let mut onward = graph[id].edges.iter().filter(|edge| edge.port == port).peekable();

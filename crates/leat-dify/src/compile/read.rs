@@ -14,7 +14,8 @@ use super::{Compiler, list};
 pub type Selector = Vec<Name>;
 
 pub enum Reading {
-    /// Unless `sure`, nothing may be there. Code, templates and outputs take that for null; text and conditions do not.
+    /// A Dify selector. Unless `sure`, its value may be missing. Code, templates and outputs read a missing value as
+    /// null; text and conditions do not.
     Direct { selector: Selector, sure: bool },
     /// An expression for the step's Python node.
     Python(String),
@@ -60,7 +61,8 @@ impl Compiler<'_> {
     /// An aggregator passes on any list or object, where code could return only some.
     fn or_null(&mut self, selector: Selector, reference: &Ref, ty: &Type) -> Selector {
         let null = self.prepared("nothing", "None".into(), &Type::object());
-        let (id, title) = (self.new_id(&self.id(), "value"), format!("{} or null", self.graph.spell(reference)));
+        let id = self.new_id(&self.id(), "value");
+        let title = format!("{} or null", self.graph.spell(reference));
         let data = map! { "variables" => list([selector, null].map(list)), "output_type" => ty.to_string() };
         self.add(id.clone(), "variable-aggregator", &title, data);
         vec![id, "output".into()]
@@ -165,7 +167,8 @@ impl Compiler<'_> {
     fn follow(&mut self, mut reading: Reading, mut path: &[Key]) -> Reading {
         while let (Reading::Direct { selector, sure }, [Key::Name(name), rest @ ..]) = (&mut reading, path) {
             selector.push(name.clone());
-            (*sure, path) = (false, rest);
+            *sure = false;
+            path = rest;
         }
         if path.is_empty() {
             return reading;
@@ -203,8 +206,10 @@ impl Compiler<'_> {
     }
 
     fn step_field(&mut self, id: NodeId, reference: &Ref) -> Reading {
-        let (graph, field) = (self.graph, &reference.field);
-        let (node, name) = (&graph[id], self.ids[id.0].clone());
+        let graph = self.graph;
+        let field = &reference.field;
+        let node = &graph[id];
+        let name = self.ids[id.0].clone();
         if let Some(ended) = graph.ancestry(id).skip(1).filter(|it| !self.is_inside(*it)).last() {
             // Only a loop leaves its last round's fields behind.
             let Some(variable) = self.kept.get(&(ended, id, field.clone())).cloned() else { return Reading::null() };
@@ -250,7 +255,9 @@ impl Compiler<'_> {
 
     /// A field of a step that has ended well, or was skipped.
     fn own_field(&mut self, id: NodeId, reference: &Ref, sure: bool) -> Reading {
-        let (graph, name, field) = (self.graph, self.ids[id.0].clone(), &*reference.field);
+        let graph = self.graph;
+        let name = self.ids[id.0].clone();
+        let field = &*reference.field;
         match (&graph[id].step, field) {
             (Step::Values(values), _) => match values.iter().find(|(name, _)| **name == *field) {
                 Some((_, Expr::Ref(lane))) => self.read(lane),

@@ -96,7 +96,7 @@ impl Compiler<'_> {
                     map! { "retry_enabled" => true, "max_retries" => most, "retry_interval" => retry.interval_ms };
                 keys.insert("retry_config".into(), config.into());
             }
-            // The first two would fail alike every time, and the others are refused whole.
+            // Templates and assignments would fail the same way on each try. Tools and agents are refused elsewhere.
             Step::Render(_) | Step::Assign(_) | Step::Tool(_) | Step::Agent(_) => {}
             _ => self.refuse_step(
                 format!("Dify cannot retry this `{}` step", node.type_name),
@@ -115,7 +115,7 @@ impl Compiler<'_> {
             ),
             _ => {}
         }
-        // A fallback with references is worked out where it is read, by when a variable may have changed.
+        // A fallback with references is evaluated where it is read, and a variable may have changed by then.
         for changing in fallback.iter().flat_map(|(_, value)| value.refs()).filter(|it| it.root == Root::Conversation) {
             let hint = "copy the variable with a template step first, and read that";
             self.refuse(changing.span, "a fallback cannot read a conversation variable in Dify", hint);

@@ -24,7 +24,8 @@ pub fn read(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {
     let servers =
         ["mcp_servers_config", "mcp_server", "mcp_server_url"].map(parameter).into_iter().find(|it| it.exists());
     inline.agent.settings.tools.extend(servers.into_iter().flat_map(|it| lowering.mcp_tools(it)));
-    let (query, memory) = (text(parameter("query")), lowering.turns_remembered(data.get("memory")));
+    let query = text(parameter("query"));
+    let memory = lowering.turns_remembered(data.get("memory"));
     let shown = [("files", Type::array(Type::File)), ("json", Type::array(Type::object())), ("usage", Type::object())];
     lowering.graph[id].fields = Some(fields(shown));
     lowering.agent_step(inline, query, memory, id)
@@ -32,9 +33,10 @@ pub fn read(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {
 
 impl Lowering<'_> {
     pub(super) fn agent_step(&self, mut inline: InlineAgent, query: Template, memory: usize, id: NodeId) -> Step {
-        let (name, span) = (Name::from(self.graph[id].title()), self.graph[id].span);
-        (inline.agent.name, inline.agent.settings.history_window) =
-            (name.clone(), (memory * 2).try_into().unwrap_or(u32::MAX));
+        let name = Name::from(self.graph[id].title());
+        let span = self.graph[id].span;
+        inline.agent.name = name.clone();
+        inline.agent.settings.history_window = (memory * 2).try_into().unwrap_or(u32::MAX);
         let files = Expr::Ref(Ref { view: View::Viewable, ..Ref::new(Root::Sys, "files", span) });
         Step::Agent(Box::new(AgentCall { agent: name, agent_span: span, inline: Some(inline), query, files, memory }))
     }

@@ -7,10 +7,10 @@ use leat_core::step::{Llm, Prompt, Reading, Step};
 use leat_core::{Code, Node, NodeId, Span};
 
 use super::models::{Special, WHOLE_MEMORY, query, role};
-use super::{Data, Lowering};
+use super::{AppMode, Data, Lowering};
 
 impl Lowering<'_> {
-    pub(super) fn basic_app(&mut self, mode: &str, config: Data<'_>) {
+    pub(super) fn basic_app(&mut self, mode: AppMode, config: Data<'_>) {
         for (kind, field) in config.get("user_input_form").items().flat_map(Data::entries) {
             if &*kind == "external_data_tool" {
                 self.warn(
@@ -25,7 +25,8 @@ impl Lowering<'_> {
                 .inputs
                 .push(leat_core::input::Input { required: input.required && &*kind != "external_data_tool", ..input });
         }
-        let (span, agent_mode) = (config.get("model").get("name").span, config.get("agent_mode"));
+        let span = config.get("model").get("name").span;
+        let agent_mode = config.get("agent_mode");
         let listed = config
             .get("dataset_configs")
             .get("datasets")
@@ -38,7 +39,7 @@ impl Lowering<'_> {
             None => query(span),
         };
         let asked = Template { parts: vec![asked], span };
-        let search = (mode != "agent-chat" && !datasets.is_empty()).then(|| {
+        let search = (mode != AppMode::AgentChat && !datasets.is_empty()).then(|| {
             let step = self.search(asked.clone(), datasets.iter().copied(), config.get("dataset_configs"));
             self.append("retrieval", "knowledge-retrieval", span, step)
         });
@@ -54,9 +55,9 @@ impl Lowering<'_> {
                 .find(|name| ***name == *inside)
                 .map(|name| vec![Part::Ref(Ref::new(Root::Inputs, name.clone(), span))]),
         };
-        let type_name = if mode == "agent-chat" { "agent" } else { "llm" };
+        let type_name = if mode == AppMode::AgentChat { "agent" } else { "llm" };
         let id = self.append(type_name, type_name, span, Step::default());
-        let step = if mode == "agent-chat" {
+        let step = if mode == AppMode::AgentChat {
             let instruction =
                 self.template_of(config.get("pre_prompt").text(), config.get("pre_prompt").span, &special);
             let mut inline = self.inline_agent(
@@ -71,14 +72,16 @@ impl Lowering<'_> {
         } else {
             Step::Llm(Box::new(self.basic_call(config, &context, &special)))
         };
-        (self.graph[id].fields, self.graph[id].step) = (Some(step.fields()), step);
+        self.graph[id].fields = Some(step.fields());
+        self.graph[id].step = step;
         let answer = Template { parts: vec![Part::Ref(Ref::new(Root::Step(id), "text", span))], span };
         let end = self.append("answer", "answer", span, Step::Answer(answer));
         self.graph[end].implicit = true;
     }
 
     fn basic_call(&self, config: Data<'_>, context: &[Part], special: Special<'_>) -> Llm {
-        let (model, is_chat) = (config.get("model"), self.is_chat());
+        let model = config.get("model");
+        let is_chat = self.is_chat();
         let mut llm = Llm {
             model: self.model_name(model),
             params: self.params(model),
@@ -88,8 +91,8 @@ impl Lowering<'_> {
             ..Llm::default()
         };
         let text = |text: Data<'_>| self.template_of(text.text(), text.span, special);
-        let (messages, completion) =
-            (config.get("chat_prompt_config").get("prompt"), config.get("completion_prompt_config"));
+        let messages = config.get("chat_prompt_config").get("prompt");
+        let completion = config.get("completion_prompt_config");
         match (config.get("prompt_type").text(), model.get("mode").text()) {
             ("advanced", "completion") => {
                 self.completion(

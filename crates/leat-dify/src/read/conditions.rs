@@ -74,8 +74,8 @@ impl Lowering<'_> {
             if self.lacks_operator(it, "the condition never holds") {
                 return Some(Condition::Any(Vec::new()));
             }
-            let (right, span) =
-                (self.right(it, item_key.as_deref().unwrap_or_default()), it.get("comparison_operator").span);
+            let right = self.right(it, item_key.as_deref().unwrap_or_default());
+            let span = it.get("comparison_operator").span;
             Some(Condition::Compare(Comparison { left: left.clone(), op: self.operator(it)?, right, item_key, span }))
         };
         let of_files = data.get("sub_variable_condition");

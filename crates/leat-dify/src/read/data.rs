@@ -6,7 +6,7 @@ use leat_yaml::Yaml;
 #[derive(Clone, Copy)]
 pub struct Data<'y> {
     pub yaml: Option<&'y Yaml>,
-    /// Its own, or if it is missing that of the nearest thing around it.
+    /// The value's span. For a missing value, the span of its nearest parent.
     pub span: Span,
 }
 

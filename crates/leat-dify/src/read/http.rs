@@ -9,7 +9,9 @@ use leat_core::{Code, NodeId};
 use super::{Data, Lowering};
 
 pub fn read(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {
-    let (node, url, timeout) = (&lowering.graph[id], data.get("url"), data.get("timeout"));
+    let node = &lowering.graph[id];
+    let url = data.get("url");
+    let timeout = data.get("timeout");
     let mut methods = Method::ALL.into_iter().chain([Method::Options]);
     let method = methods.find(|it| it.name().eq_ignore_ascii_case(data.get("method").text())).unwrap_or_default();
     if !["http://", "https://", "{{#"].iter().any(|start| url.text().trim().to_lowercase().starts_with(start)) {

@@ -9,7 +9,7 @@ use leat_core::{Code, Value};
 
 use super::{Data, Lowering};
 
-/// Goes round the number of a reference. It is a letter, so that outside quotes the reference is a word.
+/// Marks both ends of a reference's number. It is a letter, so that outside quotes the reference is one word.
 const MARK: char = '\u{a66e}';
 
 impl Lowering<'_> {
@@ -40,7 +40,9 @@ fn repaired(template: &Template) -> Option<Template> {
 
 /// Forgives single quotes, bare keys, comments, Python's constants, and commas too many or too few.
 fn strict(loose: &str) -> Option<String> {
-    let (mut rest, mut json, mut after_value) = (loose, String::new(), false);
+    let mut rest = loose;
+    let mut json = String::new();
+    let mut after_value = false;
     while !rest.trim_start().is_empty() {
         let (token, written) = first_token(rest.trim_start())?;
         // Two values that touch, as in `1{{#a.b#}}`, were meant as one.
@@ -79,7 +81,8 @@ fn first_token(text: &str) -> Option<(Token<'_>, &str)> {
 /// Forgives a trailing comma, and a line break inside quotes. A reference is seen as `inside` there, and elsewhere as
 /// JSON.
 fn mended(template: &Template, inside: View) -> Template {
-    let (mut quoted, mut escaped) = (false, false);
+    let mut quoted = false;
+    let mut escaped = false;
     let mend = |part: &Part| match part {
         Part::Ref(reference) => Part::Ref(Ref { view: if quoted { inside } else { View::Json }, ..reference.clone() }),
         Part::Text(text) => {

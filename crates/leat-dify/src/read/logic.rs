@@ -3,7 +3,6 @@
 use leat_core::effect::Language;
 use leat_core::expr::{Bindings, Expr, Part, Ref, Root, Template, View};
 use leat_core::graph::BlockId;
-use leat_core::jinja::Jinja;
 use leat_core::step::{self, Approval, Assignment, Change, CodeForm, Iterate, Loop, OnItemError, Render, Step};
 use leat_core::types::fields;
 use leat_core::{Name, NodeId, Type, map};
@@ -113,7 +112,8 @@ pub fn document_extractor(lowering: &mut Lowering<'_>, data: Data<'_>, _: NodeId
 }
 
 pub fn iteration(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {
-    let (selector, output) = (data.get("iterator_selector"), lowering.selected(data.get("output_selector")));
+    let selector = data.get("iterator_selector");
+    let output = lowering.selected(data.get("output_selector"));
     let over = lowering.selected(selector);
     let item = lowering.graph.type_of(&over).item();
     lowering.graph[id].fields =
@@ -164,13 +164,15 @@ pub fn human_input(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> S
     let field = |it: Data<'_>| lowering.input(it.get("output_variable_name"), it.get("type").text(), it);
     let form: Vec<_> = data.get("inputs").items().map(field).collect();
     let actions: Vec<Name> = data.get("user_actions").items().map(|it| it.get("id").name()).collect();
-    let (content, own) = (data.get("form_content"), |name: &str| Ref::new(Root::Step(id), name, data.span));
+    let content = data.get("form_content");
+    let own = |name: &str| Ref::new(Root::Step(id), name, data.span);
     let with_answers = |answer: &dyn Fn(&str) -> Vec<Part>| {
         lowering.template_of(content.text(), content.span, &|inside| {
             Some(answer(inside.strip_prefix("#$output.")?.strip_suffix('#')?))
         })
     };
-    let (prompt, rendered) = (with_answers(&|_| Vec::new()), with_answers(&|name| vec![Part::Ref(own(name))]));
+    let prompt = with_answers(&|_| Vec::new());
+    let rendered = with_answers(&|name| vec![Part::Ref(own(name))]);
     let hours = if data.get("timeout_unit").text() == "day" { 24 } else { 1 };
     let timeout_seconds =
         data.get("timeout").count().filter(|it| *it > 0).map(|count| count.min(100_000) * hours * 3600);
@@ -184,7 +186,10 @@ pub fn human_input(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> S
 
 impl Lowering<'_> {
     pub(super) fn render(&self, text: Data<'_>, variables: Data<'_>) -> Render {
-        Render { template: Jinja::compile(text.name(), text.span, self.limits), variables: self.arguments(variables) }
+        Render {
+            template: leat_template::compile(text.name(), text.span, self.limits),
+            variables: self.arguments(variables),
+        }
     }
 
     /// The variables of code or of a template.

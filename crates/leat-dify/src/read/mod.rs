@@ -19,13 +19,14 @@ use std::collections::HashMap;
 
 use leat_core::diagnostic::Severity;
 use leat_core::expr::{Expr, Ref, Root};
+use leat_core::graph::AppMode;
 use leat_core::graph::{Kind, Opening};
 use leat_core::tool::ToolSpec;
 use leat_core::{Code, Diagnostic, Graph, Limits, Name, Source, Span};
 use leat_yaml::{Reader, Yaml};
 
 use self::data::Data;
-use self::references::Named;
+use self::references::NodeTarget;
 
 /// What the project's settings put in place of the things that an app names and only Dify has.
 pub trait Bindings {
@@ -56,7 +57,7 @@ struct Lowering<'a> {
     bindings: &'a dyn Bindings,
     graph: Graph,
     /// By a node's id.
-    names: HashMap<Name, Named>,
+    names: HashMap<Name, NodeTarget>,
     /// The title of the node that is being read.
     title: Name,
 }
@@ -83,7 +84,8 @@ pub fn lower(
         title: Name::default(),
     };
     lowering.app(Data::new(yaml));
-    let (graph, mut general) = (lowering.graph, Vec::new());
+    let graph = lowering.graph;
+    let mut general = Vec::new();
     leat_core::check::check(&graph, source, &mut general);
     let mut all = read.finish();
     all.extend(general.into_iter().filter_map(as_dify_takes_it));
@@ -109,14 +111,17 @@ impl Lowering<'_> {
         let app = file.get("app");
         self.graph.name = app.get("name").filled().unwrap_or_else(|| "app".into());
         self.graph.description = app.get("description").filled();
-        let modes = ["workflow", "advanced-chat", "chat", "completion", "agent-chat"].map(|mode| (mode, mode));
+        let modes = AppMode::ALL.map(|mode| (mode.name(), mode));
         let Some(mode) = self.needs(app, "mode").and_then(|it| self.read.choice(it, "app mode", &modes)) else {
             return;
         };
         // Agents were chat apps before they had a mode of their own.
         let strategy = file.get("model_config").get("agent_mode").enabled().map(|it| it.get("strategy").text());
-        let mode =
-            if mode == "chat" && matches!(strategy, Some("function_call" | "react")) { "agent-chat" } else { mode };
+        let mode = if mode == AppMode::Chat && matches!(strategy, Some("function_call" | "react")) {
+            AppMode::AgentChat
+        } else {
+            mode
+        };
         self.graph.dify_mode = Some(mode);
         // Dify always has these, and apps key their data by them.
         self.graph.sys_defaults.push(("user".into(), Expr::Value("local".into())));
@@ -125,8 +130,8 @@ impl Lowering<'_> {
                 .sys_defaults
                 .push(("conversation_id".into(), Expr::Ref(Ref::new(Root::Sys, "run_id", app.span))));
         }
-        self.graph.kind = if mode == "workflow" { Kind::Workflow } else { Kind::Chatflow };
-        let has_graph = matches!(mode, "workflow" | "advanced-chat");
+        self.graph.kind = if mode == AppMode::Workflow { Kind::Workflow } else { Kind::Chatflow };
+        let has_graph = matches!(mode, AppMode::Workflow | AppMode::AdvancedChat);
         let Some(body) = self.needs(file, if has_graph { "workflow" } else { "model_config" }).map(Data::new) else {
             return;
         };

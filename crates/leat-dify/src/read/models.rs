@@ -2,6 +2,7 @@
 
 use leat_core::effect::{ModelName, Role};
 use leat_core::expr::{Expr, Part, Ref, Root, Template, View};
+use leat_core::graph::AppMode;
 use leat_core::input::Input;
 use leat_core::schema::Schema;
 use leat_core::step::{Llm, Prompt, Reading, Retrieve, Step};
@@ -23,7 +24,8 @@ pub fn llm(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {
     let context = data.get("context").enabled().and_then(|it| lowering.selector(it.get("variable_selector")));
     let context = Vec::from_iter(context.map(|it| Part::Ref(Ref { view: View::Passages, ..it })));
     let special = |inside: &str| (inside == "#context#").then(|| context.clone());
-    let (prompts, memory) = (data.get("prompt_template"), data.get("memory"));
+    let prompts = data.get("prompt_template");
+    let memory = data.get("memory");
     let jinja = |it: Data<'_>| {
         Box::new(lowering.render(it.get("jinja2_text"), data.get("prompt_config").get("jinja2_variables")))
     };
@@ -120,7 +122,7 @@ pub fn role(message: Data<'_>) -> Role {
 
 impl Lowering<'_> {
     pub(super) fn is_chat(&self) -> bool {
-        !matches!(self.graph.dify_mode, Some("workflow" | "completion"))
+        !matches!(self.graph.dify_mode, Some(AppMode::Workflow | AppMode::Completion))
     }
 
     pub(super) fn model_name(&self, model: Data<'_>) -> Option<ModelName> {
@@ -174,7 +176,8 @@ impl Lowering<'_> {
         let speaker = |role: &str, usual: &str| {
             prefixes.get(role).or(prefixes.get(&format!("{role}_prefix"))).filled().unwrap_or_else(|| usual.into())
         };
-        (llm.completion, llm.speakers) = (true, Some([speaker("user", "Human"), speaker("assistant", "Assistant")]));
+        llm.completion = true;
+        llm.speakers = Some([speaker("user", "Human"), speaker("assistant", "Assistant")]);
     }
 
     /// A file that a prompt names is shown to the model, not described to it.
@@ -201,7 +204,7 @@ impl Lowering<'_> {
         ids.map(|id| self.bindings.dataset(id.text())).collect()
     }
 
-    /// The reranker that an app names is Dify's to reach, so there is reranking only where the project has its own.
+    /// Only Dify can call the reranker that an app names, so results are reranked only if the project has its own.
     pub(super) fn search<'y>(&self, query: Template, ids: impl Iterator<Item = Data<'y>>, config: Data<'_>) -> Step {
         let threshold_is_off =
             config.get("score_threshold_enabled").exists() && !config.get("score_threshold_enabled").is_on();

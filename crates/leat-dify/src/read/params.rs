@@ -67,7 +67,7 @@ impl Lowering<'_> {
     }
 }
 
-/// Gives the parameters that flows have too the names that they have there.
+/// Renames parameters to the names that flows use for them.
 fn rename(params: &mut Map, provider: &str) {
     // Ollama's -1 is no limit.
     let limits = TOKEN_LIMITS.map(|name| params.shift_remove(name).and_then(|it| it.as_u64()).filter(|it| *it > 0));

@@ -6,14 +6,15 @@ use leat_core::{Code, Name, NodeId, Value, print};
 
 use super::{Binding, Data, Lowering};
 
-/// A built-in tool, the plugins that it stands in for, its inputs with their parameters, and inputs of our own
-/// choosing.
-struct StandIn(
-    &'static str,
-    &'static [&'static str],
-    &'static [(&'static str, &'static str)],
-    &'static [(&'static str, &'static str)],
-);
+/// A built-in tool that replaces some of Dify's plugins.
+struct Substitute {
+    tool: &'static str,
+    plugins: &'static [&'static str],
+    /// Each input of the tool, with the plugin's parameter that fills it.
+    inputs: &'static [(&'static str, &'static str)],
+    /// Inputs with constant values.
+    fixed: &'static [(&'static str, &'static str)],
+}
 
 const SEARCHES: &[&str] = &[
     "tavily/tavily_search",
@@ -38,18 +39,54 @@ const JSON_INPUTS: &[(&str, &str)] = &[
     ("value", "replace_value"),
 ];
 
-const STAND_INS: &[StandIn] = &[
-    StandIn("datetime", &["time/current_time"], &[("format", "format"), ("timezone", "timezone")], &[]),
-    StandIn("calculator", &["maths/eval_expression"], &[("expression", "expression")], &[]),
-    StandIn("url_reader", READERS, &[("url", "url"), ("url", "urls")], &[("maxLength", "50000")]),
-    StandIn("web_search", SEARCHES, &[("query", "query"), ("maxResults", "max_results")], &[]),
-    StandIn("json", &["json_process/parse"], JSON_INPUTS, &[("operation", "get")]),
-    StandIn("json", &["json_process/json_insert"], JSON_INPUTS, &[("operation", "insert")]),
-    StandIn("json", &["json_process/json_delete"], JSON_INPUTS, &[("operation", "delete")]),
-    StandIn("json", &["json_process/json_replace"], JSON_INPUTS, &[("operation", "replace")]),
+const SUBSTITUTES: &[Substitute] = &[
+    Substitute {
+        tool: "datetime",
+        plugins: &["time/current_time"],
+        inputs: &[("format", "format"), ("timezone", "timezone")],
+        fixed: &[],
+    },
+    Substitute {
+        tool: "calculator",
+        plugins: &["maths/eval_expression"],
+        inputs: &[("expression", "expression")],
+        fixed: &[],
+    },
+    Substitute {
+        tool: "url_reader",
+        plugins: READERS,
+        inputs: &[("url", "url"), ("url", "urls")],
+        fixed: &[("maxLength", "50000")],
+    },
+    Substitute {
+        tool: "web_search",
+        plugins: SEARCHES,
+        inputs: &[("query", "query"), ("maxResults", "max_results")],
+        fixed: &[],
+    },
+    Substitute { tool: "json", plugins: &["json_process/parse"], inputs: JSON_INPUTS, fixed: &[("operation", "get")] },
+    Substitute {
+        tool: "json",
+        plugins: &["json_process/json_insert"],
+        inputs: JSON_INPUTS,
+        fixed: &[("operation", "insert")],
+    },
+    Substitute {
+        tool: "json",
+        plugins: &["json_process/json_delete"],
+        inputs: JSON_INPUTS,
+        fixed: &[("operation", "delete")],
+    },
+    Substitute {
+        tool: "json",
+        plugins: &["json_process/json_replace"],
+        inputs: JSON_INPUTS,
+        fixed: &[("operation", "replace")],
+    },
 ];
 
-/// The fields of a tool that may serve as a plugin's `text`, best first. Failing all, it is their JSON.
+/// The fields of a tool that may serve as a plugin's `text`, best first. If it has none, `text` is all its fields as
+/// JSON.
 const TEXTS: [&str; 4] = ["text", "answer", "formatted", "content"];
 
 /// A call of a plugin, as a call of a tool.
@@ -101,13 +138,13 @@ impl Lowering<'_> {
         let replaces_values = !parameters.iter().any(|(key, it)| {
             &**key == "replace_model" && !matches!(it, Expr::Value(model) if *model == "value".into())
         });
-        let stand_in = STAND_INS.iter().find(|it| it.1.contains(&&*name) && replaces_values);
+        let substitute = SUBSTITUTES.iter().find(|it| it.plugins.contains(&&*name) && replaces_values);
         let server = name.split('/').next().filter(|it| {
             data.get("provider_type").or(data.get("type")).text() == "mcp" && self.bindings.has_mcp_server(it)
         });
-        let Binding { tool, inputs } = match (self.bindings.plugin(&name), stand_in) {
+        let Binding { tool, inputs } = match (self.bindings.plugin(&name), substitute) {
             (Some(binding), _) => binding,
-            (None, Some(stand_in)) => return stand_in.call(&parameters),
+            (None, Some(substitute)) => return substitute.call(&parameters),
             (None, None) => {
                 if server.is_none() {
                     let takes = print::list(parameters.iter().map(|(name, _)| name), "and");
@@ -150,9 +187,9 @@ fn renamed<'a>(parameters: &Bindings, names: impl Iterator<Item = (&'a str, &'a 
         .collect()
 }
 
-impl StandIn {
+impl Substitute {
     fn call(&self, parameters: &Bindings) -> Call {
-        let StandIn(tool, _, names, fixed) = self;
+        let Substitute { tool, inputs: names, fixed, .. } = self;
         let mut inputs = renamed(parameters, names.iter().copied());
         for (name, value) in &mut inputs {
             let Expr::Value(value) = value else { continue };
@@ -170,14 +207,18 @@ impl StandIn {
 /// From the format of Python's `strftime`. A directive that has no token stays as it is written.
 fn day_js_format(strftime: &str) -> String {
     const TOKENS: &str = "Y=YYYY y=YY m=MM d=DD H=HH I=hh M=mm S=ss p=A A=dddd a=ddd B=MMMM b=MMM w=d z=ZZ Z=[UTC]Z f=SSS[000] F=YYYY-MM-DD T=HH:mm:ss R=HH:mm -m=M -d=D -H=H %=[%]";
-    let (mut format, mut rest) = (String::new(), strftime);
+    let mut format = String::new();
+    let mut rest = strftime;
     while let Some(c) = rest.chars().next() {
         let tokens = TOKENS.split(' ').filter_map(|pair| pair.split_once('='));
         match tokens
             .filter(|_| c == '%')
             .find_map(|(directive, token)| Some((rest[1..].strip_prefix(directive)?, token)))
         {
-            Some((after, token)) => (format, rest) = (format + token, after),
+            Some((after, token)) => {
+                format += token;
+                rest = after;
+            }
             None => {
                 format.push_str(&if c.is_ascii_alphabetic() { format!("[{c}]") } else { c.into() });
                 rest = &rest[c.len_utf8()..];

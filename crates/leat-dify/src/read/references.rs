@@ -8,7 +8,7 @@ use super::{Data, Lowering};
 
 /// What a node's id stands for.
 #[derive(Clone)]
-pub enum Named {
+pub enum NodeTarget {
     Node(NodeId),
     /// A start node or a trigger, whose fields are the run's inputs.
     Entry,
@@ -37,7 +37,7 @@ impl Lowering<'_> {
             Ref::new(Root::Unknown, "", span)
         };
         let (root, field, rest) = match (path, path.first().and_then(|id| self.names.get(*id))) {
-            (["sys", field, rest @ ..], _) | ([_, "sys", field, rest @ ..], Some(Named::Entry)) => {
+            (["sys", field, rest @ ..], _) | ([_, "sys", field, rest @ ..], Some(NodeTarget::Entry)) => {
                 (Root::Sys, SYS.iter().find(|(theirs, _)| theirs == field).map_or(*field, |(_, ours)| ours), rest)
             }
             (["env", field, rest @ ..], _) if self.graph.secrets.iter().any(|it| &*it.name == *field) => {
@@ -45,9 +45,9 @@ impl Lowering<'_> {
             }
             (["env", field, rest @ ..], _) => (Root::Env, *field, rest),
             (["conversation", field, rest @ ..], _) => (Root::Conversation, *field, rest),
-            ([_, field, rest @ ..], Some(Named::Entry)) => (Root::Inputs, *field, rest),
-            ([_, field, rest @ ..], Some(Named::Node(node))) => (Root::Step(*node), *field, rest),
-            (_, Some(Named::Unreachable(title))) => return nothing(format!("`{title}` never runs")),
+            ([_, field, rest @ ..], Some(NodeTarget::Entry)) => (Root::Inputs, *field, rest),
+            ([_, field, rest @ ..], Some(NodeTarget::Node(node))) => (Root::Step(*node), *field, rest),
+            (_, Some(NodeTarget::Unreachable(title))) => return nothing(format!("`{title}` never runs")),
             ([id, _, ..], None) => return nothing(format!("there is no node `{id}`")),
             _ => return nothing(format!("`{}` names no variable", path.join("."))),
         };
@@ -85,8 +85,10 @@ impl Lowering<'_> {
 
     /// `special` is asked first what the inside of each `{{…}}` stands for.
     pub(super) fn template_of(&self, text: &str, span: Span, special: &dyn Fn(&str) -> Option<Vec<Part>>) -> Template {
-        let (mut parts, mut locator) = (Vec::new(), Locator::new(&self.read.source.text, span));
-        let (mut literal_from, mut search_from) = (0, 0);
+        let mut parts = Vec::new();
+        let mut locator = Locator::new(&self.read.source.text, span);
+        let mut literal_from = 0;
+        let mut search_from = 0;
         while let Some(end) = text[search_from..].find("}}").map(|at| search_from + at + 2) {
             let start = text[search_from..end].rfind("{{").map(|at| search_from + at);
             search_from = end;

@@ -55,7 +55,8 @@ impl Lowering<'_> {
 
     pub(super) fn declare_variables(&mut self, workflow: Data<'_>) {
         let declared = |variable: Data<'_>| {
-            let (name, ty) = (variable.get("name"), type_named(variable.get("value_type").text()));
+            let name = variable.get("name");
+            let ty = type_named(variable.get("value_type").text());
             let default = Some(self.constant(&ty, variable.get("value")))
                 .filter(|it| !it.is_null())
                 .unwrap_or_else(|| ty.blank());
@@ -74,11 +75,12 @@ impl Lowering<'_> {
                 .items()
                 .filter(move |it| (it.get("value_type").text() == "secret") == secret)
         };
-        (self.graph.env, self.graph.secrets, self.graph.conversation) = (
-            environment(false).map(declared).collect(),
-            environment(true).map(declared).collect(),
-            workflow.get("conversation_variables").items().map(declared).collect(),
-        );
+        let env = environment(false).map(declared).collect();
+        let secrets = environment(true).map(declared).collect();
+        let conversation = workflow.get("conversation_variables").items().map(declared).collect();
+        self.graph.env = env;
+        self.graph.secrets = secrets;
+        self.graph.conversation = conversation;
     }
 
     /// Adds the inputs of a start node or a trigger. Where there are several of those, none can be required.
@@ -134,7 +136,8 @@ impl Lowering<'_> {
         let chosen = node.get("visual_config");
         let time = chosen.get("time").filled().unwrap_or_else(|| "12:00 AM".into()).to_uppercase();
         let mut numbers = time.split([':', ' ']).filter_map(|part| part.parse::<u32>().ok());
-        let (hour, minute) = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
+        let hour = numbers.next().unwrap_or(0);
+        let minute = numbers.next().unwrap_or(0);
         let hour = if time.ends_with('M') { hour % 12 + if time.ends_with("PM") { 12 } else { 0 } } else { hour };
         let list = |key| {
             chosen

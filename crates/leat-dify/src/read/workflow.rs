@@ -10,7 +10,7 @@ use leat_core::step::Step;
 use leat_core::types::{Fields, fields};
 use leat_core::{Code, Name, Node, NodeId, Type};
 
-use super::references::Named;
+use super::references::NodeTarget;
 use super::variables::type_named;
 use super::{Data, Lowering, agent, conditions, http, logic, models, plugins};
 
@@ -47,18 +47,18 @@ const TYPES: &[(&str, ReadNode)] = &[
 ];
 
 /// A node as the file has it.
-struct Drawn<'y> {
+struct FileNode<'y> {
     id: Name,
     data: Data<'y>,
     container: Option<Name>,
     /// The position of each target, and the handle that leads to it.
     edges: Vec<(usize, &'y str)>,
-    /// Edges lead to it from the start. It is then lowered, unless it waits on a circle.
+    /// Whether it can be reached from the start. Such a node is lowered, unless it depends on a cycle.
     reached: bool,
     lowered: Option<NodeId>,
 }
 
-impl Drawn<'_> {
+impl FileNode<'_> {
     fn kind(&self) -> &str {
         self.data.get("type").text()
     }
@@ -87,8 +87,8 @@ impl Lowering<'_> {
             self.title = entry.title();
             self.declare_entry(entry.id.clone(), entry.data, entries.len() == 1);
         }
-        let (door, mut order) =
-            ((entries.len() > 1).then(|| self.choice_of_entry(entries.iter().map(|it| &drawn[*it].id))), Vec::new());
+        let door = (entries.len() > 1).then(|| self.choice_of_entry(entries.iter().map(|it| &drawn[*it].id)));
+        let mut order = Vec::new();
         self.place(&mut drawn, MAIN, entries.clone(), &mut order);
         for (case, entry) in entries.iter().enumerate() {
             if let (Some(door), Some(entry)) = (door, drawn[*entry].lowered) {
@@ -96,8 +96,8 @@ impl Lowering<'_> {
             }
         }
         for node in &drawn {
-            let named = node.lowered.map_or(Named::Unreachable(node.title()), |id| {
-                if node.is_entry() { Named::Entry } else { Named::Node(id) }
+            let named = node.lowered.map_or(NodeTarget::Unreachable(node.title()), |id| {
+                if node.is_entry() { NodeTarget::Entry } else { NodeTarget::Node(id) }
             });
             self.names.insert(node.id.clone(), named);
         }
@@ -108,13 +108,15 @@ impl Lowering<'_> {
         }
     }
 
-    fn drawn<'y>(&self, graph: Data<'y>) -> Vec<Drawn<'y>> {
-        let (mut drawn, mut positions) = (Vec::new(), HashMap::new());
+    fn drawn<'y>(&self, graph: Data<'y>) -> Vec<FileNode<'y>> {
+        let mut drawn = Vec::new();
+        let mut positions = HashMap::new();
         let is_note = |node: &Data<'_>| {
             node.get("type").text() == "custom-note" || node.get("data").get("type").text().is_empty()
         };
         for node in graph.get("nodes").items().filter(|node| !is_note(node)) {
-            let (id, data) = (node.get("id"), node.get("data"));
+            let id = node.get("id");
+            let data = node.get("data");
             if positions.contains_key(id.text()) {
                 self.error(
                     Code::DuplicateName,
@@ -131,7 +133,7 @@ impl Lowering<'_> {
                 .filled()
                 .or_else(|| marked("isInIteration", "iteration_id"))
                 .or_else(|| marked("isInLoop", "loop_id"));
-            drawn.push(Drawn { id: id.name(), data, container, edges: Vec::new(), reached: false, lowered: None });
+            drawn.push(FileNode { id: id.name(), data, container, edges: Vec::new(), reached: false, lowered: None });
         }
         // The editor leaves edges behind when their nodes are deleted.
         for edge in graph.get("edges").items() {
@@ -169,7 +171,13 @@ impl Lowering<'_> {
     }
 
     /// Adds the nodes that `roots` lead to, each after all that lead to it, and a container's own right after it.
-    fn place(&mut self, drawn: &mut [Drawn<'_>], block: BlockId, roots: Vec<usize>, order: &mut Vec<(usize, NodeId)>) {
+    fn place(
+        &mut self,
+        drawn: &mut [FileNode<'_>],
+        block: BlockId,
+        roots: Vec<usize>,
+        order: &mut Vec<(usize, NodeId)>,
+    ) {
         let mut incoming: HashMap<usize, usize> = roots.iter().map(|root| (*root, 0)).collect();
         let mut unvisited = roots.clone();
         while let Some(position) = unvisited.pop() {
@@ -182,7 +190,8 @@ impl Lowering<'_> {
         let mut ready: VecDeque<_> = roots.into_iter().filter(|root| incoming[root] == 0).collect();
         while let Some(position) = ready.pop_front() {
             let node = &drawn[position];
-            let (label, span) = (node.data.get("title").filled(), node.data.get("title").span);
+            let label = node.data.get("title").filled();
+            let span = node.data.get("title").span;
             let id = self.graph.add_node(
                 block,
                 Node { id: node.id.clone(), label, span, implicit: node.kind().ends_with("-start"), ..Node::default() },
@@ -200,7 +209,8 @@ impl Lowering<'_> {
         if let Some(stuck) =
             incoming.into_iter().filter(|(_, waiting)| *waiting > 0).map(|(position, _)| position).min()
         {
-            let (node, hint) = (&drawn[stuck], "remove the edge that leads back; to repeat steps, use a loop node");
+            let node = &drawn[stuck];
+            let hint = "remove the edge that leads back; to repeat steps, use a loop node";
             self.error(
                 Code::Cycle,
                 node.data.get("title").span,
@@ -210,7 +220,13 @@ impl Lowering<'_> {
         }
     }
 
-    fn place_body(&mut self, drawn: &mut [Drawn<'_>], container: usize, id: NodeId, order: &mut Vec<(usize, NodeId)>) {
+    fn place_body(
+        &mut self,
+        drawn: &mut [FileNode<'_>],
+        container: usize,
+        id: NodeId,
+        order: &mut Vec<(usize, NodeId)>,
+    ) {
         if self.graph.ancestry(id).count() > self.limits.nesting / 4 {
             return self.error(
                 Code::Limit,
@@ -219,7 +235,8 @@ impl Lowering<'_> {
                 leat_core::limits::raise("nesting"),
             );
         }
-        let (body, first) = (self.graph.add_block(id), drawn[container].data.get("start_node_id").text());
+        let body = self.graph.add_block(id);
+        let first = drawn[container].data.get("start_node_id").text();
         let inside: Vec<_> =
             (0..drawn.len()).filter(|it| drawn[*it].container.as_ref() == Some(&drawn[container].id)).collect();
         let starts = |it: &&usize| drawn[**it].kind().ends_with("-start") && !drawn[**it].edges.is_empty();
@@ -237,9 +254,9 @@ impl Lowering<'_> {
         }
     }
 
-    fn warn_of_the_unreachable(&self, drawn: &[Drawn<'_>]) {
-        let is_inside_another = |node: &Drawn<'_>| {
-            node.container.iter().any(|id| matches!(self.names.get(id), Some(Named::Unreachable(_))))
+    fn warn_of_the_unreachable(&self, drawn: &[FileNode<'_>]) {
+        let is_inside_another = |node: &FileNode<'_>| {
+            node.container.iter().any(|id| matches!(self.names.get(id), Some(NodeTarget::Unreachable(_))))
         };
         for node in
             drawn.iter().filter(|node| !node.reached && !node.kind().ends_with("-start") && !is_inside_another(node))
@@ -254,7 +271,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn node(&mut self, drawn: &Drawn<'_>, id: NodeId) {
+    fn node(&mut self, drawn: &FileNode<'_>, id: NodeId) {
         let data = drawn.data;
         self.title = drawn.title();
         let Some((type_name, read)) = TYPES.iter().find(|(name, _)| *name == drawn.kind()) else {
@@ -268,7 +285,8 @@ impl Lowering<'_> {
             };
             return self.error(Code::Unsupported, data.get("type").span, message, hint);
         };
-        (self.graph[id].type_name, self.graph[id].fields) = (type_name, Some(Fields::new()));
+        self.graph[id].type_name = type_name;
+        self.graph[id].fields = Some(Fields::new());
         self.recovery(data, id);
         let step = read(self, data, id);
         let node = &mut self.graph[id];
@@ -293,15 +311,16 @@ impl Lowering<'_> {
             "default-value" => OnError::Continue(data.get("default_value").items().map(default).collect()),
             _ => OnError::Fail,
         };
-        let (node, retry) = (&mut self.graph[id], data.get("retry_config"));
+        let node = &mut self.graph[id];
+        let retry = data.get("retry_config");
         let usual = match node.type_name {
             "http-request" => "HttpRequestNodeError",
             "code" => "CodeExecutionError",
             "tool" => "ToolInvokeError",
             _ => "InvokeError",
         };
-        (node.on_error, node.error_fields) =
-            (on_error, ErrorFields::Typed { usual, for_status: "HTTPResponseCodeError" });
+        node.on_error = on_error;
+        node.error_fields = ErrorFields::Typed { usual, for_status: "HTTPResponseCodeError" };
         if retry.get("retry_enabled").or(retry.get("enabled")).is_on() {
             let [max_retries, interval_ms] =
                 ["max_retries", "retry_interval"].map(|key| retry.get(key).count().unwrap_or(0));
@@ -314,8 +333,9 @@ impl Lowering<'_> {
         }
     }
 
-    fn edges(&mut self, drawn: &[Drawn<'_>], position: usize, from: NodeId) {
-        let (node, cases) = (&drawn[position], case_handles(drawn[position].data));
+    fn edges(&mut self, drawn: &[FileNode<'_>], position: usize, from: NodeId) {
+        let node = &drawn[position];
+        let cases = case_handles(drawn[position].data);
         for (target, handle) in &node.edges {
             let port = match cases.iter().position(|case| case == handle) {
                 Some(case) => Port::Case(case),

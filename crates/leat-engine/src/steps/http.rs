@@ -35,7 +35,8 @@ pub fn request(http: &Http, scope: &Scope<'_>) -> Result<HttpRequest, Failure> {
         Body::Multipart(fields) => {
             let mut parts = Vec::new();
             for (name, value) in fields {
-                let (name, value) = (scope.text(name)?, scope.eval(value)?);
+                let name = scope.text(name)?;
+                let value = scope.eval(value)?;
                 // A list of files is a part for each, and a file that was not given is none.
                 let values = File::all_in(&value)
                     .map_or_else(|| vec![value], |files| files.into_iter().map(Value::from).collect());

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use leat_core::effect::{Failure, FailureKind, History, Message, ModelReply, ModelRequest, Request, Role, Usage};
+use leat_core::fence::{FenceFilter, REASONING};
 use leat_core::schema::Schema;
-use leat_core::sieve::{REASONING, Sieve};
 use leat_core::step::{Llm, Prompt, Reading};
 use leat_core::{Map, Value, map, print, reply};
 
@@ -13,7 +13,7 @@ use crate::scope::Scope;
 
 /// What one attempt remembers from call to call.
 #[derive(Default)]
-pub struct Exchange {
+pub struct AttemptState {
     repairing: bool,
     usage: Usage,
 }
@@ -23,7 +23,9 @@ pub fn request(llm: &Llm, scope: &Scope<'_>) -> Result<ModelRequest, Failure> {
     for (role, prompt) in &llm.messages {
         let text = match prompt {
             Prompt::Text(text) => scope.text(text)?,
-            Prompt::Jinja(render) => render.template.render(&scope.bindings(&render.variables)?.into())?.into(),
+            Prompt::Jinja(render) => {
+                render.template.compiled.render(&scope.bindings(&render.variables)?.into())?.into()
+            }
         };
         messages.extend(Some(Message::new(*role, text)).filter(|message| !message.text.is_empty()));
     }
@@ -61,7 +63,7 @@ pub fn request(llm: &Llm, scope: &Scope<'_>) -> Result<ModelRequest, Failure> {
     })
 }
 
-/// Makes one message of them all, and says where in it the `turns` are.
+/// Joins the messages into one, and records where the earlier `turns` are in it.
 fn join(messages: &mut Vec<Message>, turns: Range<usize>) -> History {
     let bytes = |messages: &[Message]| messages.iter().map(|message| message.text.len() + "\n".len()).sum::<usize>();
     let turn_bytes = messages[turns.clone()].chunk_by(|_, next| next.role != Role::User).map(bytes).collect();
@@ -76,7 +78,7 @@ pub fn progress(
     llm: &Llm,
     routes: &[Map],
     mut request: ModelRequest,
-    mut exchange: Exchange,
+    mut exchange: AttemptState,
     reply: ModelReply,
 ) -> Result<Progress, Failure> {
     exchange.usage += reply.usage;
@@ -85,7 +87,7 @@ pub fn progress(
         Reading::Class => return Ok(Progress::Done(reading::class(routes, result, exchange.usage))),
         Reading::Parameters(wanted) => return Ok(Progress::Done(reading::parameters(wanted, result, exchange.usage))),
         Reading::Chat { separated: true } => {
-            let (text, thoughts) = Sieve::sift(request.hidden, &reply.text);
+            let (text, thoughts) = FenceFilter::split(request.hidden, &reply.text);
             (text.into(), thoughts.iter().map(|(_, thought)| thought.trim()).collect::<Vec<_>>().join("\n"))
         }
         Reading::Chat { separated: false } => (reply.text.clone(), String::new()),
@@ -117,7 +119,7 @@ pub fn progress(
             let repair = format!(include_str!("repair.txt"), fault = fault, schema = schema.json);
             request.messages.extend((!result.trim().is_empty()).then(|| Message::new(Role::Assistant, result)));
             request.messages.push(Message::new(Role::User, repair));
-            Ok(Progress::Again(Request::Model(request), Exchange { repairing: true, ..exchange }))
+            Ok(Progress::Again(Request::Model(request), AttemptState { repairing: true, ..exchange }))
         }
     }
 }

@@ -15,10 +15,11 @@ use leat_core::{Map, Node, map};
 use crate::frame::Call;
 use crate::scope::Scope;
 
+#[expect(clippy::large_enum_variant, reason = "it is returned, and never kept")]
 pub enum Progress {
     Done(Map),
     /// The same attempt needs one more call.
-    Again(Request, llm::Exchange),
+    Again(Request, llm::AttemptState),
 }
 
 pub fn request(step: &Step, scope: &Scope<'_>) -> Result<Request, Failure> {
@@ -89,6 +90,6 @@ pub fn interpret(node: &Node, scope: &Scope<'_>, call: Call, outcome: Outcome) -
                 map! { "text" => if scope.eval(file)?.as_array().is_some() { texts.clone() } else { first() } },
             ))
         }
-        _ => Err(Failure::misdelivered()),
+        _ => Err(Failure::wrong_outcome()),
     }
 }

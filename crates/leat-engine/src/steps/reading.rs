@@ -1,4 +1,4 @@
-//! Reading a class, or some parameters, out of a model's reply. Neither fails: a step goes on with what it has.
+//! Reads a class, or some parameters, from a model's reply. A bad reply gives defaults, not a failure.
 
 use leat_core::effect::Usage;
 use leat_core::input::Input;
@@ -13,7 +13,8 @@ pub fn class(classes: &[Map], reply: &str, usage: Usage) -> Map {
     let text = |class: &Map, key: &str| class.get(key).map(print::text).unwrap_or_default().trim().to_lowercase();
     let named = |key| classes.iter().find(|class| given.contains(&text(class, key)));
     let mentioned = || {
-        let (reply, names) = (reply.to_lowercase(), classes.iter().map(|class| (text(class, "class_name"), class)));
+        let reply = reply.to_lowercase();
+        let names = classes.iter().map(|class| (text(class, "class_name"), class));
         names
             .filter(|(name, _)| reply.contains(name))
             .min_by_key(|(name, _)| std::cmp::Reverse(name.len()))
@@ -36,8 +37,8 @@ pub fn parameters(wanted: &[Input], reply: &str, usage: Usage) -> Map {
     let names_one = |json: &Value| wanted.iter().any(|it| json.get(&it.name).is_some());
     let object = find_json(reply, '{');
     let json = object.clone().filter(names_one).or_else(bare_list).or(object);
-    let (mut fields, mut faults) =
-        (Map::new(), Vec::from_iter(json.is_none().then(|| "the reply holds no JSON".to_owned())));
+    let mut fields = Map::new();
+    let mut faults = Vec::from_iter(json.is_none().then(|| "the reply holds no JSON".to_owned()));
     for parameter in wanted {
         let value = match json.as_ref().map(|json| json.get(&parameter.name).unwrap_or(&Value::Null)) {
             Some(Value::Null) if parameter.required => Err("is missing".into()),

@@ -1,4 +1,4 @@
-//! Filling in a URL, so that a value can be no more than the part that it stands for.
+//! Fills in a URL. Each value is encoded, so that it cannot change any other part of the URL.
 
 use leat_core::effect::Failure;
 use leat_core::expr::{Part, Root, Template};
@@ -8,7 +8,8 @@ use crate::scope::Scope;
 
 /// The URL, and whether its host is the author's choice. Only if it is `open` may data give the host.
 pub fn fill(template: &Template, open: bool, scope: &Scope<'_>) -> Result<(String, bool), Failure> {
-    let (mut url, mut trusted) = (String::with_capacity(128), true);
+    let mut url = String::with_capacity(128);
+    let mut trusted = true;
     for (index, part) in template.parts.iter().enumerate() {
         let reference = match part {
             Part::Text(text) => {
@@ -23,7 +24,8 @@ pub fn fill(template: &Template, open: bool, scope: &Scope<'_>) -> Result<(Strin
         };
         let text = print::text(&scope.read(reference)?);
         let refuse = |place| {
-            let (name, text) = (scope.run.graph.spell(reference), print::excerpt(&text, 60));
+            let name = scope.run.graph.spell(reference);
+            let text = print::excerpt(&text, 60);
             Err(Failure::fatal(format!("`{name}` is \"{text}\", which cannot be part of a URL's {place}")))
         };
         let in_host = open && !url.split_once("://").is_some_and(|(_, rest)| rest.contains(['/', '?', '#']));
@@ -51,7 +53,7 @@ pub fn fill(template: &Template, open: bool, scope: &Scope<'_>) -> Result<(Strin
             // As reader services take it.
             url.push_str(text.trim());
         } else if matches!(&*text, "." | "..") && in_path && url.ends_with(['/', '.']) {
-            // No encoding hides these from a server, which would take them for a move to another path.
+            // Servers read `.` and `..` as moves to another path, even when they are percent-encoded.
             return refuse("path");
         } else {
             url.extend(print::url_encoded(&text));

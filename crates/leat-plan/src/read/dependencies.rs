@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use leat_core::diagnostic::suggest;
 use leat_core::{Code, Diagnostic, Name, Value, print};
 
-use super::{Place, Reading};
+use super::{Place, PlanReader};
 use crate::{Task, items};
 
 const KEYS: [&str; 2] = ["depends_on", "context.depends_on"];
@@ -33,7 +33,7 @@ fn mentions_a_task(text: &str, own: &str, positions: &HashMap<Name, usize>) -> b
     words.any(|word| positions.contains_key(word) || stem(word) == stem(own))
 }
 
-impl Reading {
+impl PlanReader {
     pub(super) fn dependencies(
         &mut self,
         task: &Task,
@@ -49,7 +49,8 @@ impl Reading {
                     found.insert(*position);
                     continue;
                 }
-                let (named, place) = (print::text(entry), (*file, format!("{base}{pointer}")));
+                let named = print::text(entry);
+                let place = (*file, format!("{base}{pointer}"));
                 if KEYS.contains(&key) {
                     let mut ids = Vec::from_iter(positions.keys().map(|id| &**id));
                     ids.sort_by_key(|id| positions[*id]);

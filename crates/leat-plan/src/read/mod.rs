@@ -21,7 +21,7 @@ pub fn task_file(id: &str) -> String {
 /// A value's file, and its JSON Pointer there.
 type Place = (usize, String);
 
-struct Reading {
+struct PlanReader {
     findings: Findings,
     /// By file, like the findings.
     indexes: Vec<json::Index>,
@@ -36,7 +36,7 @@ pub fn read(
     present: &[String],
     strict: bool,
 ) -> (Option<Plan>, Findings) {
-    let mut reading = Reading { findings: Vec::new(), indexes: Vec::new(), strict };
+    let mut reading = PlanReader { findings: Vec::new(), indexes: Vec::new(), strict };
     let plan = reading.plan(overview, open, present);
     reading.findings.iter_mut().for_each(|(_, found)| found.sort_by_key(|diagnostic| diagnostic.span.start));
     let is_sound = !reading.findings.iter().flat_map(|(_, found)| found).any(Diagnostic::is_error);
@@ -50,7 +50,7 @@ pub fn drives_execution(pointer: &str) -> bool {
     dependencies::is_key(&path) || matches!(&*path, "task_ids" | "tasks" | "id" | "context" | "files" | "status")
 }
 
-impl Reading {
+impl PlanReader {
     fn report(
         &mut self,
         kind: fn(Code, Span, String) -> Diagnostic,
@@ -64,7 +64,8 @@ impl Reading {
     }
 
     fn parse(&mut self, source: Source) -> Option<(Value, Place)> {
-        let (parsed, place) = (Value::from_json(&source.text), (self.findings.len(), String::new()));
+        let parsed = Value::from_json(&source.text);
+        let place = (self.findings.len(), String::new());
         let fault = match &parsed {
             Ok(Value::Object(_)) => None,
             Ok(other) => Some((0, format!("expected an object, found {}", other.kind()))),
@@ -159,7 +160,8 @@ impl Reading {
                 "the ids are what counts",
             );
         }
-        let (mut positions, mut found) = (HashMap::new(), Vec::new());
+        let mut positions = HashMap::new();
+        let mut found = Vec::new();
         for (position, id) in ids.iter().enumerate() {
             let listed = (0, if is_old { format!("/tasks/{position}/id") } else { format!("/task_ids/{position}") });
             let Some(id) = self.id(id, &listed, &positions) else { continue };
@@ -222,8 +224,8 @@ impl Reading {
 
     fn task(&mut self, id: Name, json: Value, place @ (file, base): &Place, positions: &HashMap<Name, usize>) -> Task {
         self.hold_to_schema(schema::of_task(&json), place);
-        let (mut task, at) =
-            (Task { id, json, depends_on: Vec::new() }, |pointer: &str| (*file, format!("{base}/{pointer}")));
+        let mut task = Task { id, json, depends_on: Vec::new() };
+        let at = |pointer: &str| (*file, format!("{base}/{pointer}"));
         if task.at("id").is_some_and(|own| own.as_str() != Some(&task.id)) {
             let message = format!("this is the file of `{}`, and its id is `{}`", task.id, task.text("id"));
             self.report(Diagnostic::error, Code::BadName, &at("id"), message, "make the two the same");

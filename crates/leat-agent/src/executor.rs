@@ -1,4 +1,4 @@
-//! What a turn's script can do: begin steps, start effects, and wait for their outcomes.
+//! Connects a turn's async code to its machine: it begins steps, starts effects and waits for their outcomes.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::future::poll_fn;
@@ -6,16 +6,16 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 
 use leat_core::agent::part;
-use leat_core::effect::{Failure, Outcome, Request};
+use leat_core::effect::{EffectKey, Failure, Outcome, Request};
 use leat_core::machine::{Action, Effect, EffectId, End, Event, Fault, Segment, Start, StepId};
 use leat_core::{Graph, Limits, Map, NodeId, Value};
 
 #[derive(Clone)]
-pub struct Stage {
+pub struct Executor {
     graph: Arc<Graph>,
     limits: Limits,
     run_id: Arc<str>,
-    /// Only ever locked by the one thread that polls the script.
+    /// Only ever locked by the one thread that polls the turn.
     shared: Arc<Mutex<Shared>>,
 }
 
@@ -29,7 +29,7 @@ struct Shared {
 
 /// One execution of a part of the turn.
 pub struct Step<'a> {
-    stage: &'a Stage,
+    executor: &'a Executor,
     id: StepId,
     node: NodeId,
     path: String,
@@ -37,9 +37,9 @@ pub struct Step<'a> {
     effects: u32,
 }
 
-impl Stage {
-    pub fn new(graph: Arc<Graph>, start: &Start) -> Stage {
-        Stage { graph, limits: start.limits.clone(), run_id: start.run_id().into(), shared: Arc::default() }
+impl Executor {
+    pub fn new(graph: Arc<Graph>, start: &Start) -> Executor {
+        Executor { graph, limits: start.limits.clone(), run_id: start.run_id().into(), shared: Arc::default() }
     }
 
     fn shared(&self) -> MutexGuard<'_, Shared> {
@@ -62,13 +62,13 @@ impl Stage {
         self.act(Action::Say(Segment::Text(text.into())));
     }
 
-    /// `place` tells the executions of one part apart, whatever the order of outcomes.
+    /// Begins a step. `place` must be unique among this part's steps, and must not depend on the order of outcomes.
     pub fn begin(&self, part: &str, place: impl std::fmt::Display) -> Step<'_> {
         let find = |id: &str| self.graph.node_ids().find(|node| &*self.graph[*node].id == id);
         self.begin_at(find(part).expect("a turn's graph has each part that its settings need"), place)
     }
 
-    /// A flow may have the name of a part, so tools are looked for among those that follow the parts.
+    /// Begins a tool's step. A tool may have the same name as a part, so only the nodes after the parts are searched.
     pub fn begin_tool(&self, name: &str, place: &str) -> Step<'_> {
         let tools = self.graph.node_ids().skip_while(|node| &*self.graph[*node].id != part::ANSWER).skip(1);
         match tools.into_iter().find(|node| &*self.graph[*node].id == name) {
@@ -82,24 +82,25 @@ impl Stage {
         let id = StepId(shared.steps);
         shared.steps += 1;
         shared.actions.push_back(Action::Event(Event::Started { step: id, node, within: None }));
-        Step { stage: self, id, node, path: format!("{}[{place}]", self.graph[node].id), attempts: 1, effects: 0 }
+        Step { executor: self, id, node, path: format!("{}[{place}]", self.graph[node].id), attempts: 1, effects: 0 }
     }
 }
 
 impl Step<'_> {
-    /// Makes a call, again if its node's rule says so. Its text is shown as it arrives if it is `live`.
+    /// Makes a call, with the retries that its node allows. If `live`, the reply's text is streamed to the user.
     pub async fn call(&mut self, request: Request, live: bool) -> Result<Outcome, Failure> {
-        let (stage, node) = (self.stage, &self.stage.graph[self.node]);
+        let executor = self.executor;
+        let node = &self.executor.graph[self.node];
         loop {
             let failure = match self.effect(request.clone(), live).await {
                 Outcome::Failed(failure) => failure,
                 outcome => return Ok(outcome),
             };
-            let call = format!("{} {}", stage.run_id, self.path);
-            let Some(wait_ms) = node.retry.wait_ms(self.attempts, &failure, &stage.limits, &call) else {
+            let call = format!("{} {}", executor.run_id, self.path);
+            let Some(wait_ms) = node.retry.wait_ms(self.attempts, &failure, &executor.limits, &call) else {
                 return Err(failure);
             };
-            stage.act(Action::Event(Event::Retrying { step: self.id, failure, wait_ms }));
+            executor.act(Action::Event(Event::Retrying { step: self.id, failure, wait_ms }));
             self.effect(Request::Timer { ms: wait_ms }, false).await;
             self.attempts += 1;
         }
@@ -108,19 +109,20 @@ impl Step<'_> {
     async fn effect(&mut self, request: Request, live: bool) -> Outcome {
         self.effects += 1;
         let id = {
-            let mut shared = self.stage.shared();
-            let (id, key) = (EffectId(shared.effects), format!("{}#{}", self.path, self.effects));
+            let mut shared = self.executor.shared();
+            let id = EffectId(shared.effects);
+            let key = EffectKey { step: self.path.as_str().into(), number: self.effects };
             shared.effects += 1;
             shared.actions.push_back(Action::Start(Effect { id, step: self.id, node: self.node, key, request }));
             shared.actions.extend(live.then_some(Action::Say(Segment::Live(id))));
             id
         };
-        poll_fn(|_| self.stage.shared().outcomes.remove(&id).map_or(Poll::Pending, Poll::Ready)).await
+        poll_fn(|_| self.executor.shared().outcomes.remove(&id).map_or(Poll::Pending, Poll::Ready)).await
     }
 
     /// Its fields in a dry run.
     pub fn placeholders(&self) -> Map {
-        self.stage.graph[self.node].placeholders()
+        self.executor.graph[self.node].placeholders()
     }
 
     pub fn succeed(self, fields: Map) {
@@ -138,12 +140,13 @@ impl Step<'_> {
     }
 
     fn end(&self, inputs: Value, end: End) {
-        self.stage.act(Action::Event(Event::Ended { step: self.id, inputs, end }));
+        self.executor.act(Action::Event(Event::Ended { step: self.id, inputs, end }));
     }
 }
 
-/// Runs all at once, and gives their results in order. It needs no waker, since the whole script is polled each time.
-pub async fn together<T>(all: Vec<impl Future<Output = T>>) -> Vec<T> {
+/// Runs the futures concurrently, and gives their results in order. It needs no waker, since the whole turn is polled
+/// each time.
+pub async fn join_all<T>(all: Vec<impl Future<Output = T>>) -> Vec<T> {
     let mut all: Vec<_> = all.into_iter().map(|future| (Box::pin(future), None)).collect();
     poll_fn(|context| {
         for (future, result) in all.iter_mut().filter(|(_, result)| result.is_none()) {

@@ -1,4 +1,5 @@
-//! The small calls around an answer. None of them can fail a turn.
+//! Model calls beside the main one: greeting, clarifying, splitting a query and suggesting.
+//! None of them can fail a turn.
 
 use leat_core::agent::part;
 use leat_core::effect::{Failure, Message, ModelRequest, Outcome, Request, Role};
@@ -6,19 +7,19 @@ use leat_core::reply::{find_json, split_reasoning};
 use leat_core::{Name, Type, Value, map};
 
 use crate::prompt;
-use crate::turn::Script;
+use crate::turn::TurnContext;
 
-const MOST_SUGGESTIONS: usize = 4;
-const MOST_QUERIES: usize = 5;
+const MAX_SUGGESTIONS: usize = 4;
+const MAX_QUERIES: usize = 5;
 
-impl Script<'_> {
+impl TurnContext<'_> {
     pub async fn greeting(&self) -> Name {
         let fixed = self.settings.greeting.clone().unwrap_or_default();
         if !self.settings.auto_greeting || !self.start.history.is_empty() {
             return fixed;
         }
         let messages = prompt::identity(self.settings).into_iter().chain([Message::new(Role::User, prompt::GREET)]);
-        let written = self.aside(part::GREET, "0", self.request(messages.collect()), "text").await;
+        let written = self.side_call(part::GREET, "0", self.request(messages.collect()), "text").await;
         lines(written, 1).pop().unwrap_or(fixed)
     }
 
@@ -26,45 +27,46 @@ impl Script<'_> {
         if !self.settings.ambiguity_check || self.start.history.last().is_some_and(|turn| turn.extras.clarifying) {
             return None;
         }
-        let request = self.about_the_conversation(prompt::CLARIFY, &self.query, None);
-        lines(self.aside_in_json(part::CLARIFY, "0", request, ("question", Type::String)).await, 1).pop()
+        let request = self.transcript_request(prompt::CLARIFY, &self.query, None);
+        lines(self.json_side_call(part::CLARIFY, "0", request, ("question", Type::String)).await, 1).pop()
     }
 
-    /// At least the question itself.
+    /// The search queries for a question. If the model gives none, the question itself is the query.
     pub async fn queries(&self, question: &str, place: &str) -> Vec<Name> {
-        let request = self.about_the_conversation(prompt::SPLIT, question, None);
-        let queries = self.aside_in_json(part::SPLIT, place, request, ("queries", Type::array(Type::String))).await;
-        Some(lines(queries, MOST_QUERIES)).filter(|it| !it.is_empty()).unwrap_or_else(|| vec![question.into()])
+        let request = self.transcript_request(prompt::SPLIT, question, None);
+        let queries = self.json_side_call(part::SPLIT, place, request, ("queries", Type::array(Type::String))).await;
+        Some(lines(queries, MAX_QUERIES)).filter(|it| !it.is_empty()).unwrap_or_else(|| vec![question.into()])
     }
 
     pub async fn suggestions(&self, answer: &str) -> Vec<Name> {
         let instruction = self.settings.suggest_prompt.as_deref().unwrap_or(prompt::SUGGEST);
         let instruction = format!("{instruction}\n{}", prompt::SUGGEST_FORMAT);
-        let request = self.about_the_conversation(&instruction, &self.query, Some(answer));
+        let request = self.transcript_request(&instruction, &self.query, Some(answer));
         let field = ("suggestions", Type::array(Type::String));
-        lines(self.aside_in_json(part::SUGGEST, "0", request, field).await, MOST_SUGGESTIONS)
+        lines(self.json_side_call(part::SUGGEST, "0", request, field).await, MAX_SUGGESTIONS)
     }
 
     /// The conversation goes as a transcript, so that the model judges it and does not carry it on.
-    fn about_the_conversation(&self, instruction: &str, query: &str, answer: Option<&str>) -> ModelRequest {
-        let mut said = self.remembered((self.settings.history_window as usize).min(6));
-        said.retain(|message| message.role != Role::Tool && message.tool_calls.is_empty());
-        said.push(Message::new(Role::User, query));
-        said.extend(answer.map(|answer| Message::new(Role::Assistant, answer)));
-        let transcript: Vec<_> = said.iter().map(|it| format!("{}: {}", it.role.name(), it.text)).collect();
+    fn transcript_request(&self, instruction: &str, query: &str, answer: Option<&str>) -> ModelRequest {
+        let mut messages = self.history_messages((self.settings.history_window as usize).min(6));
+        messages.retain(|message| message.role != Role::Tool && message.tool_calls.is_empty());
+        messages.push(Message::new(Role::User, query));
+        messages.extend(answer.map(|answer| Message::new(Role::Assistant, answer)));
+        let transcript: Vec<_> = messages.iter().map(|it| format!("{}: {}", it.role.name(), it.text)).collect();
         let system = prompt::paragraphs([&*self.settings.soul, &self.settings.task, instruction]);
         self.request(vec![Message::new(Role::System, system), Message::new(Role::User, transcript.join("\n"))])
     }
 
-    async fn aside_in_json(&self, part: &str, place: &str, request: ModelRequest, (field, ty): (&str, Type)) -> Value {
+    async fn json_side_call(&self, part: &str, place: &str, request: ModelRequest, (field, ty): (&str, Type)) -> Value {
         let properties = map! { field => ty.json_schema() };
         let schema = map! { "type" => "object", "properties" => properties, "required" => vec![field.into()] };
-        self.aside(part, place, ModelRequest { schema: Some(schema.into()), ..request }, field).await
+        self.side_call(part, place, ModelRequest { schema: Some(schema.into()), ..request }, field).await
     }
 
     /// The one field that the call gives. Null if it fails, and in a dry run.
-    async fn aside(&self, part: &str, place: &str, request: ModelRequest, field: &str) -> Value {
-        let (mut step, in_json) = (self.stage.begin(part, place), request.schema.is_some());
+    async fn side_call(&self, part: &str, place: &str, request: ModelRequest, field: &str) -> Value {
+        let mut step = self.executor.begin(part, place);
+        let in_json = request.schema.is_some();
         let value = step.call(Request::Model(request), false).await.and_then(|outcome| match outcome {
             Outcome::Model(reply) if in_json => {
                 let text = split_reasoning(&reply.text).1;
@@ -85,11 +87,11 @@ impl Script<'_> {
 }
 
 /// The first few different texts that are not blank, of a list or of one text.
-fn lines(value: Value, most: usize) -> Vec<Name> {
+fn lines(value: Value, max: usize) -> Vec<Name> {
     let mut lines = Vec::<Name>::new();
     for line in value.as_array().unwrap_or(std::slice::from_ref(&value)).iter().filter_map(Value::as_str).map(str::trim)
     {
-        if lines.len() < most && !line.is_empty() && !lines.iter().any(|it| &**it == line) {
+        if lines.len() < max && !line.is_empty() && !lines.iter().any(|it| &**it == line) {
             lines.push(line.into());
         }
     }
