@@ -4,7 +4,7 @@ use leat_core::Value;
 use leat_core::agent::Settings;
 
 use crate::sql::{Cell, Row, cells};
-use crate::{Db, Result, now, values};
+use crate::{Db, KeyKind, Result, now};
 
 #[derive(Clone, Debug)]
 pub struct Revision {
@@ -34,29 +34,33 @@ impl Db<'_> {
     }
 
     fn revisions_where(&self, condition: &str, parameters: &[Cell<'_>]) -> Result<Vec<Revision>> {
-        let read = |mut row: Row| {
-            let (name, number, at, cause) = (row.text(), row.integer(), row.integer(), row.text());
-            let settings = row.maybe_text().map(|json| values::parse(json.as_bytes())).transpose()?;
-            Ok(Revision { name, number, at, cause, settings: settings.map(|it| it.to_record()).transpose()? })
-        };
         let select = format!("SELECT name, revision, at, cause, settings FROM agent_revisions WHERE {condition}");
-        self.sql.query(&select, parameters)?.into_iter().map(read).collect()
+        self.all(&select, parameters, |row| {
+            Ok(Revision {
+                name: row.text()?,
+                number: row.integer()?,
+                at: row.integer()?,
+                cause: row.text()?,
+                settings: row.nullable(|row| Ok(row.json()?.to_record()?))?,
+            })
+        })
     }
 
     pub fn add_revision(&self, name: &str, cause: &str, settings: Option<Settings>) -> Result<Revision> {
-        let (number, at) = (self.newest_revision(name)?.map_or(1, |newest| newest.number + 1), now());
+        let number = self.newest_revision(name)?.map_or(1, |newest| newest.number + 1);
+        let at = now();
         let json = settings.as_ref().map(|it| Value::from(it.changes_from(&Settings::default())).to_string());
         let insert = "INSERT INTO agent_revisions (name, revision, at, cause, settings) VALUES (?1, ?2, ?3, ?4, ?5)";
         self.sql.execute(insert, cells![name, number, at, cause, json])?;
         if settings.is_none() {
-            // Or they would open a later agent of the same name.
-            self.sql.execute("DELETE FROM keys WHERE kind = 'link' AND app = ?1", cells![name])?;
+            // Its links go too, or they would open a later agent of the same name.
+            self.sql.execute("DELETE FROM keys WHERE kind = ?1 AND app = ?2", cells![KeyKind::Link.name(), name])?;
         }
         Ok(Revision { name: name.into(), number, at, cause: cause.into(), settings })
     }
 
     pub fn applied_file(&self, file: &str) -> Result<Option<String>> {
-        Ok(self.sql.query_one("SELECT hash FROM agent_files WHERE file = ?1", cells![file])?.map(|mut row| row.text()))
+        self.first("SELECT hash FROM agent_files WHERE file = ?1", cells![file], Row::text)
     }
 
     pub fn note_applied_file(&self, file: &str, hash: &str) -> Result<()> {

@@ -18,15 +18,19 @@ impl Db<'_> {
         let Some(mut earlier) = self.sql.query_one(select, cells![fingerprint])?.filter(|_| !afresh) else {
             return self.begin_new_batch(fingerprint).map(Some);
         };
-        let (owner, id, after_run) = (earlier.text(), earlier.text(), earlier.integer());
+        let owner = earlier.text()?;
+        let id = earlier.text()?;
+        let after_run = earlier.integer()?;
         if self.sql.is_alive(&owner)? {
             return Ok(None);
         }
-        self.sql.execute("UPDATE batches SET owner = ?2 WHERE fingerprint = ?1", cells![fingerprint, self.sql.me()])?;
+        self.sql.execute(
+            "UPDATE batches SET owner = ?2 WHERE fingerprint = ?1",
+            cells![fingerprint, self.sql.process_name()],
+        )?;
         let select = "SELECT batch_row, key FROM runs WHERE key > ?1 AND batch_row IS NOT NULL";
-        let runs = self.sql.query(select, cells![after_run])?.into_iter();
-        let earlier_runs = Some(runs.map(|mut row| (row.text(), RunKey(row.integer()))).collect());
-        Ok(Some(BegunBatch { id, earlier_runs }))
+        let runs = self.all(select, cells![after_run], |row| Ok((row.text()?, RunKey(row.integer()?))))?;
+        Ok(Some(BegunBatch { id, earlier_runs: Some(runs) }))
     }
 
     fn begin_new_batch(&self, fingerprint: &str) -> Result<BegunBatch> {
@@ -34,7 +38,7 @@ impl Db<'_> {
         let upsert = "INSERT INTO batches (fingerprint, id, owner, after_run)
             VALUES (?1, ?2, ?3, (SELECT coalesce(max(key), 0) FROM runs))
             ON CONFLICT (fingerprint) DO UPDATE SET id = ?2, owner = ?3, after_run = excluded.after_run";
-        self.sql.execute(upsert, cells![fingerprint, &id, self.sql.me()])?;
+        self.sql.execute(upsert, cells![fingerprint, &id, self.sql.process_name()])?;
         Ok(BegunBatch { id, earlier_runs: None })
     }
 

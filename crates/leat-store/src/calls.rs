@@ -1,26 +1,26 @@
 //! The open effects of runs that the workers have, and the text that models give meanwhile.
 
 use leat_core::Value;
-use leat_core::effect::Outcome;
+use leat_core::effect::{EffectKey, Outcome};
 
-use crate::sql::{Row, cells};
+use crate::sql::cells;
 use crate::{Db, Handover, Result, RunKey};
 
 /// A lease also lapses while the database is away, so its holder gets this long to show that it is alive.
 const LAST_CHANCE_MS: i64 = 4000;
 
 pub struct NewCall {
-    pub effect: String,
+    pub effect: EffectKey,
     pub edition: i64,
     pub request_hash: String,
-    /// If it is a timer.
+    /// How long it waits, if it is a timer.
     pub ms: Option<u64>,
 }
 
 pub struct Call {
     pub key: i64,
-    pub effect: String,
-    /// Once it is due.
+    pub effect: EffectKey,
+    /// `None` until the outcome is due.
     pub outcome: Option<Value>,
     /// Some of its text has gone out.
     pub has_spoken: bool,
@@ -29,9 +29,9 @@ pub struct Call {
 /// What a run waits for.
 #[derive(Default)]
 pub struct Awaited {
-    /// The keys of those that need a worker, oldest first.
+    /// The keys of the calls that need a worker, oldest first.
     pub calls: Vec<i64>,
-    /// Until the next outcome is due.
+    /// The time until the next outcome is due.
     pub wait_ms: Option<i64>,
 }
 
@@ -39,7 +39,7 @@ pub struct Awaited {
 #[derive(Clone)]
 pub struct Lease {
     pub handover: Handover,
-    pub effect: String,
+    pub effect: EffectKey,
     call: i64,
     attempt: i64,
 }
@@ -52,25 +52,27 @@ pub enum Leasing {
 }
 
 /// A piece of a call's text.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Text {
-    pub effect: String,
+    pub effect: EffectKey,
     /// How many bytes come before it.
     pub start: usize,
     pub text: String,
 }
 
 impl Db<'_> {
-    /// Those that are due come first, in the order in which they became so.
+    /// A run's open calls, in the order in which their outcomes are due. Those with no outcome come last.
     pub fn calls(&self, run: RunKey) -> Result<Vec<Call>> {
         let select = "SELECT key, effect, CASE WHEN due_at <= now_ms() THEN outcome END, has_spoken FROM calls
             WHERE run = ?1 ORDER BY due_at, key";
-        let read = |mut row: Row| {
-            let (key, effect) = (row.integer(), row.text());
-            let outcome = row.maybe_text().map(|json| self.unpack(&json)).transpose()?;
-            Ok(Call { key, effect, outcome, has_spoken: row.integer() == 1 })
-        };
-        self.sql.query(select, cells![run.0])?.into_iter().map(read).collect()
+        self.all(select, cells![run.0], |row| {
+            Ok(Call {
+                key: row.integer()?,
+                effect: row.parsed()?,
+                outcome: row.nullable(|row| self.unpack(&row.text()?))?,
+                has_spoken: row.boolean()?,
+            })
+        })
     }
 
     pub fn open_call(&self, run: RunKey, NewCall { effect, edition, request_hash, ms }: &NewCall) -> Result<()> {
@@ -78,7 +80,7 @@ impl Db<'_> {
             VALUES (?1, ?2, ?3, ?4, ?5, now_ms() + ?6)";
         let outcome = ms.map(|_| self.pack(run, &Value::of(&Outcome::Elapsed))).transpose()?;
         let ms = ms.map(|ms| ms.min(1 << 50) as i64);
-        self.sql.execute(insert, cells![run.0, effect, *edition, request_hash, outcome, ms]).map(drop)
+        self.sql.execute(insert, cells![run.0, effect.to_string(), *edition, request_hash, outcome, ms]).map(drop)
     }
 
     pub fn close_call(&self, call: i64) -> Result<()> {
@@ -86,10 +88,10 @@ impl Db<'_> {
     }
 
     pub fn awaited(&self, run: RunKey) -> Result<Awaited> {
-        let (select, mut awaited) =
-            ("SELECT key, due_at - now_ms() FROM calls WHERE run = ?1 ORDER BY key", Awaited::default());
+        let select = "SELECT key, due_at - now_ms() FROM calls WHERE run = ?1 ORDER BY key";
+        let mut awaited = Awaited::default();
         for mut row in self.sql.query(select, cells![run.0])? {
-            match (row.integer(), row.maybe_integer()) {
+            match (row.integer()?, row.maybe_integer()?) {
                 (call, None) => awaited.calls.push(call),
                 (_, Some(ms)) => awaited.wait_ms = Some(awaited.wait_ms.map_or(ms, |least| least.min(ms))),
             }
@@ -108,7 +110,9 @@ impl Db<'_> {
             let open = self.sql.query_one("SELECT 1 FROM calls WHERE key = ?1 AND outcome IS NULL", cells![call])?;
             return Ok(open.map_or(Leasing::Over, |_| Leasing::HeldByAnother));
         };
-        let (handover, effect, attempt) = (self.handover(RunKey(row.integer()))?, row.text(), row.integer());
+        let handover = self.handover(RunKey(row.integer()?))?;
+        let effect = row.parsed()?;
+        let attempt = row.integer()?;
         Ok(handover.map_or(Leasing::Over, |handover| Leasing::Granted(Lease { handover, effect, call, attempt })))
     }
 
@@ -120,7 +124,8 @@ impl Db<'_> {
 
     /// Notes that a call which is not safe to repeat is about to be made. `false` if it may have been made already.
     pub fn intend(&self, lease: &Lease) -> Result<bool> {
-        // Positions order outcomes, and it has none. An entry that has one is of a file that has since been corrected.
+        // The position is -1 because there is no outcome to order yet. If the entry has an outcome already, that is
+        // from before the file was corrected, and is replaced.
         let insert = "INSERT INTO journal (run, effect, position, edition, request_hash, at)
             SELECT run, effect, -1, edition, request_hash, now_ms() FROM calls WHERE key = ?1
             ON CONFLICT (run, effect) DO UPDATE SET position = -1, edition = excluded.edition,
@@ -144,23 +149,22 @@ impl Db<'_> {
             return Ok(());
         }
         let insert = "INSERT INTO call_texts (run, effect, start, text) VALUES (?1, ?2, ?3, ?4)";
-        self.sql.execute(insert, cells![lease.handover.run.0, &lease.effect, start as i64, text])?;
+        self.sql.execute(insert, cells![lease.handover.run.0, lease.effect.to_string(), start as i64, text])?;
         self.announce(lease.handover.run)
     }
 
-    /// With the `after` for the next time.
+    /// The pieces of text since `after`, and the `after` to pass next time.
     pub fn texts(&self, run: RunKey, mut after: i64) -> Result<(Vec<Text>, i64)> {
         let select = "SELECT key, effect, start, text FROM call_texts WHERE run = ?1 AND key > ?2 ORDER BY key";
-        let rows = self.sql.query(select, cells![run.0, after])?;
-        let read = |mut row: Row| {
-            after = row.integer();
-            Text { effect: row.text(), start: row.integer() as usize, text: row.text() }
-        };
-        let texts = rows.into_iter().map(read).collect();
+        let mut texts = Vec::new();
+        for mut row in self.sql.query(select, cells![run.0, after])? {
+            after = row.integer()?;
+            texts.push(Text { effect: row.parsed()?, start: row.integer()? as usize, text: row.text()? });
+        }
         Ok((texts, after))
     }
 
-    /// Of all runs but those that are under way, or that ended since then and may still have a server catching up.
+    /// Deletes the text of runs that ended before a time. A server may still be reading that of later runs.
     pub fn forget_texts(&self, ended_before: i64) -> Result<()> {
         let delete = "DELETE FROM call_texts WHERE NOT EXISTS
             (SELECT FROM runs WHERE runs.key = run AND (ended_at IS NULL OR ended_at >= ?1))";

@@ -2,8 +2,8 @@
 
 use leat_core::Value;
 
-use crate::sql::{Cell, Row, cells};
-use crate::{ConversationId, Db, Result, values};
+use crate::sql::{Cell, cells};
+use crate::{ConversationId, Db, Result};
 
 #[derive(Clone, Debug)]
 pub struct Chat {
@@ -35,11 +35,10 @@ impl Db<'_> {
         Ok(self.chats_where("name = ?3", cells![app, user, name])?.pop())
     }
 
-    /// The one that a run was a turn of.
+    /// The conversation that a run was a turn of.
     pub fn chat_of_turn(&self, app: &str, user: &str, run_id: &str) -> Result<Option<Chat>> {
-        Ok(self
-            .chats_where("key IN (SELECT conversation FROM turns WHERE run_id = ?3)", cells![app, user, run_id])?
-            .pop())
+        let condition = "key IN (SELECT conversation FROM turns WHERE run_id = ?3)";
+        Ok(self.chats_where(condition, cells![app, user, run_id])?.pop())
     }
 
     pub fn chats(
@@ -51,23 +50,31 @@ impl Db<'_> {
         limit: i64,
     ) -> Result<Vec<Chat>> {
         let time = if order.by_creation { "created_at" } else { "updated_at" };
-        let (beyond, direction, first) = if order.oldest_first { (">", "ASC", -1) } else { ("<", "DESC", i64::MAX) };
-        let (at, key) =
-            after.map_or((first, first), |it| (if order.by_creation { it.created_at } else { it.updated_at }, it.id.0));
+        let beyond = if order.oldest_first { ">" } else { "<" };
+        let direction = if order.oldest_first { "ASC" } else { "DESC" };
+        // With no `after`, the page begins at a time and a key that come before all others in this order.
+        let start = if order.oldest_first { -1 } else { i64::MAX };
+        let at = after.map_or(start, |chat| if order.by_creation { chat.created_at } else { chat.updated_at });
+        let key = after.map_or(start, |chat| chat.id.0);
         let condition =
             format!("({time}, key) {beyond} (?3, ?4) ORDER BY {time} {direction}, key {direction} LIMIT ?5");
         self.chats_where(&condition, cells![app, user, at, key, limit])
     }
 
     fn chats_where(&self, condition: &str, parameters: &[Cell<'_>]) -> Result<Vec<Chat>> {
-        let read = |mut row: Row| {
-            let (id, name, title) = (ConversationId(row.integer()), row.text(), row.text());
-            let (inputs, variables) = (values::parse(row.text().as_bytes())?, values::parse(row.text().as_bytes())?);
-            Ok(Chat { id, name, title, inputs, variables, created_at: row.integer(), updated_at: row.integer() })
-        };
         let columns = "key, name, title, inputs, variables, created_at, updated_at";
         let select = format!("SELECT {columns} FROM conversations WHERE app = ?1 AND end_user = ?2 AND {condition}");
-        self.sql.query(&select, parameters)?.into_iter().map(read).collect()
+        self.all(&select, parameters, |row| {
+            Ok(Chat {
+                id: ConversationId(row.integer()?),
+                name: row.text()?,
+                title: row.text()?,
+                inputs: row.json()?,
+                variables: row.json()?,
+                created_at: row.integer()?,
+                updated_at: row.integer()?,
+            })
+        })
     }
 
     pub fn rename_chat(&self, id: ConversationId, title: &str) -> Result<()> {
@@ -79,7 +86,7 @@ impl Db<'_> {
         self.sql.execute("DELETE FROM conversations WHERE key = ?1", cells![id.0]).map(drop)
     }
 
-    /// Newest first, from the one before the turn of a run.
+    /// Newest first. With `before`, only the turns older than that run.
     pub fn turns(&self, id: ConversationId, before: Option<&str>, limit: i64) -> Result<Vec<StoredTurn>> {
         let condition = "conversation = ?1 AND (?2 = '' OR key < (SELECT max(key) FROM turns
             WHERE run_id = ?2)) ORDER BY key DESC LIMIT ?3";
@@ -91,19 +98,10 @@ impl Db<'_> {
     }
 
     fn turns_where(&self, condition: &str, parameters: &[Cell<'_>]) -> Result<Vec<StoredTurn>> {
-        let read = |mut row: Row| {
-            Ok(StoredTurn {
-                run_id: row.text(),
-                at: row.integer(),
-                rating: row.maybe_text(),
-                turn: values::parse(row.text().as_bytes())?,
-            })
-        };
-        self.sql
-            .query(&format!("SELECT run_id, at, rating, turn FROM turns WHERE {condition}"), parameters)?
-            .into_iter()
-            .map(read)
-            .collect()
+        let select = format!("SELECT run_id, at, rating, turn FROM turns WHERE {condition}");
+        self.all(&select, parameters, |row| {
+            Ok(StoredTurn { run_id: row.text()?, at: row.integer()?, rating: row.maybe_text()?, turn: row.json()? })
+        })
     }
 
     /// A run's rating is kept with the run, since not every run is a turn.

@@ -2,8 +2,8 @@
 
 use leat_core::{Map, Value};
 
-use crate::sql::cells;
-use crate::{Db, Result, now, values};
+use crate::sql::{Row, cells};
+use crate::{Db, Result, now};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ConversationId(pub(crate) i64);
@@ -30,23 +30,18 @@ impl Db<'_> {
             VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, '{}') ON CONFLICT (app, end_user, name)
             DO UPDATE SET updated_at = ?4, inputs = ?6,
             title = CASE conversations.title WHEN '' THEN ?5 ELSE conversations.title END RETURNING key";
-        let row = self.sql.query_one(upsert, cells![app, user, name, now(), title, inputs.to_string()])?;
-        Ok(ConversationId(row.map_or(0, |mut row| row.integer())))
+        self.integer(upsert, cells![app, user, name, now(), title, inputs.to_string()]).map(ConversationId)
     }
 
-    /// With its last `turns` turns.
+    /// A conversation with its last `turns` turns.
     pub fn conversation(&self, id: ConversationId, turns: usize) -> Result<Conversation> {
         let select = "SELECT turn FROM turns WHERE conversation = ?1 ORDER BY key DESC LIMIT ?2";
-        let rows = self.sql.query(select, cells![id.0, turns.try_into().unwrap_or(i64::MAX)])?.into_iter().rev();
-        let turns = rows.map(|mut row| values::parse(row.text().as_bytes())).collect::<Result<_>>()?;
-        let row = self.sql.query_one("SELECT variables FROM conversations WHERE key = ?1", cells![id.0])?;
-        let variables = row.map(|mut row| values::parse(row.text().as_bytes())).transpose()?.unwrap_or_default();
-        let counted = self.sql.query_one("SELECT count(*) FROM turns WHERE conversation = ?1", cells![id.0])?;
-        Ok(Conversation {
-            length: counted.map_or(0, |mut row| row.integer()),
-            variables: variables.as_object().cloned().unwrap_or_default(),
-            turns,
-        })
+        let mut turns: Vec<_> = self.all(select, cells![id.0, turns.try_into().unwrap_or(i64::MAX)], Row::json)?;
+        turns.reverse();
+        let variables = self.first("SELECT variables FROM conversations WHERE key = ?1", cells![id.0], Row::json)?;
+        let variables = variables.unwrap_or_default().as_object().cloned().unwrap_or_default();
+        let length = self.integer("SELECT count(*) FROM turns WHERE conversation = ?1", cells![id.0])?;
+        Ok(Conversation { variables, turns, length })
     }
 
     /// Adds a turn, and writes the variables that it changed.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::index::Index;
 use crate::postgres::Postgres;
-use crate::sql::Sql;
+use crate::sql::{Access, Row, Sql};
 use crate::sqlite::{Posting, Sqlite};
 use crate::{Base, Database, Db, Error, Files, Result};
 
@@ -17,11 +17,12 @@ pub type Copied = BTreeMap<String, usize>;
 pub fn copy_to_postgres(home: &Path, database: &Database) -> Result<Copied> {
     let from = Sqlite::open(home, false)?;
     let to = Postgres::new(database)?;
-    from.begin(false).and_then(|()| to.begin(true))?;
+    from.begin(Access::Read)?;
+    to.begin(Access::Write)?;
     let select =
         "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite%'
         AND name NOT LIKE 'words%' AND name <> 'vectors'";
-    let mut tables: Vec<_> = from.query(select, &[])?.into_iter().map(|mut row| row.text()).collect();
+    let mut tables: Vec<_> = Db { sql: &from }.all(select, &[], Row::text)?;
     for table in &tables {
         if to.query_one(&format!("SELECT 1 FROM {table} LIMIT 1"), &[])?.is_some() {
             return Err(Error::NotEmpty(table.clone()));
@@ -35,7 +36,7 @@ pub fn copy_to_postgres(home: &Path, database: &Database) -> Result<Copied> {
 
     // A key that was used once is never used again, even if its row is gone.
     for mut row in from.query("SELECT name, seq FROM sqlite_sequence WHERE seq > 0", &[])? {
-        to.script(&format!("SELECT setval(pg_get_serial_sequence('{}', 'key'), {})", row.text(), row.integer()))?;
+        to.script(&format!("SELECT setval(pg_get_serial_sequence('{}', 'key'), {})", row.text()?, row.integer()?))?;
     }
     for (name, path) in Files::new(home).all() {
         Db { sql: &to }.keep_file(&name, &fs::read(path)?)?;
@@ -45,10 +46,12 @@ pub fn copy_to_postgres(home: &Path, database: &Database) -> Result<Copied> {
 }
 
 fn copy_table(from: &Sqlite, to: &Postgres, table: &str) -> Result<usize> {
-    let columns = from.query(&format!("SELECT name FROM pragma_table_info('{table}')"), &[])?;
+    let select = format!("SELECT name FROM pragma_table_info('{table}')");
+    let columns: Vec<_> = Db { sql: from }.all(&select, &[], Row::text)?;
     let places = (1..=columns.len()).map(|number| format!("?{number}")).collect::<Vec<_>>().join(", ");
-    let columns = columns.into_iter().map(|mut row| row.text()).collect::<Vec<_>>().join(", ");
-    let (insert, mut rows) = (format!("INSERT INTO {table} ({columns}) VALUES ({places})"), 0);
+    let columns = columns.join(", ");
+    let insert = format!("INSERT INTO {table} ({columns}) VALUES ({places})");
+    let mut rows = 0;
     from.each_row(&format!("SELECT {columns} FROM {table}"), &[], |row| {
         to.execute(&insert, row.0.as_slice()).map(|added| rows += added)
     })?;

@@ -10,6 +10,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error("it was written by a newer leat (its format is {found}, and this one knows up to {known})")]
     Newer { found: usize, known: usize },
+    #[error("it was written by an early leat (its format is {found}, and this one reads {oldest} and later)")]
+    Older { found: usize, oldest: usize },
     #[error("the disk is full")]
     Full,
     #[error("it or its folder cannot be written")]
@@ -36,6 +38,8 @@ pub enum Error {
     NoVectors(String),
     #[error("its table `{0}` has rows already")]
     NotEmpty(String),
+    #[error("leat panicked while using it: {0}")]
+    Panicked(String),
     #[error("{0}")]
     Other(String),
 }
@@ -51,6 +55,8 @@ impl Error {
             Error::Newer { .. } => {
                 "upgrade leat, or use another store, by LEAT_HOME or `database_url`; nothing was changed"
             }
+            Error::Older { .. } => "open it once with leat 0.1.0, which brings it up to date; nothing was changed",
+            Error::Panicked(_) => "this is a bug in leat, so please report it; the change was rolled back",
             Error::Full => {
                 "free some space; what was stored before is intact, and `leat runs resume` goes on from there"
             }

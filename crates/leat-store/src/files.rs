@@ -1,4 +1,6 @@
 //! The bytes of file values, each under its hash. With a shared database, the folder is only a copy.
+//!
+//! The async methods do their work on a blocking thread, so that a large file holds up no other task.
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
@@ -13,6 +15,7 @@ use leat_core::print;
 use url::Url;
 
 use crate::Store;
+use crate::sql::Access;
 
 #[derive(Clone)]
 pub struct Files {
@@ -29,8 +32,50 @@ impl Files {
         Files { shared, ..self }
     }
 
-    /// Where no `media_type` is given, the name's extension tells it.
-    pub fn put(&self, name: &str, media_type: Option<&str>, bytes: &[u8]) -> Result<File, Failure> {
+    /// Stores a file. Without a `media_type`, the name's extension decides it.
+    pub async fn put(&self, name: &str, media_type: Option<&str>, bytes: Vec<u8>) -> Result<File, Failure> {
+        let name = name.to_owned();
+        let media_type = media_type.map(str::to_owned);
+        self.spawn_blocking(move |files| files.put_blocking(&name, media_type.as_deref(), bytes)).await?
+    }
+
+    pub async fn get(&self, file: &File) -> Result<Vec<u8>, Failure> {
+        let path = self.path(file);
+        let bytes = self.spawn_blocking(move |files| files.read(&path)).await?;
+        bytes.map_err(|error| {
+            Failure::fatal(format!("the file `{}` is not stored here: {error}", file.name))
+                .hint("it may have been pruned; give it again")
+        })
+    }
+
+    /// The bytes behind the `url` of a stored file. `None` for any other URL.
+    pub async fn get_by_url(&self, url: &str) -> Option<Vec<u8>> {
+        let path = Url::parse(url).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()?;
+        let name = path.file_name().filter(|_| path.parent() == Some(&self.folder))?;
+        let path = self.folder.join(name);
+        self.spawn_blocking(move |files| files.read(&path)).await.ok()?.ok()
+    }
+
+    /// Removes the files that were last used before a time, unless `in_use` holds their hash.
+    pub async fn prune(&self, before: i64, in_use: String) -> Result<(), Failure> {
+        self.spawn_blocking(move |files| files.prune_blocking(before, in_use)).await?
+    }
+
+    /// What the `url` of every stored file begins with.
+    pub fn url(&self) -> String {
+        Url::from_directory_path(&self.folder).map(String::from).unwrap_or_default()
+    }
+
+    async fn spawn_blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Files) -> T + Send + 'static,
+    ) -> Result<T, Failure> {
+        let files = self.clone();
+        let done = tokio::task::spawn_blocking(move || work(&files)).await;
+        done.map_err(|error| Failure::fatal(format!("cannot use {}: {error}", self.folder.display())))
+    }
+
+    fn put_blocking(&self, name: &str, media_type: Option<&str>, bytes: Vec<u8>) -> Result<File, Failure> {
         let declared = media_type
             .and_then(|it| it.split(';').next())
             .map(str::trim)
@@ -50,24 +95,26 @@ impl Files {
             kind: kind.into(),
             mime_type: mime_type.into(),
             size: bytes.len() as u64,
-            hash: print::sha256(bytes).into(),
+            hash: print::sha256(&bytes).into(),
             url: "".into(),
         };
         let path = self.path(&file);
-        self.write(&path, bytes).map_err(|error| {
+        self.write(&path, &bytes).map_err(|error| {
             Failure::fatal(format!("cannot store a file in {}: {error}", self.folder.display()))
                 .hint("free some space, or set LEAT_HOME")
         })?;
         if let Some(store) = &self.shared {
-            let (name, bytes) = (name_of(&path), bytes.to_vec());
-            store.wait_for(true, move |db| db.keep_file(&name, &bytes)).map_err(|error| error.at(&store.place))?;
+            let name = name_of(&path);
+            store
+                .submit_blocking(Access::Write, move |db| db.keep_file(&name, &bytes))
+                .map_err(|error| error.at(&store.place))?;
         }
         file.url = Url::from_file_path(path).map(String::from).unwrap_or_default().into();
         Ok(file)
     }
 
     fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        // Its time says when it was last used, which is what pruning goes by.
+        // If it is stored already, only its time is updated, because pruning goes by that time.
         if fs::File::open(path).and_then(|known| known.set_modified(SystemTime::now())).is_ok() {
             return Ok(());
         }
@@ -77,7 +124,7 @@ impl Files {
         Ok(partial.persist(path).map(drop)?)
     }
 
-    /// A description may have come from data, so nothing in it can lead out of the folder.
+    /// A file value may come from untrusted data, so its fields are cleaned to keep the path inside the folder.
     fn path(&self, file: &File) -> PathBuf {
         let extension = file.extension.strip_prefix('.').filter(|it| is_plain(it));
         self.folder
@@ -87,27 +134,10 @@ impl Files {
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         fs::read(path).or_else(|not_here| {
-            let (Some(store), name) = (&self.shared, name_of(path)) else { return Err(not_here) };
-            store.wait_for(false, move |db| db.file(&name)).map_err(io::Error::other)?.ok_or(not_here)
+            let Some(store) = &self.shared else { return Err(not_here) };
+            let name = name_of(path);
+            store.submit_blocking(Access::Read, move |db| db.file(&name)).map_err(io::Error::other)?.ok_or(not_here)
         })
-    }
-
-    pub fn get(&self, file: &File) -> Result<Vec<u8>, Failure> {
-        self.read(&self.path(file)).map_err(|error| {
-            Failure::fatal(format!("the file `{}` is not stored here: {error}", file.name))
-                .hint("it may have been pruned; give it again")
-        })
-    }
-
-    /// What the `url` of every stored file begins with.
-    pub fn url(&self) -> String {
-        Url::from_directory_path(&self.folder).map(String::from).unwrap_or_default()
-    }
-
-    /// The bytes behind the `url` of a stored file. `None` for any other URL.
-    pub fn get_by_url(&self, url: &str) -> Option<Vec<u8>> {
-        let path = Url::parse(url).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()?;
-        self.read(&self.folder.join(path.file_name().filter(|_| path.parent() == Some(&self.folder))?)).ok()
     }
 
     /// The name and path of each file in the folder.
@@ -115,8 +145,7 @@ impl Files {
         fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| (name_of(&entry.path()), entry.path()))
     }
 
-    /// Removes the files that were last used before a time, unless `in_use` holds their hash.
-    pub fn prune(&self, before: i64, in_use: String) -> Result<(), Failure> {
+    fn prune_blocking(&self, before: i64, in_use: String) -> Result<(), Failure> {
         let time = UNIX_EPOCH + Duration::from_millis(before.try_into().unwrap_or(0));
         for (_, path) in self.all() {
             let old = path.metadata().and_then(|it| it.modified()).is_ok_and(|used| used < time);
@@ -125,7 +154,9 @@ impl Files {
             }
         }
         let Some(store) = &self.shared else { return Ok(()) };
-        store.wait_for(true, move |db| db.prune_files(before, &in_use)).map_err(|error| error.at(&store.place))
+        store
+            .submit_blocking(Access::Write, move |db| db.prune_files(before, &in_use))
+            .map_err(|error| error.at(&store.place))
     }
 }
 

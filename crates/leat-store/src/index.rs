@@ -2,7 +2,7 @@
 
 use crate::{Base, NewPassage, Result};
 
-/// What a word of a passage's setting counts for, where one of its own counts 1.
+/// The weight of a word from around a passage, such as its title. A word of the passage itself weighs 1.
 pub const SETTING_WEIGHT: f64 = 0.15;
 
 pub trait Index {
@@ -18,12 +18,12 @@ pub trait Index {
     fn postings(&self, base: &Base, word: &str) -> Result<Vec<(i64, f64)>>;
 
     /// Every passage, with the cosine of its vector and this one. All vectors have length 1.
-    fn likenesses(&self, base: &Base, vector: &[f32]) -> Result<Vec<(i64, f64)>>;
+    fn similarities(&self, base: &Base, vector: &[f32]) -> Result<Vec<(i64, f64)>>;
 
     fn dimensions(&self, base: &Base) -> Result<Option<usize>>;
 }
 
-/// As a cell holds it.
+/// A vector as it is stored: little-endian 32-bit floats.
 pub fn vector_bytes(vector: &[f32]) -> Vec<u8> {
     vector.iter().flat_map(|it| it.to_le_bytes()).collect()
 }

@@ -1,134 +1,96 @@
-//! Runs jobs on the one connection. Whatever is waiting commits as one group.
+//! A job is a caller's closure. Several can share a transaction, and each still succeeds or fails alone.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
-use std::thread::JoinHandle;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use tokio::runtime::{Handle, RuntimeFlavor};
-
-use crate::sql::Sql;
-use crate::sqlite::Sqlite;
+use crate::sql::{Access, Sql};
 use crate::{Db, Error, Result};
 
-const LARGEST_GROUP: usize = 256;
+/// Hands a job's result to its caller. It is told whether the transaction committed.
+type Reply = Box<dyn FnOnce(Result<()>) + Send>;
 
-/// Hands a job's result to its caller, once it is known whether the transaction committed.
-type Deliver = Box<dyn FnOnce(Result<()>) + Send>;
-
-/// Is given the reason instead if no transaction could begin. Also says whether its changes should stand.
-type Work = Box<dyn FnOnce(Result<&Db<'_>>) -> (bool, Deliver) + Send>;
+/// Runs the closure. If the transaction has failed, it is given that error instead of the database.
+type Work = Box<dyn FnOnce(Result<&Db<'_>>) -> Ran + Send>;
 
 pub struct Job {
-    writes: bool,
-    run: Work,
+    pub access: Access,
+    work: Work,
 }
 
-pub struct Jobs {
-    to_thread: Option<mpsc::Sender<Job>>,
-    thread: Option<JoinHandle<()>>,
-    /// The thread's connection, if callers may borrow it. It closes with the thread, which frees its locks.
-    quick: Weak<Mutex<Sqlite>>,
-    brief: Mutex<Vec<Job>>,
+struct Ran {
+    succeeded: bool,
+    reply: Reply,
 }
 
-/// Sees to the brief jobs when it is dropped, so that none is left behind by a caller that was cancelled.
-struct Flush<'a>(&'a Jobs, Arc<Mutex<Sqlite>>);
+/// The results of a transaction that has ended, which the callers have yet to get.
+#[must_use]
+pub struct Replies {
+    replies: Vec<Reply>,
+    committed: Result<()>,
+}
 
 impl Job {
     pub fn new<T: Send + 'static>(
-        writes: bool,
+        access: Access,
         job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
         reply: impl FnOnce(Result<T>) + Send + 'static,
     ) -> Job {
-        let run = move |db: Result<&Db<'_>>| {
-            let result = db.and_then(job);
-            let stands = result.is_ok();
-            let deliver = move |committed: Result<()>| reply(result.and_then(|value| committed.map(|()| value)));
-            (stands, Box::new(deliver) as Deliver)
+        let work = move |db: Result<&Db<'_>>| {
+            let result = db.and_then(|db| catch_panic(|| job(db)));
+            let succeeded = result.is_ok();
+            let reply = move |committed: Result<()>| reply(result.and_then(|value| committed.map(|()| value)));
+            Ran { succeeded, reply: Box::new(reply) }
         };
-        Job { writes, run: Box::new(run) }
+        Job { access, work: Box::new(work) }
+    }
+
+    /// Fails the job without running it.
+    pub fn fail(self, error: Error) -> Replies {
+        let ran = (self.work)(Err(error.clone()));
+        Replies { replies: vec![ran.reply], committed: Err(error) }
     }
 }
 
-impl Jobs {
-    /// For a database whose every commit waits for a disk or a network.
-    pub fn slow(sql: impl Sql + Send + 'static) -> Jobs {
-        Jobs::start(Arc::new(Mutex::new(sql)), Weak::new())
-    }
-
-    pub fn quick(sqlite: Sqlite) -> Jobs {
-        let sqlite = Arc::new(Mutex::new(sqlite));
-        Jobs::start(sqlite.clone(), Arc::downgrade(&sqlite))
-    }
-
-    fn start(sql: Arc<Mutex<impl Sql + Send + 'static>>, quick: Weak<Mutex<Sqlite>>) -> Jobs {
-        let (to_thread, waiting) = mpsc::channel::<Job>();
-        let thread = std::thread::spawn(move || {
-            while let Ok(first) = waiting.recv() {
-                let group: Vec<_> = std::iter::once(first).chain(waiting.try_iter()).take(LARGEST_GROUP).collect();
-                let sql = lock(&sql);
-                run_group(&*sql, sql.begin(group.iter().any(|job| job.writes)), group);
-            }
-        });
-        Jobs { to_thread: Some(to_thread), thread: Some(thread), quick, brief: Mutex::default() }
-    }
-
-    pub fn send(&self, job: Job) {
-        self.to_thread.as_ref().and_then(|thread| thread.send(job).ok());
-    }
-
-    /// A command has one thread, which would only sleep until the job was done, so it does the job itself if nothing
-    /// is in the way. A server's threads have requests to answer.
-    pub async fn send_brief(&self, job: Job) {
-        let is_command = || Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread;
-        let Some(sqlite) = self.quick.upgrade().filter(|_| is_command()) else { return self.send(job) };
-        lock(&self.brief).push(job);
-        let _flush = Flush(self, sqlite);
-        // Other runs that are ready join the group.
-        tokio::task::yield_now().await;
-    }
-}
-
-impl Drop for Flush<'_> {
-    fn drop(&mut self) {
-        let Flush(jobs, sqlite) = self;
-        let group = std::mem::take(&mut *lock(&jobs.brief));
-        match sqlite.try_lock() {
-            Ok(sqlite) if !group.is_empty() && sqlite.begin_at_once().is_ok() => run_group(&*sqlite, Ok(()), group),
-            _ => group.into_iter().for_each(|job| jobs.send(job)),
+impl Replies {
+    pub fn send(self) {
+        for reply in self.replies {
+            reply(self.committed.clone());
         }
     }
 }
 
-impl Drop for Jobs {
-    fn drop(&mut self) {
-        self.to_thread = None;
-        self.thread.take().map(JoinHandle::join);
-    }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn run_group(sql: &dyn Sql, begun: Result<()>, group: Vec<Job>) {
+/// Runs jobs in one transaction, and ends it. `begun` is the result of beginning that transaction.
+pub fn run_group(sql: &dyn Sql, begun: Result<()>, group: Vec<Job>) -> Replies {
     let command = |text: &str| sql.execute(text, &[]).map(drop);
-    let (db, mut state) = (&Db { sql }, begun);
-    let mut deliveries = Vec::with_capacity(group.len());
+    let db = Db { sql };
+    let mut transaction = begun;
+    let mut replies = Vec::with_capacity(group.len());
+    // A job that is alone needs no savepoint: if it fails, the whole transaction is rolled back.
     let alone = group.len() == 1;
     for job in group {
-        state = state.and_then(|()| if alone { Ok(()) } else { command("SAVEPOINT job") });
-        let (stands, deliver) = (job.run)(state.clone().map(|()| db));
-        deliveries.push(deliver);
-        state = state.and_then(|()| match (alone, stands) {
+        if !alone {
+            transaction = transaction.and_then(|()| command("SAVEPOINT job"));
+        }
+        let Ran { succeeded, reply } = (job.work)(transaction.clone().map(|()| &db));
+        replies.push(reply);
+        transaction = transaction.and_then(|()| match (alone, succeeded) {
             (true, true) => Ok(()),
             (true, false) => Err(Error::Other("the only job failed, and reports its own error".into())),
             (false, true) => command("RELEASE job"),
             (false, false) => command("ROLLBACK TO job"),
         });
     }
-    let committed = state.and_then(|()| command("COMMIT"));
+    let committed = transaction.and_then(|()| command("COMMIT"));
     if committed.is_err() {
         let _ = command("ROLLBACK");
     }
-    deliveries.into_iter().for_each(|deliver| deliver(committed.clone()));
+    Replies { replies, committed }
+}
+
+/// Going on after a panic is safe, because whatever the job did to the database is then rolled back.
+fn catch_panic<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|panic| {
+        let formatted = panic.downcast_ref::<String>().map(String::as_str);
+        let message = formatted.or_else(|| panic.downcast_ref::<&str>().copied());
+        Err(Error::Panicked(message.unwrap_or("no reason was given").into()))
+    })
 }

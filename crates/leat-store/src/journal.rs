@@ -1,14 +1,54 @@
 //! The outcomes that a run has been given, and the approvals that it waits for.
 
+use std::fmt;
+use std::str::FromStr;
+
 use leat_core::Value;
+use leat_core::effect::EffectKey;
 
 use crate::sql::{Row, cells};
 use crate::{Db, Result, RunKey, RunRow, now};
 
+const ENTRY_COLUMNS: &str = "effect, position, edition, request_hash, at, outcome";
+
+/// What a journal entry holds. A run has at most one entry for each key.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum EntryKey {
+    /// An effect's outcome. Stored as `a#1`.
+    Outcome(EffectKey),
+    /// The definition of the flow or agent that an effect called. Stored as `a#1/`.
+    Definition(EffectKey),
+    /// The voided outcome at this position, which is kept for its token usage. Stored as `~7`.
+    Retired(i64),
+}
+
+impl fmt::Display for EntryKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            EntryKey::Outcome(effect) => write!(f, "{effect}"),
+            EntryKey::Definition(effect) => write!(f, "{effect}/"),
+            EntryKey::Retired(position) => write!(f, "~{position}"),
+        }
+    }
+}
+
+impl FromStr for EntryKey {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<EntryKey, String> {
+        if let Some(position) = text.strip_prefix('~').and_then(|number| number.parse().ok()) {
+            return Ok(EntryKey::Retired(position));
+        }
+        match text.strip_suffix('/') {
+            Some(effect) => effect.parse().map(EntryKey::Definition),
+            None => text.parse().map(EntryKey::Outcome),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Entry {
-    /// The effect's key.
-    pub effect: String,
+    pub key: EntryKey,
     pub position: i64,
     pub edition: i64,
     pub request_hash: String,
@@ -20,55 +60,73 @@ pub struct Entry {
 #[derive(Clone, Debug)]
 pub struct Approval {
     pub token: String,
-    pub effect: String,
+    pub effect: EffectKey,
     pub request_hash: String,
     pub due_at: Option<i64>,
     pub question: Value,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum ApprovalState {
+    /// It waits for an answer to this question.
+    Open(Value),
+    /// It was closed after its time had run out.
+    Expired,
+    /// It was answered or withdrawn in time.
+    Closed,
+}
+
 impl Db<'_> {
-    /// Replaces any entry for the same effect.
+    /// Replaces any entry with the same key.
     pub fn record(&self, run: RunKey, entry: &Entry) -> Result<()> {
         let upsert = "INSERT INTO journal (run, effect, position, edition, request_hash, at, outcome)
             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-            ON CONFLICT (run, effect) DO UPDATE SET position = ?3, edition = ?4, request_hash = ?5, at = ?6, outcome = ?7";
+            ON CONFLICT (run, effect)
+            DO UPDATE SET position = ?3, edition = ?4, request_hash = ?5, at = ?6, outcome = ?7";
         let outcome = entry.outcome.as_ref().map(|outcome| self.pack(run, outcome)).transpose()?;
-        let Entry { effect, position, edition, request_hash, at, .. } = entry;
-        self.sql.execute(upsert, cells![run.0, effect, *position, *edition, request_hash, *at, outcome]).map(drop)
+        let Entry { key, position, edition, request_hash, at, .. } = entry;
+        self.sql
+            .execute(upsert, cells![run.0, key.to_string(), *position, *edition, request_hash, *at, outcome])
+            .map(drop)
     }
 
     pub fn journal(&self, run: RunKey) -> Result<Vec<Entry>> {
         self.journal_from(run, i64::MIN)
     }
 
-    /// In no order.
+    /// The entries at `position` or later, in no particular order.
     pub fn journal_from(&self, run: RunKey, position: i64) -> Result<Vec<Entry>> {
-        let select = "SELECT effect, position, edition, request_hash, at, outcome FROM journal
-            WHERE run = ?1 AND position >= ?2";
-        let read = |mut row: Row| {
-            Ok(Entry {
-                effect: row.text(),
-                position: row.integer(),
-                edition: row.integer(),
-                request_hash: row.text(),
-                at: row.integer(),
-                outcome: row.maybe_text().map(|json| self.unpack(&json)).transpose()?,
-            })
-        };
-        self.sql.query(select, cells![run.0, position])?.into_iter().map(read).collect()
+        let select = format!("SELECT {ENTRY_COLUMNS} FROM journal WHERE run = ?1 AND position >= ?2");
+        self.all(&select, cells![run.0, position], |row| self.read_entry(row))
     }
 
-    pub fn forget(&self, run: RunKey, effect: &str) -> Result<()> {
-        self.sql.execute("DELETE FROM journal WHERE run = ?1 AND effect = ?2", cells![run.0, effect]).map(drop)
+    /// Only the [`EntryKey::Definition`] entries, in no particular order.
+    pub fn definitions(&self, run: RunKey) -> Result<Vec<Entry>> {
+        let select = format!("SELECT {ENTRY_COLUMNS} FROM journal WHERE run = ?1 AND effect LIKE '%/'");
+        self.all(&select, cells![run.0], |row| self.read_entry(row))
+    }
+
+    fn read_entry(&self, row: &mut Row) -> Result<Entry> {
+        Ok(Entry {
+            key: row.parsed()?,
+            position: row.integer()?,
+            edition: row.integer()?,
+            request_hash: row.text()?,
+            at: row.integer()?,
+            outcome: row.nullable(|row| self.unpack(&row.text()?))?,
+        })
+    }
+
+    pub fn forget(&self, run: RunKey, key: &EntryKey) -> Result<()> {
+        self.sql.execute("DELETE FROM journal WHERE run = ?1 AND effect = ?2", cells![run.0, key.to_string()]).map(drop)
     }
 
     pub fn ask(&self, run: RunKey, approval: &Approval) -> Result<()> {
         let insert = "INSERT INTO approvals (token, run, effect, request_hash, due_at, question)
             VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
         let Approval { token, effect, request_hash, due_at, question } = approval;
-        self.sql
-            .execute(insert, cells![token, run.0, effect, request_hash, *due_at, self.pack(run, question)?])
-            .map(drop)
+        let question = self.pack(run, question)?;
+        self.sql.execute(insert, cells![token, run.0, effect.to_string(), request_hash, *due_at, question]).map(drop)
     }
 
     pub fn withdraw(&self, token: &str) -> Result<()> {
@@ -78,40 +136,50 @@ impl Db<'_> {
         self.sql.execute("DELETE FROM approvals WHERE token = ?1", cells![token]).map(drop)
     }
 
-    /// A token's run, and its question; or, if it no longer works, whether that is because its time ran out.
-    pub fn approval(&self, token: &str) -> Result<Option<(RunKey, std::result::Result<Value, bool>)>> {
-        if let Some(mut row) =
-            self.sql.query_one("SELECT run, question FROM approvals WHERE token = ?1", cells![token])?
-        {
-            return Ok(Some((RunKey(row.integer()), Ok(self.unpack(&row.text())?))));
+    /// A token's run and state. `None` if the token is unknown.
+    pub fn approval(&self, token: &str) -> Result<Option<(RunKey, ApprovalState)>> {
+        let open = self.first("SELECT run, question FROM approvals WHERE token = ?1", cells![token], |row| {
+            Ok((RunKey(row.integer()?), ApprovalState::Open(self.unpack(&row.text()?)?)))
+        })?;
+        if open.is_some() {
+            return Ok(open);
         }
-        let closed = self.sql.query_one("SELECT run, expired FROM closed_approvals WHERE token = ?1", cells![token])?;
-        Ok(closed.map(|mut row| (RunKey(row.integer()), Err(row.integer() == 1))))
+        self.first("SELECT run, expired FROM closed_approvals WHERE token = ?1", cells![token], |row| {
+            let run = RunKey(row.integer()?);
+            let state = if row.boolean()? { ApprovalState::Expired } else { ApprovalState::Closed };
+            Ok((run, state))
+        })
     }
 
     /// Each question with its run, oldest first.
     pub fn waiting_approvals(&self, limit: i64) -> Result<Vec<(RunRow, Value)>> {
-        let read = |mut row: Row| {
-            self.run_by_key(RunKey(row.integer()))?.map(|run| Ok((run, self.unpack(&row.text())?))).transpose()
-        };
-        let rows =
-            self.sql.query("SELECT run, question FROM approvals ORDER BY run, effect LIMIT ?1", cells![limit])?;
-        rows.into_iter().filter_map(|row| read(row).transpose()).collect()
+        let select = "SELECT run, question FROM approvals ORDER BY run, effect LIMIT ?1";
+        let mut waiting = Vec::new();
+        for mut row in self.sql.query(select, cells![limit])? {
+            if let Some(run) = self.run_by_key(RunKey(row.integer()?))? {
+                waiting.push((run, self.unpack(&row.text()?)?));
+            }
+        }
+        Ok(waiting)
     }
 
-    /// The ids of those that are paused.
+    /// The ids of the paused runs that have an approval due by `time`.
     pub fn runs_with_approvals_due_by(&self, time: i64) -> Result<Vec<String>> {
         let select = "SELECT id FROM runs WHERE key IN (SELECT run FROM approvals
             WHERE due_at <= ?1) AND status || '' = 'paused'";
-        Ok(self.sql.query(select, cells![time])?.into_iter().map(|mut row| row.text()).collect())
+        self.all(select, cells![time], Row::text)
     }
 
     pub fn approvals(&self, run: RunKey) -> Result<Vec<Approval>> {
         let select = "SELECT token, effect, request_hash, due_at, question FROM approvals WHERE run = ?1";
-        let read = |mut row: Row| {
-            let (token, effect, request_hash, due_at) = (row.text(), row.text(), row.text(), row.maybe_integer());
-            Ok(Approval { token, effect, request_hash, due_at, question: self.unpack(&row.text())? })
-        };
-        self.sql.query(select, cells![run.0])?.into_iter().map(read).collect()
+        self.all(select, cells![run.0], |row| {
+            Ok(Approval {
+                token: row.text()?,
+                effect: row.parsed()?,
+                request_hash: row.text()?,
+                due_at: row.maybe_integer()?,
+                question: self.unpack(&row.text()?)?,
+            })
+        })
     }
 }

@@ -1,15 +1,54 @@
 //! Keys to a server. Only their hashes are stored.
 
+use std::str::FromStr;
+
 use serde::Serialize;
 
-use crate::sql::{Cell, Row, cells};
+use crate::sql::{Cell, cells};
 use crate::{Db, Result, now};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum KeyKind {
+    /// Manages the server.
+    Admin,
+    /// Calls one app.
+    #[default]
+    App,
+    /// Is part of a link that is shared with an app's users.
+    Link,
+    /// Keeps a browser signed in.
+    Session,
+    /// Signs a browser in, once.
+    Once,
+}
+
+impl KeyKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            KeyKind::Admin => "admin",
+            KeyKind::App => "app",
+            KeyKind::Link => "link",
+            KeyKind::Session => "session",
+            KeyKind::Once => "once",
+        }
+    }
+}
+
+impl FromStr for KeyKind {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<KeyKind, String> {
+        let all = [KeyKind::Admin, KeyKind::App, KeyKind::Link, KeyKind::Session, KeyKind::Once];
+        all.into_iter().find(|it| it.name() == text).ok_or_else(|| format!("`{text}` is not a kind of key"))
+    }
+}
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Key {
-    /// Names it, and is no secret.
+    /// Names the key. It is not secret.
     pub id: String,
-    pub kind: String,
+    pub kind: KeyKind,
     pub app: Option<String>,
     pub label: String,
     #[serde(skip)]
@@ -26,37 +65,37 @@ impl Db<'_> {
         let insert = "INSERT INTO keys (id, hash, kind, app, label, parent, created_at, expires_at)
             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)";
         let Key { id, kind, app, label, parent, created_at, expires_at } = key;
-        self.sql
-            .execute(insert, cells![id, hash, kind, app.as_ref(), label, parent.as_ref(), *created_at, *expires_at])
-            .map(drop)
+        let row = cells![id, hash, kind.name(), app.as_ref(), label, parent.as_ref(), *created_at, *expires_at];
+        self.sql.execute(insert, row).map(drop)
     }
 
-    /// Unless it has expired.
+    /// The key with this hash, unless it has expired.
     pub fn key(&self, hash: &str) -> Result<Option<Key>> {
         Ok(self.keys_where("hash = ?1 AND (expires_at IS NULL OR expires_at > ?2)", cells![hash, now()])?.pop())
     }
 
-    /// Those that work, and were not made from another. Oldest first.
+    /// The keys that have not expired and were not made from another. Oldest first.
     pub fn keys(&self) -> Result<Vec<Key>> {
         self.keys_where("parent IS NULL AND (expires_at IS NULL OR expires_at > ?1) ORDER BY created_at", cells![now()])
     }
 
-    /// With those that were made from it. Says whether there was one.
+    /// Deletes a key and those that were made from it. Says whether it existed.
     pub fn revoke_key(&self, id: &str) -> Result<bool> {
         Ok(self.sql.execute("DELETE FROM keys WHERE id = ?1 OR parent = ?1", cells![id])? > 0)
     }
 
     fn keys_where(&self, condition: &str, parameters: &[Cell<'_>]) -> Result<Vec<Key>> {
-        let read = |mut row: Row| Key {
-            id: row.text(),
-            kind: row.text(),
-            app: row.maybe_text(),
-            label: row.text(),
-            parent: row.maybe_text(),
-            created_at: row.integer(),
-            expires_at: row.maybe_integer(),
-        };
         let select = format!("SELECT id, kind, app, label, parent, created_at, expires_at FROM keys WHERE {condition}");
-        Ok(self.sql.query(&select, parameters)?.into_iter().map(read).collect())
+        self.all(&select, parameters, |row| {
+            Ok(Key {
+                id: row.text()?,
+                kind: row.parsed()?,
+                app: row.maybe_text()?,
+                label: row.text()?,
+                parent: row.maybe_text()?,
+                created_at: row.integer()?,
+                expires_at: row.maybe_integer()?,
+            })
+        })
     }
 }

@@ -42,19 +42,15 @@ pub struct Passage {
 
 impl Db<'_> {
     pub fn bases(&self) -> Result<Vec<Base>> {
-        let read = |mut row: Row| Base {
-            key: row.integer(),
-            name: row.text(),
-            model: row.maybe_text(),
-            revision: row.integer(),
-            passages: row.integer(),
-        };
-        Ok(self
-            .sql
-            .query("SELECT key, name, model, revision, passages FROM bases ORDER BY name", &[])?
-            .into_iter()
-            .map(read)
-            .collect())
+        self.all("SELECT key, name, model, revision, passages FROM bases ORDER BY name", &[], |row| {
+            Ok(Base {
+                key: row.integer()?,
+                name: row.text()?,
+                model: row.maybe_text()?,
+                revision: row.integer()?,
+                passages: row.integer()?,
+            })
+        })
     }
 
     pub fn base(&self, name: &str) -> Result<Option<Base>> {
@@ -83,32 +79,27 @@ impl Db<'_> {
 
     /// By path: the stamp of each file, which is empty for one that was not indexed to its end.
     pub fn sources(&self, base: &Base) -> Result<HashMap<String, String>> {
-        let rows = self.sql.query("SELECT path, stamp FROM sources WHERE base = ?1", cells![base.key])?;
-        Ok(rows.into_iter().map(|mut row| (row.text(), row.text())).collect())
+        let select = "SELECT path, stamp FROM sources WHERE base = ?1";
+        self.all(select, cells![base.key], |row| Ok((row.text()?, row.text()?)))
     }
 
     pub fn count_documents(&self, base: &Base) -> Result<i64> {
-        Ok(self
-            .sql
-            .query_one("SELECT count(*) FROM documents WHERE base = ?1", cells![base.key])?
-            .map_or(0, |mut row| row.integer()))
+        self.integer("SELECT count(*) FROM documents WHERE base = ?1", cells![base.key])
     }
 
     pub fn count_in_source(&self, base: &Base, path: &str) -> Result<usize> {
-        let row = self
-            .sql
-            .query_one("SELECT count(*) FROM documents WHERE base = ?1 AND source = ?2", cells![base.key, path])?;
-        Ok(row.map_or(0, |mut row| row.integer() as usize))
+        let select = "SELECT count(*) FROM documents WHERE base = ?1 AND source = ?2";
+        Ok(self.integer(select, cells![base.key, path])? as usize)
     }
 
-    /// Whether the document is stored just so. If it is, it is noted as still being in its source.
+    /// Whether the document is stored with this fingerprint. If it is, it is noted as still being in its source.
     pub fn confirm_document(&self, base: &Base, it: &DocumentKey) -> Result<bool> {
         let update =
             "UPDATE documents SET stamp = ?4 WHERE base = ?1 AND source = ?2 AND name = ?3 AND fingerprint = ?5";
         Ok(self.sql.execute(update, cells![base.key, &it.source, &it.name, &it.stamp, &it.fingerprint])? > 0)
     }
 
-    /// Says whether it took the place of another.
+    /// Stores a document, and says whether it replaced one.
     pub fn put_document(&self, base: &Base, it: &DocumentKey, title: &str, passages: &[NewPassage]) -> Result<bool> {
         let replaced =
             self.remove_documents(base, "source = ?2 AND name = ?3", cells![base.key, &it.source, &it.name])?;
@@ -146,28 +137,24 @@ impl Db<'_> {
     }
 
     fn remove_documents(&self, base: &Base, condition: &str, parameters: &[Cell<'_>]) -> Result<usize> {
-        let documents =
-            self.sql.query(&format!("SELECT key FROM documents WHERE base = ?1 AND {condition}"), parameters)?;
-        let count = documents.len();
-        for document in documents.into_iter().map(|mut row| row.integer()) {
-            let passages = self.sql.query("SELECT key FROM passages WHERE document = ?1", cells![document])?;
+        let select = format!("SELECT key FROM documents WHERE base = ?1 AND {condition}");
+        let documents: Vec<_> = self.all(&select, parameters, Row::integer)?;
+        for &document in &documents {
+            let passages: Vec<_> =
+                self.all("SELECT key FROM passages WHERE document = ?1", cells![document], Row::integer)?;
             self.count_passages(base, -(passages.len() as i64))?;
-            for passage in passages.into_iter().map(|mut row| row.integer()) {
+            for passage in passages {
                 self.sql.unindex_passage(base, passage)?;
                 self.sql.execute("DELETE FROM passages WHERE key = ?1", cells![passage])?;
             }
             self.sql.execute("DELETE FROM documents WHERE key = ?1", cells![document])?;
         }
-        Ok(count)
+        Ok(documents.len())
     }
 
     fn count_passages(&self, base: &Base, more: i64) -> Result<()> {
-        self.sql
-            .execute(
-                "UPDATE bases SET revision = revision + 1, passages = passages + ?2 WHERE key = ?1",
-                cells![base.key, more],
-            )
-            .map(drop)
+        let update = "UPDATE bases SET revision = revision + 1, passages = passages + ?2 WHERE key = ?1";
+        self.sql.execute(update, cells![base.key, more]).map(drop)
     }
 
     pub fn index(&self) -> &dyn Index {
@@ -175,14 +162,16 @@ impl Db<'_> {
     }
 
     pub fn passage(&self, key: i64) -> Result<Option<Passage>> {
-        let select = "SELECT name, title, position, content FROM passages JOIN documents ON documents.key = document WHERE passages.key = ?1";
-        let read = |mut row: Row| Passage {
-            key,
-            document: row.text(),
-            title: row.text(),
-            position: row.integer(),
-            content: row.text(),
-        };
-        Ok(self.sql.query_one(select, cells![key])?.map(read))
+        let select = "SELECT name, title, position, content FROM passages JOIN documents ON documents.key = document
+            WHERE passages.key = ?1";
+        self.first(select, cells![key], |row| {
+            Ok(Passage {
+                key,
+                document: row.text()?,
+                title: row.text()?,
+                position: row.integer()?,
+                content: row.text()?,
+            })
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! Runs, journals and conversations in a database. All SQL is here.
 //!
-//! Callers hand it closures, which `jobs.rs` commits in groups. The queries go through [`sql::Sql`] and keep to what
-//! SQLite and PostgreSQL have in common.
+//! Callers hand it closures, called jobs. `writer.rs` commits those that write, in groups, and `readers.rs` runs those
+//! that only read. The queries go through [`sql::Sql`] and keep to what SQLite and PostgreSQL have in common.
 
 mod activity;
 mod agents;
@@ -18,7 +18,9 @@ mod jobs;
 mod journal;
 mod keys;
 mod knowledge;
+mod migrations;
 mod postgres;
+mod readers;
 mod runs;
 mod schedules;
 mod shared_files;
@@ -26,9 +28,10 @@ mod sql;
 mod sqlite;
 mod uploads;
 mod values;
+mod writer;
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use tokio::sync::oneshot;
@@ -42,23 +45,28 @@ pub use crate::conversations::{Conversation, ConversationId};
 pub use crate::copy::{Copied, copy_to_postgres};
 pub use crate::error::{Error, Result};
 pub use crate::files::Files;
-pub use crate::handovers::Handover;
+pub use crate::handovers::{Handover, Signal};
 pub use crate::index::Index;
-use crate::jobs::{Job, Jobs};
-pub use crate::journal::{Approval, Entry};
-pub use crate::keys::Key;
+use crate::jobs::Job;
+pub use crate::journal::{Approval, ApprovalState, Entry, EntryKey};
+pub use crate::keys::{Key, KeyKind};
 pub use crate::knowledge::{Base, DocumentKey, NewPassage, Passage};
 use crate::postgres::Postgres;
 pub use crate::postgres::{Changes, Database};
+use crate::readers::Readers;
 pub use crate::runs::{Ending, NewRun, Prune, RunFilter, RunKey, RunRow};
-use crate::sql::Sql;
+use crate::sql::{Access, Sql};
 use crate::sqlite::Sqlite;
 pub use crate::values::Record;
+use crate::writer::Writer;
 
 pub struct Store {
     /// Names the database in messages.
     pub place: String,
-    jobs: Jobs,
+    /// `None` in memory, where there can be only one connection. The readers are dropped before the writer, because
+    /// only a last connection that can write folds SQLite's log back into its file.
+    readers: Option<Readers>,
+    writer: Writer,
 }
 
 /// The database, within a transaction.
@@ -70,8 +78,9 @@ impl Store {
     /// Opens the database in a data folder, making or migrating it if need be.
     pub fn open(home: &Path, fsync: bool) -> Result<Store> {
         let sqlite = Sqlite::open(home, fsync)?;
-        let jobs = if fsync { Jobs::slow(sqlite) } else { Jobs::quick(sqlite) };
-        Ok(Store { place: Store::file_in(home).display().to_string(), jobs })
+        let readers = Readers::new(sqlite.reader_opener(home));
+        let writer = if fsync { Writer::on_thread(sqlite) } else { Writer::with_inline_commits(sqlite) };
+        Ok(Store { place: Store::file_in(home).display().to_string(), readers: Some(readers), writer })
     }
 
     pub fn file_in(home: &Path) -> PathBuf {
@@ -80,22 +89,25 @@ impl Store {
 
     /// A PostgreSQL database. The first job connects to it, and makes or migrates its tables.
     pub fn shared(database: &Database) -> Result<Store> {
-        Postgres::new(database).map(|postgres| Store { place: postgres.place(), jobs: Jobs::slow(postgres) })
+        let postgres = Postgres::new(database)?;
+        let readers = Readers::new(postgres.reader_opener());
+        Ok(Store { place: postgres.place(), readers: Some(readers), writer: Writer::on_thread(postgres) })
     }
 
     /// A store that lasts as long as the process.
     pub fn in_memory() -> Result<Store> {
-        Ok(Store { place: "the history in memory".into(), jobs: Jobs::quick(Sqlite::in_memory()?) })
+        let writer = Writer::with_inline_commits(Sqlite::in_memory()?);
+        Ok(Store { place: "the history in memory".into(), readers: None, writer })
     }
 
-    /// Runs `job` on one consistent view.
+    /// Runs `job` on one consistent view, which has every write that has returned. It waits for no write.
     pub async fn read<T: Send + 'static>(&self, job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static) -> Result<T> {
-        self.submit(false, job).await
+        self.submit(Access::Read, job).await
     }
 
     /// Runs `job` all or nothing, with no other writer in between, and returns once it is committed.
     pub async fn write<T: Send + 'static>(&self, job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static) -> Result<T> {
-        self.submit(true, job).await
+        self.submit(Access::Write, job).await
     }
 
     /// As [`Store::write`], for a job that takes less time than waking another thread does.
@@ -104,37 +116,48 @@ impl Store {
         job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, replied) = oneshot::channel();
-        self.jobs.send_brief(Job::new(true, job, move |result| drop(reply.send(result)))).await;
+        self.writer.send_brief(Job::new(Access::Write, job, move |result| drop(reply.send(result)))).await;
         replied.await.unwrap_or_else(|_| Err(thread_ended()))
     }
 
     async fn submit<T: Send + 'static>(
         &self,
-        writes: bool,
+        access: Access,
         job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, replied) = oneshot::channel();
-        self.jobs.send(Job::new(writes, job, move |result| drop(reply.send(result))));
+        self.send(Job::new(access, job, move |result| drop(reply.send(result))));
         replied.await.unwrap_or_else(|_| Err(thread_ended()))
     }
 
-    /// For callers that cannot await.
-    fn wait_for<T: Send + 'static>(
+    /// Blocks, so it must not be called on a thread of an async runtime.
+    fn submit_blocking<T: Send + 'static>(
         &self,
-        writes: bool,
+        access: Access,
         job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, replied) = mpsc::channel();
-        self.jobs.send(Job::new(writes, job, move |result| drop(reply.send(result))));
+        self.send(Job::new(access, job, move |result| drop(reply.send(result))));
         replied.recv().unwrap_or_else(|_| Err(thread_ended()))
     }
+
+    fn send(&self, job: Job) {
+        match (job.access, &self.readers) {
+            (Access::Read, Some(readers)) => readers.send(job),
+            _ => self.writer.send(job),
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn thread_ended() -> Error {
     Error::Other("the store's thread has ended".into())
 }
 
-/// Milliseconds since 1970, as every time in the store is.
+/// Milliseconds since 1970, the unit of every time in the store.
 pub fn now() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
 }

@@ -1,19 +1,18 @@
 //! The record of each run.
 
-use leat_core::Value;
+use leat_core::{Status, Value};
 
 use crate::handovers::WORKERS;
 use crate::sql::{Cell, Row, Sql, cells};
 use crate::{ConversationId, Db, Record, Result, now};
 
-const RUNNING: &str = "running";
-const INTERRUPTED: &str = "interrupted";
 const COLUMNS: &str =
     "key, id, app, status, owner, conversation, started_at, ended_at, tokens, served_as, end_user, rating";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RunKey(pub(crate) i64);
 
+#[derive(Clone)]
 pub struct NewRun {
     pub id: String,
     pub app: String,
@@ -30,8 +29,8 @@ pub struct RunRow {
     pub key: RunKey,
     pub id: String,
     pub app: String,
-    /// `interrupted` if it is recorded as running and its process is gone.
-    pub status: String,
+    /// `Interrupted` if it is recorded as running and its process is gone.
+    pub status: Status,
     pub conversation: Option<ConversationId>,
     pub started_at: i64,
     pub ended_at: Option<i64>,
@@ -44,7 +43,7 @@ pub struct RunRow {
 
 /// How a run stands when its process lets go of it.
 pub struct Ending<Step> {
-    pub status: &'static str,
+    pub status: Status,
     pub tokens: i64,
     pub result: Value,
     pub trace: Vec<Step>,
@@ -55,8 +54,8 @@ pub struct RunFilter {
     pub app: Option<String>,
     pub served_as: Option<String>,
     pub end_user: Option<String>,
-    pub status: Option<String>,
-    /// Text in its id, user, inputs or result, unless that part is large.
+    pub status: Option<Status>,
+    /// Text in its id, user, inputs or result. Large values are not searched.
     pub keyword: Option<String>,
     /// Older than the run of this id.
     pub before: Option<String>,
@@ -67,8 +66,8 @@ pub struct RunFilter {
 impl RunFilter {
     /// Only the parts that are set go into the query, so that it can use their indexes.
     fn condition(&self, sql: &dyn Sql) -> (String, Vec<Cell<'_>>) {
-        // Which of the running ones are interrupted is known only once they are read.
-        let status = self.status.as_deref().map(|status| if status == INTERRUPTED { RUNNING } else { status });
+        // An interrupted run is stored as running. The two are told apart once the rows are read.
+        let status = self.status.map(|status| if status == Status::Interrupted { Status::Running } else { status });
         let keyword = self
             .keyword
             .as_ref()
@@ -77,15 +76,20 @@ impl RunFilter {
             ("app = ?", Cell::from(self.app.as_ref())),
             ("served_as = ?", self.served_as.as_ref().into()),
             ("end_user = ?", self.end_user.as_ref().into()),
-            ("status = ?", status.into()),
+            ("status = ?", status.map(Status::name).into()),
             (sql.run_has_text(), keyword.into()),
             ("key < (SELECT key FROM runs WHERE id = ?)", self.before.as_ref().into()),
         ];
-        let (texts, cells): (Vec<_>, Vec<_>) =
-            parts.into_iter().filter(|(_, cell)| !matches!(cell, Cell::Null)).unzip();
-        let numbered =
-            (1..).zip(texts).map(|(number, text)| format!(" AND {}", text.replace('?', &format!("?{number}"))));
-        (format!("1 = 1{}", numbered.collect::<String>()), cells)
+        let mut condition = String::from("1 = 1");
+        let mut cells = Vec::new();
+        for (text, cell) in parts {
+            if !matches!(cell, Cell::Null) {
+                cells.push(cell);
+                condition += " AND ";
+                condition += &text.replace('?', &format!("?{}", cells.len()));
+            }
+        }
+        (condition, cells)
     }
 }
 
@@ -105,7 +109,7 @@ impl Db<'_> {
         let row = cells![
             &run.id,
             &run.app,
-            self.sql.me(),
+            self.sql.process_name(),
             conversation,
             run.batch_row.as_ref(),
             run.started_at,
@@ -123,14 +127,17 @@ impl Db<'_> {
 
     /// Takes a run over. The caller has seen, in this transaction, that nobody is driving it.
     pub fn claim_run(&self, run: RunKey) -> Result<()> {
-        let update = "UPDATE runs SET status = 'running', owner = ?2, ended_at = NULL, result = NULL, trace = NULL WHERE key = ?1";
-        self.sql.execute(update, cells![run.0, self.sql.me()]).map(drop)
+        let update = "UPDATE runs SET status = 'running', owner = ?2, ended_at = NULL, result = NULL, trace = NULL
+            WHERE key = ?1";
+        self.sql.execute(update, cells![run.0, self.sql.process_name()]).map(drop)
     }
 
     pub fn end_run(&self, run: RunKey, ending: &Ending<impl Record>) -> Result<()> {
-        let update = "UPDATE runs SET status = ?2, owner = NULL, ended_at = ?3, tokens = ?4, result = ?5, trace = ?6 WHERE key = ?1";
-        let (result, trace) = (self.pack(run, &ending.result)?, self.pack_all(run, &ending.trace)?);
-        self.sql.execute(update, cells![run.0, ending.status, now(), ending.tokens, result, trace]).map(drop)
+        let update = "UPDATE runs SET status = ?2, owner = NULL, ended_at = ?3, tokens = ?4, result = ?5, trace = ?6
+            WHERE key = ?1";
+        let result = self.pack(run, &ending.result)?;
+        let trace = self.pack_all(run, &ending.trace)?;
+        self.sql.execute(update, cells![run.0, ending.status.name(), now(), ending.tokens, result, trace]).map(drop)
     }
 
     pub fn run(&self, id: &str) -> Result<Option<RunRow>> {
@@ -144,7 +151,7 @@ impl Db<'_> {
     /// Whether a turn of the conversation is being run now.
     pub fn is_mid_turn(&self, conversation: ConversationId) -> Result<bool> {
         let runs = self.runs_where("conversation = ?1 AND status = 'running'", cells![conversation.0])?;
-        Ok(runs.iter().any(|run| run.status == RUNNING))
+        Ok(runs.iter().any(|run| run.status == Status::Running))
     }
 
     pub fn last_run_of(&self, conversation: ConversationId) -> Result<Option<RunRow>> {
@@ -153,69 +160,64 @@ impl Db<'_> {
 
     /// Newest first.
     pub fn runs(&self, filter: &RunFilter) -> Result<Vec<RunRow>> {
-        let ((condition, cells), wanted) = (filter.condition(self.sql), filter.status.as_deref());
-        let read_all = matches!(wanted, Some(RUNNING | INTERRUPTED));
-        let page = if read_all {
-            String::new()
-        } else {
-            format!(" LIMIT {} OFFSET {}", filter.limit.min(1 << 62), filter.skip.min(1 << 62))
-        };
-        let runs = self.runs_where(&format!("{condition} ORDER BY key DESC{page}"), &cells)?.into_iter();
-        let runs = runs.filter(|run| wanted.is_none_or(|status| run.status == status));
-        Ok(runs.skip(if read_all { filter.skip } else { 0 }).take(filter.limit).collect())
+        let (condition, cells) = filter.condition(self.sql);
+        let newest_first = format!("{condition} ORDER BY key DESC");
+        if let Some(status @ (Status::Running | Status::Interrupted)) = filter.status {
+            // The database cannot tell these two apart, so it cannot cut the page either.
+            let runs = self.runs_where(&newest_first, &cells)?.into_iter().filter(|run| run.status == status);
+            return Ok(runs.skip(filter.skip).take(filter.limit).collect());
+        }
+        let limit = filter.limit.min(1 << 62);
+        let offset = filter.skip.min(1 << 62);
+        self.runs_where(&format!("{newest_first} LIMIT {limit} OFFSET {offset}"), &cells)
     }
 
-    /// Those that are interrupted count as running.
+    /// Interrupted runs count as running.
     pub fn count_runs(&self, filter: &RunFilter) -> Result<usize> {
         let (condition, cells) = filter.condition(self.sql);
-        Ok(self
-            .sql
-            .query_one(&format!("SELECT count(*) FROM runs WHERE {condition}"), &cells)?
-            .map_or(0, |mut row| row.integer() as usize))
+        Ok(self.integer(&format!("SELECT count(*) FROM runs WHERE {condition}"), &cells)? as usize)
     }
 
     /// The name under which this process holds the runs that it makes or claims now.
     pub fn holder(&self) -> String {
-        self.sql.me()
+        self.sql.process_name()
     }
 
-    /// A run that was held under an earlier name has looked interrupted, and may have been taken over.
+    /// Fails if this process has lost its connection since it was `holder`. Another may have taken its runs since.
     pub fn require_holder(&self, holder: &str) -> Result<()> {
-        if self.sql.me() == holder { Ok(()) } else { Err(crate::Error::LetGo) }
+        if self.sql.process_name() == holder { Ok(()) } else { Err(crate::Error::LetGo) }
     }
 
     /// Whether this process is the one that drives it.
     pub fn is_ours(&self, run: RunKey) -> Result<bool> {
-        Ok(self
-            .sql
-            .query_one("SELECT 1 FROM runs WHERE key = ?1 AND owner = ?2", cells![run.0, self.sql.me()])?
-            .is_some())
+        let select = "SELECT 1 FROM runs WHERE key = ?1 AND owner = ?2";
+        Ok(self.sql.query_one(select, cells![run.0, self.sql.process_name()])?.is_some())
     }
 
     fn runs_where(&self, condition: &str, parameters: &[Cell<'_>]) -> Result<Vec<RunRow>> {
-        let read = |mut row: Row| {
+        let read = |row: &mut Row| {
             Ok(RunRow {
-                key: RunKey(row.integer()),
-                id: row.text(),
-                app: row.text(),
-                status: match (row.text(), row.maybe_text()) {
-                    (_, Some(owner)) if owner != WORKERS && !self.sql.is_alive(&owner)? => INTERRUPTED.to_owned(),
-                    (status, _) => status,
-                },
-                conversation: row.maybe_integer().map(ConversationId),
-                started_at: row.integer(),
-                ended_at: row.maybe_integer(),
-                tokens: row.integer(),
-                served_as: row.maybe_text(),
-                end_user: row.maybe_text(),
-                rating: row.maybe_text(),
+                key: RunKey(row.integer()?),
+                id: row.text()?,
+                app: row.text()?,
+                status: self.current_status(row.parsed()?, row.maybe_text()?)?,
+                conversation: row.maybe_integer()?.map(ConversationId),
+                started_at: row.integer()?,
+                ended_at: row.maybe_integer()?,
+                tokens: row.integer()?,
+                served_as: row.maybe_text()?,
+                end_user: row.maybe_text()?,
+                rating: row.maybe_text()?,
             })
         };
-        self.sql
-            .query(&format!("SELECT {COLUMNS} FROM runs WHERE {condition}"), parameters)?
-            .into_iter()
-            .map(read)
-            .collect()
+        self.all(&format!("SELECT {COLUMNS} FROM runs WHERE {condition}"), parameters, read)
+    }
+
+    fn current_status(&self, stored: Status, owner: Option<String>) -> Result<Status> {
+        match owner {
+            Some(owner) if owner != WORKERS && !self.sql.is_alive(&owner)? => Ok(Status::Interrupted),
+            _ => Ok(stored),
+        }
     }
 
     pub fn start_of(&self, run: RunKey) -> Result<Value> {
@@ -232,18 +234,15 @@ impl Db<'_> {
     }
 
     fn packed_column(&self, column: &str, run: RunKey) -> Result<Value> {
-        let row = self.sql.query_one(&format!("SELECT {column} FROM runs WHERE key = ?1"), cells![run.0])?;
-        row.and_then(|mut row| row.maybe_text()).map_or(Ok(Value::Null), |json| self.unpack(&json))
+        let json = self.first(&format!("SELECT {column} FROM runs WHERE key = ?1"), cells![run.0], Row::maybe_text)?;
+        json.flatten().map_or(Ok(Value::Null), |json| self.unpack(&json))
     }
 
     /// When the oldest run began, and the text of all conversations' variables. Files are kept for both.
     pub fn file_users(&self) -> Result<(Option<i64>, String)> {
-        let oldest =
-            self.sql.query_one("SELECT min(started_at) FROM runs", &[])?.and_then(|mut row| row.maybe_integer());
-        let variables = self
-            .sql
-            .query("SELECT variables || inputs FROM conversations WHERE variables || inputs LIKE '%\"hash\"%'", &[])?;
-        Ok((oldest, variables.into_iter().map(|mut row| row.text()).collect()))
+        let oldest = self.first("SELECT min(started_at) FROM runs", &[], Row::maybe_integer)?.flatten();
+        let select = "SELECT variables || inputs FROM conversations WHERE variables || inputs LIKE '%\"hash\"%'";
+        Ok((oldest, self.all(select, &[], Row::text)?))
     }
 
     /// Removes old runs, except those that are running or waiting for a person. Gives how many.
@@ -252,7 +251,7 @@ impl Db<'_> {
             ORDER BY key DESC LIMIT 1 OFFSET ?2)";
         let mut old =
             self.runs_where(condition, cells![prune.started_before, prune.keep.try_into().unwrap_or(i64::MAX)])?;
-        old.retain(|run| run.status != RUNNING);
+        old.retain(|run| run.status != Status::Running);
         for run in &old {
             for rows in [
                 "journal WHERE run",

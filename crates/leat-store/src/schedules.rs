@@ -1,14 +1,11 @@
-//! How far each schedule has been seen to.
+//! The time up to which each schedule has been handled.
 
-use crate::sql::cells;
+use crate::sql::{Row, cells};
 use crate::{Db, Result};
 
 impl Db<'_> {
     pub fn schedule_done_until(&self, name: &str) -> Result<Option<i64>> {
-        Ok(self
-            .sql
-            .query_one("SELECT done_until FROM schedules WHERE name = ?1", cells![name])?
-            .map(|mut row| row.integer()))
+        self.first("SELECT done_until FROM schedules WHERE name = ?1", cells![name], Row::integer)
     }
 
     pub fn advance_schedule(&self, name: &str, until: i64) -> Result<()> {

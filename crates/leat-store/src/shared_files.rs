@@ -1,6 +1,6 @@
 //! The bytes of file values, where machines share a database and no disk.
 
-use crate::sql::cells;
+use crate::sql::{Row, cells};
 use crate::{Db, Result, now};
 
 impl Db<'_> {
@@ -15,7 +15,7 @@ impl Db<'_> {
     }
 
     pub(crate) fn file(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        Ok(self.sql.query_one("SELECT content FROM files WHERE name = ?1", cells![name])?.map(|mut row| row.bytes()))
+        self.first("SELECT content FROM files WHERE name = ?1", cells![name], Row::bytes)
     }
 
     pub(crate) fn prune_files(&self, before: i64, in_use: &str) -> Result<()> {

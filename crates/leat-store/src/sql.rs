@@ -1,13 +1,25 @@
 //! The little that the queries need from a database.
 
 use std::borrow::Cow;
+use std::str::FromStr;
 
-use crate::{Index, Result};
+use leat_core::Value;
+
+use crate::{Db, Error, Index, Result, values};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
 
 /// Parameters are written `?1`, `?2` and so on.
 pub trait Sql: Index {
-    /// A transaction that `writes` has the write lock from its start, so what it reads stays true until it commits.
-    fn begin(&self, writes: bool) -> Result<()>;
+    /// A transaction that writes has the write lock from its start, so what it reads stays true until it commits.
+    fn begin(&self, access: Access) -> Result<()>;
+
+    /// Runs one or more statements that have no parameters.
+    fn script(&self, sql: &str) -> Result<()>;
 
     /// Gives the number of rows changed, if there are parameters.
     fn execute(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<usize>;
@@ -23,13 +35,40 @@ pub trait Sql: Index {
     /// The condition that a run's id, user, inputs or result match the pattern `?`, in either case.
     fn run_has_text(&self) -> &'static str;
 
-    /// This process's name. It takes a new one if it may have seemed dead to the others.
-    fn me(&self) -> String;
+    /// The name under which this process holds runs. It changes when the writing connection is lost and made again.
+    fn process_name(&self) -> String;
 
     fn is_alive(&self, process: &str) -> Result<bool>;
 
     fn query_one(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<Option<Row>> {
         Ok(self.query(sql, parameters)?.into_iter().next())
+    }
+}
+
+impl Db<'_> {
+    /// Every row of a query, each converted by `read`.
+    pub(crate) fn all<T, C: FromIterator<T>>(
+        &self,
+        sql: &str,
+        parameters: &[Cell<'_>],
+        mut read: impl FnMut(&mut Row) -> Result<T>,
+    ) -> Result<C> {
+        self.sql.query(sql, parameters)?.into_iter().map(|mut row| read(&mut row)).collect()
+    }
+
+    /// The first row of a query, converted by `read`.
+    pub(crate) fn first<T>(
+        &self,
+        sql: &str,
+        parameters: &[Cell<'_>],
+        read: impl FnOnce(&mut Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.sql.query_one(sql, parameters)?.as_mut().map(read).transpose()
+    }
+
+    /// The result of a query that always gives one integer, such as a count.
+    pub(crate) fn integer(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<i64> {
+        self.first(sql, parameters, Row::integer)?.ok_or_else(|| Error::Damaged("a query gave no row".into()))
     }
 }
 
@@ -66,31 +105,77 @@ impl<'a, T: Into<Cell<'a>>> From<Option<T>> for Cell<'a> {
     }
 }
 
-/// Its cells are taken in order.
+/// A row of a result. Each getter takes the next cell, and fails if that has another type.
 pub struct Row(pub std::vec::IntoIter<Cell<'static>>);
 
 impl Row {
-    pub fn maybe_integer(&mut self) -> Option<i64> {
-        if let Cell::Integer(number) = self.0.next()? { Some(number) } else { None }
+    pub fn integer(&mut self) -> Result<i64> {
+        match self.0.next() {
+            Some(Cell::Integer(number)) => Ok(number),
+            other => Err(wrong_type(other, "an integer")),
+        }
     }
 
-    pub fn maybe_text(&mut self) -> Option<String> {
-        if let Cell::Text(text) = self.0.next()? { Some(text.into_owned()) } else { None }
+    pub fn real(&mut self) -> Result<f64> {
+        match self.0.next() {
+            Some(Cell::Real(number)) => Ok(number),
+            other => Err(wrong_type(other, "a real number")),
+        }
     }
 
-    pub fn real(&mut self) -> f64 {
-        if let Some(Cell::Real(number)) = self.0.next() { number } else { 0.0 }
+    pub fn text(&mut self) -> Result<String> {
+        match self.0.next() {
+            Some(Cell::Text(text)) => Ok(text.into_owned()),
+            other => Err(wrong_type(other, "text")),
+        }
     }
 
-    pub fn bytes(&mut self) -> Vec<u8> {
-        if let Some(Cell::Bytes(bytes)) = self.0.next() { bytes.into_owned() } else { Vec::new() }
+    pub fn bytes(&mut self) -> Result<Vec<u8>> {
+        match self.0.next() {
+            Some(Cell::Bytes(bytes)) => Ok(bytes.into_owned()),
+            other => Err(wrong_type(other, "bytes")),
+        }
     }
 
-    pub fn integer(&mut self) -> i64 {
-        self.maybe_integer().unwrap_or_default()
+    /// Stored as 1 or 0.
+    pub fn boolean(&mut self) -> Result<bool> {
+        Ok(self.integer()? != 0)
     }
 
-    pub fn text(&mut self) -> String {
-        self.maybe_text().unwrap_or_default()
+    /// Text that stands for a typed value, such as a status or a key.
+    pub fn parsed<T: FromStr<Err = String>>(&mut self) -> Result<T> {
+        self.text()?.parse().map_err(Error::Damaged)
     }
+
+    /// Text that holds a whole value as JSON, not a packed one.
+    pub fn json(&mut self) -> Result<Value> {
+        values::parse(self.text()?.as_bytes())
+    }
+
+    pub fn maybe_integer(&mut self) -> Result<Option<i64>> {
+        self.nullable(Row::integer)
+    }
+
+    pub fn maybe_text(&mut self) -> Result<Option<String>> {
+        self.nullable(Row::text)
+    }
+
+    pub fn nullable<T>(&mut self, read: impl FnOnce(&mut Row) -> Result<T>) -> Result<Option<T>> {
+        if let [Cell::Null, ..] = self.0.as_slice() {
+            self.0.next();
+            return Ok(None);
+        }
+        read(self).map(Some)
+    }
+}
+
+fn wrong_type(found: Option<Cell<'_>>, expected: &str) -> Error {
+    let found = match found {
+        None | Some(Cell::Null) => "nothing",
+        Some(Cell::Integer(_)) => "an integer",
+        Some(Cell::Real(_)) => "a real number",
+        Some(Cell::Text(_)) => "text",
+        Some(Cell::Bytes(_)) => "bytes",
+    };
+    Error::Damaged(format!("a cell holds {found} instead of {expected}"))
 }

@@ -1,9 +1,9 @@
-//! Whose each uploaded file is.
+//! Uploaded files, and the app and user that each belongs to.
 
 use leat_core::Value;
 
-use crate::sql::cells;
-use crate::{Db, Result, now, values};
+use crate::sql::{Row, cells};
+use crate::{Db, Result, now};
 
 impl Db<'_> {
     pub fn add_upload(&self, id: &str, app: &str, user: &str, file: &Value) -> Result<()> {
@@ -12,10 +12,7 @@ impl Db<'_> {
     }
 
     pub fn upload(&self, id: &str, app: &str, user: &str) -> Result<Option<Value>> {
-        let row = self.sql.query_one(
-            "SELECT file FROM uploads WHERE id = ?1 AND app = ?2 AND end_user = ?3",
-            cells![id, app, user],
-        )?;
-        row.map(|mut row| values::parse(row.text().as_bytes())).transpose()
+        let select = "SELECT file FROM uploads WHERE id = ?1 AND app = ?2 AND end_user = ?3";
+        self.first(select, cells![id, app, user], Row::json)
     }
 }

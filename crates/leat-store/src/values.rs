@@ -8,17 +8,18 @@ use std::sync::Arc;
 use leat_core::{Map, Value, print};
 use serde::{Deserialize, Serialize};
 
-use crate::sql::cells;
+use crate::sql::{Row, cells};
 use crate::{Db, Error, Result, RunKey};
 
-const MARK: &str = "\u{FDD3}";
+pub(crate) const MARK: &str = "\u{FDD3}";
 const LARGE_BYTES: usize = 4096;
 
-/// One of many records, which are mostly small, but may share large values.
+/// An item of a long list, such as a step of a trace. Most are small, but some hold large values.
 pub trait Record: Serialize {
+    /// The values in it that may be large.
     fn values(&self) -> [&Value; 2];
 
-    /// As it serializes, but sharing those values.
+    /// The same JSON as it serializes to, but with those values shared instead of copied.
     fn to_value(&self) -> Value;
 }
 
@@ -37,7 +38,7 @@ impl Db<'_> {
         Ok(String::from_utf8(packer.json).expect("JSON is UTF-8"))
     }
 
-    /// As a list. A small record is written as it is, which costs far less than making a value of it.
+    /// Packs a list. A small record is serialized directly, which costs far less than making a value of it.
     pub(crate) fn pack_all(&self, run: RunKey, records: &[impl Record]) -> Result<String> {
         let mut packer = Packer { db: self, run, json: vec![b'['], known: HashMap::new() };
         // The packer knows values by their addresses, so none may be freed before it is done.
@@ -60,7 +61,8 @@ impl Db<'_> {
     }
 
     fn expand(&self, value: Value, loaded: &mut HashMap<Arc<str>, Value>) -> Result<Value> {
-        Ok(match (&value, value.as_object().filter(|map| map.len() == 1).and_then(|map| map.get(MARK))) {
+        let marked = value.as_object().filter(|map| map.len() == 1).and_then(|map| map.get(MARK));
+        Ok(match (&value, marked) {
             (_, Some(Value::String(hash))) => match loaded.get(hash) {
                 Some(part) => part.clone(),
                 None => {
@@ -84,8 +86,7 @@ impl Db<'_> {
     }
 
     fn blob(&self, hash: &str) -> Result<Option<Vec<u8>>> {
-        let row = self.sql.query_one("SELECT content FROM blobs WHERE hash = ?1", cells![hash])?;
-        Ok(row.map(|mut row| row.bytes()))
+        self.first("SELECT content FROM blobs WHERE hash = ?1", cells![hash], Row::bytes)
     }
 
     /// Keeps `content` for as long as the run, and gives its hash.
@@ -102,14 +103,14 @@ impl Db<'_> {
     }
 }
 
-/// A value that was as deep as may be read is deeper inside a record, so the usual limit is lifted.
+/// Parses with no limit on depth, since a value that was just within the limit is deeper inside a record.
 pub(crate) fn parse(json: &[u8]) -> Result<Value> {
     let mut deserializer = serde_json::Deserializer::from_slice(json);
     deserializer.disable_recursion_limit();
     Ok(Value::deserialize(&mut deserializer)?)
 }
 
-/// Roughly. `None` if the value does not fit, or cannot be written as it is.
+/// About how many of `bytes` are left after writing `value`. `None` if it does not fit, or needs escaping.
 fn room_after(value: &Value, bytes: usize) -> Option<usize> {
     let bytes = bytes.checked_sub(3)?;
     match value {

@@ -1,20 +1,20 @@
 //! Tells a process at once when a run that it follows has changed.
 //!
-//! What is announced while the connection is down is missed, so followers also look now and then of their own accord.
+//! Announcements are missed while the connection is down, so followers also poll.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use postgres::fallible_iterator::FallibleIterator;
 use tokio::sync::watch;
 
 use super::{CHANNEL, Database, Postgres};
-use crate::{Result, RunKey};
+use crate::{Result, RunKey, lock};
 
 type Followers = Mutex<HashMap<i64, watch::Sender<()>>>;
 
-const PAUSE: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Changes(Arc<Followers>);
 
@@ -23,28 +23,28 @@ impl Changes {
     pub fn listen(database: &Database) -> Result<Changes> {
         let postgres = Postgres::new(database)?;
         let followers = Arc::default();
-        let while_wanted = Arc::downgrade(&followers);
+        let weak_followers = Arc::downgrade(&followers);
         std::thread::spawn(move || {
-            while relay(&postgres, &while_wanted).is_err() && while_wanted.strong_count() > 0 {
-                std::thread::sleep(PAUSE);
+            while relay(&postgres, &weak_followers).is_err() && weak_followers.strong_count() > 0 {
+                std::thread::sleep(POLL_INTERVAL);
             }
         });
         Ok(Changes(followers))
     }
 
     pub fn of(&self, run: RunKey) -> watch::Receiver<()> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(run.0).or_default().subscribe()
+        lock(&self.0).entry(run.0).or_default().subscribe()
     }
 }
 
 fn relay(postgres: &Postgres, followers: &Weak<Followers>) -> Result<()> {
     let mut client = postgres.client()?;
     client.batch_execute(&format!("LISTEN {CHANNEL}"))?;
-    for heard in 0u64.. {
-        let announced = client.notifications().timeout_iter(PAUSE).next()?;
+    for round in 0u64.. {
+        let announced = client.notifications().timeout_iter(POLL_INTERVAL).next()?;
         let Some(followers) = followers.upgrade() else { break };
-        let mut followers = followers.lock().unwrap_or_else(PoisonError::into_inner);
-        if announced.is_none() || heard.is_multiple_of(1024) {
+        let mut followers = lock(&followers);
+        if announced.is_none() || round.is_multiple_of(1024) {
             followers.retain(|_, follower| !follower.is_closed());
         }
         match announced {

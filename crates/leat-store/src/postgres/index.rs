@@ -11,14 +11,14 @@ use crate::sql::{Row, Sql, cells};
 use crate::sqlite::{Posting, Sqlite};
 use crate::{Base, Error, NewPassage, Result};
 
-/// An index cannot hold a key of any length.
+/// Stems are cut to this length, since PostgreSQL limits the size of an index's keys.
 const STEM_BYTES: usize = 512;
 
 const VECTORS: &str =
     "CREATE TABLE IF NOT EXISTS vectors (passage BIGINT PRIMARY KEY, base BIGINT NOT NULL, vector vector NOT NULL)";
 
-fn scored(rows: Vec<Row>) -> Vec<(i64, f64)> {
-    rows.into_iter().map(|mut row| (row.integer(), row.real())).collect()
+fn scored(rows: Vec<Row>) -> Result<Vec<(i64, f64)>> {
+    rows.into_iter().map(|mut row| Ok((row.integer()?, row.real()?))).collect()
 }
 
 fn shortened(stem: &str) -> &str {
@@ -27,7 +27,8 @@ fn shortened(stem: &str) -> &str {
 
 impl Postgres {
     fn stems(&self, own: &str, setting: &str) -> Result<Vec<Posting>> {
-        let (mut stemmer, empty) = (self.stemmer.borrow_mut(), Base::default());
+        let mut stemmer = self.stemmer.borrow_mut();
+        let empty = Base::default();
         let sqlite = match stemmer.take() {
             Some(sqlite) => sqlite,
             None => Sqlite::in_memory().and_then(|sqlite| sqlite.create_index(&empty).map(|()| sqlite))?,
@@ -86,11 +87,12 @@ impl Index for Postgres {
 
     /// A word that has several stems, as in some Indian scripts, needs them all, in any order.
     fn postings(&self, base: &Base, word: &str) -> Result<Vec<(i64, f64)>> {
-        let select = "SELECT passage, frequency * 2.2 / (frequency + 1.2 * (0.25 + 0.75 * postings.size * ?3::bigint / base_sizes.size))
+        let select = "SELECT passage,
+            frequency * 2.2 / (frequency + 1.2 * (0.25 + 0.75 * postings.size * ?3::bigint / base_sizes.size))
             FROM postings JOIN base_sizes USING (base) WHERE base = ?1 AND stem = ?2 ORDER BY passage";
         let mut found: Option<Vec<(i64, f64)>> = None;
         for Posting { stem, .. } in self.stems(word, "")? {
-            let mut holding = scored(self.query(select, cells![base.key, shortened(&stem), base.passages])?);
+            let mut holding = scored(self.query(select, cells![base.key, shortened(&stem), base.passages])?)?;
             holding
                 .retain(|(key, _)| found.as_ref().is_none_or(|all| all.binary_search_by_key(key, |it| it.0).is_ok()));
             found = Some(holding);
@@ -98,9 +100,9 @@ impl Index for Postgres {
         Ok(found.unwrap_or_default())
     }
 
-    fn likenesses(&self, base: &Base, vector: &[f32]) -> Result<Vec<(i64, f64)>> {
+    fn similarities(&self, base: &Base, vector: &[f32]) -> Result<Vec<(i64, f64)>> {
         let select = "SELECT passage, inner_product(vector, ?2::vector) FROM vectors WHERE base = ?1";
-        self.query(select, cells![base.key, &vector_bytes(vector)[..]]).map(scored)
+        self.query(select, cells![base.key, &vector_bytes(vector)[..]]).and_then(scored)
     }
 
     fn dimensions(&self, base: &Base) -> Result<Option<usize>> {
@@ -109,6 +111,6 @@ impl Index for Postgres {
         }
         let row =
             self.query_one("SELECT vector_dims(vector) FROM vectors WHERE base = ?1 LIMIT 1", cells![base.key])?;
-        Ok(row.map(|mut row| row.integer() as usize))
+        row.map(|mut row| Ok(row.integer()? as usize)).transpose()
     }
 }

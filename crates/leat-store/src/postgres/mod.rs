@@ -1,7 +1,7 @@
 //! The shared database: connecting, migrating, and running queries.
 //!
 //! Advisory locks do here what file locks do for SQLite. One lets a single transaction write at a time. Each process
-//! holds another for as long as it is connected, which is how the rest know that it is alive.
+//! holds another on its writing connection, which is how the rest know that it is alive.
 
 mod cells;
 mod changes;
@@ -11,6 +11,7 @@ mod tls;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use postgres::config::SslMode;
@@ -20,16 +21,17 @@ use postgres::{Client, Config, NoTls, Statement};
 
 pub use self::changes::Changes;
 use self::tls::Trust;
-use crate::sql::{Cell, Row, Sql, cells};
+use crate::migrations::{self, Format};
+use crate::readers::Opener;
+use crate::sql::{Access, Cell, Row, Sql, cells};
 use crate::sqlite::Sqlite;
-use crate::{Error, Result};
+use crate::{Db, Error, Result, lock};
 
-/// The format's version is how many of these have been applied. A released one never changes.
-const MIGRATIONS: &[&str] = &[
-    include_str!("../migrations/postgres/1-everything.sql"),
-    include_str!("../migrations/postgres/2-cluster.sql"),
-    include_str!("../migrations/postgres/3-batches.sql"),
-];
+const FORMAT: Format = Format {
+    baseline_version: 3,
+    baseline: include_str!("../migrations/postgres-3.sql"),
+    migrations: &[migrations::mark_unconfirmed_with_calls],
+};
 
 /// Where the keys of runs that have changed are announced.
 pub const CHANNEL: &str = "leat_runs";
@@ -38,15 +40,18 @@ pub const CHANNEL: &str = "leat_runs";
 const SESSION: &str = "SET lock_timeout = '90s'; SET idle_in_transaction_session_timeout = '15s';
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 4";
 
-/// PostgreSQL would pass over it, and the tables would be made in the next one.
+/// Finds a first schema of the search path that is missing. PostgreSQL would silently use the next one.
 const MISSING_SCHEMA: &str = r#"SELECT first FROM trim(split_part(current_setting('search_path'), ',', 1)) AS first
-    WHERE first <> '"$user"' AND NOT EXISTS (SELECT FROM pg_namespace WHERE oid = to_regnamespace(first) AND nspname = current_schema())"#;
+    WHERE first <> '"$user"'
+    AND NOT EXISTS (SELECT FROM pg_namespace WHERE oid = to_regnamespace(first) AND nspname = current_schema())"#;
 
 const BEGIN_READING: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
-const BEGIN_WRITING: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtextextended('leat ' || current_schema(), 0))";
+const BEGIN_WRITING: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
+    SELECT pg_advisory_xact_lock(hashtextextended('leat ' || current_schema(), 0))";
 
-const PATIENCE: Duration = Duration::from_secs(10);
-const MOST_STATEMENTS: usize = 256;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const KEEPALIVE: Duration = Duration::from_secs(10);
+const CACHED_STATEMENTS: usize = 256;
 
 /// Where a PostgreSQL database is.
 #[derive(Clone)]
@@ -61,6 +66,10 @@ pub struct Database {
 pub struct Postgres {
     config: Config,
     trust: Trust,
+    /// Only the connection that writes holds the lock that shows this process to be alive.
+    role: Access,
+    /// The name of that lock. The writer picks a new one each time it connects, and its readers share it.
+    process_name: Arc<Mutex<String>>,
     /// Made by the first transaction, and by the first after it was lost.
     connection: RefCell<Option<Connection>>,
     stemmer: RefCell<Option<Sqlite>>,
@@ -68,7 +77,6 @@ pub struct Postgres {
 
 struct Connection {
     client: Client,
-    name: String,
     statements: HashMap<String, Statement>,
 }
 
@@ -80,12 +88,26 @@ impl Postgres {
         }
         let (url, trust) = tls::split(database);
         let mut config: Config = url.parse().map_err(|error| Error::BadUrl(described(&error)))?;
-        config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(PATIENCE));
-        config.keepalives_idle(PATIENCE).keepalives_interval(PATIENCE).keepalives_retries(2);
-        Ok(Postgres { config, trust, connection: RefCell::default(), stemmer: RefCell::default() })
+        config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT));
+        config.keepalives_idle(KEEPALIVE).keepalives_interval(KEEPALIVE).keepalives_retries(2);
+        Ok(Postgres::unconnected(config, trust, Access::Write, Arc::default()))
     }
 
-    /// For messages, so without the password.
+    /// Gives a function that makes reading connections to the same database.
+    pub fn reader_opener(&self) -> Opener {
+        let config = self.config.clone();
+        let trust = self.trust.clone();
+        let process_name = self.process_name.clone();
+        Box::new(move || {
+            Ok(Box::new(Postgres::unconnected(config.clone(), trust.clone(), Access::Read, process_name.clone())))
+        })
+    }
+
+    fn unconnected(config: Config, trust: Trust, role: Access, process_name: Arc<Mutex<String>>) -> Postgres {
+        Postgres { config, trust, role, process_name, connection: RefCell::default(), stemmer: RefCell::default() }
+    }
+
+    /// Names the database in messages, without the password.
     pub fn place(&self) -> String {
         format!("the PostgreSQL database `{}`", self.config.get_dbname().or(self.config.get_user()).unwrap_or_default())
     }
@@ -97,31 +119,40 @@ impl Postgres {
             self.config.connect(self.trust.connector()?)
         };
         client.map_err(|error| match described(&error) {
-            said if error.as_db_error().is_none() && said.contains("TLS") => Error::Untrusted(said),
-            said => Error::Unreachable(said),
+            message if error.as_db_error().is_none() && message.contains("TLS") => Error::Untrusted(message),
+            message => Error::Unreachable(message),
         })
     }
 
     fn connect(&self) -> Result<()> {
-        let (client, name) = (self.client()?, uuid::Uuid::new_v4().simple().to_string());
-        self.connection.replace(Some(Connection { client, name, statements: HashMap::new() }));
+        let client = self.client()?;
+        self.connection.replace(Some(Connection { client, statements: HashMap::new() }));
         self.prepare_session().inspect_err(|_| drop(self.connection.take()))
     }
 
     fn prepare_session(&self) -> Result<()> {
         self.script(SESSION)?;
         if let Some(mut missing) = self.query_one(MISSING_SCHEMA, &[])? {
-            return Err(Error::Refused(format!("the schema {} does not exist, or may not be used", missing.text())));
+            return Err(Error::Refused(format!("the schema {} does not exist, or may not be used", missing.text()?)));
         }
-        self.execute("SELECT pg_advisory_lock(hashtextextended(?1, 0))", cells![self.me()])?;
-        if self.version()? < MIGRATIONS.len() {
-            self.script(BEGIN_WRITING)?;
-            self.script("CREATE TABLE IF NOT EXISTS leat_format AS SELECT 0::bigint AS version")?;
-            // Another process may have got here first.
-            MIGRATIONS[self.version()?..].iter().try_for_each(|migration| self.script(migration))?;
-            self.script(&format!("UPDATE leat_format SET version = {}; COMMIT", MIGRATIONS.len()))?;
+        if self.role == Access::Write {
+            let name = uuid::Uuid::new_v4().simple().to_string();
+            self.execute("SELECT pg_advisory_lock(hashtextextended(?1, 0))", cells![&name])?;
+            *lock(&self.process_name) = name;
+        }
+        // A reader migrates too, since it may be the first to connect.
+        if self.version()? < FORMAT.latest() {
+            self.migrate()?;
         }
         Ok(())
+    }
+
+    fn migrate(&self) -> Result<()> {
+        self.script(BEGIN_WRITING)?;
+        self.script("CREATE TABLE IF NOT EXISTS leat_format AS SELECT 0::bigint AS version")?;
+        // The version is read again under the lock, since another process may have got here first.
+        FORMAT.upgrade(self, self.version()?)?;
+        self.script(&format!("UPDATE leat_format SET version = {}; COMMIT", FORMAT.latest()))
     }
 
     fn version(&self) -> Result<usize> {
@@ -129,20 +160,13 @@ impl Postgres {
         if self.query_one(is_made, &[])?.is_none() {
             return Ok(0);
         }
-        match self.query_one("SELECT version FROM leat_format", &[])?.map_or(0, |mut row| row.integer() as usize) {
-            found if found > MIGRATIONS.len() => Err(Error::Newer { found, known: MIGRATIONS.len() }),
-            version => Ok(version),
-        }
+        let version = Db { sql: self }.integer("SELECT version FROM leat_format", &[])?;
+        FORMAT.check(version as usize)
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Connection) -> std::result::Result<T, postgres::Error>) -> Result<T> {
         let mut connection = self.connection.borrow_mut();
         Ok(work(connection.as_mut().ok_or_else(|| Error::Unreachable("there is no connection".into()))?)?)
-    }
-
-    /// Statements that have no parameters.
-    pub fn script(&self, sql: &str) -> Result<()> {
-        self.with(|connection| connection.client.batch_execute(sql))
     }
 }
 
@@ -151,7 +175,7 @@ impl Connection {
         if let Some(statement) = self.statements.get(sql) {
             return Ok(statement.clone());
         }
-        if self.statements.len() == MOST_STATEMENTS {
+        if self.statements.len() == CACHED_STATEMENTS {
             self.statements.clear();
         }
         let statement = self.client.prepare(&sql.replace('?', "$"))?;
@@ -161,12 +185,16 @@ impl Connection {
 }
 
 impl Sql for Postgres {
-    fn begin(&self, writes: bool) -> Result<()> {
-        let begin = if writes { BEGIN_WRITING } else { BEGIN_READING };
+    fn begin(&self, access: Access) -> Result<()> {
+        let begin = if access == Access::Write { BEGIN_WRITING } else { BEGIN_READING };
         match self.script(begin) {
             Err(Error::Unreachable(_)) => self.connect().and_then(|()| self.script(begin)),
             begun => begun,
         }
+    }
+
+    fn script(&self, sql: &str) -> Result<()> {
+        self.with(|connection| connection.client.batch_execute(sql))
     }
 
     fn execute(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<usize> {
@@ -182,7 +210,7 @@ impl Sql for Postgres {
     }
 
     fn insert(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<i64> {
-        Ok(self.query_one(&format!("{sql} RETURNING key"), parameters)?.map_or(0, |mut row| row.integer()))
+        Db { sql: self }.integer(&format!("{sql} RETURNING key"), parameters)
     }
 
     fn query(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<Vec<Row>> {
@@ -196,30 +224,34 @@ impl Sql for Postgres {
         })
     }
 
-    /// The server's own vacuum sees to it.
+    /// The server's own vacuum does this.
     fn shrink(&self) -> Result<()> {
         Ok(())
     }
 
-    /// Its JSON functions refuse an escaped NUL.
+    /// PostgreSQL's JSON functions refuse an escaped NUL, so it is replaced first.
     fn run_has_text(&self) -> &'static str {
         r"(id || coalesce(end_user, '') || coalesce(replace(start, '\u0000', '\u0001')::json ->> 'inputs', '')
             || coalesce(result, '')) ILIKE ? ESCAPE '!'"
     }
 
-    fn me(&self) -> String {
-        self.connection.borrow().as_ref().map(|connection| connection.name.clone()).unwrap_or_default()
+    fn process_name(&self) -> String {
+        lock(&self.process_name).clone()
     }
 
     fn is_alive(&self, process: &str) -> Result<bool> {
+        // The writer cannot see its own lock. A reader can, and so notices when the writer has been cut off.
+        if self.role == Access::Write && process == self.process_name() {
+            return Ok(true);
+        }
         let is_held = "SELECT 1 WHERE NOT pg_try_advisory_xact_lock_shared(hashtextextended(?1, 0))";
-        Ok(process == self.me() || self.query_one(is_held, cells![process])?.is_some())
+        Ok(self.query_one(is_held, cells![process])?.is_some())
     }
 }
 
 fn described(error: &postgres::Error) -> String {
     match (error.as_db_error(), std::error::Error::source(error)) {
-        (Some(said), _) => said.message().into(),
+        (Some(db_error), _) => db_error.message().into(),
         (None, Some(cause)) => format!("{error}: {cause}"),
         (None, None) => error.to_string(),
     }
@@ -229,11 +261,13 @@ impl From<postgres::Error> for Error {
     fn from(error: postgres::Error) -> Error {
         let is_lost = error.is_closed()
             || std::error::Error::source(&error).is_some_and(|cause| cause.is::<std::io::Error>())
-            || error.as_db_error().is_some_and(|said| said.parsed_severity() == Some(postgres::error::Severity::Fatal));
+            || error
+                .as_db_error()
+                .is_some_and(|db_error| db_error.parsed_severity() == Some(postgres::error::Severity::Fatal));
         match error.code() {
             Some(&SqlState::DISK_FULL) => Error::Full,
             Some(&SqlState::LOCK_NOT_AVAILABLE) => Error::Locked,
-            _ if error.as_db_error().and_then(|said| said.constraint()) == Some("runs_id_key") => Error::Begun,
+            _ if error.as_db_error().and_then(|db_error| db_error.constraint()) == Some("runs_id_key") => Error::Begun,
             _ if is_lost => Error::Unreachable(described(&error)),
             _ => Error::Refused(described(&error)),
         }

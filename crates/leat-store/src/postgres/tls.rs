@@ -17,6 +17,7 @@ use super::Database;
 use crate::{Error, Result};
 
 /// Who may sign the server's certificate.
+#[derive(Clone)]
 pub enum Trust {
     /// The name is always checked, since anyone can get a certificate from a public authority.
     System { cert_file: Option<PathBuf> },
@@ -82,7 +83,7 @@ impl Trust {
     }
 }
 
-/// Those in a PEM file that can serve as authorities.
+/// The certificates in a PEM file that can serve as authorities.
 fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let bytes =
         std::fs::read(path).map_err(|error| Error::Untrusted(format!("cannot read {}: {error}", path.display())))?;
@@ -94,7 +95,7 @@ fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     Ok(certificates)
 }
 
-/// rustls's own checks, of which that of the name is optional.
+/// Makes rustls's usual checks, except that checking the host's name is optional.
 #[derive(Debug)]
 struct PrivateAuthority {
     roots: RootCertStore,

@@ -2,10 +2,10 @@
 
 use super::Sqlite;
 use crate::index::{Index, SETTING_WEIGHT, vector_bytes};
-use crate::sql::{Row, Sql, cells};
+use crate::sql::{Sql, cells};
 use crate::{Base, NewPassage, Result};
 
-/// How a passage holds one stem.
+/// How often one stem occurs in a passage, and in the words around it.
 pub struct Posting {
     pub stem: String,
     pub passage: i64,
@@ -18,7 +18,7 @@ fn words(base: &Base) -> String {
 }
 
 impl Sqlite {
-    /// What the index of a base's words holds, by passage.
+    /// Visits every posting of a base, ordered by passage.
     pub fn each_posting(&self, base: &Base, mut take: impl FnMut(Posting) -> Result<()>) -> Result<()> {
         let words = words(base);
         self.execute(
@@ -26,15 +26,17 @@ impl Sqlite {
             &[],
         )?;
         let select = format!(
-            "SELECT term, doc, sum(col = 'words'), sum(col = 'setting') FROM temp.in_{words} GROUP BY doc, term ORDER BY doc"
+            "SELECT term, doc, sum(col = 'words'), sum(col = 'setting') FROM temp.in_{words}
+            GROUP BY doc, term ORDER BY doc"
         );
-        let read = |mut row: Row| Posting {
-            stem: row.text(),
-            passage: row.integer(),
-            own: row.integer(),
-            in_setting: row.integer(),
-        };
-        self.each_row(&select, &[], |row| take(read(row)))
+        self.each_row(&select, &[], |mut row| {
+            take(Posting {
+                stem: row.text()?,
+                passage: row.integer()?,
+                own: row.integer()?,
+                in_setting: row.integer()?,
+            })
+        })
     }
 
     /// The postings that a passage would have. They pass through an empty base, which is left empty.
@@ -85,16 +87,17 @@ impl Index for Sqlite {
         let phrase = format!("\"{}\"", word.replace('"', " "));
         let select = format!("SELECT rowid, bm25({0}, 1, {SETTING_WEIGHT}) FROM {0} WHERE {0} MATCH ?1", words(base));
         let rows = self.query(&select, cells![phrase])?;
-        // FTS5 includes a rarity that vanishes for a word in half of the passages, as most are in a small base.
-        let (all, holding) = (base.passages as f64, rows.len() as f64);
+        // FTS5 multiplies by the word's rarity, which is near zero for most words of a small base. Divide it out.
+        let all = base.passages as f64;
+        let holding = rows.len() as f64;
         let rarity = Some(((all - holding + 0.5) / (holding + 0.5)).ln()).filter(|it| *it > 0.0).unwrap_or(1e-6);
-        Ok(rows.into_iter().map(|mut row| (row.integer(), (-row.real() / rarity).min(2.2))).collect())
+        rows.into_iter().map(|mut row| Ok((row.integer()?, (-row.real()? / rarity).min(2.2)))).collect()
     }
 
-    fn likenesses(&self, base: &Base, vector: &[f32]) -> Result<Vec<(i64, f64)>> {
+    fn similarities(&self, base: &Base, vector: &[f32]) -> Result<Vec<(i64, f64)>> {
         let mut all = Vec::new();
         self.each_row("SELECT passage, vector FROM vectors WHERE base = ?1", cells![base.key], |mut row| {
-            all.push((row.integer(), cosine(vector, &row.bytes())));
+            all.push((row.integer()?, cosine(vector, &row.bytes()?)));
             Ok(())
         })?;
         Ok(all)
@@ -102,7 +105,7 @@ impl Index for Sqlite {
 
     fn dimensions(&self, base: &Base) -> Result<Option<usize>> {
         let row = self.query_one("SELECT length(vector) FROM vectors WHERE base = ?1 LIMIT 1", cells![base.key])?;
-        Ok(row.map(|mut row| row.integer() as usize / 4))
+        row.map(|mut row| Ok(row.integer()? as usize / 4)).transpose()
     }
 }
 

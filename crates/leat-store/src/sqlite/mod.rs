@@ -6,99 +6,116 @@ mod owners;
 use std::fs::{DirBuilder, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rusqlite::types::{Assign, ValueRef};
-use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 pub use self::index::Posting;
 use self::owners::Owners;
-use crate::sql::{Cell, Row, Sql};
+use crate::migrations::{self, Format};
+use crate::readers::Opener;
+use crate::sql::{Access, Cell, Row, Sql};
 use crate::{Error, Result, Store};
 
-/// The format's version is how many of these have been applied. A released one never changes.
-const MIGRATIONS: &[&str] = &[
-    include_str!("../migrations/sqlite/1-runs.sql"),
-    include_str!("../migrations/sqlite/2-knowledge.sql"),
-    include_str!("../migrations/sqlite/3-agents.sql"),
-    include_str!("../migrations/sqlite/4-serving.sql"),
-    include_str!("../migrations/sqlite/5-activity.sql"),
-    include_str!("../migrations/sqlite/6-batches.sql"),
-];
+const FORMAT: Format = Format {
+    baseline_version: 6,
+    baseline: include_str!("../migrations/sqlite-6.sql"),
+    migrations: &[migrations::mark_unconfirmed],
+};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+const CACHED_STATEMENTS: usize = 64;
 
 pub struct Sqlite {
     connection: Connection,
-    owners: Owners,
+    owners: Arc<Owners>,
 }
 
 impl Sqlite {
+    /// Opens the writing connection, and makes or migrates the tables.
     pub fn open(home: &Path, fsync: bool) -> Result<Sqlite> {
         let path = &Store::file_in(home);
-        // SQLite gives its other files the mode of this one.
         DirBuilder::new().recursive(true).mode(0o700).create(home)?;
         if !path.exists() {
+            // SQLite gives its other files the mode of this one.
             OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
         }
-        let sqlite = Sqlite { connection: Connection::open(path)?, owners: Owners::alone() };
-        sqlite.connection.busy_timeout(PATIENCE)?;
+        let mut sqlite = Sqlite::new(Connection::open(path)?, Arc::new(Owners::alone()))?;
+        // This comes first, so that a store in a format that we cannot read is left untouched.
         let version = sqlite.version()?;
-        if version == 0 {
-            sqlite.enter_wal_mode()?;
-        }
+        sqlite.enter_wal_mode()?;
         sqlite.connection.pragma_update(None, "synchronous", if fsync { "FULL" } else { "NORMAL" })?;
         sqlite.connection.pragma_update(None, "journal_size_limit", 4 << 20)?;
-        Ok(Sqlite { connection: sqlite.migrated_from(version)?.connection, owners: Owners::register(home)? })
+        if version < FORMAT.latest() {
+            sqlite.migrate()?;
+        }
+        sqlite.owners = Arc::new(Owners::register(home)?);
+        Ok(sqlite)
     }
 
     pub fn in_memory() -> Result<Sqlite> {
-        Sqlite { connection: Connection::open_in_memory()?, owners: Owners::alone() }.migrated_from(0)
+        let sqlite = Sqlite::new(Connection::open_in_memory()?, Arc::new(Owners::alone()))?;
+        sqlite.migrate()?;
+        Ok(sqlite)
+    }
+
+    /// Gives a function that opens read-only connections to the same store.
+    pub fn reader_opener(&self, home: &Path) -> Opener {
+        let path = Store::file_in(home);
+        let owners = self.owners.clone();
+        Box::new(move || {
+            let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+            Ok(Box::new(Sqlite::new(Connection::open_with_flags(&path, flags)?, owners.clone())?))
+        })
+    }
+
+    fn new(connection: Connection, owners: Arc<Owners>) -> Result<Sqlite> {
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+        Ok(Sqlite { connection, owners })
     }
 
     fn version(&self) -> Result<usize> {
-        match self.connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize {
-            found if found > MIGRATIONS.len() => Err(Error::Newer { found, known: MIGRATIONS.len() }),
-            version => Ok(version),
-        }
+        let version: u32 = self.connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        FORMAT.check(version as usize)
     }
 
-    /// SQLite does not wait for the lock here, so processes that start together must.
+    /// In this mode, readers and the writer do not block each other. A restored backup may not be in it.
     fn enter_wal_mode(&self) -> Result<()> {
+        let mode: String = self.connection.pragma_query_value(None, "journal_mode", |row| row.get(0))?;
+        if mode == "wal" {
+            return Ok(());
+        }
+        // SQLite does not apply its busy timeout here, so processes that start together have to retry.
         let began = Instant::now();
         loop {
-            match self
-                .connection
-                .execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
-                .map_err(Error::from)
-            {
-                Err(Error::Locked) if began.elapsed() < PATIENCE => std::thread::sleep(Duration::from_millis(5)),
+            let entered = self.connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL");
+            match entered.map_err(Error::from) {
+                Err(Error::Locked) if began.elapsed() < BUSY_TIMEOUT => std::thread::sleep(Duration::from_millis(5)),
                 entered => return entered,
             }
         }
     }
 
-    fn migrated_from(self, version: usize) -> Result<Sqlite> {
-        self.connection.set_prepared_statement_cache_capacity(64);
-        if version < MIGRATIONS.len() {
-            self.begin(true)?;
-            // Another process may have got here first.
-            MIGRATIONS[self.version()?..].iter().try_for_each(|migration| self.connection.execute_batch(migration))?;
-            self.connection.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
-            self.execute("COMMIT", &[])?;
-        }
-        Ok(self)
+    fn migrate(&self) -> Result<()> {
+        self.begin(Access::Write)?;
+        // The version is read again under the lock, since another process may have got here first.
+        FORMAT.upgrade(self, self.version()?)?;
+        self.connection.pragma_update(None, "user_version", FORMAT.latest() as u32)?;
+        self.script("COMMIT")
     }
 
     /// Begins to write, unless that means waiting for another process.
-    pub fn begin_at_once(&self) -> Result<()> {
+    pub fn try_begin_write(&self) -> Result<()> {
         self.connection.busy_timeout(Duration::ZERO)?;
-        let begun = self.begin(true);
-        self.connection.busy_timeout(PATIENCE)?;
+        let begun = self.begin(Access::Write);
+        self.connection.busy_timeout(BUSY_TIMEOUT)?;
         begun
     }
 
-    /// For results that may not fit in memory.
+    /// Visits the rows one at a time, for results that may not fit in memory.
     pub fn each_row(&self, sql: &str, parameters: &[Cell<'_>], mut take: impl FnMut(Row) -> Result<()>) -> Result<()> {
         let mut statement = self.connection.prepare_cached(sql)?;
         let columns = statement.column_count();
@@ -112,15 +129,19 @@ impl Sqlite {
 }
 
 impl Sql for Sqlite {
-    fn begin(&self, writes: bool) -> Result<()> {
-        self.execute(if writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[]).map(drop)
+    fn begin(&self, access: Access) -> Result<()> {
+        self.execute(if access == Access::Write { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[]).map(drop)
+    }
+
+    fn script(&self, sql: &str) -> Result<()> {
+        Ok(self.connection.execute_batch(sql)?)
     }
 
     fn execute(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<usize> {
         Ok(self.connection.prepare_cached(sql)?.execute(params_from_iter(parameters))?)
     }
 
-    /// Not by `RETURNING`, whose statement journal would make FTS5 write out its buffer for every row.
+    /// Avoids `RETURNING`, whose statement journal would make FTS5 write out its buffer for every row.
     fn insert(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<i64> {
         self.execute(sql, parameters).map(|_| self.connection.last_insert_rowid())
     }
@@ -142,8 +163,8 @@ impl Sql for Sqlite {
         "(id || coalesce(end_user, '') || coalesce(start ->> 'inputs', '') || coalesce(result, '')) LIKE ? ESCAPE '!'"
     }
 
-    fn me(&self) -> String {
-        self.owners.me.clone()
+    fn process_name(&self) -> String {
+        self.owners.name.clone()
     }
 
     fn is_alive(&self, process: &str) -> Result<bool> {

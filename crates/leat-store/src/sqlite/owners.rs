@@ -8,30 +8,33 @@ use crate::Result;
 
 pub struct Owners {
     /// This process's name.
-    pub me: String,
+    pub name: String,
     /// The folder of the files, and our own. `None` where no other process can see the store.
     lock: Option<(PathBuf, File)>,
 }
 
 impl Owners {
     pub fn alone() -> Owners {
-        Owners { me: uuid::Uuid::new_v4().simple().to_string(), lock: None }
+        Owners { name: uuid::Uuid::new_v4().simple().to_string(), lock: None }
     }
 
     pub fn register(home: &Path) -> Result<Owners> {
-        let (mut owners, folder) = (Owners::alone(), home.join("processes"));
+        let mut owners = Owners::alone();
+        let folder = home.join("processes");
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(folder.join(&owners.me))?;
+        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(folder.join(&owners.name))?;
         file.lock()?;
         owners.lock = Some((folder, file));
         Ok(owners)
     }
 
     pub fn is_alive(&self, owner: &str) -> bool {
-        let Some(path) = self.lock.as_ref().filter(|_| owner != self.me).map(|(folder, _)| folder.join(owner)) else {
-            return owner == self.me;
-        };
-        // The lock is shared, so that two who ask at once do not take each other for the owner.
+        if owner == self.name {
+            return true;
+        }
+        let Some((folder, _)) = &self.lock else { return false };
+        let path = folder.join(owner);
+        // The lock is shared, so that two processes that check at once do not mistake each other for the owner.
         let alive = File::open(&path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)));
         if !alive {
             let _ = fs::remove_file(path);
@@ -42,6 +45,8 @@ impl Owners {
 
 impl Drop for Owners {
     fn drop(&mut self) {
-        self.lock.as_ref().map(|(folder, _)| fs::remove_file(folder.join(&self.me)));
+        if let Some((folder, _)) = &self.lock {
+            let _ = fs::remove_file(folder.join(&self.name));
+        }
     }
 }

@@ -1,2 +1,0 @@
-DROP INDEX runs_in_batch;
-ALTER TABLE batches ADD COLUMN after_run BIGINT NOT NULL DEFAULT 0;
