@@ -1,4 +1,4 @@
-//! Where everything goes. A container's inside is laid out first, and it is then one large shape among its own kind.
+//! Positions the shapes. A container's contents are laid out first, and it is then placed as one large shape.
 
 use dagre::graph::{Graph, GraphOptions};
 use dagre::layout::types::LabelPos;
@@ -43,7 +43,8 @@ pub struct Route {
 /// At most so many lines of so many columns, broken at a space where there is one.
 fn wrapped(text: &str, columns: usize, most: usize) -> Vec<String> {
     let plain = text.split_whitespace().collect::<Vec<_>>().join(" ").replace(char::is_control, "");
-    let (mut lines, mut rest) = (Vec::new(), &*plain);
+    let mut lines = Vec::new();
+    let mut rest = &*plain;
     while !rest.is_empty() {
         let mut width = 0;
         let mut too_wide = |(_, c): &(usize, char)| {
@@ -70,15 +71,14 @@ fn columns(text: &str) -> f64 {
 }
 
 fn sized(shape: &Shape) -> Placed {
-    let (title, note) = (wrapped(&shape.title, 26, 2), wrapped(&shape.note, 34, 1).pop());
+    let title = wrapped(&shape.title, 26, 2);
+    let note = wrapped(&shape.note, 34, 1).pop();
     let widths = title
         .iter()
         .map(|line| columns(line) * TITLE_COLUMN)
         .chain(note.iter().map(|note| columns(note) * NOTE_COLUMN));
-    let (width, height) = (
-        widths.fold(80.0, f64::max) + 2.0 * PADDING + 16.0,
-        (title.len() + note.iter().len()).max(1) as f64 * LINE + PADDING + 2.0,
-    );
+    let width = widths.fold(80.0, f64::max) + 2.0 * PADDING + 16.0;
+    let height = (title.len() + note.iter().len()).max(1) as f64 * LINE + PADDING + 2.0;
     let inside = shape.inside.as_ref().map(lay_out);
     let (inner_width, inner_height) = inside.as_ref().map_or((0.0, 0.0), |it| (it.width, it.height));
     Placed {
@@ -124,14 +124,16 @@ pub fn lay_out(diagram: &Diagram) -> Layout {
     }
     for (index, placed) in boxes.iter_mut().enumerate() {
         let (x, y) = graph.node(&index.to_string()).and_then(|node| node.x.zip(node.y)).unwrap_or_default();
-        (placed.x, placed.y) = (x - placed.width / 2.0, y - placed.height / 2.0);
+        placed.x = x - placed.width / 2.0;
+        placed.y = y - placed.height / 2.0;
     }
     let route = |(index, (link, label)): (usize, (&crate::Link, Option<String>))| {
         let edge = graph
             .edge(&link.from.to_string(), &link.to.to_string(), Some(&index.to_string()))
             .cloned()
             .unwrap_or_default();
-        let (from, to) = (&boxes[link.from], &boxes[link.to]);
+        let from = &boxes[link.from];
+        let to = &boxes[link.to];
         let between = edge
             .points
             .iter()

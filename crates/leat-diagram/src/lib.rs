@@ -26,7 +26,7 @@ pub struct Shape {
     /// Its type, and perhaps a little about it.
     pub note: String,
     pub family: Family,
-    /// A class that says how it stands, such as `failed`.
+    /// A CSS class for its status, such as `failed`.
     pub state: Option<&'static str>,
     /// Where a click on it leads.
     pub href: Option<String>,

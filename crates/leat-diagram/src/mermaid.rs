@@ -22,7 +22,9 @@ impl Diagram {
     fn write(&self, prefix: &str, depth: usize, text: &mut String) {
         let indent = "    ".repeat(depth);
         for (index, shape) in self.shapes.iter().enumerate() {
-            let (id, title, note) = (format!("{prefix}{index}"), quoted(&shape.title), quoted(&shape.note));
+            let id = format!("{prefix}{index}");
+            let title = quoted(&shape.title);
+            let note = quoted(&shape.note);
             let label = if note.is_empty() { format!("\"{title}\"") } else { format!("\"{title}<br/>{note}\"") };
             *text += &match (&shape.inside, shape.family) {
                 (Some(_), _) => format!("{indent}subgraph {id} [{}]\n", label.replace("<br/>", " · ")),

@@ -11,8 +11,10 @@ fn escaped(text: &str) -> String {
 impl Diagram {
     /// With its styles, if it has to stand `alone`.
     pub fn svg(&self, name: &str, alone: bool) -> String {
-        let (layout, name) = (lay_out(self), escaped(name));
-        let (width, height) = (layout.width.ceil(), layout.height.ceil());
+        let layout = lay_out(self);
+        let name = escaped(name);
+        let width = layout.width.ceil();
+        let height = layout.height.ceil();
         // A page may shrink a narrow one to fit. A wider one would become unreadable, so it scrolls.
         let class = if width <= 1000.0 { "diagram narrow" } else { "diagram" };
         let mut svg = format!(
@@ -51,7 +53,8 @@ impl Diagram {
 
 /// Curves that leave and arrive upright, and an arrowhead.
 fn line(Route { points, .. }: &Route) -> String {
-    let ((x, y), (last_x, last_y)) = (points[0], points[points.len() - 1]);
+    let (x, y) = points[0];
+    let (last_x, last_y) = points[points.len() - 1];
     let curve = |pair: &[(f64, f64)]| {
         let [(x1, y1), (x2, y2)] = [pair[0], pair[1]];
         let y2 = y2.min(last_y - 5.0);
@@ -71,7 +74,8 @@ impl Shape {
             Family::Choice => "choice",
             Family::Person => "person",
         };
-        let (state, container) = (self.state.unwrap_or_default(), if inside.is_some() { " container" } else { "" });
+        let state = self.state.unwrap_or_default();
+        let container = if inside.is_some() { " container" } else { "" };
         let about = escaped(
             &[&*self.title, &self.note, state].into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" · "),
         );

@@ -11,10 +11,14 @@ const SAMPLE_ROWS: usize = 20;
 /// Of delimiters that fit equally well, the last is taken.
 pub fn read(text: &str, delimiters: &[u8], limit: usize) -> Result<Document, Failure> {
     let delimiter = delimiters.iter().copied().max_by_key(|delimiter| fit(text, *delimiter)).unwrap_or(b',');
-    let (mut table, mut rest, mut row) = (Table::new(limit), text, 0);
+    let mut table = Table::new(limit);
+    let mut rest = text;
+    let mut row = 0;
     while !rest.is_empty() {
-        let (mut reader, mut record) = (builder(delimiter).from_reader(rest.as_bytes()), StringRecord::new());
-        let (mut began, mut resume_at) = (0, rest.len());
+        let mut reader = builder(delimiter).from_reader(rest.as_bytes());
+        let mut record = StringRecord::new();
+        let mut began = 0;
+        let mut resume_at = rest.len();
         while resume_at == rest.len() && reader.read_record(&mut record).map_err(|error| unreadable(row, error))? {
             let ended = reader.position().byte() as usize;
             let raw = rest[began..ended].trim_start_matches('\n');
@@ -26,7 +30,8 @@ pub fn read(text: &str, delimiters: &[u8], limit: usize) -> Result<Document, Fai
                 record = line.split(char::from(delimiter)).collect();
             }
             record.iter().enumerate().try_for_each(|(column, cell)| table.add(row, column, cell))?;
-            (began, row) = (ended, row + 1);
+            began = ended;
+            row += 1;
         }
         rest = &rest[resume_at..];
     }
@@ -55,7 +60,9 @@ pub fn stray_quotes(raw: &[u8], delimiter: u8) -> Vec<usize> {
         Closed,
         SpaceAfter,
     }
-    let (mut at, mut column, mut strays) = (At::Start, 0, Vec::new());
+    let mut at = At::Start;
+    let mut column = 0;
+    let mut strays = Vec::new();
     for byte in raw {
         at = match (at, byte) {
             (At::Quoted, b'"') => At::Closed,

@@ -150,7 +150,8 @@ impl Walker {
     }
 
     fn table(&mut self, node: NodeRef<'_>) -> Result<(), Failure> {
-        let (mut table, mut row) = (Table::new(self.limit), 0);
+        let mut table = Table::new(self.limit);
+        let mut row = 0;
         // The cells that reach down into later rows: by column, their last row, width and text.
         let mut tall: BTreeMap<usize, (usize, usize, String)> = BTreeMap::new();
         for part in node.element_children() {
@@ -161,7 +162,8 @@ impl Walker {
             for line in part.element_children().into_iter().filter(|it| it.has_name("tr") && !self.skips(*it, "tr")) {
                 row += 1;
                 tall.retain(|_, (last, ..)| *last >= row);
-                let (mut cells, mut column) = (line.element_children().into_iter(), 0);
+                let mut cells = line.element_children().into_iter();
+                let mut column = 0;
                 loop {
                     if let Some((_, width, text)) = tall.get(&column) {
                         table.add(row, column, text)?;
@@ -180,7 +182,8 @@ impl Walker {
 
     /// An element's text, with a line break where each block inside it begins or ends.
     fn flat_text(&self, node: NodeRef<'_>) -> String {
-        let (mut text, mut pending) = (String::new(), vec![Some(node)]);
+        let mut text = String::new();
+        let mut pending = vec![Some(node)];
         while let Some(next) = pending.pop() {
             let Some(node) = next else {
                 if !text.ends_with('\n') {

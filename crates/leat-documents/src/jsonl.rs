@@ -10,7 +10,9 @@ use crate::{Document, plain};
 
 /// Passes over blank lines, goes on after a bad line, and ends after an error of the reader.
 pub fn records(mut reader: impl BufRead, max_line_bytes: usize) -> impl Iterator<Item = Result<Document, Failure>> {
-    let (mut number, mut line, mut broken) = (0, Vec::new(), false);
+    let mut number = 0;
+    let mut line = Vec::new();
+    let mut broken = false;
     std::iter::from_fn(move || {
         while !broken {
             number += 1;

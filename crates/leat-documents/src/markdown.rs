@@ -74,7 +74,8 @@ impl Markdown {
     fn rows(&mut self, rows: &[Vec<(usize, String)>]) -> Result<(), Failure> {
         let columns: BTreeSet<usize> = rows.iter().flatten().map(|(column, _)| *column).collect();
         for (index, row) in rows.iter().enumerate() {
-            let (mut line, mut cells) = (String::from("|"), row.iter().peekable());
+            let mut line = String::from("|");
+            let mut cells = row.iter().peekable();
             for column in &columns {
                 let text = cells.next_if(|(at, _)| at == column).map_or("", |(_, text)| text);
                 line.extend([" ", &text.replace('|', "\\|"), " |"]);

@@ -58,7 +58,8 @@ impl<'a> Package<'a> {
             Err(error) => return Err(unreadable(extension, error)),
         };
         reader.config_mut().expand_empty_elements = true;
-        let (mut buffer, mut skipping) = (Vec::new(), 0_usize);
+        let mut buffer = Vec::new();
+        let mut skipping = 0_usize;
         loop {
             buffer.clear();
             match reader.read_event_into(&mut buffer).map_err(|error| unreadable(extension, error))? {
@@ -80,7 +81,8 @@ impl<'a> Package<'a> {
     }
 
     pub fn title(&mut self) -> Option<String> {
-        let (mut title, mut inside) = (String::new(), false);
+        let mut title = String::new();
+        let mut inside = false;
         let found = self.walk("docProps/core.xml", &[], |xml| {
             match xml {
                 Xml::Open("title", _) => inside = true,

@@ -13,7 +13,9 @@ pub fn read(bytes: &[u8], limit: usize) -> Result<Document, Failure> {
     if pdf.is_encrypted() && !pdf.is_authenticated() {
         return Err(locked());
     }
-    let (options, mut markdown, mut heading) = (ConversionOptions::default(), Markdown::new(limit), None);
+    let options = ConversionOptions::default();
+    let mut markdown = Markdown::new(limit);
+    let mut heading = None;
     for page in 0..pdf.page_count().map_err(unreadable)? {
         let text = pdf.to_markdown(page, &options).map_err(unreadable)?;
         // A heading on a later page names a section, not the document.

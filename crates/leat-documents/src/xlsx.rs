@@ -13,7 +13,8 @@ pub fn read(bytes: &[u8], limit: usize) -> Result<Document, Failure> {
     let title = Package::open(bytes, ".xlsx", limit)?.title();
     let unreadable = |error: XlsxError| office::unreadable(".xlsx", error);
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(unreadable)?;
-    let (mut markdown, mut sheets) = (Markdown::new(limit), workbook.sheets_metadata().to_vec());
+    let mut markdown = Markdown::new(limit);
+    let mut sheets = workbook.sheets_metadata().to_vec();
     sheets.retain(|sheet| sheet.typ == SheetType::WorkSheet);
     for sheet in sheets {
         // The cells are streamed, so that one far from the rest costs nothing.

@@ -55,22 +55,22 @@ impl Knowledge {
             .await?;
         let (same, changed): (Vec<_>, Vec<_>) =
             files.iter().partition(|file| stored.get(&file.name) == Some(&file.stamp));
-        let (total, mut done) = (changed.iter().map(|file| file.bytes).sum(), 0);
+        let total = changed.iter().map(|file| file.bytes).sum();
+        let mut done = 0;
         for file in changed {
             self.index_file(base, file, whole, &mut indexed, &|bytes| progress(done + bytes.min(file.bytes), total))
                 .await?;
             done += file.bytes;
         }
-        let (present, folders): (HashSet<_>, Vec<_>) = (
-            files.iter().map(|file| &file.name).collect(),
-            paths.iter().map(|it| sources::name(&self.root, it)).collect(),
-        );
+        let present: HashSet<_> = files.iter().map(|file| &file.name).collect();
+        let folders: Vec<_> = paths.iter().map(|it| sources::name(&self.root, it)).collect();
         let gone: Vec<_> = stored
             .keys()
             .filter(|it| !present.contains(it) && (whole || folders.iter().any(|folder| is_under(it, folder))))
             .cloned()
             .collect();
-        let (base, untouched) = (base.clone(), same.iter().map(|file| file.name.clone()).collect::<Vec<_>>());
+        let base = base.clone();
+        let untouched = same.iter().map(|file| file.name.clone()).collect::<Vec<_>>();
         if !gone.is_empty() {
             let base = base.clone();
             indexed.removed += self
@@ -98,12 +98,17 @@ impl Knowledge {
         progress: &(dyn Fn(u64) + Sync),
     ) -> Result<(), Failure> {
         let (sender, mut documents) = mpsc::channel(GROUP_DOCUMENTS);
-        let (source, limits) = (file.clone(), self.limits.clone());
+        let source = file.clone();
+        let limits = self.limits.clone();
         tokio::task::spawn_blocking(move || {
             read(&source, &limits).try_for_each(|document| sender.blocking_send(document).ok())
         });
-        let (mut group, mut bytes, mut done, mut faults) = (Vec::new(), 0, 0, 0);
-        let (mut ids, mut damaged) = (HashSet::new(), false);
+        let mut group = Vec::new();
+        let mut bytes = 0;
+        let mut done = 0;
+        let mut faults = 0;
+        let mut ids = HashSet::new();
+        let mut damaged = false;
         loop {
             let next = documents.recv().await;
             let ended = next.is_none();
@@ -133,7 +138,8 @@ impl Knowledge {
         }
         // `kb add` names a damaged file, so it may keep what it had. A run has nobody to tell that the text is stale.
         if declared || !damaged {
-            let (base, file) = (base.clone(), file.clone());
+            let base = base.clone();
+            let file = file.clone();
             let finish = move |db: &Db<'_>| db.finish_source(&base, &file.name, &file.stamp, faults == 0);
             indexed.removed += self.write(finish).await?;
         }
@@ -150,17 +156,16 @@ impl Knowledge {
         let keyed = documents.into_iter().map(|document| {
             let stem = || file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             let title = document.title.unwrap_or_else(|| if document.id.is_some() { String::new() } else { stem() });
-            let (name, fingerprint) = (
-                document.id.unwrap_or_else(|| file.shown.clone()),
-                print::sha256(format!("{title}\0{}", document.text)),
-            );
+            let name = document.id.unwrap_or_else(|| file.shown.clone());
+            let fingerprint = print::sha256(format!("{title}\0{}", document.text));
             (
                 DocumentKey { source: file.name.clone(), name, stamp: file.stamp.clone(), fingerprint },
                 title,
                 document.text,
             )
         });
-        let (keyed, of): (Vec<_>, _) = (keyed.collect(), base.clone());
+        let keyed: Vec<_> = keyed.collect();
+        let of = base.clone();
         let count = keyed.len();
         let changed = self.write(move |db| {
             let verdicts = keyed.into_iter().map(|it| Ok((!db.confirm_document(&of, &it.0)?).then_some(it)));
@@ -176,7 +181,8 @@ impl Knowledge {
         let mut passage = |title: &str, (index, content): (usize, String)| {
             // The title speaks for the opening. To later sections it is only their setting.
             let (own, setting) = if index == 0 { (&titled(title, &content), "") } else { (&content, title) };
-            let (words, setting) = (words::for_index(own), words::for_index(setting));
+            let words = words::for_index(own);
+            let setting = words::for_index(setting);
             NewPassage { content, words, setting, vector: vectors.next().unwrap_or_default() }
         };
         let ready: Vec<_> = split

@@ -19,7 +19,9 @@ const STEEPNESS: f64 = 1.1;
 pub fn scores(db: &Db<'_>, base: &Base, query: &str) -> Result<HashMap<i64, f64>> {
     let mut scores = HashMap::new();
     // The BM25 of a passage with every word that the base has, and the worth of those words and of the others.
-    let (mut full_match, mut known, mut unknown) = (0.0, 0.0, 0.0);
+    let mut full_match = 0.0;
+    let mut known = 0.0;
+    let mut unknown = 0.0;
     for term in words::of_query(query).into_iter().take(MOST_TERMS) {
         let postings = postings(db, base, &term)?;
         if postings.is_empty() {

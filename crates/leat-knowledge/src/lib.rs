@@ -17,9 +17,9 @@ use leat_core::Limits;
 use leat_core::diagnostic::suggest;
 use leat_core::effect::Failure;
 use leat_model::Models;
+use leat_settings::BaseSettings;
 use leat_store::{Base, Db, Store};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use tokio::sync::Mutex;
 
 pub use crate::index::{Indexed, Progress};
@@ -28,25 +28,11 @@ pub use crate::search::{Hit, Mode, Search};
 /// How long a declared base is taken to be up to date before its files are looked at again.
 const FRESH_FOR: Duration = Duration::from_secs(5);
 
-/// A knowledge base that is indexed on first use, and kept up to date with its files.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Declared {
-    /// Files and folders, from this file's folder. With none, the base is filled by `leat kb add`.
-    pub paths: Vec<PathBuf>,
-    /// An embedding model: `hf:org/name`, `./folder` or `provider/model`. Without one, search is by keyword.
-    pub model: Option<String>,
-    /// What an agent is told about this base, beside its passages.
-    pub instructions: Option<String>,
-    /// The score below which an agent takes a passage to be beside the point. Default 0.3.
-    pub min_score: Option<f64>,
-}
-
 pub struct Knowledge {
     store: Arc<Store>,
     models: Arc<Models>,
     root: PathBuf,
-    declared: IndexMap<String, Declared>,
+    declared: IndexMap<String, BaseSettings>,
     reranker: String,
     limits: Limits,
     /// When each declared base was last brought up to date.
@@ -67,7 +53,7 @@ impl Knowledge {
         store: Arc<Store>,
         models: Arc<Models>,
         root: PathBuf,
-        declared: IndexMap<String, Declared>,
+        declared: IndexMap<String, BaseSettings>,
         reranker: String,
         limits: Limits,
     ) -> Knowledge {
@@ -150,7 +136,8 @@ impl Knowledge {
 
     /// Indexes a file that is at `path` only for now, in place of any that was stored as `source`.
     pub async fn add_upload(&self, name: &str, path: &Path, source: String) -> Result<Indexed, Failure> {
-        let (paths, mut indexed) = ([path.to_owned()], Indexed::default());
+        let paths = [path.to_owned()];
+        let mut indexed = Indexed::default();
         let base = self.open_to_add(name, &paths, None).await?;
         let shown = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         if let Some(file) = sources::walk(&self.root, &paths, &mut indexed.unreadable).pop() {
@@ -173,7 +160,8 @@ impl Knowledge {
 
     /// Where `exactly`, a base that was made with another model is refused, since their vectors cannot be compared.
     async fn open(&self, name: &str, model: Option<&str>, exactly: bool) -> Result<Base, Failure> {
-        let (wanted, model) = (name.to_owned(), model.map(str::to_owned));
+        let wanted = name.to_owned();
+        let model = model.map(str::to_owned);
         let asked = model.clone();
         let open = move |db: &Db<'_>| match db.open_base(&wanted, asked.as_deref())? {
             // Nothing is lost by starting an empty one again, as after a slip in the model's name.

@@ -40,7 +40,10 @@ fn is_rule(line: &str) -> bool {
 
 /// Each begins at a heading that follows some text. A `#` in a code block is no heading.
 fn sections(text: &str) -> Vec<&str> {
-    let (mut starts, mut at, mut fenced, mut has_text) = (vec![0], 0, false, false);
+    let mut starts = vec![0];
+    let mut at = 0;
+    let mut fenced = false;
+    let mut has_text = false;
     for line in text.split_inclusive('\n') {
         fenced ^= line.starts_with("```");
         let heading = !fenced && is_heading(line);

@@ -98,7 +98,8 @@ impl Knowledge {
             (mode, Some(_)) => mode.unwrap_or(Mode::Hybrid),
         };
         let texts = if mode == Mode::Keyword { Vec::new() } else { vec![search.query.to_owned()] };
-        let (vector, query) = (self.embed(&base, texts, Purpose::Query).await?.pop(), search.query.to_owned());
+        let vector = self.embed(&base, texts, Purpose::Query).await?.pop();
+        let query = search.query.to_owned();
         self.read(move |db| {
             // As it is in this transaction, since word counts must agree with its number of passages.
             let base = db.base(&base.name)?.unwrap_or(base);
@@ -106,11 +107,11 @@ impl Knowledge {
             let mut scored = match &vector {
                 None => Vec::from_iter(by_words),
                 Some(vector) => {
-                    let blended = |(key, likeness): (i64, f64)| match (mode, likeness.clamp(0.0, 1.0)) {
-                        (Mode::Vector, likeness) => (key, likeness),
-                        (_, likeness) => (key, likeness.midpoint(*by_words.get(&key).unwrap_or(&0.0))),
+                    let blended = |(key, similarity): (i64, f64)| match (mode, similarity.clamp(0.0, 1.0)) {
+                        (Mode::Vector, similarity) => (key, similarity),
+                        (_, similarity) => (key, similarity.midpoint(*by_words.get(&key).unwrap_or(&0.0))),
                     };
-                    db.index().likenesses(&base, vector)?.into_iter().map(blended).collect()
+                    db.index().similarities(&base, vector)?.into_iter().map(blended).collect()
                 }
             };
             scored.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));

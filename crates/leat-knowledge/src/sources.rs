@@ -45,7 +45,8 @@ pub fn name(root: &Path, path: &Path) -> String {
 
 /// A file that is named is always tried. In a folder, hidden files and those of other kinds are passed over.
 pub fn walk(root: &Path, paths: &[PathBuf], unreadable: &mut Vec<String>) -> Vec<SourceFile> {
-    let (mut files, mut seen) = (Vec::new(), HashSet::new());
+    let mut files = Vec::new();
+    let mut seen = HashSet::new();
     for path in paths {
         let top = PathBuf::from(name(root, path));
         if let Err(error) = fs::metadata(path) {

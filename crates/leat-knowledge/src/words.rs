@@ -79,7 +79,8 @@ fn joined(word: &str) -> Option<String> {
 
 pub fn for_index(text: &str) -> String {
     let text = normalise(text);
-    let (mut words, mut chars) = (String::with_capacity(text.len()), text.chars().peekable());
+    let mut words = String::with_capacity(text.len());
+    let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
         if !is_unspaced(c) {
             words.push(c);
@@ -111,7 +112,8 @@ pub fn of_query(query: &str) -> Vec<Term> {
 /// The parts of a hyphenated word share the worth of one.
 fn parts(word: &str) -> Vec<Term> {
     let is_telling = |word: &&str| !word.is_empty() && !STOP_WORDS.contains(word);
-    let (parts, joined): (Vec<_>, _) = (word.split('-').filter(is_telling).map(Term::new).collect(), joined(word));
+    let parts: Vec<_> = word.split('-').filter(is_telling).map(Term::new).collect();
+    let joined = joined(word);
     if parts.is_empty() {
         return joined.as_deref().filter(is_telling).map(Term::new).into_iter().collect();
     }

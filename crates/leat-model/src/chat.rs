@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use leat_core::effect::{Failure, FailureKind, ModelReply, ModelRequest};
+use leat_core::fence::FenceFilter;
 use leat_core::print;
-use leat_core::sieve::Sieve;
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use tokio::time::timeout;
@@ -33,8 +33,8 @@ impl Models {
     ) -> Result<ModelReply, Failure> {
         let mut target = self.routes.resolve(request.model.as_ref())?;
         self.clouds.complete(&mut target).await.map_err(|failure| target.blame(failure))?;
-        let mut sieve = Sieve::new(request.hidden);
-        let on_text = |text: &str| if request.hidden.is_empty() { on_text(text) } else { on_text(&sieve.push(text)) };
+        let mut filter = FenceFilter::new(request.hidden);
+        let on_text = |text: &str| if request.hidden.is_empty() { on_text(text) } else { on_text(&filter.push(text)) };
         self.negotiate(&target, request, read, on_text).await.map_err(|failure| target.blame(failure))
     }
 

@@ -27,7 +27,7 @@ use crate::adjust::Lessons;
 use crate::clouds::Clouds;
 use crate::embed::LocalModels;
 pub use crate::embed::Purpose;
-pub use crate::routes::{Provider, Routes, Target};
+pub use crate::routes::{Routes, Target};
 
 type Json = serde_json::Value;
 type JsonMap = serde_json::Map<String, Json>;

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use leat_core::diagnostic::nearest;
 use leat_core::effect::{Failure, ModelName};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use leat_settings::Provider;
 
 use crate::clouds::Cloud;
 use crate::protocols::Protocol;
@@ -15,23 +14,8 @@ use crate::providers::{self, CUSTOM, PROVIDERS, Profile, Quirks, SchemaSupport};
 
 const OLLAMA_PORT: u16 = 11434;
 
-/// A service that runs models.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Provider {
-    /// The API that it speaks: `openai` (Chat Completions, the default), `openai_responses`, `anthropic`, `gemini`,
-    /// `ollama`, or that of another built-in provider, by its name.
-    pub protocol: Option<String>,
-    /// Where it is, such as `http://localhost:8080/v1`.
-    pub base_url: Option<String>,
-    /// The name of the environment variable that holds its key. A provider of your own may have none.
-    pub key_env: Option<String>,
-    /// Whether a request may carry a JSON Schema. If not, the schema goes into a system message.
-    pub json_schema: Option<bool>,
-}
-
 /// Everything that decides where a call goes.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Routes {
     /// Takes every call, whatever the file says.
     pub forced: Option<ModelName>,

@@ -8,7 +8,7 @@ use reqwest::Certificate;
 use rustls::RootCertStore;
 use rustls_native_certs::load_certs_from_paths;
 
-pub const CERTIFICATE_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
+pub use leat_settings::CERTIFICATE_VARIABLES;
 
 #[derive(Default)]
 pub struct Authorities {

@@ -199,7 +199,8 @@ impl Hop {
     fn redirect(&mut self, status: u16, location: &str) -> Result<(), Failure> {
         let url = web_url(self.url.join(location))?;
         if (status == 303 && self.method != Method::HEAD) || (status < 303 && self.method == Method::POST) {
-            (self.method, self.body) = (Method::GET, None);
+            self.method = Method::GET;
+            self.body = None;
             self.headers.remove(header::CONTENT_TYPE);
             self.headers.remove(header::CONTENT_LENGTH);
         }

@@ -7,8 +7,7 @@ use ipnet::IpNet;
 use leat_core::effect::Failure;
 use url::{Host, Position, Url};
 
-/// Each may also be written in lower case.
-pub const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"];
+pub use leat_settings::PROXY_VARIABLES;
 
 const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
 

@@ -94,8 +94,10 @@ fn output_pipe() -> io::Result<(pipe::Receiver, io::PipeWriter)> {
 impl Child {
     pub async fn fork(server: Arc<Server>) -> Result<Child, CodeError> {
         let (scratch, ruleset) = server.python.as_ref().map(|python| python.prepare()).transpose()?.unzip();
-        let ((mut leash, their_leash), (channel, their_channel)) = (socket_pair()?, socket_pair()?);
-        let ((stdout, their_stdout), (stderr, their_stderr)) = (output_pipe()?, output_pipe()?);
+        let (mut leash, their_leash) = socket_pair()?;
+        let (channel, their_channel) = socket_pair()?;
+        let (stdout, their_stdout) = output_pipe()?;
+        let (stderr, their_stderr) = output_pipe()?;
         let mut descriptors =
             vec![their_leash.as_fd(), their_channel.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()];
         descriptors.extend(ruleset.iter().flatten().map(AsFd::as_fd));
@@ -119,8 +121,11 @@ impl Child {
     pub async fn run(&mut self, mut job: Job, unwanted: CancellationToken) -> Ran {
         let budget = job.budget;
         job.folder = self.scratch.as_ref().map(|scratch| scratch.path().display().to_string());
-        let ([stdout, stderr], channel) = (&mut self.printed, &mut self.channel);
-        let (mut reply, mut out, mut err) = (Vec::new(), Vec::new(), Vec::new());
+        let [stdout, stderr] = &mut self.printed;
+        let channel = &mut self.channel;
+        let mut reply = Vec::new();
+        let mut out = Vec::new();
+        let mut err = Vec::new();
         let too_much = |what| budget.exceeded("max_output_bytes", what);
         let exchange = async {
             // A child that cannot take its job says why in its reply, or by how it dies.

@@ -28,7 +28,7 @@ impl Sandbox {
     /// Fails with a `UserCodeError` if the code does not parse.
     pub async fn inspect(&self, language: Language, code: Arc<str>, has_main: bool) -> Result<Signature, CodeError> {
         let mode = if has_main { Mode::InspectMain } else { Mode::InspectBody };
-        let job = Job::new(mode, code.clone(), Value::Null, self.settings.ceiling(has_main));
+        let job = Job::new(mode, code.clone(), Value::Null, crate::Budget::ceiling(&self.settings, has_main));
         let found = self.submit(language, job).await.result?;
         Ok(match language {
             Language::Python => serde_json::from_value(found.to_json()).map_err(CodeError::sandbox)?,

@@ -4,6 +4,7 @@
 //! confines itself before it reads the request. Nothing that a child says is trusted: leat holds the deadline, counts
 //! its output, and watches its folder.
 
+mod budget;
 mod call;
 #[cfg_attr(not(target_os = "linux"), path = "confine/unavailable.rs")]
 mod confine;
@@ -15,7 +16,6 @@ mod python;
 mod scratch;
 mod script;
 mod server;
-mod settings;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -25,13 +25,14 @@ use leat_core::effect::{CodeRequest, Language};
 use tokio::sync::{Mutex, Semaphore};
 use tokio_util::sync::CancellationToken;
 
+pub use crate::budget::Budget;
 use crate::call::{Job, Mode};
 pub use crate::error::{CodeError, ErrorType};
 pub use crate::inspect::Signature;
 pub use crate::python::Interpreter;
 pub use crate::script::{NamedBytes, Script, Scripted};
 use crate::server::Server;
-pub use crate::settings::{Budget, CodeSettings};
+pub use leat_settings::CodeSettings;
 
 pub struct Sandbox {
     pub settings: CodeSettings,
@@ -67,7 +68,7 @@ impl Sandbox {
 
     pub async fn run(&self, request: &CodeRequest) -> Ran {
         let mode = if request.has_main { Mode::Main } else { Mode::Body };
-        let budget = self.settings.ceiling(request.has_main).lowered_to(request.limits);
+        let budget = crate::Budget::ceiling(&self.settings, request.has_main).lowered_to(request.limits);
         self.submit(request.language, Job::new(mode, request.code.clone(), request.input.clone(), budget)).await
     }
 

@@ -42,7 +42,8 @@ impl Scratch {
 }
 
 fn outgrown(folder: &Path, most: u64) -> bool {
-    let (mut total, mut folders) = (0, vec![folder.to_owned()]);
+    let mut total = 0;
+    let mut folders = vec![folder.to_owned()];
     while let Some(folder) = folders.pop() {
         let entries = match fs::read_dir(folder) {
             Ok(entries) => entries,

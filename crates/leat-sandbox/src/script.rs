@@ -70,7 +70,7 @@ impl Sandbox {
         font_list: Option<Arc<NamedBytes>>,
     ) -> Result<Scripted, CodeError> {
         script.inputs.iter().map(|file| &file.name).chain(&script.output).try_for_each(|it| Script::check_name(it))?;
-        let budget = self.settings.ceiling(true);
+        let budget = crate::Budget::ceiling(&self.settings, true);
         let size: u64 = script.inputs.iter().map(|file| file.bytes.len() as u64).sum();
         if size > budget.max_disk_bytes {
             return Err(budget.exceeded("max_disk_bytes", format!("the input files hold {size} bytes")));
@@ -100,7 +100,8 @@ async fn run(
     job: Job,
     unwanted: CancellationToken,
 ) -> Result<Scripted, CodeError> {
-    let (folder, budget) = (child.scratch().expect("Python has a folder").path().to_owned(), job.budget);
+    let folder = child.scratch().expect("Python has a folder").path().to_owned();
+    let budget = job.budget;
     for NamedBytes { name, bytes } in script.inputs {
         fs::write(folder.join(name), bytes)?;
     }

@@ -36,8 +36,10 @@ pub async fn run_command(request: &CommandRequest, folder: &Path) -> Result<Map,
 
 /// Its streams are files, so it need not read its input, and nothing that it leaves running can hold us up.
 async fn run(request: &CommandRequest, folder: &Path) -> io::Result<(Option<std::process::ExitStatus>, [String; 2])> {
-    let (mut stdin, out, err, group) =
-        (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?, Group::new()?);
+    let mut stdin = tempfile::tempfile()?;
+    let out = tempfile::tempfile()?;
+    let err = tempfile::tempfile()?;
+    let group = Group::new()?;
     stdin.write_all(request.stdin.as_bytes()).and_then(|()| stdin.rewind())?;
     let (program, arguments) = request.words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(&**program);
@@ -47,8 +49,8 @@ async fn run(request: &CommandRequest, folder: &Path) -> io::Result<(Option<std:
         command.env_remove(name);
     }
     let mut child = command.stdin(stdin).stdout(out.try_clone()?).stderr(err.try_clone()?).spawn()?;
-    let patience = request.timeout_seconds.map_or(Duration::MAX, Duration::from_secs);
-    let status = tokio::time::timeout(patience, child.wait()).await.ok().transpose()?;
+    let timeout = request.timeout_seconds.map_or(Duration::MAX, Duration::from_secs);
+    let status = tokio::time::timeout(timeout, child.wait()).await.ok().transpose()?;
     Ok((status, [tail(out)?, tail(err)?]))
 }
 

@@ -22,13 +22,13 @@ use leat_core::types::Fields;
 use leat_core::{Map, Value};
 use leat_net::Net;
 use leat_sandbox::Sandbox;
+use leat_settings::ToolSettings;
 use leat_store::Files;
 use schemars::JsonSchema;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 pub use crate::command::run_command;
-pub use crate::mcp::{Mcp, McpServer};
+pub use crate::mcp::Mcp;
 pub use crate::workspace::{Workspace, replace_file};
 
 pub const BUILT_IN: &[BuiltIn] = &[
@@ -39,16 +39,6 @@ pub const BUILT_IN: &[BuiltIn] = &[
     BuiltIn::of::<url_reader::UrlReader>(),
     BuiltIn::of::<web_search::WebSearch>(),
 ];
-
-/// The services behind the built-in tools.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct ToolSettings {
-    /// The base URL of a SearXNG instance, which `web_search` then uses in place of Tavily.
-    pub searxng_url: Option<String>,
-    /// Runs `code_interpreter` on E2B, with E2B_API_KEY, in place of the local sandbox.
-    pub e2b: bool,
-}
 
 /// What a tool may use.
 pub struct Context<'a> {

@@ -7,7 +7,6 @@ mod http;
 mod oauth;
 mod outputs;
 mod process;
-mod settings;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -18,6 +17,8 @@ use leat_core::effect::{Failure, FailureKind};
 use leat_core::tool::ToolSpec;
 use leat_core::{Map, Name, Value};
 use leat_net::Net;
+use leat_settings::McpServer;
+use leat_settings::mcp::{Variables, fill, fill_all};
 use leat_store::Files;
 use rmcp::ServiceError;
 use rmcp::model::CallToolRequestParams;
@@ -26,11 +27,9 @@ use tokio::sync::{Mutex, OnceCell};
 use self::connection::Connection;
 use self::http::HttpClient;
 use self::outputs::outputs;
-pub use self::settings::McpServer;
-use self::settings::{Variables, fill, fill_all};
 
 pub struct Mcp {
-    servers: IndexMap<String, Server>,
+    servers: IndexMap<String, Arc<Server>>,
     root: PathBuf,
     variables: Arc<Variables>,
     net: Arc<Net>,
@@ -48,11 +47,23 @@ impl Mcp {
         let server =
             |settings| Server { settings, http: OnceCell::new(), connection: Mutex::default(), tools: OnceCell::new() };
         Mcp {
-            servers: servers.into_iter().map(|(name, settings)| (name, server(settings))).collect(),
+            servers: servers.into_iter().map(|(name, settings)| (name, Arc::new(server(settings)))).collect(),
             root,
             variables,
             net,
         }
+    }
+
+    /// Takes over the connections of `earlier` to the servers that are set up as they were.
+    pub fn keeping(mut self, earlier: &Mcp) -> Mcp {
+        for (name, server) in self.servers.iter_mut().filter(|_| Arc::ptr_eq(&self.net, &earlier.net)) {
+            let settings = &server.settings;
+            let same_values = settings.filled_values(&self.variables).eq(settings.filled_values(&earlier.variables));
+            if let Some(kept) = earlier.servers.get(name).filter(|kept| kept.settings == *settings && same_values) {
+                *server = kept.clone();
+            }
+        }
+        self
     }
 
     /// The secrets in the servers' settings, under names for masking them.
@@ -87,12 +98,13 @@ impl Mcp {
         let arguments = inputs.iter().map(|(name, value)| (name.to_string(), value.to_json())).collect();
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         let reply = self.ask(server, |connection| async move { connection.client.call_tool(request).await }).await?;
-        outputs(tool, reply, store).map_err(|failure| of_server(server, failure))
+        outputs(tool, reply, store).await.map_err(|failure| of_server(server, failure))
     }
 
     fn server(&self, name: &str) -> Result<&Server, Failure> {
         self.servers
             .get(name)
+            .map(Arc::as_ref)
             .ok_or_else(|| Failure::fatal(format!("there is no MCP server `{name}`")).hint("add it to leat.toml"))
     }
 

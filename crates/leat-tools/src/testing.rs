@@ -85,7 +85,8 @@ impl Mock {
     pub async fn start(replies: impl Into<Vec<Vec<u8>>>) -> Mock {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let mock = Mock { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
-        let (replies, requests) = (replies.into(), mock.requests.clone());
+        let replies = replies.into();
+        let requests = mock.requests.clone();
         tokio::spawn(async move {
             for reply in replies {
                 let (mut stream, _) = listener.accept().await.unwrap();
@@ -105,13 +106,15 @@ impl Mock {
 }
 
 pub fn reply(status: u16, headers: &[&str], body: impl AsRef<[u8]>) -> Vec<u8> {
-    let (headers, body) = (headers.iter().flat_map(|header| [header, "\r\n"]).collect::<String>(), body.as_ref());
+    let headers = headers.iter().flat_map(|header| [header, "\r\n"]).collect::<String>();
+    let body = body.as_ref();
     let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n{headers}\r\n", body.len());
     [head.as_bytes(), body].concat()
 }
 
 async fn read_request(stream: &mut TcpStream) -> String {
-    let (mut reader, mut head) = (BufReader::new(stream), String::new());
+    let mut reader = BufReader::new(stream);
+    let mut head = String::new();
     while !head.ends_with("\r\n\r\n") && reader.read_line(&mut head).await.unwrap() > 0 {}
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];

@@ -54,7 +54,8 @@ impl Tool for WebSearch {
 
     async fn call(input: Input, context: &Context<'_>) -> Result<Map, Failure> {
         let found = Service::choose(context)?.search(&input, context.net).await?;
-        let (mut results, mut digest) = (Vec::new(), Vec::new());
+        let mut results = Vec::new();
+        let mut digest = Vec::new();
         for item in found.iter().filter(|item| item.is_object()).take(input.max_results) {
             let [title, url, content] = ["title", "url", "content"].map(|key| item[key].as_str().unwrap_or_default());
             results.push(json!({ "title": title, "url": url, "content": content }));

@@ -1,6 +1,5 @@
 //! The MCP client against `mcp_server.py`, run by the Python in LEAT_TEST_MCP_PYTHON, which needs `pip install mcp`.
 
-use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
@@ -18,13 +17,8 @@ use tokio::process::{Child, Command};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests");
 
-fn python() -> Option<String> {
-    let python = std::env::var("LEAT_TEST_MCP_PYTHON").ok();
-    if python.is_none() {
-        // The test harness would swallow `eprintln!`.
-        let _ = writeln!(std::io::stderr(), "left out: LEAT_TEST_MCP_PYTHON does not name a Python with `mcp`");
-    }
-    python
+fn python() -> String {
+    std::env::var("LEAT_TEST_MCP_PYTHON").expect("LEAT_TEST_MCP_PYTHON names a Python with `mcp`")
 }
 
 fn client(server: Json) -> Mcp {
@@ -74,8 +68,9 @@ async fn exercise(mcp: &Mcp) {
 }
 
 #[tokio::test]
+#[ignore = "needs the MCP SDK"]
 async fn over_stdio() {
-    let Some(python) = python() else { return };
+    let python = python();
     let mcp = client(json!({ "command": python, "args": ["mcp_server.py"], "env": { "KEY": "<${TOKEN}> $HOME" } }));
     exercise(&mcp).await;
     let about = data(&mcp, "about").await;
@@ -105,8 +100,9 @@ async fn serve(python: &str, port: &str) -> (Child, String) {
 }
 
 #[tokio::test]
+#[ignore = "needs the MCP SDK"]
 async fn over_http() {
-    let Some(python) = python() else { return };
+    let python = python();
     let (mut server, port) = serve(&python, "0").await;
     let mut settings = json!({ "url": format!("http://127.0.0.1:{port}/mcp"), "timeout_seconds": 30 });
     let refused = client(settings.clone()).tools("s").await.unwrap_err();

@@ -61,7 +61,8 @@ impl Format {
 impl Styles {
     pub fn read(package: &mut Package<'_>) -> Result<Styles, Failure> {
         let mut styles = Styles::default();
-        let (mut id, mut format) = (String::new(), Format::default());
+        let mut id = String::new();
+        let mut format = Format::default();
         package.walk("word/styles.xml", &["docDefaults"], |xml| {
             match xml {
                 Xml::Open("style", tag) => id = attribute(tag, "styleId").unwrap_or_default(),
@@ -71,13 +72,18 @@ impl Styles {
             }
             Ok(())
         })?;
-        let (mut owner, mut level, mut start) = (0, 0, 1);
+        let mut owner = 0;
+        let mut level = 0;
+        let mut start = 1;
         package.walk("word/numbering.xml", &["lvlOverride"], |xml| {
             match xml {
                 Xml::Open("abstractNum", tag) => owner = number(tag, "abstractNumId").unwrap_or(0),
                 Xml::Open("num", tag) => owner = number(tag, "numId").unwrap_or(0),
                 Xml::Open("abstractNumId", tag) => styles.definitions.extend(number(tag, "val").map(|it| (owner, it))),
-                Xml::Open("lvl", tag) => (level, start) = (number(tag, "ilvl").unwrap_or(0), 1),
+                Xml::Open("lvl", tag) => {
+                    level = number(tag, "ilvl").unwrap_or(0);
+                    start = 1;
+                }
                 Xml::Open("start", tag) => start = number(tag, "val").unwrap_or(1),
                 Xml::Open("numFmt", tag) if !matches!(attribute(tag, "val").as_deref(), Some("bullet" | "none")) => {
                     styles.starts.insert((owner, level), start);

@@ -20,10 +20,11 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// `google_token_url` is the one that a file of credentials names, which the library would pass over.
 pub fn new(variables: &Variables, net: &Arc<Net>, google_token_url: Option<String>) -> Context {
     let home_dir = variable(variables, &["HOME"]).map(Into::into);
+    let sts_url = variable(variables, &["AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"]).map(Into::into);
     let set = variables.iter().filter(|(_, value)| !value.is_empty());
     Context::new()
         .with_env(StaticEnv { home_dir, envs: set.map(|(name, value)| (name.clone(), value.clone())).collect() })
-        .with_http_send(Http { net: net.clone(), google_token_url })
+        .with_http_send(Http { net: net.clone(), google_token_url, sts_url })
         .with_file_read(System)
         .with_command_execute(System)
         .with_crypto(System)
@@ -32,6 +33,19 @@ pub fn new(variables: &Variables, net: &Arc<Net>, google_token_url: Option<Strin
 struct Http {
     net: Arc<Net>,
     google_token_url: Option<String>,
+    /// The library goes by it for a web identity, but not for a profile's role.
+    sts_url: Option<String>,
+}
+
+impl Http {
+    fn url_for(&self, uri: &http::Uri) -> String {
+        let is_sts = uri.host().is_some_and(|host| host.starts_with("sts.") && host.ends_with(".amazonaws.com"));
+        match (&self.google_token_url, &self.sts_url, uri.path_and_query()) {
+            (Some(url), ..) if uri == GOOGLE_TOKEN_URL => url.clone(),
+            (_, Some(url), Some(path)) if is_sts => format!("{}{path}", url.trim_end_matches('/')),
+            _ => uri.to_string(),
+        }
+    }
 }
 
 impl std::fmt::Debug for Http {
@@ -43,8 +57,7 @@ impl std::fmt::Debug for Http {
 impl HttpSend for Http {
     async fn http_send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>> {
         let (head, body) = request.into_parts();
-        let url =
-            self.google_token_url.clone().filter(|_| head.uri == GOOGLE_TOKEN_URL).unwrap_or(head.uri.to_string());
+        let url = self.url_for(&head.uri);
         let client = self.net.client_for(&url).map_err(|failure| Error::config_invalid(failure.message))?;
         let lost = |error: reqwest::Error| {
             let cause = leat_net::transport_failure(&error).message;

@@ -128,7 +128,8 @@ impl Bert {
 impl Classifier {
     /// A logit for each label, from the state of a text's first token.
     pub fn logits(&self, state: &[f32]) -> Vec<f32> {
-        let (mut pooled, mut logits) = (Vec::new(), Vec::new());
+        let mut pooled = Vec::new();
+        let mut logits = Vec::new();
         self.pooler.apply(state, &mut pooled);
         pooled.iter_mut().for_each(|value| *value = value.tanh());
         self.labels.apply(&pooled, &mut logits);
@@ -203,7 +204,8 @@ impl<'a> Weights<'a> {
     }
 
     fn layer(&mut self, index: usize) -> Result<Layer, String> {
-        let (width, expanded) = (self.config.hidden_size.get(), self.config.intermediate_size.get());
+        let width = self.config.hidden_size.get();
+        let expanded = self.config.intermediate_size.get();
         let name = |part: &str| format!("encoder.layer.{index}.{part}");
         Ok(Layer {
             query: self.linear(&name("attention.self.query"), width, width)?,

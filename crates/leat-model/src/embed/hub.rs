@@ -96,10 +96,11 @@ async fn save(mut response: Response, path: PathBuf) -> Result<(), Failure> {
             .hint("check the folder's permissions, and that the disk has room")
     };
     let mut file = created.map_err(&unwritable)?;
-    let patience = Timeouts::default().read;
+    let idle_timeout = Timeouts::default().read;
     loop {
-        let chunk = tokio::time::timeout(Duration::from_secs(patience), response.chunk()).await.map_err(|_| {
-            Failure::new(FailureKind::Transient, format!("timed out after {patience} s of silence")).hint(UNREACHABLE)
+        let chunk = tokio::time::timeout(Duration::from_secs(idle_timeout), response.chunk()).await.map_err(|_| {
+            Failure::new(FailureKind::Transient, format!("timed out after {idle_timeout} s of silence"))
+                .hint(UNREACHABLE)
         })?;
         match chunk.map_err(|error| leat_net::transport_failure(&error).hint(UNREACHABLE))? {
             Some(bytes) => file.write_all(&bytes).map_err(&unwritable)?,

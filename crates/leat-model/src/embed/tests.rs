@@ -136,7 +136,8 @@ async fn remote_embeddings_come_in_batches_in_order_from_the_named_model() {
         let data: Vec<_> = input.map(|(at, text)| json!({ "index": at, "embedding": [number(text), 1] })).collect();
         reply(200, json!({ "data": data }).to_string())
     });
-    let (models, numbers) = (mock.models(Path::new("")), (0..40).map(|number| number.to_string()).collect());
+    let models = mock.models(Path::new(""));
+    let numbers = (0..40).map(|number| number.to_string()).collect();
     let call = async move { models.embed("openai/intfloat/e5-small", numbers, Purpose::Passage).await };
     let vectors = tokio::spawn(call).await.unwrap().unwrap();
     assert!(vectors.iter().map(|vector| (vector[0] / vector[1]).round() as i32).eq(0..40));
@@ -175,7 +176,8 @@ async fn a_refusal_has_its_kind_and_is_not_retried() {
 
 #[tokio::test]
 async fn a_bad_name_is_explained_without_a_request() {
-    let (mock, cache) = (Mock::start(serve_tiny_model), tempfile::tempdir().unwrap());
+    let mock = Mock::start(serve_tiny_model);
+    let cache = tempfile::tempdir().unwrap();
     let cases = [
         ("hf:../up", "`hf:org/name`"),
         ("hf:a/b/c", "`hf:org/name`"),
@@ -192,7 +194,8 @@ async fn a_bad_name_is_explained_without_a_request() {
 
 #[tokio::test]
 async fn a_model_is_downloaded_once_and_privately() {
-    let (mock, cache) = (Mock::start(serve_tiny_model), tempfile::tempdir().unwrap());
+    let mock = Mock::start(serve_tiny_model);
+    let cache = tempfile::tempdir().unwrap();
     for models in [mock.models(cache.path()), mock.models(cache.path())] {
         let embed = || models.embed("hf:org/tiny", texts(&["a"]), Purpose::Query);
         let (one, other) = tokio::join!(embed(), embed());
@@ -223,7 +226,8 @@ async fn a_broken_download_leaves_no_part_and_is_taken_up_again() {
 
 #[tokio::test]
 async fn another_kind_of_model_is_refused_before_its_weights_are_fetched() {
-    let (mock, cache) = (Mock::start(|_| reply(200, r#"{"model_type": "mpnet"}"#)), tempfile::tempdir().unwrap());
+    let mock = Mock::start(|_| reply(200, r#"{"model_type": "mpnet"}"#));
+    let cache = tempfile::tempdir().unwrap();
     let failure = mock.models(cache.path()).embed("hf:org/big", texts(&["a"]), Purpose::Query).await.unwrap_err();
     assert_eq!(failure.message, "model `hf:org/big`: its `model_type` is `mpnet`, and only `bert` runs in-process");
     assert_eq!(mock.paths().len(), 1);
@@ -231,7 +235,8 @@ async fn another_kind_of_model_is_refused_before_its_weights_are_fetched() {
 
 #[tokio::test]
 async fn a_folder_decides_truncation_and_pooling() {
-    let (mock, root) = (Mock::start(|_| reply(500, "")), tempfile::tempdir().unwrap());
+    let mock = Mock::start(|_| reply(500, ""));
+    let root = tempfile::tempdir().unwrap();
     std::fs::create_dir_all(root.path().join("tiny/1_Pooling")).unwrap();
     let write = |file: &str, bytes: &[u8]| std::fs::write(root.path().join("tiny").join(file), bytes).unwrap();
     for file in ["config.json", "tokenizer.json", "model.safetensors"] {
@@ -252,19 +257,17 @@ async fn a_folder_decides_truncation_and_pooling() {
 
 /// The expected numbers are those of the models' reference implementation.
 #[tokio::test]
+#[ignore = "downloads models"]
 async fn real_models_give_their_known_results() {
-    let Some(cache) = std::env::var_os("LEAT_TEST_MODELS") else {
-        // Not `eprintln!`, which the test runner would hide.
-        writeln!(std::io::stderr(), "left out the real models: LEAT_TEST_MODELS names no cache folder").unwrap();
-        return;
-    };
+    let cache = std::env::var_os("LEAT_TEST_MODELS").expect("LEAT_TEST_MODELS names a cache folder");
     let net = Arc::new(Net::new(Vec::new(), 1 << 20));
     let models = Models::new(Routes::default(), net, Limits::default(), ".".into(), Some(cache.into()));
     let sentences = texts(&["This is an example sentence", "Each sentence is converted"]);
     let vectors = models.embed("hf:sentence-transformers/all-MiniLM-L6-v2", sentences, Purpose::Passage).await.unwrap();
     assert_close(&vectors[0][..4], &[0.067_657, 0.063_496, 0.048_713, 0.079_305], 1e-5);
     assert_close(&vectors[1][..4], &[0.086_439, 0.102_763, 0.005_395, 0.002_044], 1e-5);
-    let (query, passages) = ("How many people live in Berlin?", texts(&["Berlin is well known for its museums."]));
+    let query = "How many people live in Berlin?";
+    let passages = texts(&["Berlin is well known for its museums."]);
     let scores = models.rerank("hf:cross-encoder/ms-marco-MiniLM-L6-v2", query, passages).await.unwrap();
     assert_close(&scores, &[super::math::sigmoid(-4.320_078)], 1e-5);
 }

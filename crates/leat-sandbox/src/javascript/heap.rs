@@ -20,7 +20,8 @@ pub struct Heap(pub Rc<Meter>);
 impl Heap {
     /// Runs `allocate`, which trades `freed` bytes for `size`, if that stays within the limit.
     fn within_limit(&self, size: usize, freed: usize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
-        let (meter, kept) = (&self.0, self.0.used.get() - freed);
+        let meter = &self.0;
+        let kept = self.0.used.get() - freed;
         let block = if kept.saturating_add(size) <= meter.limit.get() { allocate() } else { null_mut() };
         if block.is_null() {
             meter.refused.set(true);

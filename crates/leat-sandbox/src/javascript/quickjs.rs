@@ -86,7 +86,8 @@ fn run<'js>(ctx: &Ctx<'js>, job: &Job) -> rquickjs::Result<String> {
         return parse_only(ctx, &source).map(|()| "null".into());
     }
     let mut options = EvalOptions::default();
-    (options.strict, options.filename) = (false, Some(FILE.into()));
+    options.strict = false;
+    options.filename = Some(FILE.into());
     let function: Option<Function<'js>> = ctx.eval_with_options(source, options)?;
     let function = function.ok_or_else(|| Exception::throw_message(ctx, "the code defines no function `main`"))?;
     let input = ctx.json_parse(job.input.as_str())?;
@@ -100,7 +101,8 @@ fn run<'js>(ctx: &Ctx<'js>, job: &Job) -> rquickjs::Result<String> {
 #[expect(unsafe_code)]
 fn parse_only(ctx: &Ctx<'_>, source: &str) -> rquickjs::Result<()> {
     use rquickjs::qjs::{JS_EVAL_FLAG_COMPILE_ONLY, JS_Eval};
-    let (text, name) = (std::ffi::CString::new(source)?, std::ffi::CString::new(FILE)?);
+    let text = std::ffi::CString::new(source)?;
+    let name = std::ffi::CString::new(FILE)?;
     // SAFETY: both strings end in NUL and outlive the call, and `Value` takes over the reference that it returns.
     let compiled = unsafe {
         let raw = JS_Eval(
@@ -118,7 +120,8 @@ fn parse_only(ctx: &Ctx<'_>, source: &str) -> rquickjs::Result<()> {
 /// `JSON.stringify`, except that what it would turn into `null` or `{}` in silence is an error.
 fn to_json<'js>(ctx: &Ctx<'js>, result: Value<'js>) -> rquickjs::Result<String> {
     let collections = ["Map", "Set", "Promise"].map(|name| ctx.globals().get::<_, Value<'js>>(name).ok());
-    let (root, output) = (result.clone(), std::cell::RefCell::new("the result".to_owned()));
+    let root = result.clone();
+    let output = std::cell::RefCell::new("the result".to_owned());
     let replacer = move |ctx: Ctx<'js>, holder: This<Value<'js>>, key: Coerced<String>, value: Value<'js>| {
         if holder.0 == root && !root.is_array() {
             output.replace(format!("output `{}`", key.0));
@@ -141,7 +144,8 @@ fn to_json<'js>(ctx: &Ctx<'js>, result: Value<'js>) -> rquickjs::Result<String> 
 
 /// Slicing a string can leave half of an emoji. `stringify` escapes only such halves, which no other language can read.
 fn mend_surrogates(json: &str) -> String {
-    let (mut mended, mut rest) = (String::with_capacity(json.len()), json);
+    let mut mended = String::with_capacity(json.len());
+    let mut rest = json;
     while let Some((before, after)) = rest.split_once('\\') {
         let is_half = after.starts_with("ud");
         let (escaped, after) = after.split_at(if is_half { 5 } else { 1 });

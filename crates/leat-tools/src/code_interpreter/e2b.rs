@@ -199,7 +199,8 @@ fn unreadable(error: impl std::fmt::Display) -> Failure {
 
 /// How the code ended, and its last picture, in base64.
 fn read_events(lines: &[u8]) -> Result<(Ran, Option<String>), Failure> {
-    let (mut ran, mut picture) = (Ran { result: Ok(Value::Null), stdout: String::new(), stderr: String::new() }, None);
+    let mut ran = Ran { result: Ok(Value::Null), stdout: String::new(), stderr: String::new() };
+    let mut picture = None;
     for event in serde_json::Deserializer::from_slice(lines).into_iter() {
         match event.map_err(unreadable)? {
             Event::Stdout { text } => ran.stdout += &text,

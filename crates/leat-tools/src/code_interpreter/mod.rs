@@ -71,7 +71,10 @@ impl Tool for CodeInterpreter {
             let printed = print::excerpt(&format!("{}{}", ran.stdout, ran.stderr), LOG_CHARS);
             Failure { log: (!printed.is_empty()).then(|| printed.into()), ..failure }
         })?;
-        let file = file.map(|file| context.files.put(&file.name, None, &file.bytes)).transpose()?;
+        let file = match file {
+            Some(file) => Some(context.files.put(&file.name, None, file.bytes).await?),
+            None => None,
+        };
         let file = file.map(|file| File { kind: file.mime_type.clone(), ..file });
         Ok(map! { "logs" => ran.stdout, "errors" => ran.stderr, "result" => result, "generatedFile" => file })
     }
@@ -101,7 +104,7 @@ impl Input {
 
 async fn fetch(url: String, context: &Context<'_>) -> Result<Vec<u8>, Failure> {
     if url.starts_with("file:") {
-        return context.files.get_by_url(&url).ok_or_else(|| {
+        return context.files.get_by_url(&url).await.ok_or_else(|| {
             Failure::fatal(format!("{url} is not a stored file"))
                 .hint("give the file as an input of the flow, or by an HTTP(S) address")
         });

@@ -56,13 +56,13 @@ impl World {
         self.call(inputs).await.unwrap_err().message
     }
 
-    fn generated(&self, outputs: &Value) -> (String, Vec<u8>) {
+    async fn generated(&self, outputs: &Value) -> (String, Vec<u8>) {
         let file = File::of(outputs.get("generatedFile").unwrap()).unwrap();
-        (format!("{} {}", file.name, file.kind), self.files.get(&file).unwrap())
+        (format!("{} {}", file.name, file.kind), self.files.get(&file).await.unwrap())
     }
 
-    fn stored(&self) -> File {
-        self.files.put("in.csv", None, b"a,b").unwrap()
+    async fn stored(&self) -> File {
+        self.files.put("in.csv", None, b"a,b".to_vec()).await.unwrap()
     }
 }
 
@@ -76,11 +76,13 @@ impl Mock {
     fn start(replies: &[(u16, &'static str)]) -> Mock {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mock = Mock { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
-        let (replies, requests) = (replies.to_vec(), mock.requests.clone());
+        let replies = replies.to_vec();
+        let requests = mock.requests.clone();
         std::thread::spawn(move || {
             let mut unanswered = Vec::new();
             for (status, body) in replies {
-                let (mut stream, mut request) = (BufReader::new(listener.accept().unwrap().0), String::new());
+                let mut stream = BufReader::new(listener.accept().unwrap().0);
+                let mut request = String::new();
                 while !request.ends_with("\r\n\r\n") && stream.read_line(&mut request).unwrap() > 0 {}
                 let head = request.to_lowercase();
                 let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
@@ -136,17 +138,18 @@ async fn a_script_gives_its_streams_and_last_expression() {
 
 #[tokio::test]
 async fn files_go_in_and_one_comes_out() {
-    let (mut world, mock) = (World::local(json!({})), Mock::start(&[(200, "web"), (404, "")]));
+    let mut world = World::local(json!({}));
+    let mock = Mock::start(&[(200, "web"), (404, "")]);
     let inputs = json!({
         "code": "out = open('out.txt', 'wb')\nout.write(open('in.csv', 'rb').read() + open('w', 'rb').read() + b'\\xff')",
-        "inputFiles": [world.stored(), { "name": "w", "url": mock.url }],
+        "inputFiles": [world.stored().await, { "name": "w", "url": mock.url }],
         "outputFileName": "out.txt",
     });
     assert!(world.call(inputs.clone()).await.is_err());
     assert!(mock.requests().is_empty(), "the guard let a private address through");
     world.net = Net::new(vec!["127.0.0.1".into()], 1 << 20);
     let outputs = world.call(inputs.clone()).await.unwrap();
-    assert_eq!(world.generated(&outputs), ("out.txt text/plain".into(), b"a,bweb\xff".to_vec()));
+    assert_eq!(world.generated(&outputs).await, ("out.txt text/plain".into(), b"a,bweb\xff".to_vec()));
     assert!(world.refusal(inputs).await.ends_with("gave 404"));
 }
 
@@ -168,8 +171,8 @@ async fn bad_files_are_refused() {
     std::fs::write(&outside, "x").unwrap();
     for (files, expected) in [
         (json!([{ "name": "a", "url": format!("file://{}", outside.display()) }]), "not a stored file"),
-        (json!([world.stored(), world.stored()]), "two input files"),
-        (json!([world.files.put("big", None, &vec![0; 100_001]).unwrap()]), "input files hold 100001 bytes"),
+        (json!([world.stored().await, world.stored().await]), "two input files"),
+        (json!([world.files.put("big", None, vec![0; 100_001]).await.unwrap()]), "input files hold 100001 bytes"),
     ] {
         let message = world.refusal(json!({ "code": "1", "inputFiles": files })).await;
         assert!(message.contains(expected), "{message}");
@@ -177,12 +180,9 @@ async fn bad_files_are_refused() {
 }
 
 #[tokio::test]
+#[ignore = "needs matplotlib"]
 async fn matplotlib_draws_under_confinement() {
-    let Ok(python) = std::env::var("LEAT_TEST_MATPLOTLIB_PYTHON") else {
-        // The test harness would swallow `eprintln!`.
-        let notice = "left out: LEAT_TEST_MATPLOTLIB_PYTHON does not name a Python with matplotlib";
-        return writeln!(std::io::stderr(), "{notice}").unwrap();
-    };
+    let python = std::env::var("LEAT_TEST_MATPLOTLIB_PYTHON").expect("LEAT_TEST_MATPLOTLIB_PYTHON names a Python");
     let world = World::local(json!({ "python": python, "main": { "timeout_ms": 60_000 } }));
     for (ending, name, expected, start) in [
         ("", "", "chart.png image/png", &b"\x89PNG"[..]),
@@ -191,7 +191,7 @@ async fn matplotlib_draws_under_confinement() {
     ] {
         let code = format!("import matplotlib.pyplot as plt\nplt.plot([1, 3, 2])\nplt.title('Sales')\n{ending}");
         let outputs = world.call(json!({ "code": code, "outputFileName": name })).await.unwrap();
-        let (described, bytes) = world.generated(&outputs);
+        let (described, bytes) = world.generated(&outputs).await;
         assert_eq!(described, expected);
         assert!(bytes.starts_with(start) && bytes.len() > 5000, "{ending}");
         assert_eq!(outputs.get("errors").unwrap().as_str(), Some(""));
@@ -220,13 +220,13 @@ async fn e2b_is_spoken_to_as_its_sdk_does() {
     let mock =
         Mock::start(&[CREATED, (200, "[]"), (200, EVENTS), (200, "made"), KILLED, CREATED, (200, EVENTS), (500, "")]);
     let world = World::on_e2b(&mock);
-    let inputs = json!({ "code": "6 * 7", "inputFiles": [world.stored()], "outputFileName": "a&b.txt" });
+    let inputs = json!({ "code": "6 * 7", "inputFiles": [world.stored().await], "outputFileName": "a&b.txt" });
     let outputs = world.call(inputs).await.unwrap();
     assert_eq!(
         ["logs", "errors", "result"].map(|key| outputs.get(key).unwrap().as_str().unwrap()),
         ["out\n", "err\n", "42"]
     );
-    assert_eq!(world.generated(&outputs), ("a&b.txt text/plain".into(), b"made".to_vec()));
+    assert_eq!(world.generated(&outputs).await, ("a&b.txt text/plain".into(), b"made".to_vec()));
     assert!(mock.saw_kill());
     let expected: [&[&str]; 4] = [
         &["post /v2/sandboxes ", "x-api-key: key", r#"{"templateid":"code-interpreter-v1","timeout":60}"#],
@@ -245,7 +245,7 @@ async fn e2b_is_spoken_to_as_its_sdk_does() {
         assert_ne!(request.contains("x-api-key"), request.contains("e2b-sandbox-id"));
     }
     let despite_failed_kill = world.call(json!({ "code": "plot()" })).await.unwrap();
-    assert_eq!(world.generated(&despite_failed_kill), ("chart.png image/png".into(), b"PNG".to_vec()));
+    assert_eq!(world.generated(&despite_failed_kill).await, ("chart.png image/png".into(), b"PNG".to_vec()));
 }
 
 #[tokio::test]
@@ -264,7 +264,7 @@ async fn e2b_failures_are_classed_and_leave_no_sandbox() {
     ] {
         let mock = Mock::start(&replies);
         let world = World::on_e2b(&mock);
-        let inputs = json!({ "code": "1", "inputFiles": [world.stored()], "outputFileName": "out" });
+        let inputs = json!({ "code": "1", "inputFiles": [world.stored().await], "outputFileName": "out" });
         let failure = world.call(inputs).await.unwrap_err();
         assert!(failure.kind == kind && failure.message.contains(expected), "{failure:?}");
         assert!(kind != Unsent || failure.retry_after_ms == Some(2000));

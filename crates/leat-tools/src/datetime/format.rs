@@ -27,7 +27,8 @@ const TOKENS: &[(&str, &str)] = &[
 ];
 
 pub fn date(date: &ZonedDateTime, pattern: &str) -> String {
-    let (mut text, mut rest) = (String::new(), pattern);
+    let mut text = String::new();
+    let mut rest = pattern;
     while let Some(first) = rest.chars().next() {
         let (length, piece) =
             bracketed(rest).or_else(|| token(date, rest)).unwrap_or_else(|| (first.len_utf8(), first.to_string()));

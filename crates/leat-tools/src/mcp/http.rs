@@ -18,7 +18,7 @@ use url::Url;
 
 use super::failures::carried;
 use super::oauth::OAuth;
-use super::settings::{McpServer, Variables, fill, fill_all};
+use leat_settings::mcp::{McpServer, Variables, fill, fill_all};
 
 pub type Error = StreamableHttpError<reqwest::Error>;
 type Headers = HashMap<HeaderName, HeaderValue>;

@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::discovery::{Discovery, TokenEndpoint};
-use super::settings::OAuthSettings;
+use leat_settings::mcp::OAuthSettings;
 
 pub struct OAuth {
     settings: OAuthSettings,

@@ -13,7 +13,7 @@ struct Attachment<'a> {
     base64: &'a str,
 }
 
-pub fn outputs(tool: &str, reply: CallToolResult, store: &Files) -> Result<Map, Failure> {
+pub async fn outputs(tool: &str, reply: CallToolResult, store: &Files) -> Result<Map, Failure> {
     let parts: Vec<_> = reply.content.iter().filter_map(|part| Some(part.as_text()?.text.as_str())).collect();
     let text = parts.join("\n");
     let structured = reply.structured_content.map(Value::from);
@@ -22,8 +22,13 @@ pub fn outputs(tool: &str, reply: CallToolResult, store: &Files) -> Result<Map, 
         return Err(Failure::new(FailureKind::Fault, format!("`{tool}` failed: {}", print::excerpt(&said, 4000))));
     }
     let data = structured.or_else(|| Value::from_json(&text).ok());
-    let files = reply.content.iter().filter_map(Attachment::of).map(|attachment| attachment.save(tool, store));
-    let files = files.collect::<Result<Value, Failure>>()?;
+    let mut files = Vec::new();
+    for part in &reply.content {
+        if let Some(attachment) = Attachment::of(part) {
+            files.push(attachment.save(tool, store).await?);
+        }
+    }
+    let files = Value::from_iter(files);
     Ok(map! { "text" => text, "data" => data, "content" => Value::of(&reply.content), "files" => files })
 }
 
@@ -46,13 +51,13 @@ impl Attachment<'_> {
         }
     }
 
-    fn save(&self, tool: &str, store: &Files) -> Result<Value, Failure> {
+    async fn save(&self, tool: &str, store: &Files) -> Result<Value, Failure> {
         // Some servers break the lines, leave the padding out, or send a whole `data:` URL.
         let base64 = self.base64.rsplit(',').next().unwrap_or_default().replace(['\r', '\n', '='], "");
         let bytes = BASE64_STANDARD_NO_PAD.decode(base64).map_err(|_| {
             Failure::new(FailureKind::Fault, format!("`{tool}` gave `{}`, whose data is not base64", self.name))
                 .hint("the fault is the server's")
         })?;
-        store.put(self.name, self.media_type, &bytes).map(Value::from)
+        store.put(self.name, self.media_type, bytes).await.map(Value::from)
     }
 }

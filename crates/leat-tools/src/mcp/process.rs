@@ -11,8 +11,8 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 
-use super::settings::Variables;
 use crate::group::Group;
+use leat_settings::mcp::Variables;
 
 const INHERITED: &[&str] = &["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TMPDIR", "TZ", "LANG", "LC_ALL"];
 
@@ -78,7 +78,8 @@ impl Process {
 
 /// Reads to the end, since a full pipe would stall the server.
 async fn tail(mut stderr: ChildStderr) -> Vec<u8> {
-    let (mut kept, mut chunk) = (Vec::new(), [0; 4096]);
+    let mut kept = Vec::new();
+    let mut chunk = [0; 4096];
     while let Ok(count @ 1..) = stderr.read(&mut chunk).await {
         kept.extend_from_slice(&chunk[..count]);
         kept.drain(..kept.len().saturating_sub(KEPT_STDERR_BYTES));

@@ -1,62 +1,13 @@
-//! `[code]` in `leat.toml`.
-
-use std::num::NonZeroU16;
-use std::path::PathBuf;
+//! The limits of one call.
 
 use leat_core::effect::CodeLimits;
-use schemars::JsonSchema;
+use leat_settings::CodeSettings;
 use serde::{Deserialize, Serialize};
 
 use crate::{CodeError, ErrorType};
 
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
-
-/// How code runs.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct CodeSettings {
-    /// The interpreter: a command, or a path from this file's folder such as `.venv/bin/python`.
-    pub python: PathBuf,
-    /// Lets Python connect anywhere, private addresses too.
-    pub network: bool,
-    /// `false` runs code with all of leat's own rights, for machines that cannot confine it.
-    pub confine: bool,
-    /// How many calls run at once.
-    pub concurrency: NonZeroU16,
-    /// The limits of the body form and of `leat code`.
-    pub body: Ceilings,
-    /// The limits of the `main` form.
-    pub main: Ceilings,
-}
-
-impl Default for CodeSettings {
-    fn default() -> CodeSettings {
-        CodeSettings {
-            python: "python3".into(),
-            network: false,
-            confine: true,
-            concurrency: NonZeroU16::new(8).expect("8 is not 0"),
-            body: Ceilings::default(),
-            main: Ceilings::default(),
-        }
-    }
-}
-
-/// Each is both the default and the most that a step's `limits` can ask for.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Ceilings {
-    timeout_ms: Option<u64>,
-    memory_bytes: Option<u64>,
-    /// The size of the result as JSON, and also of what is printed.
-    max_output_bytes: Option<u64>,
-    /// JavaScript's stack. At most 6 MiB takes effect.
-    max_stack_bytes: Option<u64>,
-    max_code_bytes: Option<u64>,
-    /// What Python may keep in its folder.
-    max_disk_bytes: Option<u64>,
-}
 
 /// The limits of one call.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -73,9 +24,10 @@ pub struct Budget {
     asked: CodeLimits,
 }
 
-impl CodeSettings {
-    pub fn ceiling(&self, has_main: bool) -> Budget {
-        let set = if has_main { &self.main } else { &self.body };
+impl Budget {
+    /// The most that a call may have.
+    pub fn ceiling(settings: &CodeSettings, has_main: bool) -> Budget {
+        let set = if has_main { &settings.main } else { &settings.body };
         let choose = |set: Option<u64>, body, main| set.unwrap_or(if has_main { main } else { body });
         Budget {
             timeout_ms: choose(set.timeout_ms, 1000, 15_000),
@@ -89,9 +41,7 @@ impl CodeSettings {
             asked: CodeLimits::default(),
         }
     }
-}
 
-impl Budget {
     pub fn lowered_to(self, asked: CodeLimits) -> Budget {
         let below = |asked: Option<u64>, ceiling| asked.filter(|asked| *asked < ceiling);
         let asked = CodeLimits {
