@@ -1,0 +1,72 @@
+//! The flows and agents that a flow calls.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, PoisonError};
+
+use leat_core::Source;
+
+use crate::flow::Flow;
+use crate::problem::Problem;
+use crate::project::Project;
+
+/// The texts of files, by their paths from the project's root.
+pub type Texts = BTreeMap<String, Arc<str>>;
+
+impl Project {
+    /// The name under which a called file is stored with a run.
+    pub fn name_of(&self, source: &Source, path: &Path) -> String {
+        path.strip_prefix(&self.root).map_or(source.name.clone(), |relative| relative.display().to_string())
+    }
+
+    /// A flow that is called in a loop is read once.
+    pub fn load_called(&self, file: &str, text: &Arc<str>) -> Result<Arc<Flow>, Problem> {
+        let called = || self.called.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(flow) = called().get(file).filter(|flow| flow.source.text == *text) {
+            return Ok(flow.clone());
+        }
+        let flow = self.load_source(Source::new(file, text.clone()), self.root.join(file)).map_err(|checked| {
+            let error = Problem::from(checked).error;
+            Problem::invalid(format!("{file}:{} is invalid: {}", error.line.unwrap_or(1), error.message))
+                .hint(format!("run `leat check {file}`"))
+        })?;
+        called().insert(file.to_owned(), flow.clone());
+        Ok(flow)
+    }
+
+    /// The files that a flow names to be called, those that they name, and the skills of them all.
+    pub fn texts_called_by(&self, flow: &Flow) -> Texts {
+        let mut texts = self.skill_texts(flow);
+        let mut unread = self.called_directly(flow);
+        while let Some((file, text)) = unread.pop() {
+            if texts.insert(file.clone(), text.clone()).is_none()
+                && let Ok(called) = self.load_called(&file, &text)
+            {
+                texts.extend(self.skill_texts(&called));
+                unread.extend(self.called_directly(&called));
+            }
+        }
+        texts
+    }
+
+    fn called_directly(&self, flow: &Flow) -> Vec<(String, Arc<str>)> {
+        let flows = flow.needs.tools.iter().filter_map(|tool| self.published_flow(tool));
+        let flows = flows.map(|flow| (self.name_of(&flow.source, &flow.path), flow.source.text.clone()));
+        let agents = flow.needs.agents.iter().filter(|named| Project::names_a_file(named)).filter_map(|named| {
+            let path = flow.path.with_file_name("").join(&**named);
+            self.source(&path).ok().map(|source| (self.name_of(&source, &path), source.text))
+        });
+        flows.chain(agents).collect()
+    }
+
+    /// Whether a run of the flow may wait for a person.
+    pub fn may_pause(&self, flow: &Flow) -> bool {
+        let calls_flows = flow.needs.other_tools || flow.needs.tools.iter().any(|tool| self.may_be_a_flow(tool));
+        flow.needs.approval || (calls_flows && self.published().iter().any(|flow| flow.has_approval))
+    }
+
+    /// Whether what stands for an agent is the path of a file, and not a name.
+    pub fn names_a_file(named: &str) -> bool {
+        named.contains('/') || [".yaml", ".yml", ".json"].iter().any(|ending| named.to_lowercase().ends_with(ending))
+    }
+}

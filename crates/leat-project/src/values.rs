@@ -1,0 +1,53 @@
+//! The `env` values and secrets of a run: the project's, and those that the run's own file declares.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use leat_core::machine::Start;
+use leat_core::{Graph, Name, Value, print};
+
+use crate::project::Project;
+
+impl Project {
+    pub fn secret(&self, name: &str) -> Option<Name> {
+        self.secrets.get(name).map(print::text)
+    }
+
+    /// The secrets that a file declares and that do not come from `LEAT_SECRET_`. Each name ends in `@` and a mark of
+    /// the file.
+    pub(crate) fn own_secrets(&self, graph: &Graph, path: &Path) -> Vec<(Name, Value)> {
+        let mut secrets = Vec::new();
+        for declared in &graph.secrets {
+            let file = print::sha256(path.as_os_str().as_encoded_bytes());
+            for (origin, value) in [("", Some(&declared.default)), ("env", self.env.get(&declared.name))] {
+                // A run that is only being shown has its file with the secrets masked.
+                let is_real = |text: &str| !text.is_empty() && !text.starts_with("[secret:");
+                if let Some(value) = value.filter(|value| value.as_str().is_some_and(is_real)) {
+                    secrets.push((format!("{}@{origin}{}", declared.name, &file[..8]).into(), value.clone()));
+                }
+            }
+        }
+        secrets
+    }
+
+    /// A start with the settings that a graph reads. Either kind of variable sets what the file declares.
+    pub fn blank_start(&self, graph: &Graph) -> Start {
+        let mut start = Start {
+            env: self.env.clone(),
+            secrets: self.secrets.clone(),
+            limits: self.settings.limits.clone(),
+            ..Start::default()
+        };
+        let given = |name: &Name| self.secrets.get(name).or_else(|| self.env.get(name));
+        for declared in &graph.env {
+            let value = given(&declared.name)
+                .map_or(declared.default.clone(), |it| declared.ty.accept(it).unwrap_or_else(|_| it.clone()));
+            Arc::make_mut(&mut start.env).insert(declared.name.clone(), value);
+        }
+        for declared in &graph.secrets {
+            let value = given(&declared.name).or(Some(&declared.default)).filter(|value| !value.is_empty());
+            Arc::make_mut(&mut start.secrets).extend(value.map(|value| (declared.name.clone(), value.clone())));
+        }
+        start
+    }
+}
