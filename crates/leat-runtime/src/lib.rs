@@ -1,50 +1,37 @@
-//! Loads a project, drives a machine, and performs its effects.
+//! Runs a project's flows: drives their machines, performs their effects, and keeps their history.
+//!
+//! The modules are listed from the top, as in ARCHITECTURE.md. Each imports only those below it.
 
-mod agents;
-mod bindings;
-mod callee;
-mod catalog;
+pub mod runs;
+
+pub mod doctor;
+
+pub mod checks;
+
 pub mod cluster;
-mod compile;
-mod doctor;
-mod drawing;
-mod drive;
-pub mod files;
-mod flow;
-mod history;
-mod inspect;
-mod mask;
-mod merge;
-mod model_trial;
-mod observe;
-mod plans;
-mod prepare;
-mod problem;
-mod project;
-mod result;
-mod run;
-mod schedule;
-mod secrets;
-pub mod settings;
-mod stores;
-mod testing;
-mod trace;
-mod variables;
-mod world;
 
-pub use agents::{AgentChange, AgentError, Edit, StoredAgent};
-pub use drawing::plan_diagram;
-pub use flow::{Checked, Flow};
-pub use history::{History, Resumption, RunDetails, RunSummary, conversations_of};
-pub use leat_lang::{agent_schema, flow_schema, settings_schema, test_schema};
-pub use leat_sandbox::{CodeError, ErrorType, javascript};
-pub use leat_store::{BegunBatch, RunFilter};
-pub use mask::masked;
-pub use observe::{Observer, Silent, Update};
-pub use plans::{PlanFolder, PlanOptions, PlanResult, TaskResult};
-pub use prepare::RunRequest;
-pub use problem::{Problem, RunError};
-pub use project::{Overrides, Project, root_of};
-pub use result::{Pending, RunResult, Status};
-pub use testing::{CaseReport, TestFile, is_test_file};
-pub use trace::{CallKind, StepRecord, StepStatus};
+pub mod drive;
+
+mod journal;
+
+pub mod watch;
+
+mod effects;
+
+pub mod agents;
+
+pub mod attachments;
+
+mod records;
+
+mod runtime;
+
+pub mod services;
+
+mod secrets;
+
+pub use crate::journal::conversations_of;
+pub use crate::records::{CallKind, Pending, RunRequest, RunResult, StepRecord, StepStatus};
+pub use crate::runs::Runs;
+pub use crate::runtime::{Overrides, Runtime, open_project};
+pub use crate::secrets::{Masker, masked};

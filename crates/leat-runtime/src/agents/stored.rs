@@ -1,4 +1,4 @@
-//! Stored agents. Every way of changing one, from any face, comes through [`Project::edit_agent`].
+//! Stored agents. Every way of changing one, from any face, comes through [`Agents::edit`].
 
 use std::path::Path;
 
@@ -6,11 +6,11 @@ use leat_core::agent::{self, Agent, Patch, Settings};
 use leat_core::diagnostic::suggest;
 use leat_core::tool::{Catalog, Lookup};
 use leat_core::{Map, Name, Source, Value};
+use leat_project::{AgentFile, Checked, Problem};
 use leat_store::{Db, Revision};
 use serde::Serialize;
 
-use super::AgentFile;
-use crate::{Checked, Problem, Project, files};
+use super::Agents;
 
 #[derive(Clone, Debug)]
 pub struct StoredAgent {
@@ -100,22 +100,31 @@ impl Serialize for StoredAgent {
     }
 }
 
-impl Project {
-    pub async fn agents(&self) -> Result<Vec<StoredAgent>, Problem> {
-        Ok(self.stored()?.read(|db| db.agents()).await?.into_iter().map(StoredAgent::of).collect())
+impl Agents<'_> {
+    pub async fn list(self) -> Result<Vec<StoredAgent>, Problem> {
+        Ok(self
+            .runtime
+            .services
+            .stores
+            .persistent()?
+            .read(|db| db.agents())
+            .await?
+            .into_iter()
+            .map(StoredAgent::of)
+            .collect())
     }
 
-    pub async fn agent(&self, name: &str) -> Result<StoredAgent, AgentError> {
+    pub async fn get(self, name: &str) -> Result<StoredAgent, AgentError> {
         let name = name.trim().to_lowercase();
         let find = move |db: &Db<'_>| match db.newest_revision(&name)? {
             Some(newest) if newest.settings.is_some() => Ok(Ok(StoredAgent::of(newest))),
             newest => not_found(db, &name, newest.is_some()).map(Err),
         };
-        self.stored()?.read(find).await?
+        self.runtime.services.stores.persistent()?.read(find).await?
     }
 
     /// Newest first. A deleted agent still has its history.
-    pub async fn agent_history(&self, name: &str) -> Result<Vec<AgentChange>, AgentError> {
+    pub async fn history(self, name: &str) -> Result<Vec<AgentChange>, AgentError> {
         let name = name.trim().to_lowercase();
         let find = move |db: &Db<'_>| match db.revisions(&name)? {
             none if none.is_empty() => not_found(db, &name, false).map(Err),
@@ -124,18 +133,21 @@ impl Project {
         let mut earlier = Settings::default();
         let change = |Revision { number, at, cause, settings, .. }| {
             let settings: Settings = Option::unwrap_or_else(settings, || earlier.clone());
-            let (changes, before) = (settings.changes_from(&earlier), earlier.changes_from(&settings));
+            let changes = settings.changes_from(&earlier);
+            let before = earlier.changes_from(&settings);
             earlier = settings;
             AgentChange { revision: number, at_ms: at, cause, changes, before }
         };
-        let mut all: Vec<_> = self.stored()?.read(find).await??.into_iter().map(change).collect();
+        let mut all: Vec<_> =
+            self.runtime.services.stores.persistent()?.read(find).await??.into_iter().map(change).collect();
         all.reverse();
         Ok(all)
     }
 
     /// Applies the agent files that are new or have changed, and gives what stood in the way of any.
-    pub async fn apply_agent_files(&self) -> Vec<Problem> {
-        let (all, mut problems) = (self.agent_files(), Vec::new());
+    pub async fn apply_files(self) -> Vec<Problem> {
+        let all = self.runtime.project.agent_files();
+        let mut problems = Vec::new();
         for AgentFile { name, path, .. } in all {
             problems.extend(match all.iter().find(|other| other.name == *name && other.path != *path) {
                 Some(AgentFile { path: twin, .. }) => {
@@ -143,33 +155,29 @@ impl Project {
                         format!("{} is not applied, since {} is agent `{name}` too", path.display(), twin.display());
                     Some(Problem::invalid(message).hint("rename or move one"))
                 }
-                None => self.apply_agent(path, true).await.err(),
+                None => self.apply(path, true).await.err(),
             });
         }
         problems
     }
 
     /// Sets the fields that an agent file names. With `if_changed`, only if they differ from when it was last applied.
-    pub async fn apply_agent(&self, path: &Path, if_changed: bool) -> Result<StoredAgent, Problem> {
-        let (source, path) =
-            (files::read(path, self.settings.limits.file_bytes)?, path.canonicalize().unwrap_or_default());
-        let read = self.read(&source, self);
+    pub async fn apply(self, path: &Path, if_changed: bool) -> Result<StoredAgent, Problem> {
+        let source = self.runtime.project.source(path)?;
+        let path = path.canonicalize().unwrap_or_default();
+        let read = self.runtime.project.read(&source);
         if read.diagnostics.iter().any(|it| it.is_error()) {
             return Err(Checked { source: source.into(), diagnostics: read.diagnostics }.into());
         }
         let (agent, patch) = read.agent.ok_or_else(|| super::not_an_agent(&source.name))?;
-        let file = format!("{}/{}", agent.name, path.strip_prefix(&self.root).unwrap_or(&path).display());
+        let file =
+            format!("{}/{}", agent.name, path.strip_prefix(&self.runtime.project.root).unwrap_or(&path).display());
         let edit = if if_changed { Edit::ApplyIfChanged(patch, file) } else { Edit::Apply(patch, file) };
-        Ok(self.edit_agent(&agent.name, edit, None).await?)
+        Ok(self.edit(&agent.name, edit, None).await?)
     }
 
     /// Reads and writes in one transaction, so no edit undoes another. One that changes nothing makes no revision.
-    pub async fn edit_agent(
-        &self,
-        name: &str,
-        edit: Edit,
-        if_revision: Option<i64>,
-    ) -> Result<StoredAgent, AgentError> {
+    pub async fn edit(self, name: &str, edit: Edit, if_revision: Option<i64>) -> Result<StoredAgent, AgentError> {
         let name = agent::name(name).map_err(Problem::invalid)?;
         let unknown = match &edit {
             Edit::Patch(patch) | Edit::Apply(patch, _) | Edit::ApplyIfChanged(patch, _) | Edit::Replace(patch) => {
@@ -177,13 +185,18 @@ impl Project {
             }
             Edit::Rollback(_) | Edit::Delete => Vec::new(),
         };
-        self.stored()?.write(move |db| commit(db, &name, &edit, if_revision, unknown)).await?
+        self.runtime
+            .services
+            .stores
+            .persistent()?
+            .write(move |db| commit(db, &name, &edit, if_revision, unknown))
+            .await?
     }
 
-    async fn unknown_names(&self, named: &Settings) -> Result<Vec<Unknown>, Problem> {
+    async fn unknown_names(self, named: &Settings) -> Result<Vec<Unknown>, Problem> {
         let mut unknown = Vec::new();
         for name in &named.tools {
-            if let Lookup::Unknown { message, hint } = self.tool(name) {
+            if let Lookup::Unknown { message, hint } = self.runtime.project.tool(name) {
                 unknown.push(Unknown {
                     name: name.clone(),
                     list: |it| &it.tools,
@@ -191,14 +204,17 @@ impl Project {
                 });
             }
         }
-        for (name, failure) in named.skills.iter().filter_map(|name| Some((name, self.skill(name).err()?))) {
+        for (name, failure) in
+            named.skills.iter().filter_map(|name| Some((name, self.runtime.project.skill(name).err()?)))
+        {
             unknown.push(Unknown {
                 name: name.clone(),
                 list: |it| &it.skills,
-                problem: Problem { invalid: true, ..failure.into() },
+                problem: Problem::invalid_from(failure),
             });
         }
-        let bases = if named.knowledge_bases.is_empty() { Vec::new() } else { self.knowledge()?.list().await? };
+        let bases =
+            if named.knowledge_bases.is_empty() { Vec::new() } else { self.runtime.knowledge()?.list().await? };
         for name in named.knowledge_bases.iter().filter(|name| !bases.iter().any(|base| base.name == ***name)) {
             let hint = suggest(
                 name,

@@ -3,18 +3,19 @@
 //! The lease, and not Temporal, says who makes it and whether it is still wanted. So a call goes on while Temporal is
 //! down, and an attempt that Temporal starts meanwhile waits for it instead of paying for it again.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use leat_core::Value;
 use leat_core::effect::{Failure, Outcome};
+use leat_project::Problem;
 use leat_store::{Db, Lease, Leasing};
 use tokio::sync::Notify;
 
-use super::replicas::Assignment;
-use super::{Worker, log_retry};
-use crate::Problem;
-use crate::mask::Masker;
+use super::log_retry;
+use super::replicas::{Assignment, Replicas};
+use crate::secrets::Masker;
+use crate::services::History;
 
 const LEASE_MS: i64 = 8000;
 const RENEWAL: Duration = Duration::from_secs(2);
@@ -29,7 +30,7 @@ const OFFERS: usize = 240;
 
 /// A model's text on its way to the database.
 #[derive(Default)]
-struct Speech {
+struct PendingText {
     text: Mutex<Unsent>,
     more: Notify,
 }
@@ -44,7 +45,7 @@ struct Unsent {
     end: usize,
 }
 
-impl Speech {
+impl PendingText {
     fn unsent(&self) -> MutexGuard<'_, Unsent> {
         self.text.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -64,7 +65,12 @@ impl Speech {
     }
 }
 
-impl Worker {
+pub struct Performer {
+    pub history: History,
+    pub replicas: Arc<Replicas>,
+}
+
+impl Performer {
     /// Returns once the call has its outcome or is no longer wanted. An error means that it should be tried again.
     pub async fn perform(&self, call: i64) -> Result<(), Problem> {
         loop {
@@ -72,14 +78,14 @@ impl Worker {
                 Leasing::Over => return Ok(()),
                 Leasing::HeldByAnother => tokio::time::sleep(RETRY_PAUSE).await,
                 Leasing::Granted(lease) => {
-                    let speech = Speech::default();
+                    let pending = PendingText::default();
                     tokio::select! {
-                        outcome = self.outcome(&lease, &speech) => {
+                        outcome = self.outcome(&lease, &pending) => {
                             if let Some(outcome) = outcome? {
-                                return self.finish(&lease, speech.take(), outcome).await;
+                                return self.finish(&lease, pending.take(), outcome).await;
                             }
                         }
-                        () = self.hold(&lease, &speech) => {}
+                        () = self.hold(&lease, &pending) => {}
                     }
                 }
             }
@@ -87,42 +93,44 @@ impl Worker {
     }
 
     /// Sealed. `None` if the lease is lost.
-    async fn outcome(&self, lease: &Lease, speech: &Speech) -> Result<Option<Value>, Problem> {
+    async fn outcome(&self, lease: &Lease, pending: &PendingText) -> Result<Option<Value>, Problem> {
         let failed = |failure| Ok(Some(Value::of(&Outcome::Failed(failure))));
-        let Assignment { project, request } = match self.replicas.find(lease.handover, lease.effect.clone()).await {
+        let Assignment { runtime, request } = match self.replicas.find(lease.handover, lease.effect.clone()).await {
             Ok(Some(assignment)) => assignment,
             Ok(None) => {
                 let failure = Failure::fatal("the worker that was given this call does not come to it");
                 return failed(failure.hint("give all workers the same settings and secrets, and resume the run"));
             }
-            Err(problem) if problem.invalid => return failed(problem.into()),
+            Err(problem) if problem.is_invalid() => return failed(problem.into()),
             Err(problem) => return Err(problem),
         };
-        let (masker, held) = (project.masker(), lease.clone());
+        let masker = runtime.masker();
+        let held = lease.clone();
         let intend = move |db: &Db<'_>| db.renew(&held, LEASE_MS)?.then(|| db.intend(&held)).transpose();
         let may_send = if request.is_safe_to_repeat() { Some(true) } else { self.history.write(intend).await? };
         let say = |text: &str| {
             if lease.handover.streams {
-                speech.add(text, false, &masker);
+                pending.add(text, false, &masker);
             }
         };
         let mut outcome = match may_send {
-            Some(true) => project.perform(&request, say).await,
-            Some(false) => crate::history::lost(&request),
+            Some(true) => crate::effects::perform(&runtime, &request, say).await,
+            Some(false) => crate::journal::lost(&request),
             None => return Ok(None),
         };
         match &mut outcome {
             Outcome::Failed(failure) => failure.message = masker.message(&failure.message),
-            _ => speech.add("", true, &masker),
+            _ => pending.add("", true, &masker),
         }
         Ok(Some(masker.seal(&Value::of(&outcome))))
     }
 
     /// Renews the lease and stores the text that comes. Returns if the lease is lost.
-    async fn hold(&self, lease: &Lease, speech: &Speech) {
+    async fn hold(&self, lease: &Lease, pending: &PendingText) {
         loop {
-            let _ = tokio::time::timeout(RENEWAL, speech.more.notified()).await;
-            let (lease, (start, text)) = (lease.clone(), speech.take());
+            let _ = tokio::time::timeout(RENEWAL, pending.more.notified()).await;
+            let lease = lease.clone();
+            let (start, text) = pending.take();
             let renew = move |db: &Db<'_>| db.add_text(&lease, start, &text).and_then(|()| db.renew(&lease, LEASE_MS));
             match self.history.write(renew).await {
                 Ok(false) => return,
@@ -131,7 +139,7 @@ impl Worker {
                     log_retry(&problem);
                     tokio::time::sleep(RETRY_PAUSE).await;
                     // The lease is running out, so the next try does not wait for text.
-                    speech.more.notify_one();
+                    pending.more.notify_one();
                 }
             }
         }

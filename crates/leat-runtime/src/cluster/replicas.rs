@@ -1,31 +1,34 @@
 //! The replicas that a worker keeps, so that each step of a long run costs only the journal's newest entries.
 //!
-//! A replica borrows its project, so each lives in a task of its own and takes orders.
+//! A replica borrows its runtime, so each lives in a task of its own and takes orders.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use leat_core::effect::Request;
+use leat_core::effect::{EffectKey, Request};
+use leat_project::Problem;
 use leat_store::{Awaited, Db, Handover};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use crate::drive::{Drive, OnlyReplay, Replica};
-use crate::{History, Observer, Problem, Project, Update};
+use crate::drive::{Drive, OnlyReplay, Replica, Restored, try_conclude};
+use crate::runtime::Runtime;
+use crate::services::History;
+use crate::watch::{Observer, Update};
 
 /// How long a replica is kept with no orders.
 const IDLE: Duration = Duration::from_secs(30);
 
 pub struct Replicas {
-    project: Box<dyn Fn() -> Arc<Project> + Send + Sync>,
+    runtime: Box<dyn Fn() -> Runtime + Send + Sync>,
     /// By handover, since a resume may void entries that a replica has had.
     kept: Mutex<HashMap<i64, mpsc::UnboundedSender<Order>>>,
 }
 
 /// A call to be made.
 pub struct Assignment {
-    pub project: Arc<Project>,
+    pub runtime: Runtime,
     pub request: Request,
 }
 
@@ -33,7 +36,7 @@ type Reply<T> = oneshot::Sender<Result<Option<T>, Problem>>;
 
 enum Order {
     Advance { stop: bool, reply: Reply<Awaited> },
-    Find { effect: String, reply: Reply<Assignment> },
+    Find { effect: EffectKey, reply: Reply<Assignment> },
 }
 
 /// Stands for a client of some server, since text that has gone out keeps a call from being tried again.
@@ -54,12 +57,9 @@ impl Observer for Elsewhere {
 }
 
 impl Replicas {
-    pub fn new(project: impl Fn() -> Arc<Project> + Send + Sync + 'static) -> Arc<Replicas> {
-        Arc::new(Replicas { project: Box::new(project), kept: Mutex::default() })
-    }
-
-    pub fn project(&self) -> Arc<Project> {
-        (self.project)()
+    /// `runtime` gives the project as its files are now.
+    pub fn new(runtime: impl Fn() -> Runtime + Send + Sync + 'static) -> Arc<Replicas> {
+        Arc::new(Replicas { runtime: Box::new(runtime), kept: Mutex::default() })
     }
 
     /// `None` if the handover is over.
@@ -68,7 +68,7 @@ impl Replicas {
     }
 
     /// `None` if the effect is not open.
-    pub async fn find(self: &Arc<Self>, handover: Handover, effect: String) -> Result<Option<Assignment>, Problem> {
+    pub async fn find(self: &Arc<Self>, handover: Handover, effect: EffectKey) -> Result<Option<Assignment>, Problem> {
         self.order(handover, |reply| Order::Find { effect, reply }).await
     }
 
@@ -108,38 +108,44 @@ impl Replicas {
             order
         };
         while let Some(first) = next(&mut orders) {
-            serve(self.project(), handover, first, &mut orders).await;
+            serve((self.runtime)(), handover, first, &mut orders).await;
         }
     }
 }
 
 /// Makes a replica and follows orders with it, until there are none or it can no longer be trusted.
-async fn serve(project: Arc<Project>, handover: Handover, first: Order, orders: &mut mpsc::UnboundedReceiver<Order>) {
+async fn serve(here: Runtime, handover: Handover, first: Order, orders: &mut mpsc::UnboundedReceiver<Order>) {
     let load = async {
-        let resumption = project.resumption_of(handover.run).await?;
-        Ok::<_, Problem>((project.stored()?, resumption.row().id.clone(), resumption.unclaimed()?))
+        let history = here.history()?;
+        let row = history.read(move |db| db.run_by_key(handover.run)).await?;
+        let run = Restored::load(&here, row.ok_or_else(|| Problem::invalid("the run has been pruned"))?, None).await?;
+        Ok::<_, Problem>((history, run.journal()?, run))
     };
-    let (history, run_id, (project, flow, start, journal)) = match load.await {
+    let (history, journal, run) = match load.await {
         Ok(loaded) => loaded,
         Err(problem) => return first.refuse(problem),
     };
     let never = CancellationToken::new();
-    let (answerer, observer) = (&mut OnlyReplay, &mut Elsewhere { streams: handover.streams });
+    let answerer = &mut OnlyReplay;
+    let observer = &mut Elsewhere { streams: handover.streams };
     let with = Drive { answerer, observer, journal: Some(journal), stop: &never, keep_trace: true };
-    let (mut replica, mut next) = (project.replica(&flow, start, with), Some(first));
+    let mut replica = Replica::new(&run.runtime, &run.flow, run.start(), with);
+    let mut next = Some(first);
     while let Some(order) = next {
         match order {
             Order::Find { effect, reply } => {
-                let assign = |request| Assignment { project: project.clone(), request };
+                let assign = |request| Assignment { runtime: run.runtime.clone(), request };
                 let _ = reply.send(find(&history, handover, &mut replica, &effect).await.map(|it| it.map(assign)));
             }
             Order::Advance { stop, reply } => match advance(&history, handover, &mut replica, stop).await {
                 Ok(Advanced::Waits(awaited)) => drop(reply.send(Ok(Some(awaited)))),
                 Ok(Advanced::Ended) => {
-                    let (result, stored) = project.try_conclude(&flow, run_id.clone(), replica.into_driven()).await;
-                    let (status, error) = (result.status.name(), result.error.map(|error| error.message));
+                    let (result, stored) =
+                        try_conclude(&run.runtime, &run.flow, run.row.id.clone(), replica.into_driven()).await;
+                    let status = result.status.name();
+                    let error = result.error.map(|error| error.message);
                     if stored.is_ok() {
-                        tracing::info!(run = run_id, status, error, "run");
+                        tracing::info!(run = run.row.id, status, error, "run");
                     }
                     return drop(reply.send(stored.map(|()| None)));
                 }
@@ -164,7 +170,7 @@ async fn find(
     history: &History,
     handover: Handover,
     replica: &mut Replica<'_>,
-    effect: &str,
+    effect: &EffectKey,
 ) -> Result<Option<Request>, Problem> {
     if replica.request(effect).is_none() {
         let position = replica.position();

@@ -2,8 +2,7 @@
 
 use leat_core::NodeId;
 use leat_core::effect::{Outcome, Request};
-
-use crate::Flow;
+use leat_project::Flow;
 
 pub trait Answerer: Send {
     /// `flow` is the run's own, or one that it has called.

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use leat_core::effect::{Failure, FailureKind, Outcome};
+use leat_core::effect::{EffectKey, Failure, FailureKind, Outcome};
 use leat_core::machine::{Action, Effect, Fault, Finished, Machine, Start};
 use leat_core::{limits, print};
+use leat_project::Flow;
 
-use super::{CallId, Driver, Ending, Work};
-use crate::callee::{self, Definition};
-use crate::mask::Masker;
-use crate::merge::Merger;
-use crate::trace::Steps;
-use crate::{Flow, Observer, Update};
+use super::conclude::run_error;
+use super::{CallId, Driver, Work, start};
+use crate::effects::callee::{self, Definition};
+use crate::journal::Ending;
+use crate::secrets::Masker;
+use crate::watch::{Merger, Observer, Steps, Update};
 
 pub type MemberId = usize;
 
@@ -21,10 +22,8 @@ pub struct Member {
     pub flow: Arc<Flow>,
     pub machine: Box<dyn Machine>,
     /// The effect that it answers.
-    caller: Option<CallId>,
+    caller: Option<(CallId, EffectKey)>,
     depth: usize,
-    /// Goes before the keys of its effects.
-    pub prefix: String,
     pub steps: Steps,
     /// Only where someone wants its text as it comes.
     pub merger: Option<Merger>,
@@ -32,16 +31,17 @@ pub struct Member {
 
 impl Member {
     pub fn root(flow: Arc<Flow>, start: Start, streaming: Option<Arc<Masker>>) -> Member {
-        let (machine, steps) = (flow.machine(start), Steps::new(flow.graph.clone(), None));
-        Member {
-            flow,
-            machine,
-            steps,
-            caller: None,
-            depth: 0,
-            prefix: String::new(),
-            merger: streaming.map(Merger::new),
-        }
+        let machine: Box<dyn Machine> = match &flow.agent {
+            Some(agent) => Box::new(leat_agent::Turn::new(agent.clone(), flow.graph.clone(), start)),
+            None => Box::new(leat_engine::Run::new(flow.graph.clone(), start)),
+        };
+        let steps = Steps::new(flow.graph.clone(), None);
+        Member { flow, machine, steps, caller: None, depth: 0, merger: streaming.map(Merger::new) }
+    }
+
+    /// The path of one of its steps within the whole run.
+    pub fn path_of(&self, step: &Arc<str>) -> Arc<str> {
+        self.caller.as_ref().map_or_else(|| step.clone(), |(_, effect)| effect.inner_step(step))
     }
 }
 
@@ -69,15 +69,16 @@ impl Driver<'_> {
     }
 
     pub(super) fn call_machine(&mut self, caller: MemberId, effect: &Effect, definition: &Definition) {
-        let (call, parent, most) =
-            ((caller, effect.id), &self.members[&caller], self.project.settings.limits.call_depth);
+        let call = (caller, effect.id);
+        let parent = &self.members[&caller];
+        let most = self.runtime.project.settings.limits.call_depth;
         let mut sys = self.sys.clone();
         sys.insert(
             "run_id".into(),
             format!("{}:{}", sys.get("run_id").map(print::text).unwrap_or_default(), effect.key).into(),
         );
         let callee = if parent.depth < most {
-            self.project.callee(&parent.flow, definition, effect, sys)
+            start::callee(self.runtime, &parent.flow, definition, effect, sys)
         } else {
             Err(Failure::fatal(format!("flows and agents call each other more than {most} deep"))
                 .hint(limits::raise("call_depth")))
@@ -91,9 +92,8 @@ impl Driver<'_> {
             && parent.flow.graph[effect.node].step.streams())
         .then(Arc::default);
         let member = Member {
-            caller: Some(call),
+            caller: Some((call, effect.key.clone())),
             depth: parent.depth + 1,
-            prefix: format!("{}/", effect.key),
             steps,
             ..Member::root(flow, start, streaming)
         };
@@ -111,17 +111,17 @@ impl Driver<'_> {
         }
         let member = self.members.remove(&id)?;
         let mut innermost = |fault: &Fault| {
-            let path = format!("{}{}", member.prefix, fault.path);
+            let path = member.path_of(&fault.path.as_str().into());
             self.failed_inside.remove(&path).unwrap_or(path)
         };
-        let (call, outcome) = match (member.caller, ending) {
+        let (call, outcome) = match (member.caller.clone(), ending) {
             (None, Ok(finished)) => return Some(Ending::Finished(finished.into())),
             (None, Err(fault)) => return Some(Ending::Failed(fault.clone(), innermost(&fault))),
-            (Some(call), Ok(finished)) => (call, Outcome::Outputs(callee::fields_of(&member.flow, finished))),
-            (Some(call), Err(fault)) => {
-                let (inner, calling_step) = (innermost(&fault), member.prefix.rsplit_once('#').unwrap_or_default().0);
-                self.failed_inside.insert(calling_step.to_owned(), inner);
-                let error = member.flow.error(&fault, &self.project.masker());
+            (Some((call, _)), Ok(finished)) => (call, Outcome::Outputs(callee::fields_of(&member.flow, finished))),
+            (Some((call, effect)), Err(fault)) => {
+                let inner = innermost(&fault);
+                self.failed_inside.insert(effect.step, inner);
+                let error = run_error(&member.flow, &fault, &self.runtime.masker());
                 let message = format!("in {}:{}, {}", member.flow.source.name, error.line.unwrap_or(1), error.message);
                 let kind = if self.end_live_text(call, false) { FailureKind::Final } else { FailureKind::Fault };
                 (call, Outcome::Failed(Failure { hint: error.hint, cause: error.cause, ..Failure::new(kind, message) }))
@@ -137,7 +137,7 @@ impl Driver<'_> {
         let Some(Member { merger: Some(merger), caller, .. }) = self.members.get_mut(&id).map(Box::as_mut) else {
             return;
         };
-        let Some(call) = *caller else { return speak(merger, self.with.observer) };
+        let Some((call, _)) = *caller else { return speak(merger, self.with.observer) };
         let mut relay = Relay(String::new());
         speak(merger, &mut relay);
         self.delta(call, &relay.0);

@@ -1,9 +1,11 @@
 //! Takes a tree of machines as far as it can go. The first is the run's own, and each other answers an effect.
 
 mod answerers;
+mod conclude;
 mod members;
-mod output_text;
 mod replica;
+mod restore;
+mod start;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
@@ -12,22 +14,31 @@ use std::time::Duration;
 use futures_util::future::{AbortHandle, Abortable, BoxFuture};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use leat_core::effect::{Failure, FailureKind, Outcome, Request, Usage};
-use leat_core::machine::{Action, Effect, EffectId, End, Event, Fault, Finished, Start, StepId};
+use leat_core::effect::{Cause, Failure, FailureKind, Outcome, Request, Usage};
+use leat_core::machine::{Action, Effect, EffectId, End, Event, Start, StepId};
 use leat_core::step::Approval;
 use leat_core::{Map, Value, map};
+use leat_project::{Flow, Problem};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-pub use self::answerers::{Answer, Answerer, Dry, Live, OnlyReplay};
+pub use self::answerers::{Answer, Answerer};
+pub(crate) use self::answerers::{Dry, Live, OnlyReplay};
+pub use self::conclude::conclude;
+pub(crate) use self::conclude::try_conclude;
 use self::members::{Member, MemberId, ROOT};
-use self::output_text::OutputText;
 use self::replica::Heard;
-pub use self::replica::Replica;
-use crate::callee::Definition;
-use crate::history::{Journal, RESEND, Ticket};
-use crate::trace::Trace;
-use crate::{Flow, Observer, Pending, Problem, Project};
+pub(crate) use self::replica::Replica;
+pub(crate) use self::restore::Restored;
+pub(crate) use self::start::{request_of_tool, unknown_inputs};
+pub use self::start::{stand_in_for_settings, start};
+use crate::effects::callee::{self, Definition};
+use crate::effects::equip::{Reach, equip};
+pub use crate::journal::Ending;
+use crate::journal::{Journal, Ticket};
+use crate::records::Pending;
+use crate::runtime::Runtime;
+use crate::watch::{Observer, OutputText, Trace};
 
 /// How many actions the machines may take before other work, and Ctrl-C, get a turn.
 const ACTIONS_PER_TURN: usize = 4096;
@@ -36,16 +47,6 @@ const ACTIONS_PER_TURN: usize = 4096;
 const MOST_WARNINGS: usize = 10;
 
 const CUT_OFF: &str = "a model's reply was cut off at its output limit";
-
-pub enum Ending {
-    Finished(Box<Finished>),
-    /// With the path of the innermost step that failed, which may be in a machine that this one called.
-    Failed(Box<Fault>, String),
-    Paused,
-    Stopped,
-    /// The journal could not be written, so nothing more may be done.
-    Broken(Problem),
-}
 
 /// All that driving a machine leaves.
 pub struct Driven {
@@ -84,7 +85,7 @@ enum Work {
 }
 
 struct Driver<'a> {
-    project: &'a Project,
+    runtime: &'a Runtime,
     with: Drive<'a>,
     sys: Map,
     /// Boxed, since a map has room for several and most runs have one.
@@ -94,7 +95,7 @@ struct Driver<'a> {
     /// Those that may have actions to take.
     awake: VecDeque<MemberId>,
     /// By the path of a step that called a machine which failed: the path of the step that failed there.
-    failed_inside: HashMap<String, String>,
+    failed_inside: HashMap<Arc<str>, Arc<str>>,
     trace: Option<Trace>,
     calls: BTreeMap<CallId, Call>,
     /// Outcomes from the journal, with their times, in the order in which they first came.
@@ -108,30 +109,26 @@ struct Driver<'a> {
     in_flight: FuturesUnordered<Abortable<BoxFuture<'a, (CallId, Outcome)>>>,
     deltas: mpsc::UnboundedSender<(CallId, String)>,
     incoming: mpsc::UnboundedReceiver<(CallId, String)>,
+    /// Of the calls that were made here.
     usage: Usage,
     cut_off: Vec<Arc<str>>,
     warnings: Vec<String>,
 }
 
-impl Project {
-    pub(crate) async fn drive<'a>(&'a self, flow: &Arc<Flow>, start: Start, with: Drive<'a>) -> Driven {
-        let mut driver = self.driver(flow, start, with);
-        let ending = driver.drive().await;
-        driver.into_driven(ending)
-    }
+pub async fn drive<'a>(runtime: &'a Runtime, flow: &Arc<Flow>, start: Start, with: Drive<'a>) -> Driven {
+    let mut driver = Driver::new(runtime, flow, start, with);
+    let ending = driver.drive().await;
+    driver.into_driven(ending)
+}
 
-    /// `with` has a journal, and its answerer is never asked.
-    pub(crate) fn replica<'a>(&'a self, flow: &Arc<Flow>, start: Start, with: Drive<'a>) -> Replica<'a> {
-        Replica::new(self.driver(flow, start, with))
-    }
-
-    fn driver<'a>(&'a self, flow: &Arc<Flow>, start: Start, with: Drive<'a>) -> Driver<'a> {
+impl<'a> Driver<'a> {
+    fn new(runtime: &'a Runtime, flow: &Arc<Flow>, start: Start, with: Drive<'a>) -> Driver<'a> {
         let (deltas, incoming) = mpsc::unbounded_channel();
         let traced = with.keep_trace || with.journal.is_some() || with.observer.wants_steps();
         let began_at = with.journal.as_ref().filter(|journal| journal.is_resumed()).map(|journal| journal.started_at);
-        let masker = with.observer.wants_text().then(|| self.masker());
+        let masker = with.observer.wants_text().then(|| runtime.masker());
         Driver {
-            project: self,
+            runtime,
             with,
             sys: start.sys.clone(),
             members: HashMap::from([(ROOT, Box::new(Member::root(flow.clone(), start, masker)))]),
@@ -139,7 +136,7 @@ impl Project {
             actions_taken: 0,
             awake: VecDeque::from([ROOT]),
             failed_inside: HashMap::new(),
-            trace: traced.then(|| Trace::new(self.masker(), began_at)),
+            trace: traced.then(|| Trace::new(runtime.masker(), began_at)),
             calls: BTreeMap::new(),
             recalled: BTreeMap::new(),
             held: Vec::new(),
@@ -155,11 +152,10 @@ impl Project {
             warnings: Vec::new(),
         }
     }
-}
 
-impl Driver<'_> {
     fn into_driven(self, ending: Ending) -> Driven {
-        let Driver { trace, with, asked, usage, cut_off, warnings, .. } = self;
+        let Driver { trace, with, asked, mut usage, cut_off, warnings, .. } = self;
+        usage += with.journal.as_ref().map(|journal| journal.earlier_usage).unwrap_or_default();
         Driven {
             ending,
             trace,
@@ -243,25 +239,26 @@ impl Driver<'_> {
                 format!("a step failed on a placeholder, and may work in a real run: {}", failure.message)
             }
             // A hint means that the owner can cure it, as with a key that is not set, and so should hear of it.
-            End::Recovered(_, Failure { message, hint: Some(hint), .. })
-                if hint != RESEND && self.warnings.len() < MOST_WARNINGS =>
+            End::Recovered(_, Failure { message, hint: Some(hint), cause, .. })
+                if *cause != Some(Cause::Unconfirmed) && self.warnings.len() < MOST_WARNINGS =>
             {
                 format!("a step failed, and the run went on: {message}; {hint}")
             }
             _ => return,
         };
-        let warning = self.project.masker().message(&warning);
+        let warning = self.runtime.masker().message(&warning);
         if matches!(end, End::Excused(_)) || !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
     }
 
     fn start(&mut self, member: MemberId, mut effect: Effect) {
-        let (id, owner) = ((member, effect.id), &self.members[&member]);
-        effect.key.insert_str(0, &owner.prefix);
+        let id = (member, effect.id);
+        let owner = &self.members[&member];
+        effect.key.step = owner.path_of(&effect.key.step);
         if member == ROOT && self.with.observer.wants_output_text() {
             self.output_texts
-                .extend(OutputText::of(&owner.flow.graph, &effect, self.project.masker()).map(|output| (id, output)));
+                .extend(OutputText::of(&owner.flow.graph, &effect, self.runtime.masker()).map(|output| (id, output)));
         }
         if let Some(trace) = &mut self.trace {
             trace.request(&owner.steps, effect.step, &effect.request);
@@ -298,16 +295,16 @@ impl Driver<'_> {
             match (self.with.answerer.answer(flow, effect.node, &effect.request), &effect.request) {
                 (Answer::Given(outcome), _) => self.given.push_back((id, outcome)),
                 (Answer::Wait, Request::Approval(question)) => {
-                    let pending = Pending::new(&flow.graph[effect.node], question, &self.project.masker());
+                    let pending = Pending::new(&flow.graph[effect.node], question, &self.runtime.masker());
                     self.ask(id, pending, question.timeout_seconds);
                 }
                 (Answer::EquipOffline, Request::Equip(request)) => {
-                    let equipment = Box::pin(self.project.equip(request, true)).await;
+                    let equipment = Box::pin(equip(self.runtime, request, Reach::Files)).await;
                     self.given
                         .push_back((id, equipment.map_or_else(Outcome::Failed, |it| Outcome::Value(Value::of(&it)))));
                 }
                 (Answer::Wait | Answer::EquipOffline, _) => {}
-                (Answer::Perform, request) => match self.project.define(flow, request).await {
+                (Answer::Perform, request) => match callee::define(self.runtime, flow, request).await {
                     Some(definition) => self.define(member, &effect, definition),
                     None => {
                         if let Some((journal, ticket)) = self.journal_and_ticket(id)
@@ -349,12 +346,12 @@ impl Driver<'_> {
     }
 
     fn perform(&mut self, id: CallId, request: Request) {
-        let project = self.project;
+        let runtime = self.runtime;
         let deltas = self.members[&id.0].merger.is_some().then(|| self.deltas.clone());
         let on_text = move |text: &str| deltas.iter().for_each(|deltas| drop(deltas.send((id, text.to_owned()))));
         let (handle, registration) = AbortHandle::new_pair();
         self.calls.entry(id).and_modify(|call| call.work = Work::InFlight(handle));
-        let call = async move { (id, project.perform(&request, on_text).await) };
+        let call = async move { (id, crate::effects::perform(runtime, &request, on_text).await) };
         self.in_flight.push(Abortable::new(Box::pin(call), registration));
     }
 
@@ -404,7 +401,10 @@ impl Driver<'_> {
         let streamed = self.end_live_text(call, !matches!(outcome, Outcome::Failed(_)));
         if let Outcome::Failed(failure) = &mut outcome {
             failure.kind = if streamed { FailureKind::Final } else { failure.kind };
-            failure.message = self.project.masker().message(&failure.message);
+            failure.message = self.runtime.masker().message(&failure.message);
+        }
+        if let Outcome::Model(reply) = &outcome {
+            self.usage += reply.usage;
         }
         if let Some((journal, ticket)) = self.journal_and_ticket(call) {
             journal.record(ticket, &outcome);
@@ -415,10 +415,9 @@ impl Driver<'_> {
     fn feed(&mut self, id: CallId, outcome: Outcome) {
         let Some((call, member)) = self.close(id).zip(self.members.get_mut(&id.0)) else { return };
         if let Outcome::Model(reply) = &outcome {
-            self.usage += reply.usage;
             self.cut_off.extend(reply.cut_off.then(|| reply.text.clone()));
             for warning in reply.warnings.iter().map(String::as_str).chain(reply.cut_off.then_some(CUT_OFF)) {
-                let warning = self.project.masker().message(warning);
+                let warning = self.runtime.masker().message(warning);
                 if !self.warnings.contains(&warning) {
                     self.warnings.push(warning);
                 }

@@ -4,14 +4,18 @@
 //! steps and text, and a worker finds the request that it is to perform, without either passing between them.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
-use leat_core::effect::{Outcome, Request};
-use leat_core::machine::Effect;
+use leat_core::effect::{EffectKey, Outcome, Request};
+use leat_core::machine::{Effect, Start};
+use leat_project::{Flow, Problem};
 use leat_store::{Approval, Awaited, Call, Entry, Handover, NewCall, Text};
 
-use super::{CallId, Driven, Driver, Ending};
-use crate::history::Journal;
-use crate::{Pending, Problem};
+use super::{CallId, Drive, Driven, Driver};
+use crate::effects::callee;
+use crate::journal::{Ending, Journal};
+use crate::records::Pending;
+use crate::runtime::Runtime;
 
 pub struct Replica<'a> {
     driver: Driver<'a>,
@@ -20,7 +24,7 @@ pub struct Replica<'a> {
 
 /// The text of calls that other processes make, by effect.
 #[derive(Default)]
-pub struct Heard(HashMap<String, Speech>);
+pub struct Heard(HashMap<EffectKey, Speech>);
 
 #[derive(Default)]
 struct Speech {
@@ -42,8 +46,9 @@ impl Heard {
 }
 
 impl<'a> Replica<'a> {
-    pub(super) fn new(driver: Driver<'a>) -> Replica<'a> {
-        Replica { driver, ending: None }
+    /// `with` has a journal, and its answerer is never asked.
+    pub fn new(runtime: &'a Runtime, flow: &Arc<Flow>, start: Start, with: Drive<'a>) -> Replica<'a> {
+        Replica { driver: Driver::new(runtime, flow, start, with), ending: None }
     }
 
     /// Where the entries that it has not had begin.
@@ -52,7 +57,7 @@ impl<'a> Replica<'a> {
     }
 
     pub async fn catch_up(&mut self, entries: Vec<Entry>, texts: Vec<Text>) {
-        let masker = self.driver.project.masker();
+        let masker = self.driver.runtime.masker();
         for text in texts {
             self.driver.heard.add(Text { text: masker.unseal_text(&text.text), ..text });
         }
@@ -72,8 +77,8 @@ impl<'a> Replica<'a> {
     }
 
     /// Of an effect that has no outcome yet.
-    pub fn request(&self, key: &str) -> Option<Request> {
-        self.driver.held.iter().find(|(_, effect)| effect.key == key).map(|(_, effect)| effect.request.clone())
+    pub fn request(&self, key: &EffectKey) -> Option<Request> {
+        self.driver.held.iter().find(|(_, effect)| effect.key == *key).map(|(_, effect)| effect.request.clone())
     }
 
     /// Feeds it the outcomes that are due, and commits them with the calls that they lead to. `None` if it is at an
@@ -103,15 +108,15 @@ impl<'a> Replica<'a> {
         }
 
         let held = self.driver.take_held();
-        let open: HashSet<_> = held.iter().map(|(_, effect)| effect.key.as_str()).collect();
+        let open: HashSet<_> = held.iter().map(|(_, effect)| &effect.key).collect();
         let only_asks = held.len() == self.driver.asked.len();
         self.ending = self.ending.take().or(handover.stopping.then_some(Ending::Stopped));
         self.ending = self.ending.take().or(only_asks.then_some(Ending::Paused));
         if self.ending.is_some() {
             return Ok(None);
         }
-        calls.retain(|call| !open.contains(call.effect.as_str()));
-        new.retain(|call| open.contains(call.effect.as_str()));
+        calls.retain(|call| !open.contains(&call.effect));
+        new.retain(|call| open.contains(&call.effect));
         self.driver.held = held;
         let commit = self.driver.journal().commit_turn(move |db, run| {
             calls.iter().try_for_each(|closed| db.close_call(closed.key))?;
@@ -146,12 +151,12 @@ impl Driver<'_> {
         let Some(flow) = self.members.get(&member).map(|it| it.flow.clone()) else { return false };
         let ms = match &effect.request {
             Request::Approval(question) => {
-                let pending = Pending::new(&flow.graph[effect.node], question, &self.project.masker());
+                let pending = Pending::new(&flow.graph[effect.node], question, &self.runtime.masker());
                 self.ask(call, pending, question.timeout_seconds);
                 return true;
             }
             Request::Timer { ms } => Some(*ms),
-            request => match self.project.define(&flow, request).await {
+            request => match callee::define(self.runtime, &flow, request).await {
                 Some(definition) => {
                     self.define(member, effect, definition);
                     return false;
@@ -167,7 +172,7 @@ impl Driver<'_> {
         let ids: HashMap<_, _> = self.held.iter().map(|(member, it)| (it.key.clone(), (*member, it.id))).collect();
         for call in calls {
             let Some((id, sealed)) = ids.get(&call.effect).zip(call.outcome.take()) else { continue };
-            let outcome = self.project.masker().outcome(&sealed);
+            let outcome = self.runtime.masker().outcome(&sealed);
             // Which text went out does not matter here, but whether any did decides if the call may be tried again.
             if call.has_spoken && matches!(outcome, Outcome::Failed(_)) {
                 self.delta(*id, "…");

@@ -1,0 +1,87 @@
+//! What can be found wrong with a file beyond what its project says: by parsing its code, and by asking the store.
+
+mod agents;
+mod code;
+mod unbound;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use leat_core::diagnostic::Severity;
+use leat_core::effect::Failure;
+use leat_core::expr::Root;
+use leat_core::machine::Start;
+use leat_core::recovery::OnError;
+use leat_core::step::Step;
+use leat_core::{Code, Diagnostic, Node, Source, Span};
+use leat_project::files::is_test_file;
+use leat_project::{Checked, Flow, Problem, ProblemKind, Reading};
+
+use crate::runtime::Runtime;
+
+/// Everything that can be found without running the file.
+pub async fn check(runtime: &Runtime, path: &Path) -> Checked {
+    match runtime.project.source(path) {
+        Ok(source) if is_test_file(path) => {
+            let fine = Checked { source: Arc::new(source), diagnostics: Vec::new() };
+            runtime.project.load_tests(path).err().unwrap_or(fine)
+        }
+        Ok(source) => check_source(runtime, source, path).await,
+        Err(unreadable) => unreadable,
+    }
+}
+
+/// Checks a text as if it were the file at `path`.
+pub async fn check_source(runtime: &Runtime, source: Source, path: &Path) -> Checked {
+    let Reading { graph, agent, mut diagnostics } = runtime.project.read(&source);
+    if let Some(graph) = graph {
+        code::check(&runtime.services.sandbox, &graph, &source, &mut diagnostics).await;
+        agents::check_steps(runtime, &graph, path, &mut diagnostics).await;
+        if let Some((agent, _)) = agent {
+            agents::check_bases(runtime, &agent, &graph, &mut diagnostics).await;
+        }
+        diagnostics.extend(unbound::check(runtime, &graph).await);
+    }
+    Checked { source: Arc::new(source), diagnostics }
+}
+
+/// Refuses a flow that names something unbound, or is sure to fail for want of a secret, a setting or a key.
+pub async fn preflight(runtime: &Runtime, flow: &Flow) -> Result<(), Problem> {
+    let unbound = flow.warnings.iter().filter(|it| it.code == Code::Unbound).cloned();
+    let unbound = unbound.chain(unbound::check(runtime, &flow.graph).await);
+    let diagnostics: Vec<_> = unbound.map(|it| Diagnostic { severity: Severity::Error, ..it }).collect();
+    if !diagnostics.is_empty() {
+        return Err(Checked { source: flow.source.clone(), diagnostics }.into());
+    }
+    let start = runtime.project.blank_start(&flow.graph);
+    for node in flow.graph.unavoidable().filter(|node| matches!(node.on_error, OnError::Fail)) {
+        if let Some((span, failure)) = missing_setting(runtime, node, &start) {
+            return Err(Problem { kind: ProblemKind::Invalid, error: Box::new(flow.error_at(node, span, failure)) });
+        }
+    }
+    Ok(())
+}
+
+fn missing_setting(runtime: &Runtime, node: &Node, start: &Start) -> Option<(Span, Failure)> {
+    for reference in node.refs() {
+        match reference.root {
+            Root::Secrets if !start.secrets.contains_key(&reference.field) => {}
+            Root::Env if !start.env.contains_key(&reference.field) => {}
+            _ => continue,
+        }
+        return Some((reference.span, reference.unset()));
+    }
+    let model = match &node.step {
+        Step::Llm(llm) => llm.model.clone(),
+        Step::Agent(call) => call.inline.as_ref()?.agent.settings.model(),
+        _ => return None,
+    };
+    runtime.services.models.routes.resolve(model.as_ref()).err().map(|failure| (node.span, failure))
+}
+
+async fn stored_bases(runtime: &Runtime) -> Vec<String> {
+    let Some(Ok(knowledge)) = runtime.services.stores.has_data().then(|| runtime.knowledge()) else {
+        return Vec::new();
+    };
+    knowledge.list().await.unwrap_or_default().into_iter().map(|base| base.name).collect()
+}

@@ -1,0 +1,44 @@
+//! HTTP requests, with the files that they send and fetch.
+
+use leat_core::effect::{Failure, HttpBody, HttpRequest, HttpResponse};
+use leat_core::file::File;
+use leat_core::{Name, Value, print};
+use leat_net::Part;
+use leat_store::Files;
+
+use crate::runtime::Runtime;
+
+pub async fn send(runtime: &Runtime, request: &HttpRequest) -> Result<HttpResponse, Failure> {
+    let files = &runtime.services.stores.files;
+    let body = match &request.body {
+        Some(HttpBody::Multipart(parts)) => Some(encode_form(files, parts).await?),
+        Some(HttpBody::File(file)) => {
+            Some(HttpBody::Bytes { media_type: file.mime_type.clone(), bytes: files.get(file).await?.into() })
+        }
+        _ => None,
+    };
+    let encoded = body.map(|body| HttpRequest { body: Some(body), ..request.clone() });
+    let mut reply = runtime.services.net.send(encoded.as_ref().unwrap_or(request)).await?;
+    if !reply.is_binary() {
+        return Ok(reply.response(Vec::new()));
+    }
+    let bytes = std::mem::take(&mut reply.bytes);
+    let file = files.put(&reply.file_name(), reply.media_type().as_ref().map(|it| it.essence_str()), bytes).await?;
+    Ok(reply.response(vec![file.into()]))
+}
+
+async fn encode_form(files: &Files, parts: &[(Name, Value)]) -> Result<HttpBody, Failure> {
+    let mut contents = Vec::new();
+    for (_, value) in parts {
+        contents.push(match File::of(value) {
+            Some(file) => (files.get(&file).await?, Some(file)),
+            None => (print::text(value).as_bytes().to_vec(), None),
+        });
+    }
+    let parts = parts.iter().zip(&contents).map(|((name, _), (bytes, file))| Part {
+        name,
+        bytes,
+        file: file.as_ref().map(|it| (&*it.name, &*it.mime_type)),
+    });
+    Ok(leat_net::multipart(&parts.collect::<Vec<_>>()))
+}

@@ -1,0 +1,427 @@
+//! One run's journal: the outcomes that it had before, and those that are on their way to the store.
+
+mod begin;
+mod claim;
+mod record;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use leat_core::effect::{Cause, EffectKey, Failure, FailureKind, Outcome, Request, Turn, Usage};
+use leat_core::machine::{Effect, Fault, Finished};
+use leat_core::{Map, Value, map, print};
+use leat_project::Problem;
+use leat_store::{
+    Approval, ConversationId, Db, Entry, EntryKey, Handover, NewCall, NewRun, RunKey, RunRow, Signal, now,
+};
+use tokio_util::sync::CancellationToken;
+
+pub use self::begin::{begin, conversations_of};
+pub use self::claim::{Claim, INVALID_TOKEN, Taken};
+pub use self::record::StartRecord;
+use crate::effects::callee::Definition;
+use crate::records::{Pending, RunResult, StepRecord};
+use crate::secrets::Masker;
+use crate::services::History;
+
+/// The key under which a failed run's result names the step whose attempts a resume voids.
+const FAILED_AT: &str = "failed_at";
+
+/// How often a process that is waiting for another looks again.
+const POLL: Duration = Duration::from_millis(20);
+
+/// Where driving a run stopped.
+pub enum Ending {
+    Finished(Box<Finished>),
+    /// With the path of the innermost step that failed, which may be in a machine that this one called.
+    Failed(Box<Fault>, Arc<str>),
+    Paused,
+    Stopped,
+    /// The journal could not be written, so nothing more may be done.
+    Broken(Problem),
+}
+
+/// How an effect is known in the journal.
+pub struct Ticket {
+    pub effect: EffectKey,
+    request_hash: String,
+}
+
+enum Write {
+    Record(Entry),
+    Void(Entry),
+    Ask(Approval),
+    Withdraw(String),
+}
+
+#[derive(Clone)]
+enum Run {
+    New(Arc<NewRun>),
+    Stored(RunKey),
+}
+
+pub struct Journal {
+    history: History,
+    masker: Arc<Masker>,
+    run: Run,
+    run_id: String,
+    /// The name under which the run is ours, once it is.
+    holder: Option<String>,
+    /// For a run that the workers have: as it stood when this one began to advance it.
+    handover: Option<Handover>,
+    conversation: Option<ConversationId>,
+    start: StartRecord,
+    pub started_at: i64,
+    /// How many calls this process found to have been in flight.
+    pub lost: usize,
+    resumed: bool,
+    read_only: bool,
+    /// By effect: what earlier processes stored, and this one has not come to yet.
+    entries: HashMap<EntryKey, Entry>,
+    approvals: HashMap<EffectKey, Approval>,
+    /// Of the model calls that other processes paid for, whether or not their replies still count.
+    pub earlier_usage: Usage,
+    next_position: i64,
+    unsaved: Vec<Write>,
+}
+
+impl Journal {
+    pub fn for_new_run(history: History, run: NewRun, masker: Arc<Masker>, start: StartRecord) -> Journal {
+        let run_id = run.id.clone();
+        let started_at = run.started_at;
+        Journal::new(history, masker, Run::New(Arc::new(run)), run_id, started_at, start)
+    }
+
+    pub fn for_stored_run(history: History, row: RunRow, masker: Arc<Masker>, start: StartRecord) -> Journal {
+        Journal {
+            conversation: row.conversation,
+            ..Journal::new(history, masker, Run::Stored(row.key), row.id, row.started_at, start)
+        }
+    }
+
+    fn new(
+        history: History,
+        masker: Arc<Masker>,
+        run: Run,
+        run_id: String,
+        started_at: i64,
+        start: StartRecord,
+    ) -> Journal {
+        Journal {
+            history,
+            masker,
+            run,
+            run_id,
+            holder: None,
+            handover: None,
+            conversation: None,
+            start,
+            started_at,
+            lost: 0,
+            resumed: false,
+            read_only: false,
+            entries: HashMap::new(),
+            approvals: HashMap::new(),
+            earlier_usage: Usage::default(),
+            next_position: 0,
+            unsaved: Vec::new(),
+        }
+    }
+
+    pub fn held_by(self, holder: String) -> Journal {
+        Journal { holder: Some(holder), ..self }
+    }
+
+    pub fn recalling(self, entries: Vec<Entry>, approvals: Vec<Approval>) -> Journal {
+        Journal {
+            resumed: true,
+            next_position: next_position(&entries),
+            earlier_usage: usage_of(&entries),
+            entries: entries.into_iter().map(|entry| (entry.key.clone(), entry)).collect(),
+            approvals: approvals.into_iter().map(|approval| (approval.effect.clone(), approval)).collect(),
+            ..self
+        }
+    }
+
+    /// For looking at a run that is not ours. Calls in flight are left in flight, and no token is made.
+    pub fn read_only(mut self) -> Journal {
+        self.entries.retain(|_, entry| entry.outcome.is_some());
+        Journal { read_only: true, ..self }
+    }
+
+    /// Takes what other processes have stored since. Whether a call is still in flight is for its worker to say.
+    pub fn catch_up(&mut self, entries: Vec<Entry>) {
+        self.next_position = self.next_position.max(next_position(&entries));
+        self.earlier_usage += usage_of(&entries);
+        let finished = entries.into_iter().filter(|entry| entry.outcome.is_some());
+        self.entries.extend(finished.map(|entry| (entry.key.clone(), entry)));
+    }
+
+    pub fn next_position(&self) -> i64 {
+        self.next_position
+    }
+
+    /// For a worker to make, or with a timer's length.
+    pub fn new_call(&self, Ticket { effect, request_hash }: &Ticket, ms: Option<u64>) -> NewCall {
+        NewCall { effect: effect.clone(), edition: self.start.edition, request_hash: request_hash.clone(), ms }
+    }
+
+    pub fn run_id(&self) -> &str {
+        &self.run_id
+    }
+
+    pub fn is_resumed(&self) -> bool {
+        self.resumed
+    }
+
+    pub fn conversation_name(&self) -> Option<String> {
+        self.start.sys.get("conversation_id").and_then(Value::as_str).map(str::to_owned)
+    }
+
+    /// Secrets count by their names, so the hash gives none away and a new key is no new request.
+    pub fn ticket(&self, effect: &Effect) -> Ticket {
+        let request = serde_json::to_string(&effect.request).expect("requests are JSON");
+        Ticket { effect: effect.key.clone(), request_hash: print::sha256(&*self.masker.text(&request)) }
+    }
+
+    /// The effect's earlier outcome, with its position and time. With the same file, the key is enough to go by.
+    pub fn recall(&mut self, ticket: &Ticket, request: &Request) -> Option<(i64, Outcome, i64)> {
+        let entry = self.entries.remove(&EntryKey::Outcome(ticket.effect.clone()))?;
+        if entry.edition != self.start.edition && entry.request_hash != ticket.request_hash {
+            self.unsaved.push(Write::Void(entry));
+            return None;
+        }
+        let Some(stored) = entry.outcome else {
+            let lost = lost(request);
+            self.record(ticket, &lost);
+            return Some((self.next_position - 1, lost, now()));
+        };
+        Some((entry.position, self.masker.outcome(&stored), entry.at))
+    }
+
+    /// What the effect called before, unless the run has been given a corrected file since.
+    pub fn recall_definition(&mut self, ticket: &Ticket) -> Option<Definition> {
+        let entry = self.resumed.then(|| self.entries.remove(&EntryKey::Definition(ticket.effect.clone())))??;
+        self.masker.unseal(&entry.outcome.filter(|_| entry.edition == self.start.edition)?).to_record().ok()
+    }
+
+    pub fn record_definition(&mut self, ticket: &Ticket, definition: &Definition) {
+        let sealed = self.masker.seal(&Value::of(definition));
+        self.add(EntryKey::Definition(ticket.effect.clone()), "", Some(sealed));
+    }
+
+    pub fn record(&mut self, ticket: &Ticket, outcome: &Outcome) {
+        self.lost +=
+            usize::from(matches!(outcome, Outcome::Failed(failure) if failure.cause == Some(Cause::Unconfirmed)));
+        let sealed = self.masker.seal(&Value::of(outcome));
+        self.add(EntryKey::Outcome(ticket.effect.clone()), &ticket.request_hash, Some(sealed));
+    }
+
+    /// Notes that a call which is not safe to repeat is about to be made.
+    pub fn intend(&mut self, ticket: &Ticket) {
+        self.add(EntryKey::Outcome(ticket.effect.clone()), &ticket.request_hash, None);
+    }
+
+    fn add(&mut self, key: EntryKey, request_hash: &str, outcome: Option<Value>) {
+        let entry = Entry {
+            key,
+            request_hash: request_hash.to_owned(),
+            position: self.next_position,
+            edition: self.start.edition,
+            at: now(),
+            outcome,
+        };
+        self.next_position += 1;
+        self.unsaved.push(Write::Record(entry));
+    }
+
+    /// Gives the question its token and its deadline: those that it had before, if it was asked before.
+    pub fn ask(&mut self, ticket: &Ticket, pending: &mut Pending, timeout_seconds: Option<u64>) {
+        match self.approvals.remove(&ticket.effect) {
+            Some(earlier) if earlier.request_hash == ticket.request_hash || self.start.edition == 0 => {
+                pending.token = earlier.token;
+                pending.expires_at_ms = earlier.due_at;
+                return;
+            }
+            _ if self.read_only => return,
+            earlier => self.unsaved.extend(earlier.map(|earlier| Write::Withdraw(earlier.token))),
+        }
+        pending.token = uuid::Uuid::new_v4().simple().to_string();
+        pending.expires_at_ms = timeout_seconds.map(|seconds| now() + seconds as i64 * 1000);
+        self.unsaved.push(Write::Ask(Approval {
+            token: pending.token.clone(),
+            effect: ticket.effect.clone(),
+            request_hash: ticket.request_hash.clone(),
+            due_at: pending.expires_at_ms,
+            question: Value::of(pending),
+        }));
+    }
+
+    pub fn withdraw(&mut self, token: String) {
+        self.unsaved.push(Write::Withdraw(token));
+    }
+
+    pub async fn commit(&mut self) -> Result<(), Problem> {
+        if self.unsaved.is_empty() && matches!(self.run, Run::Stored(_)) {
+            return Ok(());
+        }
+        self.commit_with(|_, _| Ok(())).await
+    }
+
+    /// Leaves the run to the workers.
+    pub async fn hand_over(mut self, streams: bool, signal: Option<Signal>) -> Result<(), Problem> {
+        self.commit_with(move |db, run| db.hand_over(run, streams, signal)).await
+    }
+
+    /// The next commit stands only if no other worker has made one since these were read.
+    pub fn begin_turn(&mut self, handover: Handover, approvals: Vec<Approval>) {
+        self.handover = Some(handover);
+        self.holder = None;
+        self.approvals = approvals.into_iter().map(|approval| (approval.effect.clone(), approval)).collect();
+    }
+
+    pub async fn commit_turn<T: Send + 'static>(
+        &mut self,
+        last: impl FnOnce(&Db<'_>, RunKey) -> leat_store::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.withdraw_unasked();
+        self.commit_with(last).await
+    }
+
+    fn withdraw_unasked(&mut self) {
+        self.unsaved.extend(self.approvals.drain().map(|(_, unasked)| Write::Withdraw(unasked.token)));
+    }
+
+    async fn commit_with<T: Send + 'static>(
+        &mut self,
+        last: impl FnOnce(&Db<'_>, RunKey) -> leat_store::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let handover = self.handover;
+        let run = self.run.clone();
+        let holder = self.holder.clone();
+        let writes = std::mem::take(&mut self.unsaved);
+        let committed = self.history.write_brief(move |db| {
+            if let Some(holder) = &holder {
+                db.require_holder(holder)?;
+            }
+            if let Some(seen) = &handover {
+                db.take_turn(seen)?;
+            }
+            let run = match run {
+                Run::New(new) => db.create_run(&new)?,
+                Run::Stored(key) => key,
+            };
+            writes.iter().try_for_each(|write| match write {
+                Write::Record(entry) => db.record(run, entry),
+                Write::Void(entry) => void(db, run, entry).map(drop),
+                Write::Ask(approval) => db.ask(run, approval),
+                Write::Withdraw(token) => db.withdraw(token),
+            })?;
+            last(db, run).map(|given| (run, db.holder(), given))
+        });
+        let (run, holder, given) = committed.await?;
+        self.run = Run::Stored(run);
+        self.holder = Some(holder);
+        Ok(given)
+    }
+
+    /// The last commit, which also holds the turn of the conversation.
+    pub async fn end(mut self, ending: &Ending, result: &RunResult, steps: Vec<StepRecord>) -> Result<(), Problem> {
+        let mut stored = Value::of(result).as_object().cloned().unwrap_or_default();
+        let mut turn = None;
+        match ending {
+            // The run stays as the last commit left it, and counts as interrupted.
+            Ending::Broken(_) => return Ok(()),
+            // A step that failed before it came to its stored outcome keeps it.
+            Ending::Failed(_, path)
+                if self.entries.contains_key(&EntryKey::Outcome(EffectKey { step: path.clone(), number: 1 })) => {}
+            Ending::Failed(_, path) => drop(stored.insert(FAILED_AT.into(), path.clone().into())),
+            Ending::Finished(finished) => {
+                turn = self.conversation.map(|id| (id, self.turn(finished), self.changed(&finished.conversation)))
+            }
+            Ending::Paused | Ending::Stopped => {}
+        }
+        if !matches!(ending, Ending::Stopped) {
+            self.withdraw_unasked();
+        }
+
+        let ending = leat_store::Ending {
+            status: result.status,
+            tokens: result.usage.total_tokens as i64,
+            result: stored.into(),
+            trace: steps,
+        };
+        let run_id = self.run_id.clone();
+        let handover = self.handover;
+        self.commit_with(move |db, run| {
+            if handover.is_some() {
+                db.take_back(run)?;
+            }
+            if let Some((conversation, turn, changed)) = turn {
+                db.add_turn(conversation, &run_id, &turn, &changed)?;
+            }
+            db.end_run(run, &ending)
+        })
+        .await
+    }
+
+    fn turn(&self, finished: &Finished) -> Value {
+        let query = self.start.sys.get("query").map(print::text).unwrap_or_default();
+        let Finished { answer, tool_use, extras, .. } = finished.clone();
+        self.masker.seal(&Value::of(&Turn { query, answer: answer.into(), tool_use, extras }))
+    }
+
+    /// Only these are written, so that a turn which was paused does not undo the turns taken meanwhile.
+    fn changed(&self, variables: &Map) -> Value {
+        let changed = variables.iter().filter(|(name, value)| self.start.conversation.get(*name) != Some(value));
+        self.masker.seal(&changed.map(|(name, value)| (name.clone(), value.clone())).collect::<Map>().into())
+    }
+}
+
+/// The outcome of a call that is not safe to repeat, and may have been sent.
+pub fn lost(request: &Request) -> Outcome {
+    let what = if let Request::Http(request) = request { request.to_string() } else { "the call".into() };
+    let message = format!("{what} was in flight when the run was cut short, and may have been acted on");
+    let failure = Failure::new(FailureKind::Transient, message).hint("resume the run once more to send it again");
+    Outcome::Failed(failure.caused_by(Cause::Unconfirmed))
+}
+
+/// Takes an entry out of the journal, so that its call is made again. What the call cost stays, in the entry given.
+fn void(db: &Db<'_>, run: RunKey, entry: &Entry) -> leat_store::Result<Option<Entry>> {
+    db.forget(run, &entry.key)?;
+    let usage = usage_of(std::slice::from_ref(entry));
+    if usage == Usage::default() {
+        return Ok(None);
+    }
+    let outcome = Some(map! { "model" => map! { "usage" => usage } }.into());
+    let retired = Entry { key: EntryKey::Retired(entry.position), outcome, ..entry.clone() };
+    db.record(run, &retired).map(|()| Some(retired))
+}
+
+fn usage_of(entries: &[Entry]) -> Usage {
+    let mut total = Usage::default();
+    for usage in entries.iter().filter_map(|entry| entry.outcome.as_ref()?.get("model")?.get("usage")) {
+        total += usage.to_record().unwrap_or_default();
+    }
+    total
+}
+
+/// Repeats a write until it gives something, which it does when another process has let go.
+async fn write_when_free<T, F>(history: &History, stop: &CancellationToken, job: F) -> Result<T, Problem>
+where
+    T: Send + 'static,
+    F: Fn(&Db<'_>) -> leat_store::Result<Option<T>> + Clone + Send + 'static,
+{
+    loop {
+        if let Some(done) = history.write(job.clone()).await? {
+            return Ok(done);
+        }
+        let waited = stop.run_until_cancelled(tokio::time::sleep(POLL)).await;
+        waited.ok_or_else(|| Problem::failed("stopped while waiting for another process to finish its turn"))?;
+    }
+}
+
+fn next_position(entries: &[Entry]) -> i64 {
+    entries.iter().map(|entry| entry.position + 1).max().unwrap_or(0)
+}

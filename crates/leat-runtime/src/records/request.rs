@@ -1,0 +1,32 @@
+//! What a caller gives for one run.
+
+use leat_core::{Map, Name, Value};
+
+#[derive(Clone, Debug, Default)]
+pub struct RunRequest {
+    pub inputs: Map,
+    pub query: Option<String>,
+    pub user: Option<String>,
+    /// The files that come with the query.
+    pub files: Vec<Value>,
+    /// The name of the conversation that the run is a turn of. It is made on first use.
+    pub conversation: Option<String>,
+    /// The earlier turns, from a caller that holds the conversation itself.
+    pub history: Vec<leat_core::effect::Turn>,
+    /// The app that a server runs it as. Each app has conversations of its own.
+    pub served_as: Option<String>,
+    /// By default, a new one.
+    pub run_id: Option<String>,
+    /// The id of the trigger that started it.
+    pub trigger: Option<Name>,
+    /// Names the row of a batch, so that the run can be found again.
+    pub batch_row: Option<String>,
+    /// Makes no outside call; whatever is missing is a placeholder.
+    pub dry: bool,
+}
+
+impl RunRequest {
+    pub(crate) fn id(&self) -> String {
+        self.run_id.clone().unwrap_or_else(|| uuid::Uuid::now_v7().to_string())
+    }
+}

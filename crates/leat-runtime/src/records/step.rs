@@ -1,0 +1,110 @@
+//! The record of what a step did.
+
+use std::sync::Arc;
+
+use leat_core::effect::{ModelName, Request, Usage};
+use leat_core::{Name, Value};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StepStatus {
+    #[default]
+    Running,
+    /// For a person.
+    Waiting,
+    Succeeded,
+    /// It failed, and the run went on.
+    Recovered,
+    Failed,
+    Skipped,
+    Cancelled,
+}
+
+/// One execution of a step. Secrets are masked throughout.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StepRecord {
+    pub node: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<Name>,
+    #[serde(rename = "type")]
+    pub type_name: std::borrow::Cow<'static, str>,
+    pub status: StepStatus,
+    /// The position in the trace of the step that this one is inside.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round: Option<usize>,
+    /// It belongs to a flow or an agent that the run called.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub called: bool,
+    /// What it read, or the request that it made.
+    pub inputs: Value,
+    pub outputs: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// What its code printed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
+    pub attempts: u32,
+    /// Since the start of the run.
+    pub started_ms: f64,
+    pub elapsed_ms: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// It needs the outside world.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub outside: bool,
+    /// It is for exported traces, and is not stored.
+    #[serde(skip)]
+    pub call: Option<CallKind>,
+}
+
+/// What a step called.
+#[derive(Clone, Debug, PartialEq)]
+pub enum CallKind {
+    /// As the step named it.
+    Model(Option<ModelName>),
+    Tool(Name),
+    Agent(Name),
+    Search,
+}
+
+impl CallKind {
+    pub(crate) fn of(request: &Request) -> Option<CallKind> {
+        match request {
+            Request::Model(call) => Some(CallKind::Model(call.model.clone())),
+            Request::Tool(call) => Some(CallKind::Tool(call.name.clone())),
+            Request::Skill(_) => Some(CallKind::Tool(leat_core::agent::part::SKILL.into())),
+            Request::Agent(call) => Some(CallKind::Agent(call.agent.clone())),
+            Request::Search(_) => Some(CallKind::Search),
+            _ => None,
+        }
+    }
+}
+
+impl leat_store::Record for StepRecord {
+    fn values(&self) -> [&Value; 2] {
+        [&self.inputs, &self.outputs]
+    }
+
+    fn to_value(&self) -> Value {
+        let bare = StepRecord { inputs: Value::Null, outputs: Value::Null, ..self.clone() };
+        let Value::Object(mut record) = Value::of(&bare) else { unreachable!("a struct is an object") };
+        let shared = leat_core::map! { "inputs" => self.inputs.clone(), "outputs" => self.outputs.clone() };
+        Arc::make_mut(&mut record).extend(shared);
+        Value::Object(record)
+    }
+}
+
+impl StepRecord {
+    /// It has not ended.
+    pub fn is_open(&self) -> bool {
+        matches!(self.status, StepStatus::Running | StepStatus::Waiting)
+    }
+
+    pub fn title(&self) -> &str {
+        self.label.as_deref().unwrap_or(&self.node)
+    }
+}

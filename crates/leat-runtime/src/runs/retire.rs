@@ -1,0 +1,95 @@
+//! Stopping runs, ending those that cannot go on, and removing old ones.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use leat_core::{Status, Value};
+use leat_project::Problem;
+use leat_store::{Db, Prune, RunKey};
+
+use super::{Rejection, Runs, log_problem};
+use crate::records::{RunResult, StepStatus};
+
+/// Longer than it takes to notice a dead worker.
+const STOP_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// A run's inputs are stored shortly before it begins, and a batch's some time before.
+const FILE_GRACE_MS: i64 = 3_600_000;
+
+impl Runs {
+    /// Returns once it has stopped, if this process or the workers have it, or nobody does. Gives the status that it
+    /// was then found in: a run that has ended, or that another process drives, is left as it is.
+    pub async fn stop(self: &Arc<Self>, id: &str) -> Result<Status, Rejection> {
+        if let Some(run) = self.join(id).await? {
+            run.stop.cancel();
+            let result = tokio::time::timeout(STOP_TIMEOUT, run.result()).await.map_err(|_| Rejection::StopPending)?;
+            // It may have been stopped before it was stored.
+            if self.find(id).await.is_err() {
+                return Ok(result.status);
+            }
+        }
+        Ok(self.stop_idle(id).await?)
+    }
+
+    /// As [`Runs::stop`], in a process that drives no runs.
+    pub async fn stop_idle(&self, id: &str) -> Result<Status, Problem> {
+        let row = self.find(id).await?;
+        if row.status.is_idle() {
+            // A run whose file can no longer be read can still be stopped.
+            let so_far = self.result(&row.id).await.unwrap_or_default();
+            let result =
+                RunResult { status: Status::Stopped, run_id: Some(row.id.clone()), pending: Vec::new(), ..so_far };
+            self.abandon(&row.id, result).await?;
+        } else if row.status == Status::Stopped {
+            // Its approvals would otherwise still be listed, and an answer would start it again.
+            let withdraw = move |db: &Db<'_>| match db.run_by_key(row.key)? {
+                Some(now) if now.status == Status::Stopped => withdraw_approvals(db, now.key),
+                _ => Ok(()),
+            };
+            self.history()?.write(withdraw).await?;
+        }
+        Ok(row.status)
+    }
+
+    /// Marks a run that cannot go on, through no fault of a step, as failed, so that it does not stay `running`.
+    pub(super) async fn give_up(&self, id: &str, result: &RunResult) {
+        let result = RunResult { status: Status::Failed, run_id: Some(id.into()), ..result.clone() };
+        self.abandon(id, result).await.unwrap_or_else(|problem| log_problem(&problem));
+    }
+
+    /// Ends a run that no other process is driving and that has not ended, without driving it.
+    pub(super) async fn abandon(&self, id: &str, mut result: RunResult) -> Result<(), Problem> {
+        let id = id.to_owned();
+        let mut steps = result.steps.take().unwrap_or_default();
+        steps.iter_mut().filter(|step| step.is_open()).for_each(|step| step.status = StepStatus::Cancelled);
+        let status = result.status;
+        let ending = leat_store::Ending {
+            status,
+            tokens: result.usage.total_tokens as i64,
+            result: Value::of(&result),
+            trace: steps,
+        };
+        let end = move |db: &Db<'_>| match db.run(&id)? {
+            Some(row) if row.status.is_idle() || (status == Status::Failed && db.is_ours(row.key)?) => {
+                withdraw_approvals(db, row.key)?;
+                db.end_run(row.key, &ending)
+            }
+            _ => Ok(()),
+        };
+        self.history()?.write(end).await
+    }
+
+    /// Gives how many runs were removed.
+    pub async fn prune(&self, older_than: Duration, keep: usize) -> Result<usize, Problem> {
+        let started_before = leat_store::now().saturating_sub(older_than.as_millis().try_into().unwrap_or(i64::MAX));
+        let prune = move |db: &Db<'_>| Ok((db.prune(&Prune { started_before, keep })?, db.file_users()?));
+        let (removed, (oldest, variables)) = self.history()?.write(prune).await?;
+        let unused_since = oldest.unwrap_or(i64::MAX).min(started_before).saturating_sub(FILE_GRACE_MS);
+        self.runtime().services.stores.files.prune(unused_since, variables).await?;
+        Ok(removed)
+    }
+}
+
+fn withdraw_approvals(db: &Db<'_>, run: RunKey) -> leat_store::Result<()> {
+    db.approvals(run)?.iter().try_for_each(|approval| db.withdraw(&approval.token))
+}

@@ -1,0 +1,154 @@
+//! Stored runs, as people and clients see them.
+
+use std::sync::Arc;
+
+use leat_core::machine::Start;
+use leat_core::{Status, Value};
+use leat_project::{Flow, Problem};
+use leat_store::{Approval, Db, Entry, RunFilter, RunRow};
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use super::Runs;
+use crate::drive::{self, Drive, OnlyReplay, Restored};
+use crate::journal::StartRecord;
+use crate::records::RunResult;
+use crate::runtime::Runtime;
+use crate::secrets::masked;
+use crate::watch::Silent;
+
+#[derive(Serialize)]
+pub struct RunSummary {
+    pub run_id: String,
+    pub status: Status,
+    pub flow: String,
+    pub started_at_ms: i64,
+    pub ended_at_ms: Option<i64>,
+    pub total_tokens: i64,
+    /// The app that a server ran it as.
+    pub app: Option<String>,
+    pub user: Option<String>,
+    pub rating: Option<String>,
+}
+
+/// A run with all that is known of it. Secrets are masked throughout.
+#[derive(Serialize)]
+pub struct RunDetails {
+    #[serde(flatten)]
+    pub result: RunResult,
+    pub flow: String,
+    pub file: String,
+    pub inputs: Value,
+    pub query: Value,
+    #[serde(skip)]
+    pub conversation: Option<String>,
+    #[serde(skip)]
+    pub of_plan: bool,
+    pub started_at_ms: i64,
+    pub ended_at_ms: Option<i64>,
+}
+
+/// The files and the start that a run began with. Secrets are masked throughout.
+pub struct Recorded {
+    pub runtime: Runtime,
+    pub flow: Arc<Flow>,
+    pub start: Start,
+}
+
+impl Runs {
+    pub async fn list(&self, filter: RunFilter) -> Result<Vec<RunSummary>, Problem> {
+        let rows = self.history()?.read(move |db| db.runs(&filter)).await?;
+        let summary = |row: RunRow| RunSummary {
+            run_id: row.id,
+            status: row.status,
+            flow: row.app,
+            started_at_ms: row.started_at,
+            ended_at_ms: row.ended_at,
+            total_tokens: row.tokens,
+            app: row.served_as,
+            user: row.end_user,
+            rating: row.rating,
+        };
+        Ok(rows.into_iter().map(summary).collect())
+    }
+
+    /// As its owner may see it.
+    pub async fn show(&self, id: &str) -> Result<RunDetails, Problem> {
+        let mut run = self.details(id).await?;
+        // The owner sees an agent's sources, public or not.
+        let answer = run.result.steps.iter().flatten().rfind(|step| step.type_name == "answer" && !step.called);
+        run.result.extras.sources =
+            answer.and_then(|step| step.outputs.get("sources")?.to_record().ok()).or(run.result.extras.sources);
+        Ok(run)
+    }
+
+    /// With its steps, as whoever asked for the run may see it.
+    pub async fn result(&self, id: &str) -> Result<RunResult, Problem> {
+        Ok(self.details(id).await?.result)
+    }
+
+    pub async fn recorded(&self, id: &str) -> Result<Recorded, Problem> {
+        let run = Restored::masked(&self.runtime(), self.find(id).await?).await?;
+        let start = Start { env: Arc::new(run.record.env.clone()), ..run.start() };
+        Ok(Recorded { runtime: run.runtime, flow: run.flow, start })
+    }
+
+    async fn details(&self, id: &str) -> Result<RunDetails, Problem> {
+        let row = self.find(id).await?;
+        let stored = move |db: &Db<'_>| {
+            let row = db.run_by_key(row.key)?.unwrap_or(row);
+            let start: StartRecord = masked(&db.start_of(row.key)?).to_record()?;
+            let progress = match db.result_of(row.key)?.to_record::<Option<RunResult>>()? {
+                Some(result) => {
+                    Stored::Ended(Box::new(RunResult { steps: db.trace_of(row.key)?.to_record()?, ..result }))
+                }
+                None => Stored::SoFar(db.journal(row.key)?, db.approvals(row.key)?),
+            };
+            Ok((row, start, progress))
+        };
+        let (row, start, progress) = self.history()?.read(stored).await?;
+        let result = match progress {
+            Stored::Ended(result) => *result,
+            Stored::SoFar(..) if start.of_plan => {
+                RunResult { run_id: Some(row.id), status: row.status, ..RunResult::default() }
+            }
+            Stored::SoFar(entries, approvals) => self.replay(row.clone(), entries, approvals).await?,
+        };
+        Ok(RunDetails {
+            result,
+            flow: row.app,
+            file: start.file,
+            inputs: start.inputs.into(),
+            query: start.sys.get("query").cloned().into(),
+            of_plan: start.of_plan,
+            conversation: start.sys.get("conversation_id").and_then(Value::as_str).map(Into::into),
+            started_at_ms: row.started_at,
+            ended_at_ms: row.ended_at,
+        })
+    }
+
+    /// A trace is stored when a run ends. Until then, the journal gives the same.
+    async fn replay(&self, row: RunRow, entries: Vec<Entry>, approvals: Vec<Approval>) -> Result<RunResult, Problem> {
+        let status = row.status;
+        let run = Restored::masked(&self.runtime(), row).await?;
+        let mut start = run.start();
+        drive::stand_in_for_settings(&run.flow, &mut start);
+        let journal = Some(run.journal()?.recalling(entries, approvals).read_only());
+        let never = CancellationToken::new();
+        let with = Drive { answerer: &mut OnlyReplay, observer: &mut Silent, journal, stop: &never, keep_trace: true };
+        let driven = drive::drive(&run.runtime, &run.flow, start, with).await;
+        Ok(RunResult {
+            run_id: Some(run.row.id),
+            status,
+            steps: driven.trace.map(|trace| trace.finish(status)),
+            pending: driven.pending.into_iter().filter(|pending| !pending.token.is_empty()).collect(),
+            usage: driven.usage,
+            ..RunResult::default()
+        })
+    }
+}
+
+enum Stored {
+    Ended(Box<RunResult>),
+    SoFar(Vec<Entry>, Vec<Approval>),
+}

@@ -1,0 +1,82 @@
+//! One version of a project, with the services that its runs use.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use leat_core::effect::ModelName;
+use leat_knowledge::Knowledge;
+use leat_project::{BuiltInTool, Disk, Environment, Problem, Project, root_of};
+use leat_tools::{BUILT_IN, Workspace};
+
+use crate::secrets::Masker;
+use crate::services::{History, Services, Stores};
+
+/// It is cheap to clone. A run keeps the one that it began with.
+#[derive(Clone)]
+pub struct Runtime {
+    pub project: Arc<Project>,
+    pub services: Arc<Services>,
+    /// The folder whose files a plan's agents work on. Its tools take the place of all others.
+    pub workspace: Option<Arc<Workspace>>,
+}
+
+/// What a command sets, over the environment and `leat.toml`.
+#[derive(Default)]
+pub struct Overrides {
+    /// Takes every model call.
+    pub model: Option<ModelName>,
+    pub no_history: bool,
+}
+
+/// The project of a file or folder, as it is on the disk and in this process's environment.
+pub fn open_project(path: &Path, model: Option<ModelName>) -> Result<Project, Problem> {
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let environment = Environment {
+        variables: Arc::new(variables.collect()),
+        built_in: BUILT_IN.iter().map(|tool| BuiltInTool { name: tool.name, spec: tool.spec }).collect(),
+        model,
+    };
+    Project::open(root_of(path), Arc::new(Disk), environment)
+}
+
+impl Runtime {
+    /// For the project of a file or folder.
+    pub fn open(path: &Path, overrides: Overrides) -> Result<Runtime, Problem> {
+        let project = open_project(path, overrides.model)?;
+        let stores = Stores::of(&project, !overrides.no_history)?;
+        Ok(Runtime::new(project, stores))
+    }
+
+    pub(crate) fn new(project: Project, stores: Stores) -> Runtime {
+        Runtime { services: Arc::new(Services::new(&project, stores)), project: Arc::new(project), workspace: None }
+    }
+
+    /// With the project's files as they are now.
+    pub fn reloaded(&self) -> Result<Runtime, Problem> {
+        let project = Project::open(self.project.root.clone(), Arc::new(Disk), self.project.environment.clone())?;
+        Ok(self.with_project(Arc::new(project)))
+    }
+
+    pub(crate) fn with_project(&self, project: Arc<Project>) -> Runtime {
+        Runtime { services: Arc::new(self.services.updated(&self.project, &project)), project, ..self.clone() }
+    }
+
+    /// With these texts in place of their files.
+    pub fn with_texts(&self, texts: HashMap<PathBuf, Arc<str>>) -> Runtime {
+        Runtime { project: self.project.with_texts(texts), ..self.clone() }
+    }
+
+    pub fn masker(&self) -> Arc<Masker> {
+        self.services.secrets.masker()
+    }
+
+    pub fn history(&self) -> Result<History, Problem> {
+        self.services.stores.history()
+    }
+
+    pub fn knowledge(&self) -> Result<&Knowledge, Problem> {
+        self.services.knowledge(&self.project)
+    }
+}

@@ -1,0 +1,162 @@
+//! Where a project's data is kept: its database, the history of its runs, and its files.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use etcetera::BaseStrategy;
+use leat_project::{Problem, Project, StoreFault};
+use leat_store::{Copied, Database, Db, Error, Files, Store};
+
+/// They are chosen when the process starts, and opened on first use.
+pub struct Stores {
+    /// The data folder.
+    pub home: Option<PathBuf>,
+    pub database: Option<Database>,
+    pub keeps_history: bool,
+    pub files: Files,
+    fsync: bool,
+    persistent: OnceLock<Result<History, Problem>>,
+    history: OnceLock<Result<History, Problem>>,
+}
+
+impl Stores {
+    pub fn of(project: &Project, keeps_history: bool) -> Result<Stores, Problem> {
+        let home = match project.variable("LEAT_HOME") {
+            Some(home) => std::path::absolute(home).ok(),
+            None if project.has_settings_file => Some(project.root.join(".leat")),
+            None => etcetera::choose_base_strategy().ok().map(|folders| folders.data_dir().join("leat")),
+        };
+        let database =
+            project.variable("LEAT_DATABASE_URL").or(project.settings.database_url.clone()).map(|url| Database {
+                url,
+                folder: project.root.clone(),
+                cert_file: project.variable("SSL_CERT_FILE").map(PathBuf::from),
+            });
+        let shared =
+            database.as_ref().map(Store::shared).transpose().map_err(|error| error.at("`database_url`"))?.map(Arc::new);
+        let files = Files::new(&home.clone().unwrap_or_else(|| project.root.join(".leat")));
+        Ok(Stores {
+            files: files.shared_through(shared.clone().filter(|_| keeps_history)),
+            persistent: shared.map_or_else(OnceLock::new, |store| Ok(History(store)).into()),
+            history: OnceLock::new(),
+            fsync: project.settings.fsync,
+            home,
+            database,
+            keeps_history,
+        })
+    }
+
+    /// Records runs in another project's store, where a run that is to go on was found.
+    pub fn with_history(self, history: History) -> Stores {
+        Stores { history: Ok(history).into(), ..self }
+    }
+
+    /// Where runs are recorded: in the persistent store, or in memory where no history is kept.
+    pub fn history(&self) -> Result<History, Problem> {
+        let in_memory = || Ok(History(Arc::new(Store::in_memory().map_err(|error| error.at("memory"))?)));
+        self.history.get_or_init(|| if self.keeps_history { self.persistent() } else { in_memory() }).clone()
+    }
+
+    /// The database, whether or not runs are recorded there.
+    pub fn persistent(&self) -> Result<History, Problem> {
+        let open = || {
+            let home = self.require_home()?;
+            let store =
+                Store::open(home, self.fsync).map_err(|error| error.at(&Store::file_in(home).to_string_lossy()))?;
+            Ok(History(Arc::new(store)))
+        };
+        self.persistent.get_or_init(open).clone()
+    }
+
+    /// Lets a command that only looks avoid making a database.
+    pub fn has_data(&self) -> bool {
+        self.database.is_some() || self.home.as_ref().is_some_and(|home| Store::file_in(home).exists())
+    }
+
+    pub fn is_same_place(&self, other: &Stores) -> bool {
+        let url = |stores: &Stores| stores.database.as_ref().map(|database| database.url.clone());
+        self.home == other.home && url(self) == url(other)
+    }
+
+    pub fn require_shared(&self) -> Result<&Database, Problem> {
+        self.database.as_ref().ok_or_else(|| {
+            Problem::invalid("servers and workers need a database that they share")
+                .hint("set LEAT_DATABASE_URL to a PostgreSQL database, or take [temporal] out of leat.toml")
+        })
+    }
+
+    fn require_home(&self) -> Result<&Path, Problem> {
+        self.home
+            .as_deref()
+            .ok_or_else(|| Problem::failed("there is no home folder to keep data in").hint("set LEAT_HOME"))
+    }
+
+    /// From the data folder into the database of `database_url`.
+    pub async fn copy_to_database(&self) -> Result<Copied, Problem> {
+        let unset =
+            || Problem::invalid("there is no database to copy to").hint("set LEAT_DATABASE_URL, or `database_url`");
+        let database = self.database.clone().ok_or_else(unset)?;
+        let home = self.require_home()?.to_owned();
+        if !Store::file_in(&home).exists() {
+            let missing = format!("there is no SQLite store in {}", home.display());
+            return Err(Problem::invalid(missing).hint("run this in the project's folder, or set LEAT_HOME"));
+        }
+        let copied = tokio::task::spawn_blocking(move || leat_store::copy_to_postgres(&home, &database)).await;
+        let history = self.persistent()?;
+        copied.map_err(|error| Problem::failed(error.to_string()))?.map_err(|error| history.problem(&error))
+    }
+}
+
+/// A store, whose errors say where it is and what to do.
+#[derive(Clone)]
+pub struct History(Arc<Store>);
+
+impl History {
+    pub async fn read<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.0.read(job).await.map_err(|error| self.problem(&error))
+    }
+
+    pub async fn write<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.0.write(job).await.map_err(|error| self.problem(&error))
+    }
+
+    pub(crate) async fn write_brief<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.0.write_brief(job).await.map_err(|error| self.problem(&error))
+    }
+
+    /// Names the database in messages.
+    pub fn place(&self) -> &str {
+        &self.0.place
+    }
+
+    pub(super) fn store(&self) -> Arc<Store> {
+        self.0.clone()
+    }
+
+    fn problem(&self, error: &Error) -> Problem {
+        let mut problem = Problem::from(error.at(self.place()));
+        problem.error.store_fault = Some(match error {
+            Error::Damaged(_) => StoreFault::Damaged,
+            Error::Begun => StoreFault::AlreadyBegun,
+            Error::LetGo => StoreFault::HoldLost,
+            _ => StoreFault::Unavailable,
+        });
+        problem
+    }
+}
+
+/// Leaves nothing behind: it tries the nearest part of the path that is there.
+pub fn try_writing(folder: &Path) -> std::io::Result<()> {
+    let folder = std::path::absolute(folder)?;
+    let is_absent = |part: &Path| part.symlink_metadata().is_err_and(|it| it.kind() == std::io::ErrorKind::NotFound);
+    tempfile::tempfile_in(folder.ancestors().find(|part| !is_absent(part)).unwrap_or(&folder)).map(drop)
+}

@@ -1,0 +1,144 @@
+//! Turns the machines' events into a record for each step.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use leat_core::effect::{Failure, Outcome, Request};
+use leat_core::machine::{End, Event, StepId};
+use leat_core::{Graph, NodeId, Status, Value};
+
+use super::{Observer, Update};
+use crate::records::{CallKind, StepRecord, StepStatus};
+use crate::secrets::Masker;
+
+/// Where one machine's steps are in the trace.
+pub struct Steps {
+    graph: Arc<Graph>,
+    /// The position of the step that called the machine.
+    caller: Option<usize>,
+    /// By [`StepId`].
+    positions: Vec<usize>,
+}
+
+impl Steps {
+    pub fn new(graph: Arc<Graph>, caller: Option<usize>) -> Steps {
+        Steps { graph, caller, positions: Vec::new() }
+    }
+
+    pub fn position(&self, step: StepId) -> Option<usize> {
+        self.positions.get(step.0).copied()
+    }
+}
+
+pub struct Trace {
+    masker: Arc<Masker>,
+    began: Instant,
+    /// When a resumed run first started, and how long before `began` that was.
+    resumed: Option<(i64, f64)>,
+    /// While the journal is being replayed, time is that of its last outcome.
+    replaying_ms: Option<f64>,
+
+    pub records: Vec<StepRecord>,
+}
+
+impl Trace {
+    pub fn new(masker: Arc<Masker>, first_started_at: Option<i64>) -> Trace {
+        let resumed = first_started_at.map(|at| (at, (leat_store::now() - at) as f64));
+        Trace { masker, began: Instant::now(), resumed, replaying_ms: resumed.map(|_| 0.0), records: Vec::new() }
+    }
+
+    pub fn replay_at(&mut self, at: Option<i64>) {
+        self.replaying_ms = at.zip(self.resumed).map(|(at, (started_at, _))| (at - started_at) as f64);
+    }
+
+    pub fn event(&mut self, steps: &mut Steps, event: Event, observer: &mut dyn Observer) {
+        let live = || self.began.elapsed().as_micros() as f64 / 1000.0 + self.resumed.map_or(0.0, |(_, before)| before);
+        let now = self.replaying_ms.unwrap_or_else(live);
+        let position = match event {
+            Event::Started { node, within, .. } => {
+                steps.positions.push(self.records.len());
+                self.open(steps, node, within, StepRecord { attempts: 1, started_ms: now, ..StepRecord::default() })
+            }
+            Event::Skipped { node, within } => self.open(
+                steps,
+                node,
+                within,
+                StepRecord { status: StepStatus::Skipped, started_ms: now, ..StepRecord::default() },
+            ),
+            Event::Retrying { step, failure, .. } => {
+                let record = &mut self.records[steps.positions[step.0]];
+                record.attempts += 1;
+                record.error = Some(self.masker.message(&failure.message));
+                steps.positions[step.0]
+            }
+            Event::Ended { step, inputs, end } => self.close(steps, step, inputs, end, now),
+        };
+        observer.observe(Update::Step(position, &self.records[position]));
+    }
+
+    fn open(&mut self, steps: &Steps, node: NodeId, within: Option<(StepId, usize)>, record: StepRecord) -> usize {
+        let node = &steps.graph[node];
+        self.records.push(StepRecord {
+            node: node.id.clone(),
+            label: node.label.clone(),
+            type_name: node.type_name.into(),
+            parent: within.map(|(step, _)| steps.positions[step.0]).or(steps.caller),
+            called: steps.caller.is_some(),
+            round: within.map(|(_, round)| round),
+            outside: node.step.has_effect(),
+            ..record
+        });
+        self.records.len() - 1
+    }
+
+    fn close(&mut self, steps: &Steps, step: StepId, inputs: Value, end: End, now: f64) -> usize {
+        let (status, fields, failure) = match end {
+            End::Succeeded(fields) => (StepStatus::Succeeded, Some(fields), None),
+            End::Recovered(fields, failure) => (StepStatus::Recovered, Some(fields), Some(failure)),
+            End::Excused(failure) => (StepStatus::Recovered, None, Some(failure)),
+            End::Failed(failure) => (StepStatus::Failed, None, Some(failure)),
+            End::Cancelled => (StepStatus::Cancelled, None, None),
+        };
+        let record = &mut self.records[steps.positions[step.0]];
+        if !inputs.is_null() {
+            record.inputs = self.masker.value(&inputs);
+        }
+        record.status = status;
+        record.outputs = self.masker.value(&fields.map(Value::Object).unwrap_or_default());
+        record.error = failure.map(|failure| self.masker.message(&failure.message));
+        record.elapsed_ms = ((now - record.started_ms) * 1000.0).round() / 1000.0;
+        steps.positions[step.0]
+    }
+
+    /// Notes a step's first request. Later ones are repeats or repairs of it.
+    pub fn request(&mut self, steps: &Steps, step: StepId, request: &Request) {
+        let record = &mut self.records[steps.positions[step.0]];
+        if record.inputs.is_null() && !matches!(request, Request::Timer { .. }) {
+            record.inputs = self.masker.value(&request.shown());
+            record.call = CallKind::of(request);
+        }
+    }
+
+    pub fn outcome(&mut self, steps: &Steps, step: StepId, outcome: &Outcome) {
+        let record = &mut self.records[steps.positions[step.0]];
+        match outcome {
+            Outcome::Model(reply) => *record.usage.get_or_insert_default() += reply.usage,
+            Outcome::Code { log, .. } | Outcome::Failed(Failure { log, .. }) => {
+                record.log = log.as_ref().map(|log| self.masker.message(log));
+            }
+            _ => {}
+        }
+    }
+
+    /// Steps that have not ended are waiting, or were cut short, as the run is.
+    pub fn finish(mut self, run: Status) -> Vec<StepRecord> {
+        for record in self.records.iter_mut().filter(|record| record.status == StepStatus::Running) {
+            record.status = match run {
+                Status::Running => StepStatus::Running,
+                Status::Paused => StepStatus::Waiting,
+                _ => StepStatus::Cancelled,
+            };
+        }
+        self.records
+    }
+}
