@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use leat_runtime::Problem;
-use leat_runtime::cluster::Worker;
+use leat_project::Problem;
+use leat_runtime::runs::Worker;
 use serde::{Deserialize, Serialize};
 use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;

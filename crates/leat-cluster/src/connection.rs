@@ -4,14 +4,15 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use leat_runtime::Problem;
-use leat_runtime::cluster::TemporalSettings;
+use leat_project::Problem;
+use leat_settings::TemporalSettings;
 use temporalio_client::tonic::{self, IntoRequest};
 use temporalio_client::{Client, ClientOptions, ClientTlsOptions, Connection, ConnectionOptions, TlsOptions, Url};
 use temporalio_common::protos::temporal::api::workflowservice::v1::DescribeNamespaceRequest;
 
 pub async fn connect(settings: &TemporalSettings) -> Result<Client, Problem> {
-    let (tls, TemporalSettings { address, namespace, .. }) = (tls(settings)?, settings);
+    let tls = tls(settings)?;
+    let TemporalSettings { address, namespace, .. } = settings;
     let url = Url::parse(&format!("{}://{address}", if tls.is_some() { "https" } else { "http" }));
     let url = url.ok().filter(|url| url.path() == "/" && address.contains(':')).ok_or_else(|| {
         Problem::invalid(format!("`{address}` is not an address for Temporal"))
@@ -49,7 +50,8 @@ fn tls(settings: &TemporalSettings) -> Result<Option<TlsOptions>, Problem> {
         (None, None) => None,
         _ => return Err(Problem::invalid("[temporal] has only one of `cert_file` and `key_file`").hint("give both")),
     };
-    let (authority, name) = (read(&settings.ca_file)?, settings.server_name.clone());
+    let authority = read(&settings.ca_file)?;
+    let name = settings.server_name.clone();
     let implied = settings.api_key.is_some() || authority.is_some() || name.is_some() || client.is_some();
     let options = TlsOptions::builder().maybe_server_root_ca_cert(authority).maybe_domain(name);
     Ok(settings.tls.unwrap_or(implied).then(|| options.maybe_client_tls_options(client).build()))

@@ -7,8 +7,10 @@ mod workflow;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use leat_runtime::Problem;
-use leat_runtime::cluster::{Scheduler, Signal, TemporalSettings, Worker};
+use leat_project::Problem;
+use leat_runtime::cluster::{Scheduler, Signal};
+use leat_runtime::runs::Worker;
+use leat_settings::TemporalSettings;
 use temporalio_client::{Client, WorkflowStartOptions};
 use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
@@ -80,7 +82,8 @@ fn failed(error: &(dyn std::error::Error + 'static)) -> Problem {
 impl Scheduler for Temporal {
     /// A run's workflow has the run's id, and is started by the first signal that finds it closed.
     fn signal<'a>(&'a self, run_id: &'a str, signal: Signal) -> BoxFuture<'a, Result<(), Problem>> {
-        let (client, id) = (&self.client, run_id.to_owned());
+        let client = &self.client;
+        let id = run_id.to_owned();
         let options = WorkflowStartOptions::new(&self.settings.task_queue, run_id).build();
         Box::pin(async move {
             let sent = match signal {

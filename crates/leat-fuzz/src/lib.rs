@@ -6,10 +6,10 @@ use std::io::{Cursor, Write};
 use std::sync::{Arc, LazyLock};
 
 use leat_core::effect::ToolRequest;
-use leat_core::jinja::Jinja;
-use leat_core::sieve::{REASONING, Sieve};
+use leat_core::fence::{FenceFilter, REASONING};
 use leat_core::{Diagnostic, Limits, Map, Source, Span, Value, map, reply};
-use leat_runtime::{Overrides, Project, RunRequest, Silent};
+use leat_runtime::watch::Silent;
+use leat_runtime::{Overrides, RunRequest, Runs};
 use serde_json::json;
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
@@ -29,7 +29,7 @@ pub const TARGETS: &[(&str, Target)] = &[
 ];
 
 struct Bench {
-    project: Arc<Project>,
+    runs: Arc<Runs>,
     runtime: Runtime,
     _folder: tempfile::TempDir,
 }
@@ -39,9 +39,10 @@ static BENCH: LazyLock<Bench> = LazyLock::new(|| {
     // Low, so that a text which only asks for much work is not taken for one that hangs.
     let limits = "[limits]\ntemplate_fuel = 20_000\ntext_bytes = 100_000\nalias_bytes = 100_000";
     std::fs::write(folder.path().join("leat.toml"), limits).unwrap();
-    let project = Project::find(folder.path(), Overrides { no_history: true, ..Overrides::default() }).unwrap();
+    let overrides = Overrides { no_history: true, ..Overrides::default() };
+    let runs = Runs::new(leat_runtime::Runtime::open(folder.path(), overrides).unwrap());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    Bench { project, runtime, _folder: folder }
+    Bench { runs, runtime, _folder: folder }
 });
 
 fn show(diagnostics: &[Diagnostic], source: &Source) {
@@ -52,8 +53,9 @@ fn show(diagnostics: &[Diagnostic], source: &Source) {
 
 /// A flow, an agent or a Dify app. One that is sound is also drawn, compiled and dry-run.
 fn file(text: &str) {
-    let Bench { project, runtime, .. } = &*BENCH;
-    let flow = match project.load_text(Source::new("flow.yaml", text)) {
+    let Bench { runs, runtime, .. } = &*BENCH;
+    let project = runs.runtime().project;
+    let flow = match project.load_source(Source::new("flow.yaml", text), Default::default()) {
         Ok(flow) => flow,
         Err(checked) => return show(&checked.diagnostics, &checked.source),
     };
@@ -63,8 +65,9 @@ fn file(text: &str) {
         let written = Source::new("app.yaml", leat_yaml::write(&app));
         assert!(leat_yaml::parse(&written, &Limits::default(), &mut Vec::new()).is_some(), "{}", written.text);
     }
-    let (request, stop) = (RunRequest { dry: true, ..RunRequest::default() }, CancellationToken::new());
-    runtime.block_on(project.run(&flow, request, &mut Silent, &stop));
+    let request = RunRequest { dry: true, ..RunRequest::default() };
+    let stop = CancellationToken::new();
+    runtime.block_on(runs.run(&flow, request, &mut Silent, &stop));
 }
 
 /// The text in each kind of place that takes references.
@@ -84,8 +87,8 @@ fn references(text: &str) {
 }
 
 fn template(text: &str) {
-    let limits = &BENCH.project.settings.limits;
-    let template = Jinja::compile(text.into(), Span::default(), limits);
+    let limits = &BENCH.runs.runtime().project.settings.limits;
+    let template = leat_template::compile(text.into(), Span::default(), limits).compiled;
     template.unknown_names();
     let values = json!({"s": " é b😀,c ", "n": -7, "f": 2.5, "l": [3, 1, 2], "d": {"a": [{"b": null}], "c": true}});
     let Value::Object(variables) = values.into() else { unreachable!("it is an object") };
@@ -104,7 +107,7 @@ fn plan(text: &str) {
     let (plan, findings) = leat_plan::read(overview, open, &ids, false);
     findings.iter().for_each(|(source, diagnostics)| show(diagnostics, source));
     if let Some(plan) = plan {
-        leat_runtime::plan_diagram(&plan).mermaid();
+        leat_plan_run::plan_diagram(&plan).mermaid();
         let executors = vec![Some(leat_plan::Executor::Agent(Vec::new())); plan.tasks.len()];
         let locks = vec![Vec::new(); plan.tasks.len()];
         leat_plan::lower(&plan, "plan".into(), &executors, &locks, 1, leat_plan::Verify::All);
@@ -121,7 +124,7 @@ fn plan(text: &str) {
 fn tool(name: &str, inputs: Map) -> Option<Value> {
     let request = ToolRequest::new(name.into(), inputs);
     let stop = CancellationToken::new();
-    BENCH.runtime.block_on(BENCH.project.run_tool(&request, &stop)).ok()
+    BENCH.runtime.block_on(BENCH.runs.run_tool(&request, &stop)).ok()
 }
 
 fn calculator(text: &str) {
@@ -143,9 +146,9 @@ fn model_reply(text: &str) {
         assert!(Value::from_json(&found.to_string()).is_ok(), "{found}");
     }
     // However a reply is cut into pieces, what is streamed is the start of what is kept.
-    let mut sieve = Sieve::new(&[REASONING]);
-    let streamed: String = text.split_inclusive(|_| true).map(|piece| sieve.push(piece)).collect();
-    let whole = Sieve::sift(&[REASONING], text).0;
+    let mut filter = FenceFilter::new(&[REASONING]);
+    let streamed: String = text.split_inclusive(|_| true).map(|piece| filter.push(piece)).collect();
+    let whole = FenceFilter::split(&[REASONING], text).0;
     assert!(whole.starts_with(streamed.trim_end()), "{streamed:?} was streamed of {whole:?}");
 }
 

@@ -3,10 +3,15 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
 
+use leat_core::graph::AppMode;
 use leat_core::graph::Kind;
-use leat_runtime::{Checked, Flow, Problem, Project, files, is_test_file, root_of, settings};
+use leat_project::files::is_test_file;
+use leat_project::{Checked, Disk, Flow, Problem, Project, Sources, Stamp, files, root_of};
+use leat_runtime::agents::{AgentError, Agents};
+use leat_runtime::runs::{LiveRun, log_problem};
+use leat_runtime::{RunRequest, Runtime, checks};
+use leat_settings as settings;
 
 use crate::error::{ApiError, Result};
 use crate::{Server, lock};
@@ -16,15 +21,15 @@ use crate::{Server, lock};
 pub struct App {
     pub name: String,
     pub flow: Arc<Flow>,
-    pub project: Arc<Project>,
+    pub runtime: Runtime,
 }
 
 impl App {
     /// In Dify's terms.
-    pub fn mode(&self) -> &'static str {
+    pub fn mode(&self) -> AppMode {
         let graph = &self.flow.graph;
-        let usual = if graph.kind == Kind::Workflow { "workflow" } else { "advanced-chat" };
-        graph.dify_mode.unwrap_or(if self.flow.agent.is_some() { "agent-chat" } else { usual })
+        let usual = if graph.kind == Kind::Workflow { AppMode::Workflow } else { AppMode::AdvancedChat };
+        graph.dify_mode.unwrap_or(if self.flow.agent.is_some() { AppMode::AgentChat } else { usual })
     }
 
     /// What anyone may be told of it. An agent's description is its task, which is part of its prompt.
@@ -33,7 +38,7 @@ impl App {
     }
 
     pub fn is_chat(&self) -> bool {
-        !matches!(self.mode(), "workflow" | "completion")
+        !matches!(self.mode(), AppMode::Workflow | AppMode::Completion)
     }
 }
 
@@ -45,10 +50,17 @@ pub struct AppFile {
     pub checked: Checked,
 }
 
-type Stamps = Vec<(PathBuf, Option<(SystemTime, u64)>)>;
+/// What tells whether the files have changed.
+#[derive(Clone, PartialEq)]
+struct Stamps {
+    /// The apps' files, the settings and the skills.
+    watched: Vec<(PathBuf, Option<Stamp>)>,
+    /// Any other files that have changed since the project read them.
+    outdated: Vec<(PathBuf, Option<Stamp>)>,
+}
 
 pub struct Apps {
-    pub project: Arc<Project>,
+    pub runtime: Runtime,
     /// By the stem of the file's name.
     pub files: BTreeMap<String, AppFile>,
     stamps: Mutex<Stamps>,
@@ -56,16 +68,16 @@ pub struct Apps {
     agents: Mutex<HashMap<String, (i64, Arc<Flow>)>>,
 }
 
-fn stamps(project: &Project, folder: &Path) -> Stamps {
-    let paths = files::under(folder, |path| !is_test_file(path)).into_iter().chain(project.settings_files());
-    paths
-        .map(|path| (path.metadata().ok().and_then(|it| Some((it.modified().ok()?, it.len()))), path))
-        .map(|(stamp, path)| (path, stamp))
-        .collect()
+fn app_paths(folder: &Path) -> Vec<PathBuf> {
+    files::under(folder, |path| !is_test_file(path))
 }
 
-pub fn log_problem(Problem { error, .. }: &Problem) {
-    tracing::error!(file = error.file, line = error.line, hint = error.hint, "{}", error.message);
+fn stamps(project: &Project, folder: &Path) -> Stamps {
+    let paths = app_paths(folder).into_iter().chain(project.other_files());
+    Stamps {
+        watched: paths.map(|path| (path.clone(), Disk.stamp(&path))).collect(),
+        outdated: project.outdated_files(),
+    }
 }
 
 impl Apps {
@@ -74,12 +86,14 @@ impl Apps {
         self.files.get(name).is_none_or(|file| file.flow.as_ref().is_some_and(|flow| flow.agent.is_some()))
     }
 
-    pub async fn load(mut project: Arc<Project>, folder: &Path, before: Option<&Apps>) -> Apps {
-        let (stamps, mut files) = (stamps(&project, folder), BTreeMap::<String, AppFile>::new());
-        for path in stamps.iter().map(|(path, _)| path).filter(|path| files::is_yaml(path)) {
+    pub async fn load(runtime: Runtime, folder: &Path, before: Option<&Apps>) -> Apps {
+        let project = &runtime.project;
+        let stamps = stamps(project, folder);
+        let mut files = BTreeMap::<String, AppFile>::new();
+        for path in &app_paths(folder) {
             let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             let earlier = before.and_then(|apps| apps.files.get(&name)).filter(|it| it.path == *path);
-            if earlier.is_none() && !files::is_ours(path) {
+            if earlier.is_none() && !files::is_leat_file(path) {
                 continue;
             }
             if let Some(first) = files.get(&name) {
@@ -92,22 +106,20 @@ impl Apps {
                 let hint = format!("to use them, serve {} by itself", its_root.display());
                 tracing::warn!(file = %path.display(), hint, "the settings of its own folder do not count here");
             }
-            let checked = project.check(path).await;
+            let checked = checks::check(&runtime, path).await;
             if earlier.is_none_or(|it| it.checked.diagnostics != checked.diagnostics) {
                 log_diagnostics(&checked);
             }
             let flow = project.load(path).ok().or_else(|| earlier?.flow.clone());
+            flow.iter().for_each(|flow| runtime.services.secrets.learn(&flow.own_secrets));
             files.insert(name, AppFile { path: path.clone(), flow, checked });
         }
         // A flow that is used as a tool keeps its last good version too.
         let outdated =
             files.values().filter_map(|it| it.flow.as_ref().filter(|flow| flow.source.text != it.checked.source.text));
-        let last_good: HashMap<_, _> = outdated.map(|flow| (flow.path.clone(), flow.source.text.clone())).collect();
-        if !last_good.is_empty() {
-            project = project.reloaded(last_good).unwrap_or(project);
-        }
-        project.apply_agent_files().await.iter().filter(|it| it.error.shown.is_none()).for_each(log_problem);
-        Apps { project, files, stamps: Mutex::new(stamps), agents: Mutex::default() }
+        let runtime = runtime.with_texts(outdated.map(|flow| (flow.path.clone(), flow.source.text.clone())).collect());
+        Agents::of(&runtime).apply_files().await.iter().filter(|it| it.error.shown.is_none()).for_each(log_problem);
+        Apps { runtime, files, stamps: Mutex::new(stamps), agents: Mutex::default() }
     }
 }
 
@@ -122,18 +134,20 @@ fn log_diagnostics(checked: &Checked) {
 
 impl Server {
     pub(crate) async fn reload_if_changed(&self) {
-        let (apps, folder) = (self.apps(), self.folder.clone());
-        let project = apps.project.clone();
+        let apps = self.apps();
+        let folder = self.folder.clone();
+        let project = apps.runtime.project.clone();
         let Ok(now) = tokio::task::spawn_blocking(move || stamps(&project, &folder)).await else { return };
         if std::mem::replace(&mut *lock(&apps.stamps), now.clone()) == now {
             return;
         }
-        match apps.project.reloaded(HashMap::new()) {
-            Ok(project) => {
-                let reloaded = Apps::load(project, &self.folder, Some(&apps)).await;
+        match apps.runtime.reloaded() {
+            Ok(runtime) => {
+                let reloaded = Apps::load(runtime, &self.folder, Some(&apps)).await;
                 // These are from before the settings were read, so an edit made since then is noticed.
-                *lock(&reloaded.stamps) = now;
+                *lock(&reloaded.stamps) = Stamps { outdated: Vec::new(), ..now };
                 let count = reloaded.files.len();
+                self.runs.set_runtime(reloaded.runtime.clone());
                 *lock(&self.apps) = Arc::new(reloaded);
                 tracing::info!(apps = count, "reloaded");
             }
@@ -144,7 +158,7 @@ impl Server {
     /// A file by its stem, or a stored agent by its name. For an agent's file, it is the stored agent that answers.
     pub(crate) async fn app(&self, name: &str) -> Result<App> {
         let apps = self.apps();
-        let app = |flow| App { name: name.into(), flow, project: apps.project.clone() };
+        let app = |flow| App { name: name.into(), flow, runtime: apps.runtime.clone() };
         let agent = match apps.files.get(name).map(|file| file.flow.as_ref()) {
             Some(None) => {
                 return Err(ApiError::new(
@@ -157,22 +171,24 @@ impl Server {
             Some(Some(flow)) => &*flow.graph.name,
             None => name,
         };
-        let stored = apps.project.agent(agent).await.map_err(|error| {
-            if matches!(error, leat_runtime::AgentError::NotFound(_)) {
-                ApiError::not_found("app")
-            } else {
-                error.into()
-            }
+        let stored = Agents::of(&apps.runtime).get(agent).await.map_err(|error| {
+            if matches!(error, AgentError::NotFound(_)) { ApiError::not_found("app") } else { error.into() }
         })?;
         let known = lock(&apps.agents)
             .get(agent)
             .filter(|(revision, _)| *revision == stored.revision)
             .map(|(_, flow)| flow.clone());
         let flow = known
-            .map_or_else(|| apps.project.load_agent(&stored), Ok)
+            .map_or_else(|| apps.runtime.project.load_source(stored.source(), PathBuf::new()), Ok)
             .map_err(|checked| ApiError::from(Problem::from(checked)).with_code(400, "app_unavailable"))?;
         lock(&apps.agents).insert(agent.into(), (stored.revision, flow.clone()));
         Ok(app(flow))
+    }
+
+    /// See [`leat_runtime::Runs::start`].
+    pub(crate) async fn start(&self, app: &App, request: RunRequest, streams: bool) -> Result<Arc<LiveRun>> {
+        let request = RunRequest { served_as: Some(app.name.clone()), ..request };
+        Ok(self.runs.start(app.runtime.clone(), app.flow.clone(), request, streams).await?)
     }
 
     /// Not an agent that is unpublished.
@@ -192,9 +208,8 @@ impl Server {
                 stem == name || file.flow.iter().any(|it| it.agent.is_some() && &*it.graph.name == name)
             })
         };
-        let stored = apps
-            .project
-            .agents()
+        let stored = Agents::of(&apps.runtime)
+            .list()
             .await?
             .into_iter()
             .map(|it| it.agent.name.to_string())

@@ -1,5 +1,6 @@
 //! Who is calling, and how often.
 
+use leat_store::KeyKind;
 use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Instant;
@@ -27,10 +28,13 @@ pub struct Rates(Mutex<HashMap<String, (f64, Instant)>>);
 
 impl Rates {
     pub fn allow(&self, who: &str, per_minute: u32) -> bool {
-        let (per_minute, now, mut buckets) = (per_minute as f64, Instant::now(), lock(&self.0));
+        let per_minute = per_minute as f64;
+        let now = Instant::now();
+        let mut buckets = lock(&self.0);
         let (left, since) = buckets.entry(who.to_owned()).or_insert((per_minute, now));
         let earned = per_minute * now.saturating_duration_since(*since).as_secs_f64() / 60.0;
-        (*left, *since) = (per_minute.min(*left + earned), now);
+        *left = per_minute.min(*left + earned);
+        *since = now;
         let is_allowed = *left >= 1.0;
         *left -= f64::from(is_allowed);
         is_allowed
@@ -56,7 +60,8 @@ impl Server {
         let (_, secret) = given
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .ok_or_else(|| unauthorized("send `Authorization: Bearer KEY`"))?;
-        let key = keys::find(&self.store, secret).await?.filter(|key| [keys::ADMIN, keys::APP].contains(&&*key.kind));
+        let key =
+            keys::find(&self.store, secret).await?.filter(|key| [KeyKind::Admin, KeyKind::App].contains(&key.kind));
         let key = key.ok_or_else(|| unauthorized("the key is not known, or has been revoked"))?;
         self.count_request(&key.id)?;
         Ok(key.app.map_or(Caller::Admin, Caller::App))

@@ -17,10 +17,10 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 /// Once `closing`, it takes no more requests, and returns when those under way are answered.
-pub async fn serve(listener: TcpListener, router: Router, patience: Duration, closing: CancellationToken) {
+pub async fn serve(listener: TcpListener, router: Router, idle_timeout: Duration, closing: CancellationToken) {
     let (open, mut all_closed) = mpsc::channel::<()>(1);
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(patience);
+    http.timer(TokioTimer::new()).header_read_timeout(idle_timeout);
     while let Some(accepted) = closing.run_until_cancelled(listener.accept()).await {
         let socket = match accepted {
             Ok((socket, _)) => socket,
@@ -34,9 +34,10 @@ pub async fn serve(listener: TcpListener, router: Router, patience: Duration, cl
         let _ = socket.set_nodelay(true);
         // For a client that takes nothing of what is sent to it.
         #[cfg(target_os = "linux")]
-        let _ = rustix::net::sockopt::set_tcp_user_timeout(&socket, patience.as_millis().min(1 << 30) as u32);
+        let _ = rustix::net::sockopt::set_tcp_user_timeout(&socket, idle_timeout.as_millis().min(1 << 30) as u32);
         let connection = http.serve_connection(TokioIo::new(socket), TowerToHyperService::new(router.clone()));
-        let (closing, open) = (closing.clone(), open.clone());
+        let closing = closing.clone();
+        let open = open.clone();
         tokio::spawn(async move {
             let mut connection = pin!(connection);
             if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
@@ -51,13 +52,13 @@ pub async fn serve(listener: TcpListener, router: Router, patience: Duration, cl
 }
 
 /// A request's body that fails when none of it has come for so long.
-pub fn with_patience(body: Body, patience: Duration) -> Body {
+pub fn with_idle_timeout(body: Body, idle_timeout: Duration) -> Body {
     if body.is_end_stream() {
         return body;
     }
     let next = move |mut rest: BodyDataStream| async move {
         let stalled = |_| Some(Err(axum::Error::new(Error::new(ErrorKind::TimedOut, "the client stopped sending"))));
-        Some((tokio::time::timeout(patience, rest.next()).await.unwrap_or_else(stalled)?, rest))
+        Some((tokio::time::timeout(idle_timeout, rest.next()).await.unwrap_or_else(stalled)?, rest))
     };
     Body::from_stream(stream::unfold(body.into_data_stream(), next).fuse())
 }

@@ -3,7 +3,10 @@
 use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use leat_runtime::{AgentError, Problem, RunError};
+use leat_core::Status;
+use leat_project::{Problem, ProblemKind, RunError};
+use leat_runtime::agents::AgentError;
+use leat_runtime::runs::Rejection;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -66,11 +69,40 @@ impl ApiError {
     }
 }
 
+impl From<Rejection> for ApiError {
+    fn from(rejection: Rejection) -> ApiError {
+        match rejection {
+            Rejection::Closing => ApiError::new(503, "app_unavailable", "the server is shutting down"),
+            Rejection::TooManyRuns => ApiError::too_many("too many runs are under way", "max_runs"),
+            Rejection::NoSuchRun => ApiError::not_found("run"),
+            Rejection::NoSuchApproval => ApiError::not_found("form"),
+            Rejection::ApprovalExpired => {
+                ApiError::new(412, "human_input_form_expired", "the time for this form has run out")
+            }
+            Rejection::ApprovalClosed => {
+                ApiError::new(412, "human_input_form_submitted", "this form has been answered or withdrawn")
+            }
+            Rejection::BadAnswer(problem) => ApiError::from(problem).with_code(400, "invalid_form_data"),
+            Rejection::NotSetUp(problem) => ApiError::from(problem).with_code(400, "provider_not_initialize"),
+            Rejection::Conflict(problem) => ApiError::from(problem).with_code(409, "conflict"),
+            Rejection::StopPending => {
+                ApiError::new(503, "app_unavailable", "the run will stop as soon as a worker comes to it")
+            }
+            Rejection::Other(problem) => problem.into(),
+        }
+    }
+}
+
+/// The status that a list of runs is asked for by. An empty one is any.
+pub fn status_filter(asked: Option<&str>) -> Result<Option<Status>> {
+    asked.filter(|text| !text.is_empty()).map(|text| text.parse().map_err(ApiError::invalid)).transpose()
+}
+
 /// Hints about flags and commands mean nothing to a client.
 impl From<Problem> for ApiError {
-    fn from(Problem { invalid, error }: Problem) -> ApiError {
+    fn from(Problem { kind, error }: Problem) -> ApiError {
         let hint = error.hint.filter(|hint| !hint.contains("`-"));
-        let error = if invalid {
+        let error = if kind == ProblemKind::Invalid {
             ApiError::invalid(error.message)
         } else {
             ApiError::new(500, "internal_server_error", error.message)

@@ -6,7 +6,8 @@ use axum::response::{IntoResponse, Response};
 use leat_core::file::File;
 use leat_core::input::Input;
 use leat_core::{Map, Value, print};
-use leat_runtime::Problem;
+use leat_project::Problem;
+use leat_runtime::attachments::attach_url;
 use utoipa::ToSchema;
 
 use crate::Server;
@@ -40,10 +41,8 @@ impl Upload {
                         .file_name()
                         .and_then(|name| name.rsplit(['/', '\\']).next())
                         .filter(|name| !name.trim_matches('.').is_empty());
-                    (upload.name, upload.media_type) = (
-                        print::excerpt(name.unwrap_or("file"), 200).replace(char::is_control, ""),
-                        field.content_type().map(Into::into),
-                    );
+                    upload.name = print::excerpt(name.unwrap_or("file"), 200).replace(char::is_control, "");
+                    upload.media_type = field.content_type().map(Into::into);
                     upload.file = field.bytes().await.map_err(broken)?.into();
                 }
                 Some("user") => upload.user = field.text().await.map_err(broken)?,
@@ -72,12 +71,17 @@ impl Server {
     /// Gives the id by which this user of this app can name it.
     pub(crate) async fn keep_upload(&self, app: &str, upload: Upload) -> Result<(String, File)> {
         let file = self
-            .project()
+            .runtime()
+            .services
+            .stores
             .files
-            .put(&upload.name, upload.media_type.as_deref(), &upload.file)
+            .put(&upload.name, upload.media_type.as_deref(), upload.file)
+            .await
             .map_err(Problem::from)?;
         let id = uuid::Uuid::new_v4().to_string();
-        let (its_id, app, value) = (id.clone(), app.to_owned(), file.clone().into());
+        let its_id = id.clone();
+        let app = app.to_owned();
+        let value = file.clone().into();
         self.store.write(move |db| db.add_upload(&its_id, &app, &upload.user, &value)).await?;
         Ok((id, file))
     }
@@ -98,7 +102,7 @@ impl Server {
                     text("url").or(text("remote_url")),
                 ) {
                     (Some(id), _) => self.upload(id, app, user).await?,
-                    (None, Some(url)) => self.project().attach_url(url).await?,
+                    (None, Some(url)) => attach_url(&self.runtime(), url).await?,
                     (None, None) => return Err(ApiError::invalid("a file needs an `upload_file_id` or a `url`")),
                 },
             );
@@ -124,15 +128,16 @@ impl Server {
 
     /// Text in which the address of each stored file is under `base`, in place of its path on this machine.
     pub(crate) fn with_file_links(&self, text: String, base: &str) -> String {
-        if text.contains("file://") { text.replace(&self.project().files.url(), base) } else { text }
+        if text.contains("file://") { text.replace(&self.runtime().services.stores.files.url(), base) } else { text }
     }
 
     /// A file that a run's record names, by the last part of its address.
     pub(crate) async fn file_of_run(&self, run_id: &str, name: &str) -> Result<Response> {
-        let (project, missing) = (self.project(), || ApiError::not_found("file"));
-        let url = format!("{}{name}", project.files.url());
-        let run = Value::of(&project.show_run(run_id).await?).to_string();
-        let bytes = project.files.get_by_url(&url).filter(|_| run.contains(&url)).ok_or_else(missing)?;
+        let files = self.runtime().services.stores.files.clone();
+        let missing = || ApiError::not_found("file");
+        let url = format!("{}{name}", files.url());
+        let run = Value::of(&self.runs.show(run_id).await?).to_string();
+        let bytes = files.get_by_url(&url).await.filter(|_| run.contains(&url)).ok_or_else(missing)?;
         Ok(download(name, bytes))
     }
 }

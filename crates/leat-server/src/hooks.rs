@@ -31,7 +31,8 @@ pub async fn webhook(
     mut headers: HeaderMap,
     body: Bytes,
 ) -> Result<Response> {
-    let (found, offered) = (server.app(&app).await.ok(), params.remove("secret"));
+    let found = server.app(&app).await.ok();
+    let offered = params.remove("secret");
     let wanted = params.get("trigger");
     let hook = found.iter().flat_map(|app| &app.flow.graph.triggers).find_map(|trigger| match &trigger.kind {
         TriggerKind::Webhook(hook) if wanted.is_none_or(|id| **id == *trigger.id) => {
@@ -40,7 +41,8 @@ pub async fn webhook(
         _ => None,
     });
     let usual = format!("WEBHOOK_{}", app.to_uppercase().replace(|c: char| !c.is_alphanumeric(), "_"));
-    let secret = hook.as_ref().and_then(|(_, hook)| server.project().secret(hook.secret.as_deref().unwrap_or(&usual)));
+    let secret =
+        hook.as_ref().and_then(|(_, hook)| server.runtime().project.secret(hook.secret.as_deref().unwrap_or(&usual)));
     if secret.is_some_and(|secret| knows(&secret, offered.as_deref(), &headers, &body)) {
         server.count_request(&format!("hook {app}"))?;
     } else if !headers.contains_key(header::AUTHORIZATION)
@@ -58,7 +60,7 @@ pub async fn webhook(
     let run = server
         .start(&app, RunRequest { inputs, query, trigger: Some(trigger), ..RunRequest::default() }, false)
         .await?;
-    server.wait_until_stored(&run).await;
+    server.runs.wait_until_stored(&run).await;
     let accepted = Json(json!({ "run_id": run.owner.run_id }));
     let status = hook
         .response
@@ -121,20 +123,4 @@ async fn inputs(hook: &Webhook, params: HashMap<String, String>, headers: &Heade
         map! { "headers" => headers, "query_params" => params, "body" => body }.into(),
     );
     Ok(inputs)
-}
-
-impl crate::Server {
-    /// A sender that is told "accepted" does not send again, so by then the run must be able to survive a crash.
-    pub(crate) async fn wait_until_stored(&self, run: &crate::live::LiveRun) {
-        let stored = async {
-            loop {
-                let id = run.owner.run_id.clone();
-                match self.store.read(move |db| db.run(&id)).await {
-                    Ok(None) => tokio::time::sleep(std::time::Duration::from_millis(2)).await,
-                    _ => break,
-                }
-            }
-        };
-        tokio::select! { () = stored => {}, _ = run.result() => {} }
-    }
 }

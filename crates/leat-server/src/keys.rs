@@ -1,13 +1,9 @@
 //! Making and finding keys.
 
 use leat_core::print;
-use leat_runtime::{History, Problem};
-pub use leat_store::Key;
-
-pub const ADMIN: &str = "admin";
-pub const APP: &str = "app";
-/// Opens one app's chat page, and nothing else.
-pub const LINK: &str = "link";
+use leat_project::Problem;
+use leat_runtime::services::History;
+pub use leat_store::{Key, KeyKind};
 
 /// A key's beginning is its id.
 pub fn id_of(key: &str) -> String {
@@ -17,7 +13,8 @@ pub fn id_of(key: &str) -> String {
 /// Gives the key itself, which is not stored. It has too many random bits for a slow hash to add anything.
 pub async fn create(store: &History, key: Key) -> Result<String, Problem> {
     let secret = format!("leat-{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple());
-    let (key, hash) = (Key { id: id_of(&secret), created_at: leat_store::now(), ..key }, print::sha256(&secret));
+    let key = Key { id: id_of(&secret), created_at: leat_store::now(), ..key };
+    let hash = print::sha256(&secret);
     store.write(move |db| db.add_key(&hash, &key)).await.map(|()| secret)
 }
 

@@ -8,10 +8,8 @@ mod connections;
 mod dify;
 mod error;
 mod files;
-mod follow;
 mod hooks;
 pub mod keys;
-mod live;
 mod mcp;
 mod metrics;
 mod openai;
@@ -20,16 +18,18 @@ mod pages;
 mod router;
 mod schedules;
 mod sessions;
-mod steering;
+mod sse;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use leat_runtime::cluster::Cluster;
-use leat_runtime::settings::ServeSettings;
-use leat_runtime::{History, Overrides, Problem, Project};
+use leat_project::Problem;
+use leat_runtime::runs::{LiveRun, Owner};
+use leat_runtime::services::History;
+use leat_runtime::{Overrides, RunResult, Runs, Runtime};
+use leat_settings::ServeSettings;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
@@ -43,14 +43,10 @@ pub struct Server {
     settings: ServeSettings,
     store: History,
     apps: Mutex<Arc<Apps>>,
-    runs: live::Runs,
-    /// If it is set, workers carry the runs out, and this server follows them.
-    cluster: OnceLock<Arc<Cluster>>,
+    pub runs: Arc<Runs>,
     rates: auth::Rates,
     metrics: metrics::Metrics,
     traces: Option<otlp::Exporter>,
-    /// No more work is taken on.
-    closing: CancellationToken,
 }
 
 type Shared = Arc<Server>;
@@ -67,37 +63,59 @@ impl Server {
                 .hint("name the folder that holds the apps")
         };
         let folder = folder.canonicalize().ok().filter(|it| it.is_dir()).ok_or_else(missing)?;
-        let project = Project::find(&folder, overrides)?;
-        check_settings(&project.settings.serve)?;
-        Ok(Arc::new(Server {
-            settings: project.settings.serve.clone(),
-            store: project.stored()?,
-            runs: live::Runs::new(project.settings.serve.max_runs),
-            cluster: OnceLock::new(),
+        let runtime = Runtime::open(&folder, overrides)?;
+        let settings = runtime.project.settings.serve.clone();
+        check_settings(&settings)?;
+        let store = runtime.services.stores.persistent()?;
+        let apps = Apps::load(runtime, &folder, None).await;
+        let server = Arc::new(Server {
+            runs: Runs::new(apps.runtime.clone()),
             rates: auth::Rates::default(),
             metrics: metrics::Metrics::new(),
-            traces: otlp::Exporter::start(&project),
-            apps: Mutex::new(Arc::new(Apps::load(project, &folder, None).await)),
-            closing: CancellationToken::new(),
+            traces: otlp::Exporter::start(&apps.runtime),
+            apps: Mutex::new(Arc::new(apps)),
+            settings,
+            store,
             folder,
-        }))
+        });
+        let weak = Arc::downgrade(&server);
+        server.runs.on_end(move |run, result| weak.upgrade().iter().for_each(|server| server.record(run, result)));
+        Ok(server)
     }
 
     fn apps(&self) -> Arc<Apps> {
         lock(&self.apps).clone()
     }
 
-    pub fn hand_runs_to(&self, cluster: Arc<Cluster>) {
-        self.cluster.get_or_init(|| cluster);
+    /// With the project as it was last read.
+    pub fn runtime(&self) -> Runtime {
+        self.runs.runtime()
     }
 
-    /// As it was last read.
-    pub fn project(&self) -> Arc<Project> {
-        self.apps().project.clone()
+    /// Logs, counts and exports a run that has ended or paused.
+    fn record(&self, run: &LiveRun, result: &RunResult) {
+        let Owner { run_id, app, started_at, .. } = &run.owner;
+        let status = result.status.name();
+        let ms = leat_store::now() - started_at;
+        let error = result.error.as_ref().map(|it| &it.message);
+        let escalation =
+            result.extras.escalation.as_ref().map(|it| leat_core::print::text(&leat_core::Value::of(&it.reason)));
+        tracing::info!(
+            run = run_id,
+            app,
+            status,
+            ms,
+            tokens = result.usage.total_tokens,
+            error,
+            escalation = escalation.as_deref(),
+            "run"
+        );
+        self.metrics.run_ended(app, result, ms);
+        self.traces.iter().for_each(|traces| traces.add(&self.apps(), run, result));
     }
 
     /// How long a client may stall.
-    fn patience(&self) -> Duration {
+    fn client_timeout(&self) -> Duration {
         Duration::from_secs(self.settings.client_timeout_seconds.into())
     }
 
@@ -115,10 +133,10 @@ impl Server {
         }
         tracing::info!(apps = self.apps().files.len(), "serving");
         self.start_chores();
-        let http = tokio::spawn(connections::serve(listener, router, self.patience(), self.closing.clone()));
+        let http = tokio::spawn(connections::serve(listener, router, self.client_timeout(), self.runs.closing.clone()));
         stop.cancelled().await;
-        self.closing.cancel();
-        tracing::info!(runs = self.runs.count(), "draining");
+        self.runs.closing.cancel();
+        tracing::info!(runs = self.runs.live_count(), "draining");
         let drained = async {
             let _ = http.await;
             self.runs.all_ended().await;
@@ -127,8 +145,8 @@ impl Server {
             }
         };
         if tokio::time::timeout(Duration::from_secs(self.settings.drain_seconds), drained).await.is_err() {
-            let fate = if self.cluster.get().is_some() { "stay with the workers" } else { "resume at the next start" };
-            tracing::warn!(runs = self.runs.count(), "stopping now; unfinished runs {fate}");
+            let fate = if self.runs.cluster().is_some() { "stay with the workers" } else { "resume at the next start" };
+            tracing::warn!(runs = self.runs.live_count(), "stopping now; unfinished runs {fate}");
         }
         Ok(())
     }

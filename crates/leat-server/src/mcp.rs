@@ -8,7 +8,9 @@ use axum::response::{IntoResponse, Response};
 use leat_core::agent::Patch;
 use leat_core::tool::{ToolSpec, plain_names};
 use leat_core::{Map, Source, Value, map, print};
-use leat_runtime::{Edit, Problem, RunRequest, settings_schema};
+use leat_project::{Problem, settings_schema};
+use leat_runtime::agents::{Agents, Edit};
+use leat_runtime::{RunRequest, checks};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -118,7 +120,7 @@ impl Mcp {
         mut inputs: Map,
         stop: &CancellationToken,
     ) -> ApiResult<Value> {
-        let project = self.server.project();
+        let runtime = self.server.runtime();
         // A patch has rules of its own: null means something, and no type is converted.
         if !matches!(target, Target::UpdateAgent) {
             inputs = spec
@@ -128,20 +130,26 @@ impl Mcp {
         let mut take = |name: &str| inputs.shift_remove(name).as_ref().and_then(Value::as_str).map(str::to_owned);
         Ok(match target {
             Target::Check => {
-                let checked = project.check_text(Source::new("flow.yaml", take("text").unwrap_or_default())).await;
+                let checked = checks::check_source(
+                    &runtime,
+                    Source::new("flow.yaml", take("text").unwrap_or_default()),
+                    &runtime.project.root.join("flow.yaml"),
+                )
+                .await;
                 let ok = !checked.diagnostics.iter().any(|it| it.is_error());
                 json!({ "ok": ok, "diagnostics": checked.located().collect::<Vec<_>>() }).into()
             }
-            Target::ListAgents => json!({ "agents": project.agents().await? }).into(),
-            Target::GetAgent => Value::of(&project.agent(&take("name").unwrap_or_default()).await?),
+            Target::ListAgents => json!({ "agents": Agents::of(&runtime).list().await? }).into(),
+            Target::GetAgent => Value::of(&Agents::of(&runtime).get(&take("name").unwrap_or_default()).await?),
             Target::UpdateAgent => {
                 let name = take("name").ok_or_else(|| Problem::invalid("`name` is required"))?;
                 let if_revision = inputs.shift_remove("if_revision").unwrap_or_default().to_record();
                 let if_revision = if_revision.map_err(|_| Problem::invalid("`if_revision` must be a whole number"))?;
-                Value::of(&project.edit_agent(&name, Edit::Patch(Edit::read_patch(inputs)?), if_revision).await?)
+                Value::of(&Agents::of(&runtime).edit(&name, Edit::Patch(Edit::read_patch(inputs)?), if_revision).await?)
             }
             Target::App(app) => {
-                let (query, conversation) = (take("query"), app.flow.agent.as_ref().and_then(|_| take("conversation")));
+                let query = take("query");
+                let conversation = app.flow.agent.as_ref().and_then(|_| take("conversation"));
                 inputs.extend(query.clone().map(|query| ("query".into(), query.into())));
                 inputs.retain(|name, _| app.flow.graph.inputs.iter().any(|input| input.name == *name));
                 self.server.resolve_inputs(&app.flow.graph.inputs, &mut inputs, &app.name, "").await?;
@@ -150,10 +158,10 @@ impl Mcp {
                     .start(&app, RunRequest { inputs, query, conversation, ..RunRequest::default() }, false)
                     .await?;
                 if self.is_local && stop.run_until_cancelled(run.result()).await.is_none() {
-                    run.stop.cancel();
+                    run.cancel();
                 }
-                let (outputs, links) =
-                    (Arc::unwrap_or_clone(run.result().await).into_outputs()?, self.caller.files_of(&run.owner.run_id));
+                let outputs = Arc::unwrap_or_clone(run.result().await).into_outputs()?;
+                let links = self.caller.files_of(&run.owner.run_id);
                 outputs.rewrite_strings(&|text| {
                     (!self.is_local && text.contains("file://"))
                         .then(|| self.server.with_file_links(text.into(), &links))

@@ -59,7 +59,7 @@ impl Metrics {
 /// Metrics, for Prometheus.
 #[utoipa::path(get, path = "/metrics", tag = "operations", responses((status = 200, description = "OpenMetrics text")))]
 pub async fn metrics(State(server): State<Shared>) -> impl IntoResponse {
-    server.metrics.active.set(server.runs.count() as i64);
+    server.metrics.active.set(server.runs.live_count() as i64);
     let mut text = String::new();
     let _ = prometheus_client::encoding::text::encode(&mut text, &server.metrics.registry);
     ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)

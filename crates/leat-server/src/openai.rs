@@ -6,8 +6,12 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::{StreamExt, stream};
+use leat_core::Status;
 use leat_core::effect::{Cause, Extras, Turn, Usage};
-use leat_runtime::{Problem, RunError, RunRequest, RunResult, Status};
+use leat_core::graph::AppMode;
+use leat_project::{Problem, RunError};
+use leat_runtime::attachments::attach_url;
+use leat_runtime::{RunRequest, RunResult};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -18,9 +22,9 @@ use crate::apps::App;
 use crate::auth::Caller;
 use crate::dify::Inputs;
 use crate::error::{ApiError, Result};
-use crate::follow::event_stream;
-use crate::live::Happening;
 use crate::router::Routes;
+use crate::sse::event_stream;
+use leat_runtime::runs::RunEvent;
 
 /// Those whose errors have OpenAI's shape.
 pub const ROUTES: [&str; 2] = ["/v1/chat/completions", "/v1/models"];
@@ -47,7 +51,7 @@ async fn find(server: &Shared, caller: &Caller, name: &str) -> Result<App> {
         return Err(missing());
     }
     let app = server.public_app(name).await.map_err(|error| if error.status == 404 { missing() } else { error })?;
-    (app.mode() != "workflow").then_some(app).ok_or_else(missing)
+    (app.mode() != AppMode::Workflow).then_some(app).ok_or_else(missing)
 }
 
 /// The chatflows and published agents that the key may use.
@@ -56,7 +60,7 @@ async fn models(State(server): State<Shared>, Extension(caller): Extension<Calle
     let apps = server.public_apps(&caller).await?;
     Ok(Json(json!({
         "object": "list",
-        "data": apps.iter().filter(|app| app.mode() != "workflow").map(described).collect::<Value>(),
+        "data": apps.iter().filter(|app| app.mode() != AppMode::Workflow).map(described).collect::<Value>(),
     })))
 }
 
@@ -132,13 +136,16 @@ async fn request_for(app: &App, asked: &Completion) -> Result<RunRequest> {
                 let bytes = BASE64_STANDARD
                     .decode(data)
                     .map_err(|error| ApiError::invalid(format!("a file is not base64: {error}")))?;
-                app.project
+                app.runtime
+                    .services
+                    .stores
                     .files
-                    .put(part["file"]["filename"].as_str().unwrap_or("image"), Some(media_type), &bytes)
+                    .put(part["file"]["filename"].as_str().unwrap_or("image"), Some(media_type), bytes)
+                    .await
                     .map_err(Problem::from)?
                     .into()
             }
-            None => app.project.attach_url(url).await?,
+            None => attach_url(&app.runtime, url).await?,
         });
     }
     let inputs = [&asked.metadata, &asked.inputs].into_iter().filter_map(|it| it.0.clone()).flatten().collect();
@@ -161,7 +168,8 @@ async fn complete(
     Json(asked): Json<Completion>,
 ) -> Result<Response> {
     let app = find(&server, &caller, &asked.model).await?;
-    let (mut request, streams) = (request_for(&app, &asked).await?, asked.stream == Some(true));
+    let mut request = request_for(&app, &asked).await?;
+    let streams = asked.stream == Some(true);
     server
         .resolve_inputs(
             &app.flow.graph.inputs,
@@ -171,7 +179,8 @@ async fn complete(
         )
         .await?;
     let run = server.start(&app, request, streams).await?;
-    let (id, created) = (run.owner.run_id.clone(), run.owner.started_at / 1000);
+    let id = run.owner.run_id.clone();
+    let created = run.owner.started_at / 1000;
     let links = caller.files_of(&id);
     let object = move |kind: &str, choices: Value| {
         json!({
@@ -197,24 +206,24 @@ async fn complete(
         reply["leat"] = json!(result.extras);
         return Ok(Json(reply).into_response());
     }
-    let (wants_usage, its_own) =
-        (asked.stream_options.is_some_and(|options| options["include_usage"] == true), server.clone());
+    let wants_usage = asked.stream_options.is_some_and(|options| options["include_usage"] == true);
+    let its_own = server.clone();
     let chunk = move |delta: Value, finish: Value| {
         object("chat.completion.chunk", json!([{ "index": 0, "delta": delta, "finish_reason": finish }]))
     };
     let first = chunk(json!({ "role": "assistant", "content": "" }), Value::Null);
-    let chunks = server.follow(&run.owner.run_id, Some(&run), false).flat_map(move |happening| {
+    let chunks = server.runs.follow(&run.owner.run_id, Some(&run), false).flat_map(move |event| {
         let text = |text: String| {
             (!text.is_empty()).then(|| chunk(json!({ "content": its_own.with_file_links(text, &links) }), Value::Null))
         };
-        stream::iter(match &happening {
-            Happening::Text(more) => Vec::from_iter(text(more.to_string())),
+        stream::iter(match &event {
+            RunEvent::Text(more) => Vec::from_iter(text(more.to_string())),
             // The protocol cannot take text back.
-            Happening::Replace(whole) => Vec::from_iter(text(format!("\n\n{whole}"))),
-            Happening::Ended(result) if let Some(error) = &result.error => {
+            RunEvent::Replace(whole) => Vec::from_iter(text(format!("\n\n{whole}"))),
+            RunEvent::Ended(result) if let Some(error) = &result.error => {
                 vec![error_body(&run_error(error))]
             }
-            Happening::Ended(result) => {
+            RunEvent::Ended(result) => {
                 let mut last = chunk(json!({}), json!(result.finish_reason.unwrap_or_default()));
                 last["leat"] = json!(result.extras);
                 let mut counts = chunk(Value::Null, Value::Null);
@@ -236,7 +245,7 @@ fn run_error(error: &RunError) -> ApiError {
     match error.cause {
         Some(Cause::Provider) => usual.with_code(502, "provider_error"),
         Some(Cause::ContentFilter) => usual.with_code(400, "content_filter"),
-        None => usual,
+        Some(Cause::Unconfirmed) | None => usual,
     }
 }
 

@@ -4,11 +4,10 @@ mod settings;
 mod spans;
 
 use std::io::Write;
-use std::sync::Arc;
 
 use flate2::write::GzEncoder;
 use leat_core::effect::{Failure, HttpBody, HttpRequest, Method};
-use leat_runtime::{Project, RunResult};
+use leat_runtime::{RunResult, Runtime};
 use opentelemetry_proto::tonic::collector::trace::v1::{ExportTraceServiceRequest, ExportTraceServiceResponse};
 use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
@@ -17,7 +16,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use self::settings::{Compression, Sampler, Settings};
 use crate::apps::Apps;
-use crate::live::LiveRun;
+use leat_runtime::runs::LiveRun;
 
 /// The traces of more runs than this are dropped while the collector is slow.
 const QUEUE: usize = 1024;
@@ -36,11 +35,11 @@ enum Job {
 
 impl Exporter {
     /// `None` unless OpenTelemetry's usual variables name a collector.
-    pub fn start(project: &Arc<Project>) -> Option<Exporter> {
-        let settings = Settings::read(project)?;
+    pub fn start(runtime: &Runtime) -> Option<Exporter> {
+        let settings = Settings::read(&runtime.project)?;
         let sampler = settings.sampler;
         let (jobs, queue) = mpsc::channel(QUEUE);
-        tokio::spawn(work(queue, settings, project.clone()));
+        tokio::spawn(work(queue, settings, runtime.clone()));
         Some(Exporter { jobs, sampler })
     }
 
@@ -58,7 +57,7 @@ impl Exporter {
     }
 }
 
-async fn work(mut queue: mpsc::Receiver<Job>, settings: Settings, project: Arc<Project>) {
+async fn work(mut queue: mpsc::Receiver<Job>, settings: Settings, runtime: Runtime) {
     let mut jobs = Vec::new();
     while queue.recv_many(&mut jobs, 128).await > 0 {
         let mut spans = Vec::new();
@@ -70,7 +69,7 @@ async fn work(mut queue: mpsc::Receiver<Job>, settings: Settings, project: Arc<P
             }
         }
         for spans in spans.chunks(SPANS_PER_REQUEST) {
-            if let Err(failure) = send(spans.to_vec(), &settings, &project).await {
+            if let Err(failure) = send(spans.to_vec(), &settings, &runtime).await {
                 tracing::warn!(hint = failure.hint, "some traces were lost: {}", failure.message);
             }
         }
@@ -80,7 +79,7 @@ async fn work(mut queue: mpsc::Receiver<Job>, settings: Settings, project: Arc<P
     }
 }
 
-async fn send(spans: Vec<Span>, settings: &Settings, project: &Project) -> Result<(), Failure> {
+async fn send(spans: Vec<Span>, settings: &Settings, runtime: &Runtime) -> Result<(), Failure> {
     let mut headers = settings.headers.clone();
     let mut bytes = encode(spans, settings);
     if settings.compression == Compression::Gzip {
@@ -95,7 +94,7 @@ async fn send(spans: Vec<Span>, settings: &Settings, project: &Project) -> Resul
         trusted_host: true,
         ..HttpRequest::default()
     };
-    let reply = tokio::time::timeout(settings.timeout, project.net().send(&request)).await.map_err(|_| {
+    let reply = tokio::time::timeout(settings.timeout, runtime.services.net.send(&request)).await.map_err(|_| {
         Failure::fatal("the collector did not answer in time").hint("to wait longer, raise OTEL_EXPORTER_OTLP_TIMEOUT")
     })??;
     if reply.status >= 300 {

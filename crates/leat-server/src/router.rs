@@ -8,7 +8,7 @@ use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::{Json, Router};
-use leat_runtime::Problem;
+use leat_project::Problem;
 use serde_json::{Value, json};
 use tower_http::cors::{AllowHeaders, AllowMethods, AllowOrigin, CorsLayer};
 use utoipa_axum::router::OpenApiRouter;
@@ -54,15 +54,16 @@ async fn health(State(server): State<Shared>) -> Result<Json<Value>, ApiError> {
 
 /// Refuses a body that is declared too large, gives every error one shape, and records the request.
 async fn every_request(State(server): State<Shared>, request: Request, next: Next) -> Response {
-    let (began, method, route) =
-        (Instant::now(), request.method().clone(), request.extensions().get::<MatchedPath>().cloned());
+    let began = Instant::now();
+    let method = request.method().clone();
+    let route = request.extensions().get::<MatchedPath>().cloned();
     // A path may hold a token, so only its pattern is recorded.
     let route = route.as_ref().map_or("other", MatchedPath::as_str);
     let length = request.headers().get(header::CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse::<usize>().ok());
     let mut response = if length > Some(server.settings.body_bytes) {
         ApiError::too_large().into_response()
     } else {
-        next.run(request.map(|body| connections::with_patience(body, server.patience()))).await
+        next.run(request.map(|body| connections::with_idle_timeout(body, server.client_timeout()))).await
     };
     let is_plain =
         response.headers().get(header::CONTENT_TYPE).is_none_or(|it| it.as_bytes().starts_with(b"text/plain"));
@@ -72,7 +73,8 @@ async fn every_request(State(server): State<Shared>, request: Request, next: Nex
         response = ApiError::of_status(parts.status, &String::from_utf8_lossy(&said)).into_response();
         response.headers_mut().extend(parts.headers.get(header::ALLOW).map(|allowed| (header::ALLOW, allowed.clone())));
     }
-    let (status, error) = (response.status().as_u16(), response.extensions_mut().remove::<ApiError>());
+    let status = response.status().as_u16();
+    let error = response.extensions_mut().remove::<ApiError>();
     if let Some(error) = error.as_ref().filter(|_| openai::ROUTES.iter().any(|it| route.starts_with(it))) {
         *response.body_mut() = openai::error_body(error).to_string().into();
         response.headers_mut().remove(header::CONTENT_LENGTH);

@@ -19,17 +19,18 @@ pub type Settled = HashMap<String, i64>;
 
 impl Server {
     pub(crate) async fn fire_schedules(self: &Arc<Self>, mut settled: Settled) -> Settled {
-        let (apps, now) = (self.apps(), leat_store::now());
+        let apps = self.apps();
+        let now = leat_store::now();
         for (name, flow) in apps.files.iter().filter_map(|(name, file)| Some((name, file.flow.as_ref()?))) {
             for trigger in &flow.graph.triggers {
                 let TriggerKind::Schedule(schedule) = &trigger.kind else { continue };
-                let Some(due) = apps.project.timetable(schedule).ok().and_then(|it| it.last_due(now)) else { continue };
+                let Some(due) = apps.runtime.project.timetable(schedule).ok().and_then(|it| it.last_due(now)) else {
+                    continue;
+                };
                 // A schedule that is edited is a new one, and owes nothing for the past.
                 let key = format!("{name}/{}/{}", schedule.cron, schedule.timezone.as_deref().unwrap_or_default());
-                let (key, app) = (
-                    format!("{key}/{}", trigger.id),
-                    App { name: name.clone(), flow: flow.clone(), project: apps.project.clone() },
-                );
+                let key = format!("{key}/{}", trigger.id);
+                let app = App { name: name.clone(), flow: flow.clone(), runtime: apps.runtime.clone() };
                 if settled.get(&key) != Some(&due)
                     && matches!(self.fire(&app, trigger, schedule, &key, due).await, Ok(true))
                 {
@@ -40,7 +41,7 @@ impl Server {
         settled
     }
 
-    /// Says whether the due time is now seen to.
+    /// Says whether the due time has been handled.
     async fn fire(
         self: &Arc<Self>,
         app: &App,
@@ -53,12 +54,15 @@ impl Server {
             u128::from_str_radix(&print::sha256(format!("{key}/{due}"))[..32], 16).unwrap_or_default(),
         )
         .to_string();
-        let (name, id, is_live) = (key.to_owned(), run_id.clone(), self.runs.get(&run_id).is_some());
+        let name = key.to_owned();
+        let id = run_id.clone();
+        let is_live = self.runs.live(&run_id).is_some();
         let is_owed = move |db: &leat_store::Db<'_>| {
             Ok(db.schedule_done_until(&name)?.is_some_and(|until| until < due) && db.run(&id)?.is_none())
         };
         if self.store.read(is_owed).await? {
-            let (inputs, query) = (schedule.inputs.clone(), schedule.query.as_deref().map(Into::into));
+            let inputs = schedule.inputs.clone();
+            let query = schedule.query.as_deref().map(Into::into);
             let request = RunRequest {
                 inputs,
                 query,

@@ -1,14 +1,13 @@
 //! An operator's session: a cookie that was made from an admin key or from a link that works once.
 
 use axum::http::{HeaderMap, Method, header};
-use leat_runtime::Problem;
+use leat_project::Problem;
+use leat_store::KeyKind;
 
 use crate::Server;
 use crate::error::{ApiError, Result};
 use crate::keys::{self, Key};
 
-const SESSION: &str = "session";
-const ONCE: &str = "once";
 const SESSION_SECONDS: i64 = 7 * 24 * 3600;
 const ONCE_SECONDS: i64 = 3600;
 
@@ -41,20 +40,20 @@ impl Server {
 
     async fn passing_key(
         &self,
-        kind: &str,
+        kind: KeyKind,
         parent: Option<String>,
         seconds: i64,
     ) -> std::result::Result<String, Problem> {
         keys::create(
             &self.store,
-            Key { kind: kind.into(), parent, expires_at: Some(leat_store::now() + seconds * 1000), ..Key::default() },
+            Key { kind, parent, expires_at: Some(leat_store::now() + seconds * 1000), ..Key::default() },
         )
         .await
     }
 
     /// A path that signs in whoever opens it first.
     pub async fn sign_in_link(&self) -> std::result::Result<String, Problem> {
-        Ok(format!("/signin?code={}", self.passing_key(ONCE, None, ONCE_SECONDS).await?))
+        Ok(format!("/signin?code={}", self.passing_key(KeyKind::Once, None, ONCE_SECONDS).await?))
     }
 
     /// Gives the header that sets the cookie. The session ends if the admin key is revoked.
@@ -66,14 +65,14 @@ impl Server {
         request: &HeaderMap,
     ) -> Result<[(header::HeaderName, String); 1]> {
         let parent = match keys::find(&self.store, secret).await? {
-            Some(key) if key.kind == keys::ADMIN && takes_keys => Some(key.id),
-            Some(key) if key.kind == ONCE && keys::revoke(&self.store, &key.id).await? => None,
+            Some(key) if key.kind == KeyKind::Admin && takes_keys => Some(key.id),
+            Some(key) if key.kind == KeyKind::Once && keys::revoke(&self.store, &key.id).await? => None,
             _ => return Err(crate::auth::unauthorized("that is not an admin key")),
         };
         Ok(set_cookie(
             request,
             &self.session_cookie(),
-            &self.passing_key(SESSION, parent, SESSION_SECONDS).await?,
+            &self.passing_key(KeyKind::Session, parent, SESSION_SECONDS).await?,
             SESSION_SECONDS,
         ))
     }
@@ -87,7 +86,7 @@ impl Server {
 
     pub(crate) async fn session(&self, method: &Method, headers: &HeaderMap) -> Result<Option<Key>> {
         let Some(secret) = cookie(headers, &self.session_cookie()) else { return Ok(None) };
-        let Some(session) = keys::find(&self.store, secret).await?.filter(|key| key.kind == SESSION) else {
+        let Some(session) = keys::find(&self.store, secret).await?.filter(|key| key.kind == KeyKind::Session) else {
             return Ok(None);
         };
         require_own_page(method, headers).and_then(|()| self.count_request(&session.id)).map(|()| Some(session))

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use leat_knowledge::{Mode, Search};
-use leat_runtime::{Overrides, Project};
+use leat_runtime::{Overrides, Runtime};
 
 /// The gains of the first ten, each discounted by its rank.
 fn gain(grades: impl Iterator<Item = f64>) -> f64 {
@@ -46,8 +46,9 @@ async fn main() {
 
     let scratch = tempfile::tempdir().unwrap();
     fs::write(scratch.path().join("leat.toml"), "").unwrap();
-    let project = Project::find(scratch.path(), Overrides::default()).unwrap();
-    let (knowledge, began) = (project.knowledge().unwrap(), Instant::now());
+    let runtime = Runtime::open(scratch.path(), Overrides::default()).unwrap();
+    let knowledge = runtime.knowledge().unwrap();
+    let began = Instant::now();
     let indexed = knowledge.add("beir", &[folder.join("corpus.jsonl")], model, &|_, _| {}).await.unwrap();
     println!(
         "indexed {} documents in {:.1} s, peak memory {} MB",
@@ -57,7 +58,8 @@ async fn main() {
     );
 
     for mode in [Mode::Keyword, Mode::Vector, Mode::Hybrid].into_iter().take(if model.is_some() { 3 } else { 1 }) {
-        let (mut total, mut times) = (0.0, Vec::new());
+        let mut total = 0.0;
+        let mut times = Vec::new();
         for (query, grades) in &queries {
             let began = Instant::now();
             // A document may have several passages, and counts at its best.
@@ -74,7 +76,8 @@ async fn main() {
                 / gain(ideal.into_iter()).max(f64::MIN_POSITIVE);
         }
         times.sort_by(f64::total_cmp);
-        let (median, slow) = (times[times.len() / 2], times[times.len() * 95 / 100]);
+        let median = times[times.len() / 2];
+        let slow = times[times.len() * 95 / 100];
         println!(
             "{mode:?}: nDCG@10 {:.4} on {} queries, median {median:.1} ms, 95th percentile {slow:.1} ms",
             total / times.len() as f64,

@@ -54,22 +54,25 @@ impl Cluster {
     /// So far: of the servers, of the workers, and of PostgreSQL and Temporal together.
     fn cpu_ms(&self) -> [f64; 3] {
         let of = |process: &Child| cpu_ms(&format!("/proc/{}/stat", process.id().unwrap()), &[13, 14]);
-        let (servers, workers) =
-            (self.servers.iter().map(|it| of(&it.process)).sum(), self.workers.iter().map(of).sum());
+        let servers = self.servers.iter().map(|it| of(&it.process)).sum();
+        let workers = self.workers.iter().map(of).sum();
         let others = cpu_ms("/proc/stat", &[1, 2, 3, 6, 7]) - cpu_ms("/proc/self/stat", &[13, 14]);
         [servers, workers, others - servers - workers]
     }
 
     /// Each client starts runs one after another, at least one, and checks each result.
     async fn load(&self, name: &str, calls: usize, clients: usize, time: Duration) {
-        let (began, before, mut running) = (Instant::now(), self.cpu_ms(), JoinSet::new());
+        let began = Instant::now();
+        let before = self.cpu_ms();
+        let mut running = JoinSet::new();
         let stored = self.servers[0].runs_stored_as("succeeded").await.as_u64().unwrap() as usize;
         for server in self.servers.iter().cycle().take(clients) {
             let server = server.clone();
             running.spawn(async move {
                 let ask = json!({"inputs": {"items": Vec::from_iter(0..calls)}, "user": "bench"}).to_string();
                 let wanted = json!(Vec::from_iter((0..calls).map(|item| format!("/{item}"))));
-                let (mut connection, mut runs) = (server.connect().await, 0);
+                let mut connection = server.connect().await;
+                let mut runs = 0;
                 while runs == 0 || began.elapsed() < time {
                     let reply = server.call(&mut connection, "POST /v1/workflows/run HTTP/1.1", &ask).await;
                     assert_eq!(reply["data"]["outputs"]["all"], wanted, "{}", reply["data"]["error"]);
@@ -79,7 +82,8 @@ impl Cluster {
             });
         }
         let runs: usize = running.join_all().await.into_iter().sum();
-        let (seconds, after) = (began.elapsed().as_secs_f64(), self.cpu_ms());
+        let seconds = began.elapsed().as_secs_f64();
+        let after = self.cpu_ms();
         assert_eq!(self.servers[1].runs_stored_as("succeeded").await, stored + runs);
         let [servers, workers, rest] = [0, 1, 2].map(|part| (after[part] - before[part]) / runs as f64);
         println!("{name}: {runs} runs in {seconds:.1} s");

@@ -16,7 +16,7 @@ use crate::serving::{Project, Server, read_message, start_mock};
 const CLIENTS: usize = 64;
 const BUSY_FOR: Duration = Duration::from_secs(10);
 const WAITING_RUNS: usize = 5000;
-const PATIENCE: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(600);
 
 const FIVE_STEPS: &str = r#"
 kind: chatflow
@@ -57,15 +57,18 @@ fn megabytes(server: &Server, field: &str) -> String {
 
 /// Each run begins a conversation, and each answer is checked.
 async fn many_short_runs(mock: &str) {
-    let (server, mut clients) = (Project::new(FIVE_STEPS, mock, Vec::new()).serve().await, JoinSet::new());
+    let server = Project::new(FIVE_STEPS, mock, Vec::new()).serve().await;
+    let mut clients = JoinSet::new();
     println!("idle: {}", megabytes(&server, "VmRSS"));
     let began = Instant::now();
     for client in 0..CLIENTS {
         let server = server.clone();
         clients.spawn(async move {
-            let (mut connection, mut times) = (server.connect().await, Vec::new());
+            let mut connection = server.connect().await;
+            let mut times = Vec::new();
             while began.elapsed() < BUSY_FOR {
-                let (number, sent) = (times.len() * CLIENTS + client, Instant::now());
+                let number = times.len() * CLIENTS + client;
+                let sent = Instant::now();
                 let (word, path) = [("Parcel", "track"), ("Hours", "help")][times.len() % 2];
                 let ask = json!({"inputs": {"text": format!(" {word}{number} ")}, "query": "?", "user": format!("user-{client}")});
                 let reply = server.call(&mut connection, "POST /v1/chat-messages HTTP/1.1", &ask.to_string()).await;
@@ -93,9 +96,11 @@ fn question(number: usize) -> String {
 
 /// Each run's client holds its stream open, or else hangs up once the run has begun.
 async fn many_waiting_runs(mock: &str, streams_held: bool) {
-    let (server, mut clients) = (Project::new(ONE_MODEL, mock, Vec::new()).serve().await, JoinSet::new());
+    let server = Project::new(ONE_MODEL, mock, Vec::new()).serve().await;
+    let mut clients = JoinSet::new();
     for number in 0..WAITING_RUNS {
-        let (mut connection, mut events) = (server.connect().await, String::new());
+        let mut connection = server.connect().await;
+        let mut events = String::new();
         // In HTTP/1.0 the stream is not cut into chunks, and ends with the connection.
         server.send(&mut connection, "POST /v1/chat-messages HTTP/1.0", &question(number)).await;
         if !streams_held {
@@ -128,5 +133,5 @@ async fn main() {
         many_waiting_runs(&mock, false).await;
         many_waiting_runs(&mock, true).await;
     };
-    tokio::time::timeout(PATIENCE, all).await.expect("every run is answered");
+    tokio::time::timeout(TIMEOUT, all).await.expect("every run is answered");
 }

@@ -1,7 +1,9 @@
 //! `leat agent`.
 
 use leat_core::print;
-use leat_runtime::{AgentChange, Edit, Overrides, Problem, Project, StoredAgent};
+use leat_project::Problem;
+use leat_runtime::agents::{AgentChange, Agents, Edit, StoredAgent};
+use leat_runtime::{Overrides, Runtime};
 use serde_json::json;
 
 use crate::args::{AgentArgs, AgentCommand};
@@ -13,35 +15,35 @@ pub async fn agent(args: AgentArgs, output: Output) -> Result<Exit, Problem> {
         AgentCommand::Apply { file } if args.project.project.as_os_str() == "." && is_in_a_project(file) => file,
         _ => &args.project.project,
     };
-    let project = Project::find(folder, Overrides::default())?;
-    let limits = &project.settings.limits;
+    let runtime = Runtime::open(folder, Overrides::default())?;
+    let limits = &runtime.project.settings.limits;
     let changed = match args.command {
-        AgentCommand::Apply { file } => project.apply_agent(&file, false).await?,
+        AgentCommand::Apply { file } => Agents::of(&runtime).apply(&file, false).await?,
         AgentCommand::Patch { name, patch, if_revision } => {
             let patch = Edit::read_patch(inputs::json_object("--patch", &patch, limits)?)?;
-            project.edit_agent(&name, Edit::Patch(patch), if_revision).await?
+            Agents::of(&runtime).edit(&name, Edit::Patch(patch), if_revision).await?
         }
         AgentCommand::Rollback { name, revision, to } => {
-            project.edit_agent(&name, Edit::Rollback(revision.or(to)), None).await?
+            Agents::of(&runtime).edit(&name, Edit::Rollback(revision.or(to)), None).await?
         }
         AgentCommand::Delete { name } => {
-            let StoredAgent { agent, revision } = project.edit_agent(&name, Edit::Delete, None).await?;
+            let StoredAgent { agent, revision } = Agents::of(&runtime).edit(&name, Edit::Delete, None).await?;
             let said = format!("Deleted {0}. `leat agent rollback {0}` brings it back.", agent.name);
             output.result(&json!({ "name": agent.name, "revision": revision, "deleted": true }), || output::line(said));
             return Ok(Exit::Done);
         }
         AgentCommand::Get { name } => {
-            let stored = project.agent(&name).await?;
+            let stored = Agents::of(&runtime).get(&name).await?;
             output.result(&stored, || output::raw(stored.source().text.as_bytes()));
             return Ok(Exit::Done);
         }
         AgentCommand::List => {
-            let agents = project.agents().await?;
+            let agents = Agents::of(&runtime).list().await?;
             output.result(&json!({ "agents": agents }), || list(&agents));
             return Ok(Exit::Done);
         }
         AgentCommand::History { name } => {
-            let revisions = project.agent_history(&name).await?;
+            let revisions = Agents::of(&runtime).history(&name).await?;
             output.result(&json!({ "revisions": revisions }), || revisions.iter().for_each(show_change));
             return Ok(Exit::Done);
         }
@@ -53,8 +55,7 @@ pub async fn agent(args: AgentArgs, output: Output) -> Result<Exit, Problem> {
 
 /// A file from outside any project is applied to the one that the command is run in.
 fn is_in_a_project(file: &std::path::Path) -> bool {
-    file.canonicalize()
-        .is_ok_and(|file| file.ancestors().any(|it| it.join(leat_runtime::settings::FILE_NAME).is_file()))
+    file.canonicalize().is_ok_and(|file| file.ancestors().any(|it| it.join(leat_settings::FILE_NAME).is_file()))
 }
 
 fn list(agents: &[StoredAgent]) {

@@ -2,7 +2,10 @@
 
 use leat_core::Name;
 use leat_core::graph::Kind;
-use leat_runtime::{Overrides, Problem, Project, RunRequest};
+use leat_project::Problem;
+use leat_runtime::agents::Agents;
+use leat_runtime::attachments::attach_inputs;
+use leat_runtime::{Overrides, RunRequest, Runs, Runtime};
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
@@ -13,28 +16,21 @@ use crate::signals::Stop;
 use crate::{approve, run};
 
 pub async fn chat(args: ChatArgs, output: Output) -> Result<Exit, Problem> {
-    let project =
-        Project::find(&args.file, Overrides { model: args.model.model, no_history: args.no_history, history: None })?;
-    let flow = project.open(&args.file).await?;
+    let runtime = Runtime::open(&args.file, Overrides { model: args.model.model, no_history: args.no_history })?;
+    let flow = Agents::of(&runtime).open(&args.file).await?;
     if flow.graph.kind == Kind::Workflow {
         return Err(
             Problem::invalid(format!("{} is a workflow, which has no answer", flow.source.name)).hint("use `leat run`")
         );
     }
-    project.preflight(&flow).await?;
     let mut greets = args.conversation.is_none() && flow.agent.as_ref().is_some_and(|agent| agent.settings.greets());
     let name =
         args.conversation.unwrap_or_else(|| jiff::Timestamp::now().strftime("chat-%Y%m%d-%H%M%S-%3f").to_string());
-    let mut inputs = args.inputs.read(&project.settings.limits, &flow.graph.inputs)?;
-    project.attach_inputs(&flow.graph.inputs, &mut inputs, std::path::Path::new(""))?;
-    let request = RunRequest {
-        inputs,
-        user: args.user,
-        conversation: Some(name.clone()),
-        query: Some(String::new()),
-        ..RunRequest::default()
-    };
-    project.check_request(&flow, &request)?;
+    let mut inputs = args.inputs.read(&runtime.project.settings.limits, &flow.graph.inputs)?;
+    attach_inputs(&runtime, &flow.graph.inputs, &mut inputs, std::path::Path::new("")).await?;
+    let request = RunRequest { inputs, user: args.user, conversation: Some(name.clone()), ..RunRequest::default() };
+    let runs = Runs::new(runtime);
+    runs.check(&flow, &RunRequest { query: Some("any message".into()), ..request.clone() }).await?;
 
     let unreadable = |error: ReadlineError| Problem::failed(format!("cannot read from the terminal: {error}"));
     let mut editor = DefaultEditor::new().map_err(unreadable)?;
@@ -42,7 +38,8 @@ pub async fn chat(args: ChatArgs, output: Output) -> Result<Exit, Problem> {
     if attended {
         output::note(format_args!("{DIM}{}, conversation {name}. Ctrl-D ends it.{DIM:#}", flow.graph.name));
     }
-    let (mut exit, mut choices) = (Exit::Done, Vec::<Name>::new());
+    let mut exit = Exit::Done;
+    let mut choices = Vec::<Name>::new();
     if attended {
         choices.clone_from(&flow.graph.opening.questions);
         flow.graph.opening.statement.iter().for_each(|text| output::line(output::printable(text)));
@@ -66,11 +63,11 @@ pub async fn chat(args: ChatArgs, output: Output) -> Result<Exit, Problem> {
             Err(error) => return Err(unreadable(error)),
         };
         let _ = editor.add_history_entry(&query);
-        let (stop, mut terminal) = (Stop::on_ctrl_c(), Terminal::new(!output.json));
-        let result =
-            project.run(&flow, RunRequest { query: Some(query), ..request.clone() }, &mut terminal, &stop).await;
+        let stop = Stop::on_ctrl_c();
+        let mut terminal = Terminal::new(!output.json);
+        let result = runs.run(&flow, RunRequest { query: Some(query), ..request.clone() }, &mut terminal, &stop).await;
         choices = result.extras.menu_items.iter().chain(result.extras.suggestions.iter().flatten()).cloned().collect();
-        let ended = run::see_through(&project, result, terminal, output, &stop).await?;
+        let ended = run::ask_and_report(&runs, result, terminal, output, &stop).await?;
         exit = if ended == Exit::Done { exit } else { ended };
     }
 }

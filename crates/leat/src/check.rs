@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use leat_core::print::count;
-use leat_runtime::{Checked, Problem, files, is_test_file};
+use leat_project::files::is_test_file;
+use leat_project::{Checked, Problem, files};
+use leat_runtime::checks;
 use serde_json::json;
 
 use crate::args::CheckArgs;
@@ -11,14 +13,16 @@ use crate::output::{self, Exit, GREEN, Output, RED};
 use crate::projects::Projects;
 
 pub async fn check(args: &CheckArgs, output: Output) -> Result<Exit, Problem> {
-    let paths: Vec<_> = args.paths.iter().flat_map(|path| files::under(path, files::is_ours)).collect();
+    let paths: Vec<_> = args.paths.iter().flat_map(|path| files::under(path, files::is_leat_file)).collect();
     if paths.is_empty() {
         return Err(Problem::invalid("there is no flow here to check")
             .hint("name a file, or start one with `leat init`; for a plan, use `leat plan check`"));
     }
-    let (mut projects, mut checked, mut positions) = (Projects::default(), Vec::new(), HashMap::new());
+    let mut projects = Projects::default();
+    let mut checked = Vec::new();
+    let mut positions = HashMap::new();
     for path in &paths {
-        let file = projects.of(path)?.check(path).await;
+        let file = checks::check(projects.of(path)?, path).await;
         // A test file reports what keeps its flow from loading. The flow's own check finds that and more.
         match *positions.entry(file.source.name.clone()).or_insert(checked.len()) {
             new if new == checked.len() => checked.push(file),

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use leat_core::effect::{CodeLimits, CodeRequest};
 use leat_core::{Value, limits};
-use leat_runtime::{CodeError, ErrorType, Project};
+use leat_runtime::Runtime;
+use leat_sandbox::{CodeError, ErrorType};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -39,11 +40,12 @@ pub async fn code() -> Exit {
 }
 
 async fn run() -> Result<Value, CodeError> {
-    let project = Project::find(Path::new("."), Default::default()).map_err(|problem| {
+    let runtime = Runtime::open(Path::new("."), Default::default()).map_err(|problem| {
         CodeError::new(ErrorType::SandboxError, format!("the settings are wrong: {}", problem.error.message))
     })?;
-    let Request { code, input, limits } = read_request(project.settings.limits.file_bytes)?;
-    project
+    let Request { code, input, limits } = read_request(runtime.project.settings.limits.file_bytes)?;
+    runtime
+        .services
         .sandbox
         .run(&CodeRequest { code, input, limits: limits.unwrap_or_default(), ..CodeRequest::default() })
         .await

@@ -1,13 +1,14 @@
 //! `leat compile`.
 
 use leat_core::{Value, map};
-use leat_runtime::{Overrides, Problem, Project};
+use leat_project::Problem;
+use leat_runtime::open_project;
 
 use crate::args::CompileArgs;
 use crate::output::{self, Exit, Output};
 
 pub fn compile(CompileArgs { file, model }: CompileArgs, output: Output) -> Result<Exit, Problem> {
-    let project = Project::find(&file, Overrides { model, ..Overrides::default() })?;
+    let project = open_project(&file, model)?;
     let flow = project.load(&file)?;
     let app = project.compile(&flow)?;
     if !flow.graph.triggers.is_empty() {

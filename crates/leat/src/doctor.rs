@@ -2,16 +2,17 @@
 
 use std::path::Path;
 
-use leat_runtime::{Problem, Project};
+use leat_project::Problem;
+use leat_runtime::Runtime;
 use serde_json::json;
 
 use crate::output::{self, BOLD, DIM, Exit, GREEN, Output, YELLOW};
 
 /// What is missing may not be needed, so it is no failure. A model that the project names and cannot reach is one.
 pub async fn doctor(try_models: bool, output: Output) -> Result<Exit, Problem> {
-    let project = Project::find(Path::new("."), Default::default())?;
-    let findings = project.doctor().await;
-    let models = if try_models { project.try_models().await } else { Vec::new() };
+    let runtime = Runtime::open(Path::new("."), Default::default())?;
+    let findings = leat_runtime::doctor::examine(&runtime).await;
+    let models = if try_models { leat_runtime::doctor::try_models(&runtime).await } else { Vec::new() };
     if try_models && models.is_empty() {
         return Err(Problem::invalid("this project names no model")
             .hint("add `model = \"provider/model\"` to leat.toml, or set LEAT_MODEL"));

@@ -1,19 +1,22 @@
 //! `leat graph`.
 
 use leat_diagram::MOST_SHAPES;
-use leat_runtime::{Overrides, PlanFolder, Problem, Project, plan_diagram};
+use leat_plan_run::{PlanFolder, plan_diagram};
+use leat_project::Problem;
+use leat_runtime::agents::Agents;
+use leat_runtime::{Overrides, Runtime};
 use serde_json::json;
 
 use crate::args::{GraphArgs, GraphFormat};
 use crate::output::{self, Exit, Output};
 
 pub async fn graph(GraphArgs { file, format }: GraphArgs, output: Output) -> Result<Exit, Problem> {
-    let project = Project::find(&file, Overrides::default())?;
+    let runtime = Runtime::open(&file, Overrides::default())?;
     let (diagram, name) = if file.is_dir() || file.ends_with(leat_plan::PLAN_FILE) {
-        let folder = PlanFolder::read(&file, &project.settings.limits, false);
-        folder.sound().map(|plan| (plan_diagram(plan), plan.text("summary")))?
+        let folder = PlanFolder::read(&file, &runtime.project.settings.limits, false);
+        folder.validated().map(|plan| (plan_diagram(plan), plan.text("summary")))?
     } else {
-        project.open(&file).await.map(|flow| (flow.diagram(), flow.graph.name.clone()))?
+        Agents::of(&runtime).open(&file).await.map(|flow| (flow.diagram(), flow.graph.name.clone()))?
     };
     let text = match format {
         GraphFormat::Mermaid => diagram.mermaid(),

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use leat_runtime::Problem;
+use leat_project::Problem;
 use serde_json::json;
 
 use crate::output::{self, BOLD, Exit, Output};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use leat_core::input::Input;
 use leat_core::{Limits, Map, Type, Value};
-use leat_runtime::{Problem, files};
+use leat_project::{Problem, files};
 
 use crate::args::InputArgs;
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use leat_runtime::Checked;
+use leat_project::Checked;
 
 use crate::output;
 use crate::test::Suite;
@@ -10,7 +10,8 @@ use crate::test::Suite;
 pub fn report(suites: &[Suite]) -> String {
     let mut xml = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
     for Suite { file, cases, .. } in suites {
-        let (file, failures) = (escape(file), cases.iter().filter(|case| !case.passed()).count());
+        let file = escape(file);
+        let failures = cases.iter().filter(|case| !case.passed()).count();
         let _ = writeln!(xml, "  <testsuite name=\"{file}\" tests=\"{}\" failures=\"{failures}\">", cases.len());
         for case in cases {
             let _ = write!(

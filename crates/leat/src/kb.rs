@@ -2,7 +2,8 @@
 
 use leat_core::print;
 use leat_knowledge::{Hit, Indexed, Mode, Search};
-use leat_runtime::{Overrides, Problem, Project};
+use leat_project::Problem;
+use leat_runtime::{Overrides, Runtime};
 use serde_json::json;
 
 use crate::args::{KbArgs, KbCommand, SearchMode};
@@ -10,8 +11,8 @@ use crate::output::{self, BOLD, DIM, Exit, Output, printable};
 use crate::progress;
 
 pub async fn kb(args: KbArgs, output: Output) -> Result<Exit, Problem> {
-    let project = Project::find(&args.project.project, Overrides::default())?;
-    let knowledge = project.knowledge()?;
+    let runtime = Runtime::open(&args.project.project, Overrides::default())?;
+    let knowledge = runtime.knowledge()?;
     match args.command {
         KbCommand::Add { name, paths, model } => {
             let indexed =

@@ -1,8 +1,12 @@
 //! `leat keys`.
 
 use leat_core::diagnostic::suggest;
-use leat_runtime::{Overrides, Problem, Project, files, is_test_file};
+use leat_project::files::is_test_file;
+use leat_project::{Problem, files};
+use leat_runtime::agents::Agents;
+use leat_runtime::{Overrides, Runtime};
 use leat_server::keys::{self, Key};
+use leat_store::KeyKind;
 use serde_json::json;
 
 use crate::args::{KeysArgs, KeysCommand};
@@ -10,14 +14,14 @@ use crate::output::{self, DIM, Exit, Output, printable};
 use crate::runs::local_time;
 
 pub async fn keys(args: KeysArgs, output: Output) -> Result<Exit, Problem> {
-    let project = Project::find(&args.project.project, Overrides::default())?;
-    let store = project.stored()?;
+    let runtime = Runtime::open(&args.project.project, Overrides::default())?;
+    let store = runtime.services.stores.persistent()?;
     match args.command {
         KeysCommand::Create { app, label, .. } => {
             if let Some(app) = &app {
-                warn_unless_known(&project, app).await?;
+                warn_unless_known(&runtime, app).await?;
             }
-            let kind = if app.is_some() { keys::APP } else { keys::ADMIN }.into();
+            let kind = if app.is_some() { KeyKind::App } else { KeyKind::Admin };
             let key =
                 keys::create(&store, Key { kind, app, label: label.unwrap_or_default(), ..Key::default() }).await?;
             output.result(&json!({ "key": key, "id": keys::id_of(&key) }), || output::line(&key));
@@ -26,6 +30,7 @@ pub async fn keys(args: KeysArgs, output: Output) -> Result<Exit, Problem> {
             let all = store.read(|db| db.keys()).await?;
             output.result(&json!({ "keys": all }), || {
                 for Key { id, kind, app, label, created_at, .. } in &all {
+                    let kind = kind.name();
                     let app = printable(app.as_deref().unwrap_or_default());
                     output::line(format_args!(
                         "{id}  {DIM}{}{DIM:#}  {kind} {app}  {}",
@@ -49,10 +54,11 @@ pub async fn keys(args: KeysArgs, output: Output) -> Result<Exit, Problem> {
 }
 
 /// A key may be made before its app, or from another folder.
-async fn warn_unless_known(project: &Project, app: &str) -> Result<(), Problem> {
-    let files = files::under(&project.root, |path| !is_test_file(path));
+async fn warn_unless_known(runtime: &Runtime, app: &str) -> Result<(), Problem> {
+    let files = files::under(&runtime.project.root, |path| !is_test_file(path));
     let stems = files.iter().filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned()));
-    let names: Vec<_> = stems.chain(project.agents().await?.into_iter().map(|it| it.agent.name.to_string())).collect();
+    let names: Vec<_> =
+        stems.chain(Agents::of(runtime).list().await?.into_iter().map(|it| it.agent.name.to_string())).collect();
     if !names.iter().any(|name| name == app) {
         let hint =
             suggest(app, names.iter().map(String::as_str), "an app's name is its file's, without the extension; here");

@@ -33,8 +33,9 @@ mod tool;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use leat_runtime::settings::Settings;
-use leat_runtime::{Problem, javascript};
+use leat_project::Problem;
+use leat_sandbox::javascript;
+use leat_settings::Settings;
 use tokio::runtime::Builder;
 
 use crate::args::{Cli, Command, SchemaKind, Validate};
@@ -93,9 +94,9 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Doctor { models } => doctor::doctor(models, output).await,
         Command::Schema { kind } => {
             output::pretty_json(&match kind {
-                SchemaKind::Flow => leat_runtime::flow_schema(),
-                SchemaKind::Agent => leat_runtime::agent_schema(),
-                SchemaKind::Test => leat_runtime::test_schema(),
+                SchemaKind::Flow => leat_project::flow_schema(),
+                SchemaKind::Agent => leat_project::agent_schema(),
+                SchemaKind::Test => leat_project::test_schema(),
                 SchemaKind::Config => Settings::json_schema(),
             });
             Ok(Exit::Done)

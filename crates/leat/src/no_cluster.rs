@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use leat_runtime::Problem;
-use leat_runtime::cluster::TemporalSettings;
+use leat_project::Problem;
 use leat_server::Server;
+use leat_settings::TemporalSettings;
 
 use crate::signals::Stop;
 

@@ -6,7 +6,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
-use leat_runtime::{Checked, Problem, RunError, RunResult, Status};
+use leat_core::Status;
+use leat_project::{Checked, Problem, RunError};
+use leat_runtime::RunResult;
 use serde::Serialize;
 use serde_json::json;
 

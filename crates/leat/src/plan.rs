@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use leat_core::{Value, print};
 use leat_plan::{Plan, Task, Verify};
-use leat_runtime::{Overrides, PlanFolder, PlanOptions, PlanResult, Problem, Project, StepStatus};
+use leat_plan_run::{PlanFolder, PlanOptions, PlanResult};
+use leat_project::Problem;
+use leat_runtime::{Overrides, Runtime, StepStatus};
 use serde_json::json;
 
 use crate::args::{PlanCommand, VerifyArg};
@@ -18,13 +20,13 @@ pub async fn plan(command: PlanCommand, output: Output) -> Result<Exit, Problem>
         PlanCommand::Run { model, .. } | PlanCommand::New { model, .. } => model.model.clone(),
         _ => None,
     };
-    let project = Project::find(Path::new("."), Overrides { model, ..Overrides::default() })?;
-    let read = |folder: &Path, strict| PlanFolder::read(folder, &project.settings.limits, strict);
+    let runtime = Runtime::open(Path::new("."), Overrides { model, ..Overrides::default() })?;
+    let read = |folder: &Path, strict| PlanFolder::read(folder, &runtime.project.settings.limits, strict);
     match command {
         PlanCommand::Check { folder, strict } => {
             return Ok(check::verdict(&read(&folder, strict).files, false, output));
         }
-        PlanCommand::Show { folder } => show(read(&folder, false).sound()?, None, output),
+        PlanCommand::Show { folder } => show(read(&folder, false).validated()?, None, output),
         PlanCommand::Migrate { folder } => {
             let original = read(&folder, false).migrate()?;
             output.result(&json!({ "migrated": original.is_some(), "original": original }), || match &original {
@@ -33,8 +35,9 @@ pub async fn plan(command: PlanCommand, output: Output) -> Result<Exit, Problem>
             });
         }
         PlanCommand::New { goal, out, .. } => {
-            let (folder, mut terminal) = (out.unwrap_or_else(|| folder_for(&goal)), Terminal::new(false));
-            let plan = project.new_plan(&goal, &folder, &mut terminal, &Stop::on_signal()).await;
+            let folder = out.unwrap_or_else(|| folder_for(&goal));
+            let mut terminal = Terminal::new(false);
+            let plan = leat_plan_run::new_plan(&runtime, &goal, &folder, &mut terminal, &Stop::on_signal()).await;
             terminal.finish();
             show(&plan?, Some(&folder), output);
         }
@@ -43,8 +46,9 @@ pub async fn plan(command: PlanCommand, output: Output) -> Result<Exit, Problem>
             tasks.filter_map(|task| task.status_warning()).for_each(|warning| output::warning(&warning));
             let verify = verify
                 .map_or(Verify::Nothing, |it| if matches!(it, VerifyArg::All) { Verify::All } else { Verify::Tests });
-            let (options, mut terminal) = (PlanOptions { executor, jobs: jobs.into(), verify }, Terminal::new(false));
-            let result = project.run_plan(&folder, options, &mut terminal, &Stop::on_signal()).await;
+            let options = PlanOptions { executor, jobs: jobs.into(), verify };
+            let mut terminal = Terminal::new(false);
+            let result = leat_plan_run::run_plan(&runtime, &folder, options, &mut terminal, &Stop::on_signal()).await;
             terminal.finish();
             let result = result?;
             output.result(&result, || show_result(&result));
@@ -78,8 +82,10 @@ fn task_line(id: &str, title: &str, status: &str) -> String {
 /// `saved` is the folder of a plan that is new.
 fn show(plan: &Plan, saved: Option<&Path>, output: Output) {
     let ids = |tasks: &[&Task]| tasks.iter().map(|task| task.id.clone()).collect::<Vec<_>>();
-    let (waves, path, focus, part) =
-        (plan.waves(), ids(&plan.critical_path()), plan.focus_paths(), |key| plan.overview.get(key));
+    let waves = plan.waves();
+    let path = ids(&plan.critical_path());
+    let focus = plan.focus_paths();
+    let part = |key| plan.overview.get(key);
     let task = |it: &Task| {
         json!({
             "id": it.id,

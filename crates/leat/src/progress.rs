@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use leat_core::print;
-use leat_runtime::{Observer, StepRecord, StepStatus, Update};
+use leat_runtime::watch::{Observer, Update};
+use leat_runtime::{StepRecord, StepStatus};
 
 use crate::output::{self, DIM, printable};
 use crate::report::mark;
@@ -64,7 +65,8 @@ impl Terminal {
     /// A run that goes on replays what it did before, which is not shown twice.
     pub fn resume(&mut self) {
         self.running.clear();
-        (self.spinner, self.repeats) = (bar(None, "{spinner} {wide_msg}"), self.printed);
+        self.spinner = bar(None, "{spinner} {wide_msg}");
+        self.repeats = self.printed;
     }
 
     /// Tidies the screen, and says whether the answer has been printed.
@@ -93,7 +95,8 @@ impl Terminal {
             let tokens = step.usage.map(|usage| usage.total_tokens).filter(|tokens| *tokens > 0);
             let tokens = tokens.map(|tokens| format!(", {tokens} tokens")).unwrap_or_default();
             let error = step.error.as_deref().filter(|_| step.status == StepStatus::Recovered).map(one_line);
-            let (mark, time) = (mark(step.status), duration(step.elapsed_ms));
+            let mark = mark(step.status);
+            let time = duration(step.elapsed_ms);
             spinner.suspend(|| {
                 output::note(format_args!("{mark} {title} {DIM}{time}{tokens}{DIM:#} {}", error.unwrap_or_default()))
             });

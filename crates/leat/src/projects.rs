@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use leat_core::effect::ModelName;
-use leat_runtime::{Overrides, Problem, Project, root_of};
+use leat_project::{Problem, root_of};
+use leat_runtime::{Overrides, Runtime};
 
 #[derive(Default)]
 pub struct Projects {
     model: Option<ModelName>,
-    by_root: HashMap<PathBuf, Arc<Project>>,
+    by_root: HashMap<PathBuf, Runtime>,
 }
 
 impl Projects {
@@ -19,11 +19,11 @@ impl Projects {
         Projects { model, ..Projects::default() }
     }
 
-    pub fn of(&mut self, file: &Path) -> Result<&Project, Problem> {
+    pub fn of(&mut self, file: &Path) -> Result<&Runtime, Problem> {
         let overrides = Overrides { model: self.model.clone(), ..Overrides::default() };
         Ok(match self.by_root.entry(root_of(file)) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Project::find(file, overrides)?),
+            Entry::Vacant(new) => new.insert(Runtime::open(file, overrides)?),
         })
     }
 }

@@ -1,8 +1,8 @@
 //! A run's result, for people.
 
 use leat_core::effect::Extras;
-use leat_core::{Value, print};
-use leat_runtime::{Project, RunResult, Status, StepRecord, StepStatus};
+use leat_core::{Status, Value, print};
+use leat_runtime::{RunResult, Runtime, StepRecord, StepStatus};
 
 use crate::output::{self, BOLD, DIM, Exit, GREEN, Output, RED, YELLOW, printable};
 use crate::progress;
@@ -50,19 +50,21 @@ pub fn choices<'a>(all: impl IntoIterator<Item = &'a leat_core::Name>) {
 }
 
 /// Says how to go on with a run that has not succeeded.
-pub fn way_on(project: &Project, result: &RunResult) {
+pub fn next_command(runtime: &Runtime, result: &RunResult) {
     let Some(id) = result.run_id.as_ref().filter(|_| !matches!(result.status, Status::Succeeded | Status::Running))
     else {
         return;
     };
-    if !project.keeps_history {
+    if !runtime.services.stores.keeps_history {
         if !result.pending.is_empty() {
             output::warning("it waits for an approval, which `--no-history` cannot keep");
         }
         return;
     }
-    let root = shell_word(&project.root.to_string_lossy());
-    let place = if project.is_found_from_here() { String::new() } else { format!(" --project {root}") };
+    let root = shell_word(&runtime.project.root.to_string_lossy());
+    let here = Runtime::open(std::path::Path::new("."), Default::default());
+    let is_found_from_here = here.is_ok_and(|here| here.services.stores.is_same_place(&runtime.services.stores));
+    let place = if is_found_from_here { String::new() } else { format!(" --project {root}") };
     for pending in &result.pending {
         let fields: String =
             pending.fields.iter().filter(|it| it.must_be_given()).map(|it| format!(" -i {}=…", it.name)).collect();
@@ -118,7 +120,9 @@ pub fn steps(steps: &[StepRecord], real: bool) {
             _ if real => cost(step),
             _ => String::new(),
         };
-        let (mark, title, kind) = (mark(step.status), step.title(), &step.type_name);
+        let mark = mark(step.status);
+        let title = step.title();
+        let kind = &step.type_name;
         output::line(format_args!("{indent}{mark} {BOLD}{title}{BOLD:#} {DIM}{kind}{round}{skipped}{DIM:#}"));
         if real {
             let indent = format!("{indent}    ");

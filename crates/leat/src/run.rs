@@ -1,9 +1,13 @@
 //! `leat run`, and going on with a run until it has an end or nobody to ask.
 
 use std::path::Path;
-use std::sync::Arc;
 
-use leat_runtime::{Overrides, Problem, Project, RunRequest, RunResult, Silent, Status};
+use leat_core::Status;
+use leat_project::Problem;
+use leat_runtime::agents::Agents;
+use leat_runtime::attachments::{attach, attach_inputs};
+use leat_runtime::watch::Silent;
+use leat_runtime::{Overrides, RunRequest, RunResult, Runs, Runtime, checks};
 
 use crate::args::RunArgs;
 use crate::output::{Exit, Output};
@@ -12,12 +16,14 @@ use crate::signals::Stop;
 use crate::{approve, batch, report};
 
 pub async fn run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
-    let project =
-        Project::find(&args.file, Overrides { model: args.model.model, no_history: args.no_history, history: None })?;
-    let flow = project.open(&args.file).await?;
-    let mut inputs = args.inputs.read(&project.settings.limits, &flow.graph.inputs)?;
-    project.attach_inputs(&flow.graph.inputs, &mut inputs, Path::new(""))?;
-    let files = args.attach.iter().map(|path| project.attach(path)).collect::<Result<_, _>>()?;
+    let runtime = Runtime::open(&args.file, Overrides { model: args.model.model, no_history: args.no_history })?;
+    let flow = Agents::of(&runtime).open(&args.file).await?;
+    let mut inputs = args.inputs.read(&runtime.project.settings.limits, &flow.graph.inputs)?;
+    attach_inputs(&runtime, &flow.graph.inputs, &mut inputs, Path::new("")).await?;
+    let mut files = Vec::new();
+    for path in &args.attach {
+        files.push(attach(&runtime, path).await?);
+    }
     let request = RunRequest {
         inputs,
         files,
@@ -27,43 +33,48 @@ pub async fn run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
         dry: args.dry_run,
         ..RunRequest::default()
     };
-    if !request.dry && (args.batch.is_some() || !flow.only_greets(&request)) {
-        project.preflight(&flow).await?;
+    let runs = Runs::new(runtime);
+    match args.batch {
+        // Each row brings its own inputs, which are checked when its turn comes.
+        Some(_) if !request.dry => checks::preflight(&runs.runtime(), &flow).await?,
+        Some(_) => {}
+        None => runs.check(&flow, &request).await?,
     }
     let stop = Stop::on_signal();
     if let Some(rows) = &args.batch {
-        let batch = batch::Batch {
-            project: &project,
+        let batch = leat_batch::Batch {
+            runs: &runs,
             flow: &flow,
             request,
             concurrency: args.concurrency.into(),
             afresh: args.fresh,
         };
         let shown = if args.csv { batch::Results::csv(&flow.graph) } else { batch::Results::Lines(output) };
-        return batch.run(rows, shown, &stop).await;
+        return batch::run(batch, rows, shown, &stop).await;
     }
     if request.dry {
-        return Ok(report::result(&project.run(&flow, request, &mut Silent, &stop).await, output, false));
+        return Ok(report::result(&runs.run(&flow, request, &mut Silent, &stop).await, output, false));
     }
     let mut terminal = Terminal::new(!output.json);
-    let result = project.run(&flow, request, &mut terminal, &stop).await;
-    see_through(&project, result, terminal, output, &stop).await
+    let result = runs.run(&flow, request, &mut terminal, &stop).await;
+    ask_and_report(&runs, result, terminal, output, &stop).await
 }
 
 /// Asks for each approval if there is someone to ask, and then shows the result.
-pub async fn see_through(
-    project: &Arc<Project>,
+pub async fn ask_and_report(
+    runs: &Runs,
     mut result: RunResult,
     mut terminal: Terminal,
     output: Output,
     stop: &Stop,
 ) -> Result<Exit, Problem> {
+    let runtime = runs.runtime();
     while result.status == Status::Paused && !output.json && approve::has_someone_to_ask() {
         terminal.pause();
         let Some((pending, (action, mut fields))) = approve::ask(&result.pending) else { break };
-        project.attach_inputs(&pending.fields, &mut fields, Path::new(""))?;
-        let resumption = match project.answering(&pending.token, &action, &fields).await {
-            _ if pending.is_overdue() => project.resumption(result.run_id.as_deref().unwrap_or_default(), None).await?,
+        attach_inputs(&runtime, &pending.fields, &mut fields, Path::new("")).await?;
+        let resumption = match runs.answering(&pending.token, &action, &fields).await {
+            _ if pending.is_overdue() => runs.resumption(result.run_id.as_deref().unwrap_or_default(), None).await?,
             answering => answering?,
         };
         terminal.resume();
@@ -72,7 +83,7 @@ pub async fn see_through(
     result.steps = None;
     let exit = report::result(&result, output, terminal.finish());
     if !output.json {
-        report::way_on(project, &result);
+        report::next_command(&runtime, &result);
     }
     Ok(exit)
 }

@@ -3,7 +3,11 @@
 use std::path::Path;
 
 use leat_core::print;
-use leat_runtime::{Overrides, Problem, Project, Resumption, RunDetails, RunFilter, RunSummary, Status};
+use leat_project::Problem;
+use leat_runtime::attachments::attach_inputs;
+use leat_runtime::runs::{Resumption, RunDetails, RunSummary};
+use leat_runtime::{Overrides, Runs, Runtime};
+use leat_store::RunFilter;
 use serde_json::json;
 
 use crate::args::{RunsArgs, RunsCommand};
@@ -17,44 +21,45 @@ pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
         RunsCommand::Resume { model, .. } | RunsCommand::Answer { model, .. } => model.model.clone(),
         _ => None,
     };
-    let project = Project::find(&args.project.project, Overrides { model, ..Overrides::default() })?;
+    let runtime = Runtime::open(&args.project.project, Overrides { model, ..Overrides::default() })?;
+    let runs = Runs::new(runtime.clone());
     match args.command {
         RunsCommand::List { flow, app, user, status, limit } => {
-            let is_filtered = [&flow, &app, &user, &status].iter().any(|filter| filter.is_some());
+            let is_filtered = status.is_some() || [&flow, &app, &user].iter().any(|filter| filter.is_some());
             let filter = RunFilter { app: flow, served_as: app, end_user: user, status, limit, ..RunFilter::default() };
-            let runs = project.list_runs(filter).await?;
+            let runs = runs.list(filter).await?;
             output.result(&json!({ "runs": runs }), || list(&runs, is_filtered));
         }
         RunsCommand::Stop { id } => {
-            let result = project.stored_result(&id).await?;
-            let id = result.run_id.clone().unwrap_or(id);
-            if !matches!(result.status, Status::Paused | Status::Interrupted) {
-                return Err(Problem::invalid(format!("run `{id}` has the status `{}`", result.status.name()))
+            let id = runs.result(&id).await?.run_id.unwrap_or(id);
+            let found = runs.stop_idle(&id).await?;
+            if !found.is_idle() {
+                return Err(Problem::invalid(format!("run `{id}` has the status `{found}`"))
                     .hint("only a paused or interrupted run is stopped here; stop a running one where it runs"));
             }
-            project.stop_idle(&id, result).await?;
-            let status = project.stored_result(&id).await?.status;
+            let status = runs.result(&id).await?.status;
             let line = || output::line(format_args!("Run {id} is {}.", status.name()));
             output.result(&json!({ "run_id": id, "status": status }), line);
         }
         RunsCommand::Show { id } => {
-            let run = project.show_run(&id).await?;
-            output.result(&run, || show(&project, &run));
+            let run = runs.show(&id).await?;
+            output.result(&run, || show(&runtime, &run));
         }
         RunsCommand::Resume { id, corrected, file, .. } => {
-            return go_on(project.resumption(&id, corrected.or(file).as_deref()).await?, output).await;
+            return go_on(runs.resumption(&id, corrected.or(file).as_deref()).await?, output).await;
         }
         RunsCommand::Answer { token, action, inputs, .. } => {
-            let declared = project.question(&token).await?.fields;
-            let mut fields = inputs.read(&project.settings.limits, &declared)?;
-            project.attach_inputs(&declared, &mut fields, Path::new(""))?;
-            return go_on(project.answering(&token, &action, &fields).await?, output).await;
+            let declared = runs.question(&token).await?.fields;
+            let mut fields = inputs.read(&runtime.project.settings.limits, &declared)?;
+            attach_inputs(&runtime, &declared, &mut fields, Path::new("")).await?;
+            return go_on(runs.answering(&token, &action, &fields).await?, output).await;
         }
         RunsCommand::ToTest { id } => {
             let here = std::env::current_dir().unwrap_or_default();
-            let (text, passes) = project
-                .run_to_test(&id, |path: &Path| path.strip_prefix(&here).unwrap_or(path).display().to_string())
-                .await?;
+            let (text, passes) = leat_testing::run_to_test(&runs, &id, |path: &Path| {
+                path.strip_prefix(&here).unwrap_or(path).display().to_string()
+            })
+            .await?;
             output.result(&json!({ "test": text, "passes": passes }), || output::raw(text.as_bytes()));
             if !passes {
                 output::warning("this test does not pass as it stands; `leat test` says why");
@@ -62,9 +67,8 @@ pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
         }
         RunsCommand::Prune { older_than, keep, all } => {
             let default = if all || keep.is_some() { 0 } else { 30 * 24 * 3600 };
-            let removed = project
-                .prune_runs(older_than.unwrap_or(std::time::Duration::from_secs(default)), keep.unwrap_or(0))
-                .await?;
+            let removed =
+                runs.prune(older_than.unwrap_or(std::time::Duration::from_secs(default)), keep.unwrap_or(0)).await?;
             output.result(&json!({ "removed": removed }), || {
                 output::line(format_args!("Removed {}.", print::count(removed, "run")))
             });
@@ -74,9 +78,11 @@ pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
 }
 
 async fn go_on(resumption: Resumption, output: Output) -> Result<Exit, Problem> {
-    let (project, stop, mut terminal) = (resumption.project.clone(), Stop::on_signal(), Terminal::new(!output.json));
+    let runs = Runs::new(resumption.runtime().clone());
+    let stop = Stop::on_signal();
+    let mut terminal = Terminal::new(!output.json);
     let result = resumption.run(&mut terminal, &stop).await?;
-    run::see_through(&project, result, terminal, output, &stop).await
+    run::ask_and_report(&runs, result, terminal, output, &stop).await
 }
 
 pub fn local_time(ms: i64) -> String {
@@ -94,7 +100,8 @@ fn list(runs: &[RunSummary], is_filtered: bool) {
     ));
     for run in runs {
         let took = run.ended_at_ms.map(|ended| duration((ended - run.started_at_ms) as f64)).unwrap_or_default();
-        let (started, flow) = (local_time(run.started_at_ms), printable(&run.flow));
+        let started = local_time(run.started_at_ms);
+        let flow = printable(&run.flow);
         output::line(format_args!(
             "{:38}{:13}{started:21}{took:>9}{:>8}  {flow}",
             run.run_id, run.status, run.total_tokens
@@ -102,9 +109,10 @@ fn list(runs: &[RunSummary], is_filtered: bool) {
     }
 }
 
-fn show(project: &Project, run: &RunDetails) {
+fn show(runtime: &Runtime, run: &RunDetails) {
     let result = &run.result;
-    let (id, status) = (result.run_id.as_deref().unwrap_or_default(), result.status.name());
+    let id = result.run_id.as_deref().unwrap_or_default();
+    let status = result.status.name();
     output::line(format_args!(
         "{BOLD}{}{BOLD:#} {status} {DIM}{id}, {}, {}{DIM:#}",
         printable(&run.flow),
@@ -119,6 +127,6 @@ fn show(project: &Project, run: &RunDetails) {
     report::value("outputs", &result.outputs.clone().into(), "");
     report::value("error", &result.error.as_ref().map(|error| error.message.as_str()).into(), "");
     if !run.of_plan {
-        report::way_on(project, result);
+        report::next_command(runtime, result);
     }
 }

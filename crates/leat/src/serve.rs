@@ -3,8 +3,10 @@
 use std::io::IsTerminal;
 use std::path::Path;
 
-use leat_runtime::{Overrides, Problem};
+use leat_project::Problem;
+use leat_runtime::Overrides;
 use leat_server::{Server, listen, serve_stdio};
+use leat_settings::TemporalSettings;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -17,7 +19,7 @@ pub async fn serve(args: ServeArgs) -> Result<Exit, Problem> {
     start_log(LevelFilter::INFO);
     let stop = Stop::on_signal();
     let server = Server::open(&args.folder, Overrides { model: args.model.model, ..Overrides::default() }).await?;
-    if let Some(temporal) = server.project().temporal()? {
+    if let Some(temporal) = temporal_of(&server)? {
         cluster::hand_runs_over(&server, temporal).await?;
     }
     let (listener, address) = listen(&args.listen).await?;
@@ -37,7 +39,7 @@ pub async fn worker(args: WorkerArgs) -> Result<Exit, Problem> {
     start_log(LevelFilter::INFO);
     let stop = Stop::on_signal();
     let server = Server::open(&args.folder, Overrides { model: args.model.model, ..Overrides::default() }).await?;
-    let temporal = server.project().temporal()?.ok_or_else(|| {
+    let temporal = temporal_of(&server)?.ok_or_else(|| {
         Problem::invalid("a worker gets its runs from Temporal, which is not set up")
             .hint("add [temporal] to leat.toml, or set LEAT_TEMPORAL_ADDRESS; without it, `leat serve` needs no worker")
     })?;
@@ -47,6 +49,11 @@ pub async fn worker(args: WorkerArgs) -> Result<Exit, Problem> {
 pub async fn mcp(folder: &Path) -> Result<Exit, Problem> {
     start_log(LevelFilter::WARN);
     serve_stdio(Server::open(folder, Overrides::default()).await?).await.map(|()| Exit::Done)
+}
+
+fn temporal_of(server: &Server) -> Result<Option<TemporalSettings>, Problem> {
+    let runtime = server.runtime();
+    runtime.project.temporal().map(|settings| runtime.services.stores.require_shared().map(|_| settings)).transpose()
 }
 
 /// Lines for people on a terminal, and otherwise JSON.

@@ -1,7 +1,8 @@
 //! `leat store`.
 
 use leat_core::print;
-use leat_runtime::{Overrides, Problem, Project};
+use leat_project::Problem;
+use leat_runtime::{Overrides, Runtime};
 use serde_json::json;
 
 use crate::args::{StoreArgs, StoreCommand};
@@ -11,7 +12,7 @@ pub async fn store(
     StoreArgs { command: StoreCommand::Copy, project }: StoreArgs,
     output: Output,
 ) -> Result<Exit, Problem> {
-    let copied = Project::find(&project.project, Overrides::default())?.copy_store().await?;
+    let copied = Runtime::open(&project.project, Overrides::default())?.services.stores.copy_to_database().await?;
     output.result(&json!({ "copied": copied }), || {
         let filled = copied.iter().filter(|(_, rows)| **rows > 0);
         filled.for_each(|(table, rows)| output::line(format!("{table}: {}", print::count(*rows, "row"))));

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use leat_core::{Name, print};
-use leat_runtime::{CaseReport, Problem, files, is_test_file};
+use leat_project::files::is_test_file;
+use leat_project::{Problem, files};
+use leat_testing::CaseReport;
 use serde_json::json;
 
 use crate::args::TestArgs;
@@ -23,11 +25,12 @@ pub async fn test(args: TestArgs, output: Output) -> Result<Exit, Problem> {
         return Err(Problem::invalid("there is no *.test.yaml here")
             .hint("`leat runs to-test last` makes one from your last run"));
     }
-    let (mut projects, mut suites) = (Projects::with_model(args.model.model), Vec::new());
+    let mut projects = Projects::with_model(args.model.model);
+    let mut suites = Vec::new();
     // By flow: its name for people, and the steps that no case has reached so far.
     let mut unreached: BTreeMap<PathBuf, (String, Vec<Name>)> = BTreeMap::new();
     for path in &paths {
-        let project = projects.of(path)?;
+        let runtime = projects.of(path)?;
         let mut suite = Suite { file: path.display().to_string(), cases: Vec::new() };
         let mut report = |case: CaseReport| {
             if !output.json {
@@ -35,9 +38,9 @@ pub async fn test(args: TestArgs, output: Output) -> Result<Exit, Problem> {
             }
             suite.cases.push(case);
         };
-        match project.load_tests(path) {
+        match runtime.project.load_tests(path) {
             Ok(file) => {
-                project.run_tests(&file, args.live, report).await;
+                leat_testing::run_tests(runtime, &file, args.live, report).await;
                 let steps = file.flow.graph.nodes.iter().filter(|node| !node.implicit).map(|node| node.id.clone());
                 let (_, left) = unreached
                     .entry(file.flow.path.clone())

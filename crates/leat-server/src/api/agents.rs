@@ -6,7 +6,8 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use leat_core::Map;
 use leat_core::agent::Patch;
-use leat_runtime::{AgentError, Edit, StoredAgent, settings_schema};
+use leat_project::settings_schema;
+use leat_runtime::agents::{AgentError, Agents, Edit, StoredAgent};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -28,10 +29,11 @@ fn tagged(agent: StoredAgent) -> Response {
 }
 
 async fn edit(server: &Server, name: &str, edit: Edit, headers: &HeaderMap) -> Result<StoredAgent> {
-    let (project, mut expected) = (server.project(), None);
+    let runtime = server.runtime();
+    let mut expected = None;
     if let Some(tags) = headers.get(header::IF_MATCH) {
-        let current = project
-            .agent(name)
+        let current = Agents::of(&runtime)
+            .get(name)
             .await
             .map(|it| it.revision)
             .or_else(|error| if let AgentError::NotFound(_) = error { Ok(0) } else { Err(error) })?;
@@ -50,19 +52,19 @@ async fn edit(server: &Server, name: &str, edit: Edit, headers: &HeaderMap) -> R
         // The store checks it again, in the edit's own transaction.
         expected = Some(current).filter(|_| headers[header::IF_MATCH] != "*");
     }
-    Ok(project.edit_agent(name, edit, expected).await?)
+    Ok(Agents::of(&runtime).edit(name, edit, expected).await?)
 }
 
 /// The stored agents.
 #[utoipa::path(get, path = "/api/agents", tag = "agents", responses((status = 200, description = "The agents")))]
 pub async fn list(State(server): State<Shared>) -> Result<Json<Value>> {
-    Ok(Json(json!({ "agents": server.project().agents().await? })))
+    Ok(Json(json!({ "agents": Agents::of(&server.runtime()).list().await? })))
 }
 
 /// An agent's settings.
 #[utoipa::path(get, path = "/api/agents/{name}", tag = "agents", responses((status = 200, description = "The agent")))]
 pub async fn show(State(server): State<Shared>, Path(name): Path<String>) -> Result<Response> {
-    Ok(tagged(server.project().agent(&name).await?))
+    Ok(tagged(Agents::of(&server.runtime()).get(&name).await?))
 }
 
 /// Makes or replaces an agent. A setting that is left out is reset.
@@ -104,7 +106,7 @@ pub async fn delete(State(server): State<Shared>, Path(name): Path<String>, head
 #[utoipa::path(get, path = "/api/agents/{name}/revisions", tag = "agents",
     responses((status = 200, description = "The revisions")))]
 pub async fn revisions(State(server): State<Shared>, Path(name): Path<String>) -> Result<Json<Value>> {
-    Ok(Json(json!({ "revisions": server.project().agent_history(&name).await? })))
+    Ok(Json(json!({ "revisions": Agents::of(&server.runtime()).history(&name).await? })))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -16,13 +16,15 @@ use crate::files::Upload;
 use crate::{Server, Shared};
 
 pub async fn described(server: &Server, name: &str) -> Option<Value> {
-    let (apps, app) = (server.apps(), server.app(name).await.ok());
-    let (file, graph) = (apps.files.get(name), app.as_ref().map(|app| &app.flow.graph));
+    let apps = server.apps();
+    let app = server.app(name).await.ok();
+    let file = apps.files.get(name);
+    let graph = app.as_ref().map(|app| &app.flow.graph);
     (file.is_some() || app.is_some()).then(|| {
         json!({
             "name": name,
             "file": file.map(|file| file.path.strip_prefix(&server.folder).unwrap_or(&file.path).to_string_lossy()),
-            "mode": app.as_ref().map(|app| app.mode()),
+            "mode": app.as_ref().map(|app| app.mode().name()),
             "title": graph.map(|graph| &graph.name),
             "description": graph.map(|graph| &graph.description),
             "inputs": graph.map(|graph| &graph.inputs),
@@ -72,7 +74,8 @@ pub async fn start(
     Query(in_query): Query<Wait>,
     Json(asked): Json<Start>,
 ) -> Result<Response> {
-    let (app, Start { inputs, query, user, conversation, wait }) = (server.app(&name).await?, asked);
+    let app = server.app(&name).await?;
+    let Start { inputs, query, user, conversation, wait } = asked;
     let wait = wait.or(in_query.wait);
     let mut inputs = inputs.0.unwrap_or_default();
     server.resolve_inputs(&app.flow.graph.inputs, &mut inputs, &name, user.as_deref().unwrap_or_default()).await?;

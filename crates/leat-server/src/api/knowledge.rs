@@ -4,7 +4,8 @@ use axum::Json;
 use axum::extract::{Multipart, Path, Query, State};
 use leat_core::effect::Failure;
 use leat_knowledge::Search;
-use leat_runtime::{Problem, Project};
+use leat_project::Problem;
+use leat_runtime::Runtime;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::IntoParams;
@@ -15,34 +16,41 @@ use crate::files::Upload;
 
 /// What goes wrong with a base is nearly always in the request or in the base's settings.
 fn refused(failure: Failure) -> ApiError {
-    Problem { invalid: true, ..failure.into() }.into()
+    Problem::invalid_from(failure).into()
 }
 
 /// What the stored names of a base's uploads begin with, which keeps them apart from the project's files.
-fn upload_prefix(project: &Project, base: &str) -> Result<String> {
-    let folder = project.home.clone().unwrap_or_default().join("documents").join(&leat_core::print::sha256(base)[..16]);
-    Ok(project.knowledge()?.source_name(&folder) + "/")
+fn upload_prefix(runtime: &Runtime, base: &str) -> Result<String> {
+    let folder = runtime
+        .services
+        .stores
+        .home
+        .clone()
+        .unwrap_or_default()
+        .join("documents")
+        .join(&leat_core::print::sha256(base)[..16]);
+    Ok(runtime.knowledge()?.source_name(&folder) + "/")
 }
 
-async fn require_base(project: &Project, name: &str) -> Result<()> {
-    let bases = project.knowledge()?.list().await.map_err(Problem::from)?;
+async fn require_base(runtime: &Runtime, name: &str) -> Result<()> {
+    let bases = runtime.knowledge()?.list().await.map_err(Problem::from)?;
     bases.iter().any(|base| base.name == name).then_some(()).ok_or_else(|| ApiError::not_found("knowledge base"))
 }
 
 /// The bases.
 #[utoipa::path(get, path = "/api/knowledge", tag = "knowledge", responses((status = 200, description = "The bases")))]
 pub async fn list(State(server): State<Shared>) -> Result<Json<Value>> {
-    Ok(Json(json!({ "bases": server.project().knowledge()?.list().await.map_err(Problem::from)? })))
+    Ok(Json(json!({ "bases": server.runtime().knowledge()?.list().await.map_err(Problem::from)? })))
 }
 
 /// The files that a base holds.
 #[utoipa::path(get, path = "/api/knowledge/{name}", tag = "knowledge",
     responses((status = 200, description = "Their paths, or the names that they were uploaded with")))]
 pub async fn documents(State(server): State<Shared>, Path(name): Path<String>) -> Result<Json<Value>> {
-    let project = server.project();
-    require_base(&project, &name).await?;
-    let unreadable = project.knowledge()?.refresh(&name, &|_, _| {}).await.map_err(refused)?;
-    let prefix = upload_prefix(&project, &name)?;
+    let runtime = server.runtime();
+    require_base(&runtime, &name).await?;
+    let unreadable = runtime.knowledge()?.refresh(&name, &|_, _| {}).await.map_err(refused)?;
+    let prefix = upload_prefix(&runtime, &name)?;
     let sources = server.store.read(move |db| db.base(&name)?.map(|base| db.sources(&base)).transpose()).await?;
     let sources = sources.unwrap_or_default();
     // An upload with the name of a project's file keeps its prefix, so that either can be removed.
@@ -58,14 +66,16 @@ pub async fn documents(State(server): State<Shared>, Path(name): Path<String>) -
     request_body(content = Upload, content_type = "multipart/form-data"),
     responses((status = 200, description = "What was indexed")))]
 pub async fn add(State(server): State<Shared>, Path(name): Path<String>, form: Multipart) -> Result<Json<Value>> {
-    let (project, upload) = (server.project(), Upload::read(form).await?);
+    let runtime = server.runtime();
+    let upload = Upload::read(form).await?;
     let unwritable = |error| ApiError::invalid(format!("`{}` cannot be stored: {error}", upload.name));
     // The index holds the text, so the file is needed only until then.
-    let home = project.home.clone().unwrap_or_default();
+    let home = runtime.services.stores.home.clone().unwrap_or_default();
     let folder = std::fs::create_dir_all(&home).and_then(|()| tempfile::tempdir_in(home)).map_err(unwritable)?;
-    let (path, source) = (folder.path().join(&upload.name), upload_prefix(&project, &name)? + &upload.name);
+    let path = folder.path().join(&upload.name);
+    let source = upload_prefix(&runtime, &name)? + &upload.name;
     std::fs::write(&path, &upload.file).map_err(unwritable)?;
-    match project.knowledge()?.add_upload(&name, &path, source).await.map_err(refused)? {
+    match runtime.knowledge()?.add_upload(&name, &path, source).await.map_err(refused)? {
         none if none.added + none.updated + none.unchanged == 0 => Err(ApiError::new(
             415,
             "unsupported_file_type",
@@ -91,11 +101,11 @@ pub async fn remove(
     Path(name): Path<String>,
     Query(which): Query<Which>,
 ) -> Result<Json<Value>> {
-    let project = server.project();
-    require_base(&project, &name).await?;
+    let runtime = server.runtime();
+    require_base(&runtime, &name).await?;
     let removed = match which.document {
         Some(document) => {
-            let uploaded = upload_prefix(&project, &name)? + &document;
+            let uploaded = upload_prefix(&runtime, &name)? + &document;
             let remove = move |db: &leat_store::Db<'_>| {
                 let Some(base) = db.base(&name)? else { return Ok(0) };
                 match db.remove_source(&base, &document)? {
@@ -105,7 +115,7 @@ pub async fn remove(
             };
             server.store.write(remove).await?
         }
-        None => project.knowledge()?.remove(&name, &[]).await.map_err(refused)?,
+        None => runtime.knowledge()?.remove(&name, &[]).await.map_err(refused)?,
     };
     Ok(Json(json!({ "removed": removed })))
 }
@@ -124,9 +134,9 @@ pub async fn search(
     Path(name): Path<String>,
     Query(asked): Query<Question>,
 ) -> Result<Json<Value>> {
-    let project = server.project();
-    require_base(&project, &name).await?;
+    let runtime = server.runtime();
+    require_base(&runtime, &name).await?;
     let search =
         Search { query: &asked.query, bases: vec![&name], top_k: asked.top_k.unwrap_or(5).into(), ..Search::default() };
-    Ok(Json(json!({ "results": project.knowledge()?.search(&search).await.map_err(refused)? })))
+    Ok(Json(json!({ "results": runtime.knowledge()?.search(&search).await.map_err(refused)? })))
 }

@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
+use leat_store::KeyKind;
 use serde_json::{Value, json};
 
 use crate::Shared;
@@ -16,8 +17,7 @@ pub async fn create(State(server): State<Shared>, Path(name): Path<String>) -> R
     if !server.public_app(&name).await?.is_chat() {
         return Err(ApiError::new(400, "not_chat_app", "only a chatflow or an agent has a chat page"));
     }
-    let secret =
-        keys::create(&server.store, Key { kind: keys::LINK.into(), app: Some(name), ..Key::default() }).await?;
+    let secret = keys::create(&server.store, Key { kind: KeyKind::Link, app: Some(name), ..Key::default() }).await?;
     Ok((StatusCode::CREATED, Json(json!({ "id": keys::id_of(&secret), "path": format!("/chat/{secret}") }))))
 }
 
@@ -26,7 +26,7 @@ pub async fn create(State(server): State<Shared>, Path(name): Path<String>) -> R
     responses((status = 204, description = "It is revoked")))]
 pub async fn revoke(State(server): State<Shared>, Path(id): Path<String>) -> Result<StatusCode> {
     let revoke = move |db: &leat_store::Db<'_>| {
-        Ok(db.keys()?.iter().any(|key| key.id == id && key.kind == keys::LINK) && db.revoke_key(&id)?)
+        Ok(db.keys()?.iter().any(|key| key.id == id && key.kind == KeyKind::Link) && db.revoke_key(&id)?)
     };
     server.store.write(revoke).await?.then_some(StatusCode::NO_CONTENT).ok_or_else(|| ApiError::not_found("link"))
 }

@@ -6,7 +6,8 @@ use axum::http::{StatusCode, header};
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
-use leat_runtime::RunSummary;
+use leat_core::Status;
+use leat_runtime::runs::{LiveRun, Rejection, RunEvent, RunSummary};
 use leat_store::RunFilter;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -14,9 +15,8 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::auth::Caller;
 use crate::dify::Inputs;
-use crate::error::{ApiError, Result};
-use crate::follow::event_stream;
-use crate::live::{Happening, LiveRun};
+use crate::error::{ApiError, Result, status_filter};
+use crate::sse::event_stream;
 use crate::{Server, Shared};
 
 fn with_links(server: &Server, run_id: &str, body: &impl Serialize) -> Response {
@@ -27,7 +27,7 @@ fn with_links(server: &Server, run_id: &str, body: &impl Serialize) -> Response 
 /// The run's result, unless told not to `wait` for it.
 pub async fn reply(server: &Server, run: &LiveRun, wait: Option<bool>) -> Response {
     if wait == Some(false) {
-        server.wait_until_stored(run).await;
+        server.runs.wait_until_stored(run).await;
         return (StatusCode::ACCEPTED, Json(json!({ "run_id": run.owner.run_id, "status": "running" })))
             .into_response();
     }
@@ -48,12 +48,13 @@ pub struct Which {
 #[utoipa::path(get, path = "/api/runs", tag = "runs", params(Which),
     responses((status = 200, description = "A page of them")))]
 pub async fn list(State(server): State<Shared>, Query(which): Query<Which>) -> Result<Json<Value>> {
-    let [served_as, status, end_user, before] =
-        [which.app, which.status, which.user, which.before].map(|it| it.filter(|text| !text.is_empty()));
+    let status = status_filter(which.status.as_deref())?;
+    let [served_as, end_user, before] =
+        [which.app, which.user, which.before].map(|it| it.filter(|text| !text.is_empty()));
     let limit = which.limit.unwrap_or(50).clamp(1, 1000) as usize;
     let runs: Vec<RunSummary> = server
-        .project()
-        .list_runs(RunFilter { served_as, status, end_user, before, limit: limit + 1, ..RunFilter::default() })
+        .runs
+        .list(RunFilter { served_as, status, end_user, before, limit: limit + 1, ..RunFilter::default() })
         .await?;
     Ok(Json(json!({ "runs": runs[..runs.len().min(limit)], "has_more": runs.len() > limit })))
 }
@@ -61,26 +62,27 @@ pub async fn list(State(server): State<Shared>, Query(which): Query<Which>) -> R
 /// A run, with what each step did.
 #[utoipa::path(get, path = "/api/runs/{id}", tag = "runs", responses((status = 200, description = "The run")))]
 pub async fn show(State(server): State<Shared>, Path(id): Path<String>) -> Result<Response> {
-    server.owner_of(&id).await?;
-    Ok(with_links(&server, &id, &server.project().show_run(&id).await?))
+    server.runs.owner_of(&id).await?;
+    Ok(with_links(&server, &id, &server.runs.show(&id).await?))
 }
 
 /// A run from its start until it ends or pauses, as events named `step`, `text`, `replace` and `end`.
 #[utoipa::path(get, path = "/api/runs/{id}/events", tag = "runs",
     responses((status = 200, description = "Server-sent events")))]
 pub async fn events(State(server): State<Shared>, Path(id): Path<String>) -> Result<Response> {
-    server.owner_of(&id).await?;
-    let (happenings, links) = (server.follow(&id, None, false), Caller::Admin.files_of(&id));
-    let event = move |happening| {
-        let (name, data) = match happening {
-            Happening::Step(position, step) => ("step", json!({ "position": position, "step": step })),
-            Happening::Text(text) | Happening::OutputText(_, text) => ("text", json!({ "text": text })),
-            Happening::Replace(text) => ("replace", json!({ "text": text })),
-            Happening::Ended(result) => ("end", json!(result)),
+    server.runs.owner_of(&id).await?;
+    let events = server.runs.follow(&id, None, false);
+    let links = Caller::Admin.files_of(&id);
+    let event = move |event| {
+        let (name, data) = match event {
+            RunEvent::Step(position, step) => ("step", json!({ "position": position, "step": step })),
+            RunEvent::Text(text) | RunEvent::OutputText(_, text) => ("text", json!({ "text": text })),
+            RunEvent::Replace(text) => ("replace", json!({ "text": text })),
+            RunEvent::Ended(result) => ("end", json!(result)),
         };
         Event::default().event(name).data(server.with_file_links(data.to_string(), &links))
     };
-    Ok(event_stream(happenings.map(event), KeepAlive::default()))
+    Ok(event_stream(events.map(event), KeepAlive::default()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -97,15 +99,27 @@ pub async fn resume(
     Path(id): Path<String>,
     Query(asked): Query<Wait>,
 ) -> Result<Response> {
-    server.owner_of(&id).await?;
-    let run = server.resume(server.project().resumption(&id, None).await?).await?;
+    server.runs.owner_of(&id).await?;
+    let run = server.runs.resume(server.runs.resumption(&id, None).await?).await?;
     Ok(reply(&server, &run, asked.wait).await)
+}
+
+impl Server {
+    /// A run that has ended is left as it is.
+    pub(crate) async fn stop(&self, run_id: &str) -> Result<()> {
+        match self.runs.stop(run_id).await? {
+            Status::Running => {
+                Err(ApiError::new(409, "conflict", "another process is driving this run; stop it there"))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Stops a run that is running or paused.
 #[utoipa::path(post, path = "/api/runs/{id}/stop", tag = "runs", responses((status = 200, description = "The run")))]
 pub async fn stop(State(server): State<Shared>, Path(id): Path<String>) -> Result<Response> {
-    server.owner_of(&id).await?;
+    server.runs.owner_of(&id).await?;
     server.stop(&id).await?;
     show(State(server), Path(id)).await
 }
@@ -114,9 +128,11 @@ pub async fn stop(State(server): State<Shared>, Path(id): Path<String>) -> Resul
 #[utoipa::path(get, path = "/api/runs/{id}/test", tag = "runs",
     responses((status = 200, description = "The `test`, and whether it `passes`")))]
 pub async fn test(State(server): State<Shared>, Path(id): Path<String>) -> Result<Json<Value>> {
-    server.owner_of(&id).await?;
-    let (test, passes) =
-        server.project().run_to_test(&id, |path| path.file_name().unwrap_or_default().to_string_lossy().into()).await?;
+    server.runs.owner_of(&id).await?;
+    let (test, passes) = leat_testing::run_to_test(&server.runs, &id, |path| {
+        path.file_name().unwrap_or_default().to_string_lossy().into()
+    })
+    .await?;
     Ok(Json(json!({ "test": test, "passes": passes })))
 }
 
@@ -124,7 +140,7 @@ pub async fn test(State(server): State<Shared>, Path(id): Path<String>) -> Resul
 #[utoipa::path(get, path = "/api/runs/{id}/files/{name}", tag = "runs",
     responses((status = 200, description = "Its bytes")))]
 pub async fn file(State(server): State<Shared>, Path((id, name)): Path<(String, String)>) -> Result<Response> {
-    server.owner_of(&id).await?;
+    server.runs.owner_of(&id).await?;
     server.file_of_run(&id, &name).await
 }
 
@@ -134,11 +150,12 @@ pub async fn file(State(server): State<Shared>, Path((id, name)): Path<(String, 
 pub async fn approvals(State(server): State<Shared>) -> Result<Json<Value>> {
     let described = |(run, question): (leat_store::RunRow, leat_core::Value)| {
         let mut approval = question.to_json();
-        (approval["run_id"], approval["app"], approval["user"]) =
-            (json!(run.id), json!(run.served_as.unwrap_or(run.app)), json!(run.end_user));
+        approval["run_id"] = json!(run.id);
+        approval["app"] = json!(run.served_as.unwrap_or(run.app));
+        approval["user"] = json!(run.end_user);
         approval
     };
-    let waiting = server.store.read(|db| db.waiting_approvals(1000)).await?;
+    let waiting = server.runs.waiting_approvals(1000).await?;
     Ok(Json(json!({ "approvals": waiting.into_iter().map(described).collect::<Value>() })))
 }
 
@@ -159,12 +176,13 @@ pub async fn answer(
     Query(asked): Query<Wait>,
     Json(given): Json<Decision>,
 ) -> Result<Response> {
-    let (owner, form) = server
-        .approval(&token)
-        .await
-        .map_err(|error| if error.status == 404 { ApiError::not_found("approval") } else { error })?;
-    let (form, mut inputs) = (form?, given.inputs.0.unwrap_or_default());
+    let (owner, form) = server.runs.approval(&token).await.map_err(|rejection| match rejection {
+        Rejection::NoSuchApproval => ApiError::not_found("approval"),
+        other => other.into(),
+    })?;
+    let form = form?;
+    let mut inputs = given.inputs.0.unwrap_or_default();
     server.resolve_inputs(&form.fields, &mut inputs, &owner.app, "").await?;
-    let run = server.answer(&form, &given.action, &inputs).await?;
+    let run = server.runs.answer(&form, &given.action, &inputs).await?;
     Ok(reply(&server, &run, asked.wait).await)
 }

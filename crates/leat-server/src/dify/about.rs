@@ -26,7 +26,8 @@ pub fn control(input: &Input) -> &'static str {
 /// The app's inputs, opening and features.
 #[utoipa::path(get, path = "/v1/parameters", tag = "dify", responses((status = 200, description = "Its parameters")))]
 pub async fn parameters(State(server): State<Shared>, app: App) -> Json<Value> {
-    let (graph, agent) = (&app.flow.graph, app.flow.agent.as_ref().map(|agent| &agent.settings));
+    let graph = &app.flow.graph;
+    let agent = app.flow.agent.as_ref().map(|agent| &agent.settings);
     let field = |it: &Input| {
         let default = if it.default.is_null() { json!("") } else { json!(it.default) };
         json!({
@@ -44,8 +45,9 @@ pub async fn parameters(State(server): State<Shared>, app: App) -> Json<Value> {
     };
     let takes_files = agent.is_some()
         || graph.nodes.iter().flat_map(Node::refs).any(|it| it.root == Root::Sys && &*it.field == "files");
-    let (methods, off, megabytes) =
-        (["local_file", "remote_url"], json!({ "enabled": false }), server.settings.body_bytes >> 20);
+    let methods = ["local_file", "remote_url"];
+    let off = json!({ "enabled": false });
+    let megabytes = server.settings.body_bytes >> 20;
     Json(json!({
         "user_input_form": graph.inputs.iter().map(field).collect::<Value>(),
         "opening_statement": agent.map_or(&graph.opening.statement, |it| &it.greeting).as_deref().unwrap_or_default(),
@@ -81,7 +83,7 @@ pub async fn info(app: App) -> Json<Value> {
         "name": app.flow.graph.name,
         "description": app.public_description().unwrap_or_default(),
         "tags": [],
-        "mode": app.mode(),
+        "mode": app.mode().name(),
         "author_name": "",
     }))
 }

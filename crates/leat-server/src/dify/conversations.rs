@@ -21,7 +21,9 @@ use crate::{Server, Shared};
 
 impl Server {
     pub(crate) async fn chat(&self, app: &str, user: &str, id: &str) -> Result<Chat> {
-        let (app, user, id) = (conversations_of(app), user.to_owned(), id.to_owned());
+        let app = conversations_of(app);
+        let user = user.to_owned();
+        let id = id.to_owned();
         self.store.read(move |db| db.chat(&app, &user, &id)).await?.ok_or_else(|| ApiError::not_found("conversation"))
     }
 }
@@ -77,7 +79,8 @@ pub async fn list(State(server): State<Shared>, app: App, Query(page): Query<Pag
         Some(id) => Some(server.chat(&app.name, &page.user, id).await?),
         None => None,
     };
-    let (sort, limit) = (page.sort_by.as_deref().filter(|it| !it.is_empty()).unwrap_or("-updated_at"), page.limit());
+    let sort = page.sort_by.as_deref().filter(|it| !it.is_empty()).unwrap_or("-updated_at");
+    let limit = page.limit();
     if !matches!(sort.strip_prefix('-').unwrap_or(sort), "created_at" | "updated_at") {
         return Err(ApiError::invalid("`sort_by` is `created_at` or `updated_at`, after `-` for the newest first"));
     }
@@ -95,7 +98,8 @@ pub async fn list(State(server): State<Shared>, app: App, Query(page): Query<Pag
 pub async fn messages(State(server): State<Shared>, app: App, Query(page): Query<Page>) -> Result<Json<Value>> {
     require(app.is_chat(), "not_chat_app", &app)?;
     let id = page.conversation_id.as_deref().ok_or_else(|| ApiError::invalid("`conversation_id` is required"))?;
-    let (chat, limit) = (server.chat(&app.name, &page.user, id).await?, page.limit());
+    let chat = server.chat(&app.name, &page.user, id).await?;
+    let limit = page.limit();
     if let Some(first) = page.first_id.as_deref().filter(|id| !id.is_empty()) {
         turn(&server, &app, &page.user, first).await?;
     }
@@ -175,8 +179,10 @@ pub async fn variables(
     Path(id): Path<String>,
     Query(page): Query<Page>,
 ) -> Result<Json<Value>> {
-    let (chat, declared) = (server.chat(&app.name, &page.user, &id).await?, &app.flow.graph.conversation);
-    let (values, limit) = (shown(&chat.variables), page.limit());
+    let chat = server.chat(&app.name, &page.user, &id).await?;
+    let declared = &app.flow.graph.conversation;
+    let values = shown(&chat.variables);
+    let limit = page.limit();
     let rest = &declared
         [declared.iter().position(|it| Some(&*it.name) == page.last_id.as_deref()).map_or(0, |last| last + 1)..];
     let variable = |it: &leat_core::input::Input| {
@@ -212,7 +218,7 @@ pub async fn feedback(
 ) -> Result<Json<Value>> {
     let user = given.user.required()?;
     if turn(&server, &app, user, &id).await.is_err() {
-        server.own_run(&id, &app.name, Some(user)).await?;
+        server.runs.owned_by(&id, &app.name, Some(user)).await?;
     }
     if !matches!(given.rating.as_deref(), None | Some("like" | "dislike")) {
         return Err(ApiError::invalid("`rating` is `like`, `dislike` or null"));
@@ -235,7 +241,9 @@ pub async fn suggested(
 }
 
 async fn turn(server: &Server, app: &App, user: &str, id: &str) -> Result<Turn> {
-    let (app, user, id) = (conversations_of(&app.name), user.to_owned(), id.to_owned());
+    let app = conversations_of(&app.name);
+    let user = user.to_owned();
+    let id = id.to_owned();
     let found = server.store.read(move |db| Ok(db.chat_of_turn(&app, &user, &id)?.and(db.turn_of_run(&id)?))).await?;
     found.and_then(|it| masked(&it.turn).to_record().ok()).ok_or_else(|| ApiError::not_found("message"))
 }

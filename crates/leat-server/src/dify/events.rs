@@ -3,14 +3,15 @@
 use std::collections::{HashMap, HashSet};
 
 use leat_core::effect::{Citation, Extras};
-use leat_core::print;
-use leat_runtime::{Pending, RunResult, Status, StepRecord, StepStatus};
+use leat_core::graph::AppMode;
+use leat_core::{Status, print};
+use leat_runtime::{Pending, RunResult, StepRecord, StepStatus};
 use serde_json::{Value, json};
 
 use super::{about, seconds};
 use crate::apps::App;
 use crate::error::ApiError;
-use crate::live::{Happening, Owner};
+use leat_runtime::runs::{Owner, RunEvent};
 
 /// Dify's names for the step types that flows call otherwise.
 const NODE_TYPES: [(&str, &str); 7] = [
@@ -23,9 +24,9 @@ const NODE_TYPES: [(&str, &str); 7] = [
     ("assign", "assigner"),
 ];
 
-pub struct Telling {
+pub struct EventWriter {
     pub owner: Owner,
-    mode: &'static str,
+    mode: AppMode,
     conversation: Option<String>,
     inputs: leat_core::Value,
     /// The positions of steps that had ended before the stream was opened.
@@ -92,10 +93,10 @@ pub fn form(pending: &Pending) -> Value {
     })
 }
 
-impl Telling {
-    pub fn new(app: &App, owner: Owner, conversation: Option<String>, inputs: leat_core::Value) -> Telling {
+impl EventWriter {
+    pub fn new(app: &App, owner: Owner, conversation: Option<String>, inputs: leat_core::Value) -> EventWriter {
         let ((past, started, rounds), containers, sources) = Default::default();
-        Telling {
+        EventWriter {
             owner,
             mode: app.mode(),
             conversation,
@@ -112,13 +113,13 @@ impl Telling {
     }
 
     fn has_graph(&self) -> bool {
-        matches!(self.mode, "workflow" | "advanced-chat")
+        matches!(self.mode, AppMode::Workflow | AppMode::AdvancedChat)
     }
 
     fn event(&self, name: &str, fields: Value) -> Value {
         let id = &self.owner.run_id;
         let mut event = json!({ "event": name, "task_id": id });
-        if self.mode != "workflow" {
+        if self.mode != AppMode::Workflow {
             event = with(event, json!({ "message_id": id, "created_at": seconds(self.owner.started_at) }));
             if let Some(conversation) = &self.conversation {
                 event["conversation_id"] = json!(conversation);
@@ -146,25 +147,25 @@ impl Telling {
         self.steps += 1;
         self.exceptions += usize::from(step.status == StepStatus::Recovered);
         // An agent's own settings say whether its sources are shown.
-        if step.type_name == "knowledge-retrieval" && self.mode != "agent-chat" {
+        if step.type_name == "knowledge-retrieval" && self.mode != AppMode::AgentChat {
             self.sources.extend(
                 step.outputs.get("result").and_then(|it| it.as_array()).unwrap_or_default().iter().map(Citation::of),
             );
         }
     }
 
-    pub fn tell(&mut self, happening: Happening) -> Vec<Value> {
+    pub fn write(&mut self, event: RunEvent) -> Vec<Value> {
         let id = self.owner.run_id.clone();
-        match happening {
-            Happening::Text(text) => vec![self.event(
-                if self.mode == "agent-chat" { "agent_message" } else { "message" },
+        match event {
+            RunEvent::Text(text) => vec![self.event(
+                if self.mode == AppMode::AgentChat { "agent_message" } else { "message" },
                 json!({ "id": id, "answer": text }),
             )],
-            Happening::Replace(text) => vec![self.event("message_replace", json!({ "answer": text }))],
-            Happening::OutputText(node, text) => {
+            RunEvent::Replace(text) => vec![self.event("message_replace", json!({ "answer": text }))],
+            RunEvent::OutputText(node, text) => {
                 vec![self.of_workflow("text_chunk", json!({ "text": text, "from_variable_selector": [node, "text"] }))]
             }
-            Happening::Step(position, step) => {
+            RunEvent::Step(position, step) => {
                 self.count(&step);
                 if self.has_graph() {
                     self.node(position, &step)
@@ -172,7 +173,7 @@ impl Telling {
                     Vec::from_iter(self.thought(position, &step))
                 }
             }
-            Happening::Ended(result) => self.ending(&result),
+            RunEvent::Ended(result) => self.ending(&result),
         }
     }
 
@@ -272,8 +273,8 @@ impl Telling {
     }
 
     fn ending(&self, result: &RunResult) -> Vec<Value> {
-        let (run, is_workflow) =
-            (self.run(result, self.ended_at.unwrap_or_else(leat_store::now)), self.mode == "workflow");
+        let run = self.run(result, self.ended_at.unwrap_or_else(leat_store::now));
+        let is_workflow = self.mode == AppMode::Workflow;
         if result.status == Status::Paused {
             let forms = result.pending.iter().map(|pending| self.of_workflow("human_input_required", form(pending)));
             let paused = json!({
@@ -304,6 +305,7 @@ impl Telling {
             Status::Interrupted => "running",
             other => other.name(),
         };
+        let has_ended = !matches!(result.status, Status::Running | Status::Interrupted | Status::Paused);
         let outputs = result.answer.as_ref().map_or_else(
             || json!(result.outputs.clone().unwrap_or_else(|| leat_core::Map::new().into())),
             |answer| json!({ "answer": answer }),
@@ -319,7 +321,7 @@ impl Telling {
             "total_steps": self.steps,
             "exceptions_count": self.exceptions,
             "created_at": seconds(*started_at),
-            "finished_at": (status != "running" && status != "paused").then(|| seconds(ended_at)),
+            "finished_at": has_ended.then(|| seconds(ended_at)),
         });
         if result.pending.is_empty() {
             run
@@ -332,7 +334,7 @@ impl Telling {
     pub fn message(&self, result: &RunResult) -> Value {
         let fields = json!({
             "id": self.owner.run_id,
-            "mode": self.mode,
+            "mode": self.mode.name(),
             "answer": result.answer.as_deref().unwrap_or_default(),
             "metadata": self.metadata(result),
         });

@@ -22,11 +22,11 @@ pub struct Submission {
 }
 
 async fn own_form(server: &Server, app: &App, user: Option<&str>, token: &str) -> Result<Pending> {
-    let (owner, form) = server.approval(token).await?;
+    let (owner, form) = server.runs.approval(token).await?;
     if owner.app != app.name || user.is_some_and(|user| user != owner.user) {
         return Err(ApiError::not_found("form"));
     }
-    form
+    Ok(form?)
 }
 
 /// A form that waits for its answer.
@@ -50,9 +50,10 @@ pub async fn submit(
     Path(token): Path<String>,
     Json(given): Json<Submission>,
 ) -> Result<Json<Value>> {
-    let (user, mut inputs) = (given.user.required()?, given.inputs.0.unwrap_or_default());
+    let user = given.user.required()?;
+    let mut inputs = given.inputs.0.unwrap_or_default();
     let form = own_form(&server, &app, Some(user), &token).await?;
     server.resolve_inputs(&form.fields, &mut inputs, &app.name, user).await?;
-    server.answer(&form, &given.action, &inputs).await?;
+    server.runs.answer(&form, &given.action, &inputs).await?;
     Ok(Json(json!({})))
 }

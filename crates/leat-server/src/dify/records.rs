@@ -8,22 +8,23 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::IntoParams;
 
-use super::events::{Telling, with};
+use super::events::{EventWriter, with};
 use super::{User, files_of, seconds};
 use crate::Shared;
 use crate::apps::App;
 use crate::error::Result;
-use crate::live::Owner;
+use leat_runtime::runs::Owner;
 
 async fn described(server: &Shared, app: &App, owner: Owner) -> Result<Value> {
-    if let Some(live) = server.runs.get(&owner.run_id) {
-        server.wait_until_stored(&live).await;
+    if let Some(live) = server.runs.live(&owner.run_id) {
+        server.runs.wait_until_stored(&live).await;
     }
-    let (run, links) = (app.project.show_run(&owner.run_id).await?, files_of(&owner.run_id));
-    let mut telling = Telling::new(app, owner, None, leat_core::Value::Null);
-    run.result.steps.iter().flatten().for_each(|step| telling.count(step));
+    let run = server.runs.show(&owner.run_id).await?;
+    let links = files_of(&owner.run_id);
+    let mut writer = EventWriter::new(app, owner, None, leat_core::Value::Null);
+    run.result.steps.iter().flatten().for_each(|step| writer.count(step));
     let described = with(
-        telling.run(&run.result, run.ended_at_ms.unwrap_or_else(leat_store::now)),
+        writer.run(&run.result, run.ended_at_ms.unwrap_or_else(leat_store::now)),
         json!({ "inputs": run.inputs.to_string() }),
     );
     Ok(serde_json::from_str(&server.with_file_links(described.to_string(), &links)).unwrap_or(described))
@@ -38,7 +39,7 @@ pub async fn run(
     Path(run_id): Path<String>,
     Query(user): Query<User>,
 ) -> Result<Json<Value>> {
-    let owner = server.own_run(&run_id, &app.name, user.user.as_deref()).await?;
+    let owner = server.runs.owned_by(&run_id, &app.name, user.user.as_deref()).await?;
     described(&server, &app, owner).await.map(Json)
 }
 
@@ -51,7 +52,7 @@ pub async fn file(
     Path((run_id, name)): Path<(String, String)>,
     Query(user): Query<User>,
 ) -> Result<Response> {
-    server.own_run(&run_id, &app.name, user.user.as_deref()).await?;
+    server.runs.owned_by(&run_id, &app.name, user.user.as_deref()).await?;
     server.file_of_run(&run_id, &name).await
 }
 
@@ -70,9 +71,10 @@ pub struct Logs {
 #[utoipa::path(get, path = "/v1/workflows/logs", tag = "dify", params(Logs),
     responses((status = 200, description = "A page of runs")))]
 pub async fn logs(State(server): State<Shared>, app: App, Query(asked): Query<Logs>) -> Result<Json<Value>> {
-    let (page, limit) = (asked.page.unwrap_or(1).max(1) as usize, asked.limit.unwrap_or(20).clamp(1, 100) as usize);
-    let [status, keyword, end_user] =
-        [asked.status, asked.keyword, asked.user].map(|it| it.filter(|text| !text.is_empty()));
+    let page = asked.page.unwrap_or(1).max(1) as usize;
+    let limit = asked.limit.unwrap_or(20).clamp(1, 100) as usize;
+    let status = crate::error::status_filter(asked.status.as_deref())?;
+    let [keyword, end_user] = [asked.keyword, asked.user].map(|it| it.filter(|text| !text.is_empty()));
     let filter = RunFilter {
         served_as: Some(app.name.clone()),
         status,

@@ -8,19 +8,20 @@ use axum::http::header;
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
+use leat_core::graph::AppMode;
 use leat_core::{Map, Value};
 use leat_runtime::RunRequest;
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
-use super::events::Telling;
+use super::events::EventWriter;
 use super::{Inputs, User, files_of, success};
 use crate::Shared;
 use crate::apps::App;
 use crate::error::{ApiError, Result};
-use crate::follow::event_stream;
-use crate::live::LiveRun;
+use crate::sse::event_stream;
+use leat_runtime::runs::LiveRun;
 
 #[derive(Deserialize, ToSchema)]
 pub struct Ask {
@@ -49,7 +50,7 @@ enum ResponseMode {
 #[utoipa::path(post, path = "/v1/workflows/run", tag = "dify",
     responses((status = 200, description = "The run, or its events")))]
 pub async fn run_workflow(State(server): State<Shared>, app: App, Json(ask): Json<Ask>) -> Result<Response> {
-    require(app.mode() == "workflow", "not_workflow_app", &app)?;
+    require(app.mode() == AppMode::Workflow, "not_workflow_app", &app)?;
     answer(server, app, ask, None, Map::new()).await
 }
 
@@ -59,13 +60,14 @@ pub async fn run_workflow(State(server): State<Shared>, app: App, Json(ask): Jso
 pub async fn chat(State(server): State<Shared>, app: App, Json(ask): Json<Ask>) -> Result<Response> {
     require(app.is_chat(), "not_chat_app", &app)?;
     ask.query.as_ref().ok_or_else(|| ApiError::invalid("`query` is required"))?;
-    if app.flow.graph.dify_mode == Some("agent-chat") && ask.response_mode != Some(ResponseMode::Streaming) {
+    if app.flow.graph.dify_mode == Some(AppMode::AgentChat) && ask.response_mode != Some(ResponseMode::Streaming) {
         return Err(ApiError::invalid("an agent app answers only with `response_mode: streaming`"));
     }
     let (conversation, earlier) = match ask.conversation_id.as_deref().filter(|id| !id.is_empty()) {
-        Some(id) => {
-            (id.to_owned(), app.project.unsealed(&server.chat(&app.name, ask.user.required()?, id).await?.inputs))
-        }
+        Some(id) => (
+            id.to_owned(),
+            app.runtime.masker().unseal(&server.chat(&app.name, ask.user.required()?, id).await?.inputs),
+        ),
         None => (uuid::Uuid::new_v4().to_string(), Value::Null),
     };
     answer(server, app, ask, Some(conversation), earlier.as_object().cloned().unwrap_or_default()).await
@@ -76,7 +78,7 @@ pub async fn chat(State(server): State<Shared>, app: App, Json(ask): Json<Ask>) 
     responses((status = 200, description = "The answer, or its events")))]
 pub async fn complete(State(server): State<Shared>, app: App, Json(mut ask): Json<Ask>) -> Result<Response> {
     require(
-        app.mode() == "completion" || (app.is_chat() && app.flow.graph.dify_mode.is_none()),
+        app.mode() == AppMode::Completion || (app.is_chat() && app.flow.graph.dify_mode.is_none()),
         "app_unavailable",
         &app,
     )?;
@@ -87,7 +89,7 @@ pub async fn complete(State(server): State<Shared>, app: App, Json(mut ask): Jso
 
 pub fn require(suits: bool, code: &'static str, app: &App) -> Result<()> {
     suits.then_some(()).ok_or_else(|| {
-        ApiError::new(400, code, format!("this route does not suit an app whose mode is `{}`", app.mode()))
+        ApiError::new(400, code, format!("this route does not suit an app whose mode is `{}`", app.mode().name()))
     })
 }
 
@@ -99,7 +101,8 @@ async fn answer(
     conversation: Option<String>,
     mut earlier: Map,
 ) -> Result<Response> {
-    let (user, mut given) = (ask.user.required()?, ask.inputs.0.unwrap_or_default());
+    let user = ask.user.required()?;
+    let mut given = ask.inputs.0.unwrap_or_default();
     server.resolve_inputs(&app.flow.graph.inputs, &mut given, &app.name, user).await?;
     earlier.extend(given);
     let files = server.resolve_files(&ask.files.unwrap_or_default(), &app.name, user).await?;
@@ -113,22 +116,22 @@ async fn answer(
         ..RunRequest::default()
     };
     let run = server.start(&app, request, streams).await?;
-    let mut telling = Telling::new(&app, run.owner.clone(), conversation, earlier.into());
+    let mut writer = EventWriter::new(&app, run.owner.clone(), conversation, earlier.into());
     if streams {
-        return Ok(events(&server, telling, Some(&run), false));
+        return Ok(events(&server, writer, Some(&run), false));
     }
     let result = run.result().await;
-    run.steps().iter().for_each(|step| telling.count(step));
+    run.steps().iter().for_each(|step| writer.count(step));
     let body = match (&result.error, app.mode()) {
-        (_, "workflow") => {
+        (_, AppMode::Workflow) => {
             json!({
                 "task_id": run.owner.run_id,
                 "workflow_run_id": run.owner.run_id,
-                "data": telling.run(&result, leat_store::now()),
+                "data": writer.run(&result, leat_store::now()),
             })
         }
         (Some(error), _) => return Err(ApiError::of_run("completion_request_error", error)),
-        (None, _) => telling.message(&result),
+        (None, _) => writer.message(&result),
     };
     Ok((
         [(header::CONTENT_TYPE, "application/json")],
@@ -137,10 +140,11 @@ async fn answer(
         .into_response())
 }
 
-fn events(server: &Shared, mut telling: Telling, live: Option<&LiveRun>, through_pauses: bool) -> Response {
-    let (first, id, its_own) = (telling.opening(), telling.owner.run_id.clone(), server.clone());
-    let rest =
-        server.follow(&id, live, through_pauses).flat_map(move |happening| stream::iter(telling.tell(happening)));
+fn events(server: &Shared, mut writer: EventWriter, live: Option<&LiveRun>, through_pauses: bool) -> Response {
+    let first = writer.opening();
+    let id = writer.owner.run_id.clone();
+    let its_own = server.clone();
+    let rest = server.runs.follow(&id, live, through_pauses).flat_map(move |event| stream::iter(writer.write(event)));
     let event =
         move |data: serde_json::Value| Event::default().data(its_own.with_file_links(data.to_string(), &files_of(&id)));
     let ping = KeepAlive::new().interval(Duration::from_secs(10)).event(Event::default().event("ping"));
@@ -165,19 +169,19 @@ pub async fn reopen(
     Path(run_id): Path<String>,
     Query(asked): Query<Reopen>,
 ) -> Result<Response> {
-    let owner = server.own_run(&run_id, &app.name, Some(&asked.user)).await?;
-    let live = server.runs.get(&run_id);
+    let owner = server.runs.owned_by(&run_id, &app.name, Some(&asked.user)).await?;
+    let live = server.runs.live(&run_id);
     if let Some(run) = &live {
-        server.wait_until_stored(run).await;
+        server.runs.wait_until_stored(run).await;
     }
     let [snapshot, through_pauses] = [asked.include_state_snapshot, asked.continue_on_pause]
         .map(|it| it.is_some_and(|it| it == "1" || it.eq_ignore_ascii_case("true")));
-    let run = app.project.show_run(&run_id).await?;
-    let mut telling = Telling::new(&app, owner, run.conversation, run.inputs);
+    let run = server.runs.show(&run_id).await?;
+    let mut writer = EventWriter::new(&app, owner, run.conversation, run.inputs);
     let ended = run.result.steps.iter().flatten().enumerate().filter(|(_, step)| !snapshot && !step.is_open());
-    (telling.past, telling.ended_at) =
-        (ended.map(|(position, _)| position).collect(), run.ended_at_ms.filter(|_| run.result.pending.is_empty()));
-    Ok(events(&server, telling, live.as_deref(), through_pauses))
+    writer.past = ended.map(|(position, _)| position).collect();
+    writer.ended_at = run.ended_at_ms.filter(|_| run.result.pending.is_empty());
+    Ok(events(&server, writer, live.as_deref(), through_pauses))
 }
 
 macro_rules! stop_route {
@@ -190,7 +194,7 @@ macro_rules! stop_route {
             Path(task_id): Path<String>,
             Json(user): Json<User>,
         ) -> Result<Json<serde_json::Value>> {
-            server.own_run(&task_id, &app.name, Some(user.required()?)).await?;
+            server.runs.owned_by(&task_id, &app.name, Some(user.required()?)).await?;
             server.stop(&task_id).await.map(|()| success())
         }
     };

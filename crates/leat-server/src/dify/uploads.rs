@@ -22,7 +22,8 @@ pub async fn upload(State(server): State<Shared>, app: App, form: Multipart) -> 
     let user = User { user: Some(upload.user.clone()) };
     user.required()?;
     let (id, File { name, size, extension, mime_type, .. }) = server.keep_upload(&app.name, upload).await?;
-    let (extension, created_at) = (extension.trim_start_matches('.'), seconds(leat_store::now()));
+    let extension = extension.trim_start_matches('.');
+    let created_at = seconds(leat_store::now());
     let about = json!({
         "id": id,
         "name": name,
@@ -45,5 +46,8 @@ pub async fn preview(
     Query(user): Query<User>,
 ) -> Result<Response> {
     let file = File::of(&server.upload(&id, &app.name, user.name()).await?).unwrap_or_default();
-    Ok(download(&file.name, app.project.files.get(&file).map_err(|_| ApiError::not_found("upload"))?))
+    Ok(download(
+        &file.name,
+        app.runtime.services.stores.files.get(&file).await.map_err(|_| ApiError::not_found("upload"))?,
+    ))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use leat_core::Name;
-use leat_runtime::Project;
+use leat_project::Project;
 use opentelemetry_proto::tonic::resource::v1::Resource;
 use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};

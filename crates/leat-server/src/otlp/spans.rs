@@ -2,7 +2,7 @@
 
 use leat_core::effect::ModelName;
 use leat_core::{Map, Value, map};
-use leat_runtime::{CallKind, Project, RunResult, StepRecord, StepStatus};
+use leat_runtime::{CallKind, RunResult, Runtime, StepRecord, StepStatus};
 use opentelemetry_proto::tonic::common::v1::{AnyValue, ArrayValue, KeyValue, any_value};
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use crate::apps::Apps;
-use crate::live::{LiveRun, Owner};
+use leat_runtime::runs::{LiveRun, Owner};
 
 /// Providers that the conventions call by another name.
 const PROVIDERS: &[(&str, &str)] = &[
@@ -58,16 +58,18 @@ pub fn of_run(apps: &Apps, run: &LiveRun, result: &RunResult) -> Vec<Span> {
             parent_span_id: span_id(owner, step.parent),
             start_time_unix_nano: nanos(owner, step.started_ms),
             end_time_unix_nano: nanos(owner, step.started_ms + step.elapsed_ms),
-            ..Description::of_step(&apps.project, step).into_span(owner, step.error.as_deref())
+            ..Description::of_step(&apps.runtime, step).into_span(owner, step.error.as_deref())
         });
     }
     spans
 }
 
 impl Description {
-    fn of_step(project: &Project, step: &StepRecord) -> Description {
+    fn of_step(runtime: &Runtime, step: &StepRecord) -> Description {
         let mut description = match &step.call {
-            Some(CallKind::Model(named)) => Description::of_model_call(project.model_for(named.as_ref()), step),
+            Some(CallKind::Model(named)) => {
+                Description::of_model_call(runtime.services.models.routes.choose(named.as_ref()).ok(), step)
+            }
             Some(CallKind::Tool(name)) => {
                 let about = map! { "gen_ai.tool.name" => name.clone() };
                 Description::of_operation("execute_tool", Some(name), SpanKind::Internal, about)

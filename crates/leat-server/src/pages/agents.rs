@@ -3,7 +3,7 @@
 use axum::extract::{Path, State};
 use leat_core::agent::Settings;
 use leat_core::print;
-use leat_runtime::AgentChange;
+use leat_runtime::agents::{AgentChange, Agents};
 use serde_json::{Value, json};
 
 use super::render::{Page, page};
@@ -22,7 +22,7 @@ const GROUPS: [(&str, &str); 5] = [
 ];
 
 pub async fn list(State(server): State<Shared>) -> Page {
-    page("agents", json!({ "agents": server.project().agents().await? }))
+    page("agents", json!({ "agents": Agents::of(&server.runtime()).list().await? }))
 }
 
 fn as_lines(value: &leat_core::Value) -> String {
@@ -34,8 +34,10 @@ fn as_lines(value: &leat_core::Value) -> String {
 
 fn differences(revision: &AgentChange) -> Value {
     let of_setting = |(key, new): (&leat_core::Name, &leat_core::Value)| {
-        let (old, new) = (as_lines(&revision.before[key]), as_lines(new));
-        let (old, new) = (Vec::from_iter(old.lines()), Vec::from_iter(new.lines()));
+        let old = as_lines(&revision.before[key]);
+        let new = as_lines(new);
+        let old = Vec::from_iter(old.lines());
+        let new = Vec::from_iter(new.lines());
         let diff = similar::TextDiff::from_slices(&old, &new);
         let lines = diff.iter_all_changes().map(|it| json!({ "sign": it.tag().to_string(), "text": it.value() }));
         json!({ "key": key, "lines": lines.collect::<Value>() })
@@ -49,8 +51,9 @@ fn differences(revision: &AgentChange) -> Value {
 }
 
 pub async fn show(State(server): State<Shared>, Path(name): Path<String>) -> Page {
-    let project = server.project();
-    let (stored, history) = (project.agent(&name).await?, project.agent_history(&name).await?);
+    let runtime = server.runtime();
+    let stored = Agents::of(&runtime).get(&name).await?;
+    let history = Agents::of(&runtime).history(&name).await?;
     let values = leat_core::Value::of(&stored.agent.settings);
     let field = |(key, schema): (&leat_core::Name, &leat_core::Value)| {
         let control = match (schema.get("type").and_then(leat_core::Value::as_str), &**key) {

@@ -3,14 +3,14 @@
 use axum::extract::{Path, State};
 use leat_core::input::Input;
 use leat_core::{Type, print};
-use leat_runtime::RunFilter;
+use leat_store::{KeyKind, RunFilter};
 use serde_json::{Value, json};
 
 use super::render::{Page, drawn, page};
+use crate::Shared;
 use crate::api::describe_app;
 use crate::dify::control;
 use crate::error::ApiError;
-use crate::{Shared, keys};
 
 pub fn is_on_form(input: &Input) -> bool {
     !input.name.starts_with('_')
@@ -44,8 +44,10 @@ pub async fn list(State(server): State<Shared>) -> Page {
 
 pub async fn show(State(server): State<Shared>, Path(name): Path<String>) -> Page {
     let about = describe_app(&server, &name).await.ok_or_else(|| ApiError::not_found("app"))?;
-    let (apps, app) = (server.apps(), server.app(&name).await.ok());
-    let (file, flow) = (apps.files.get(&name), app.as_ref().map(|app| &app.flow));
+    let apps = server.apps();
+    let app = server.app(&name).await.ok();
+    let file = apps.files.get(&name);
+    let flow = app.as_ref().map(|app| &app.flow);
     let source = file.map(|file| &file.checked.source).or(flow.map(|flow| &flow.source));
     let mut diagram = flow.map(|flow| flow.diagram()).unwrap_or_default();
     let line_of = |id: &str| {
@@ -55,11 +57,8 @@ pub async fn show(State(server): State<Shared>, Path(name): Path<String>) -> Pag
     };
     diagram.each_shape(&mut |shape| shape.href = line_of(&shape.id).map(|line| format!("#line-{line}")));
     let mut links = server.store.read(|db| db.keys()).await?;
-    links.retain(|key| key.kind == keys::LINK && key.app.as_ref() == Some(&name));
-    let runs = server
-        .project()
-        .list_runs(RunFilter { served_as: Some(name.clone()), limit: 5, ..RunFilter::default() })
-        .await?;
+    links.retain(|key| key.kind == KeyKind::Link && key.app.as_ref() == Some(&name));
+    let runs = server.runs.list(RunFilter { served_as: Some(name.clone()), limit: 5, ..RunFilter::default() }).await?;
     let lines = source.map(|source| {
         Vec::from_iter(source.text.lines().take(10_000).map(|line| &line[..line.floor_char_boundary(2000)]))
     });
@@ -72,7 +71,7 @@ pub async fn show(State(server): State<Shared>, Path(name): Path<String>) -> Pag
             "runs": runs,
             "lines": lines,
             "fields": flow.map(|flow| fields(&flow.graph.inputs)),
-            "asks": flow.is_some_and(|flow| flow.reads_query() || flow.agent.is_some()),
+            "asks": flow.is_some_and(|flow| flow.needs.query || flow.agent.is_some()),
             "is_chat": app.as_ref().is_some_and(|app| app.is_chat()),
             "agent": flow.and_then(|flow| flow.agent.as_deref()),
         }),

@@ -16,10 +16,8 @@ pub async fn of(server: &Server, app: Option<String>, period: &str) -> Result<Va
     let length = whole / BARS as i64;
     let since = (leat_store::now() / length + 1) * length - whole;
     let periods = server.store.read(move |db| db.activity(app.as_deref(), since, length, BARS)).await?;
-    let (busiest, slowest) = (
-        periods.iter().map(|it| it.runs).max().unwrap_or(0),
-        periods.iter().filter_map(|it| it.mean_ms).max().unwrap_or(0),
-    );
+    let busiest = periods.iter().map(|it| it.runs).max().unwrap_or(0);
+    let slowest = periods.iter().filter_map(|it| it.mean_ms).max().unwrap_or(0);
     let height = |part: i64, most: i64| if part == 0 { 0 } else { (part * 100 / most).max(4) };
     let bar = |it: &leat_store::Period| {
         let slow = it.mean_ms.map_or(0, |ms| height(ms.max(1), slowest.max(1)));

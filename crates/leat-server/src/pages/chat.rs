@@ -8,9 +8,9 @@ use axum::http::HeaderMap;
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response};
 use futures_util::{Stream, StreamExt};
-use leat_core::Map;
 use leat_core::effect::{Extras, Turn};
-use leat_runtime::{RunRequest, Status, conversations_of, masked};
+use leat_core::{Map, Status};
+use leat_runtime::{RunRequest, conversations_of, masked};
 use leat_store::{ChatOrder, StoredTurn};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -21,9 +21,9 @@ use super::visit::{VISITOR, Visit, uploads_only};
 use crate::Shared;
 use crate::error::{ApiError, Result};
 use crate::files::Upload;
-use crate::follow::event_stream;
-use crate::live::Happening;
 use crate::sessions::set_cookie;
+use crate::sse::event_stream;
+use leat_runtime::runs::RunEvent;
 
 /// The whole answer is rendered each time, so pieces that come faster than this are sent together.
 const FRAME: Duration = Duration::from_millis(40);
@@ -44,7 +44,9 @@ pub async fn show(
     headers: HeaderMap,
     Query(Which { c }): Query<Which>,
 ) -> std::result::Result<Response, ErrorPage> {
-    let (owner, user, open) = (conversations_of(&visit.app.name), visit.user.clone(), c.clone().unwrap_or_default());
+    let owner = conversations_of(&visit.app.name);
+    let user = visit.user.clone();
+    let open = c.clone().unwrap_or_default();
     let read = move |db: &leat_store::Db<'_>| {
         let chat = db.chat(&owner, &user, &open)?.map(|chat| chat.id);
         let turns = chat.map(|chat| db.turns(chat, None, 200)).transpose()?;
@@ -59,9 +61,10 @@ pub async fn show(
     // It is no turn yet, so the page's script follows it.
     let mut unfinished = Value::Null;
     if let Some(run) = last_run.filter(|run| !turns.iter().flatten().any(|turn| turn.run_id == run.id)) {
-        unfinished = json!({ "query": server.project().show_run(&run.id).await?.query, "run_id": run.id });
+        unfinished = json!({ "query": server.runs.show(&run.id).await?.query, "run_id": run.id });
     }
-    let (graph, agent) = (&visit.app.flow.graph, visit.app.flow.agent.as_ref().map(|agent| &agent.settings));
+    let graph = &visit.app.flow.graph;
+    let agent = visit.app.flow.agent.as_ref().map(|agent| &agent.settings);
     let (greeting, menu_items) =
         agent.map_or((&graph.opening.statement, &graph.opening.questions), |it| (&it.greeting, &it.menu_items));
     let named = chats.iter().filter(|chat| !chat.title.is_empty());
@@ -95,10 +98,11 @@ pub struct Said {
 }
 
 pub async fn send(State(server): State<Shared>, visit: Visit, Json(said): Json<Said>) -> Result<Response> {
-    let (app, user) = (&visit.app, &visit.user);
+    let app = &visit.app;
+    let user = &visit.user;
     let (conversation, inputs) = match said.conversation {
         Some(name) => {
-            let earlier = app.project.unsealed(&server.chat(&app.name, user, &name).await?.inputs);
+            let earlier = app.runtime.masker().unseal(&server.chat(&app.name, user, &name).await?.inputs);
             (name, earlier.as_object().cloned().unwrap_or_default())
         }
         None => {
@@ -123,8 +127,8 @@ pub async fn send(State(server): State<Shared>, visit: Visit, Json(said): Json<S
         }
     };
     let run = server.start(app, request, true).await.map_err(for_visitors)?;
-    let happenings = server.follow(&run.owner.run_id, Some(&run), true);
-    Ok(frames(server, visit, run.owner.run_id.clone(), Some(conversation), happenings))
+    let events = server.runs.follow(&run.owner.run_id, Some(&run), true);
+    Ok(frames(server, visit, run.owner.run_id.clone(), Some(conversation), events))
 }
 
 pub async fn follow(
@@ -132,9 +136,9 @@ pub async fn follow(
     visit: Visit,
     Path((_, id)): Path<(String, String)>,
 ) -> Result<Response> {
-    server.own_run(&id, &visit.app.name, Some(&visit.user)).await?;
-    let happenings = server.follow(&id, server.runs.get(&id).as_deref(), true);
-    Ok(frames(server, visit, id, None, happenings))
+    server.runs.owned_by(&id, &visit.app.name, Some(&visit.user)).await?;
+    let events = server.runs.follow(&id, server.runs.live(&id).as_deref(), true);
+    Ok(frames(server, visit, id, None, events))
 }
 
 /// Streams a reply as it grows. Each event has all of it, as `html`.
@@ -143,17 +147,17 @@ fn frames(
     visit: Visit,
     run_id: String,
     conversation: Option<String>,
-    happenings: impl Stream<Item = Happening> + Send + 'static,
+    events: impl Stream<Item = RunEvent> + Send + 'static,
 ) -> Response {
     let mut answer = String::new();
-    let frame = move |happenings: Vec<Happening>| {
+    let frame = move |events: Vec<RunEvent>| {
         let mut ended = None;
-        for happening in happenings {
+        for event in events {
             ended = None;
-            match happening {
-                Happening::Text(more) => answer.push_str(&more),
-                Happening::Replace(whole) => answer = whole.to_string(),
-                Happening::Ended(result) => ended = Some(result),
+            match event {
+                RunEvent::Text(more) => answer.push_str(&more),
+                RunEvent::Replace(whole) => answer = whole.to_string(),
+                RunEvent::Ended(result) => ended = Some(result),
                 _ => {}
             }
         }
@@ -165,7 +169,7 @@ fn frames(
         let data = json!({ "conversation": conversation, "status": reply["status"], "html": html });
         Event::default().data(data.to_string())
     };
-    let shown = happenings.filter(|it| std::future::ready(!matches!(it, Happening::Step(..))));
+    let shown = events.filter(|it| std::future::ready(!matches!(it, RunEvent::Step(..))));
     let paced = shown.ready_chunks(4096).map(frame).then(|frame| async move {
         tokio::time::sleep(FRAME).await;
         frame
@@ -186,6 +190,6 @@ pub async fn file(
     visit: Visit,
     Path((_, id, name)): Path<(String, String, String)>,
 ) -> Result<Response> {
-    server.own_run(&id, &visit.app.name, Some(&visit.user)).await?;
+    server.runs.owned_by(&id, &visit.app.name, Some(&visit.user)).await?;
     server.file_of_run(&id, &name).await
 }

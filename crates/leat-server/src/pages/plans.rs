@@ -1,7 +1,7 @@
 //! The plans in the folder, and one's tasks.
 
 use axum::extract::{Query, State};
-use leat_runtime::{PlanFolder, plan_diagram};
+use leat_plan_run::{PlanFolder, plan_diagram};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -15,7 +15,8 @@ pub struct Which {
 }
 
 pub async fn show(State(server): State<Shared>, Query(Which { dir }): Query<Which>) -> Page {
-    let (project, found) = (server.project(), PlanFolder::all_under(&server.folder));
+    let project = server.runtime().project;
+    let found = PlanFolder::all_under(&server.folder);
     let name = |path: &std::path::Path| {
         Some(path.strip_prefix(&server.folder).unwrap_or(path).display().to_string())
             .filter(|it| !it.is_empty())

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use axum::extract::{Path, Query, State};
-use leat_runtime::{Pending, RunFilter, StepRecord, StepStatus};
+use leat_runtime::{Pending, StepRecord, StepStatus};
+use leat_store::RunFilter;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -26,12 +27,13 @@ pub struct Which {
 }
 
 pub async fn list(State(server): State<Shared>, Query(which): Query<Which>) -> Page {
-    let [served_as, status, end_user, before] =
-        [&which.app, &which.status, &which.user, &which.before].map(|it| Some(it.clone()).filter(|it| !it.is_empty()));
+    let status = crate::error::status_filter(Some(&which.status))?;
+    let [served_as, end_user, before] =
+        [&which.app, &which.user, &which.before].map(|it| Some(it.clone()).filter(|it| !it.is_empty()));
     let chart = chart::of(&server, served_as.clone(), &which.period).await?;
     let mut runs = server
-        .project()
-        .list_runs(RunFilter { served_as, status, end_user, before, limit: RUNS_PER_PAGE + 1, ..RunFilter::default() })
+        .runs
+        .list(RunFilter { served_as, status, end_user, before, limit: RUNS_PER_PAGE + 1, ..RunFilter::default() })
         .await?;
     let has_more = runs.len() > RUNS_PER_PAGE;
     runs.truncate(RUNS_PER_PAGE);
@@ -67,7 +69,8 @@ fn in_reading_order(steps: &[StepRecord]) -> Vec<(usize, usize)> {
         all.sort_by_key(|position| std::cmp::Reverse((steps[*position].round, *position)));
         all.into_iter().map(move |position| (position, depth))
     };
-    let (mut unvisited, mut order) = (Vec::from_iter(children(None, 0)), Vec::new());
+    let mut unvisited = Vec::from_iter(children(None, 0));
+    let mut order = Vec::new();
     while let Some((position, depth)) = unvisited.pop() {
         order.push((position, depth));
         unvisited.extend(children(Some(position), depth + 1));
@@ -87,9 +90,9 @@ const STATES: [(StepStatus, &str); 7] = [
 ];
 
 pub async fn show(State(server): State<Shared>, Path(id): Path<String>, Query(From { from }): Query<From>) -> Page {
-    let owner = server.owner_of(&id).await?;
-    let (project, live) = (server.project(), server.runs.get(&id));
-    let mut run = project.show_run(&id).await?;
+    let owner = server.runs.owner_of(&id).await?;
+    let live = server.runs.live(&id);
+    let mut run = server.runs.show(&id).await?;
     let steps = live.map_or(run.result.steps.take().unwrap_or_default(), |live| {
         live.steps().iter().map(|step| (**step).clone()).collect()
     });
@@ -102,14 +105,14 @@ pub async fn show(State(server): State<Shared>, Path(id): Path<String>, Query(Fr
         let rank = (STATES.iter().position(|(status, _)| *status == step.status).unwrap_or(0), position);
         gravest.entry(&step.node).and_modify(|known: &mut (usize, usize)| *known = rank.min(*known)).or_insert(rank);
     }
-    let mut diagram = project.flow_of_run(&id).await.map(|flow| flow.diagram());
+    let mut diagram = server.runs.recorded(&id).await.ok().map(|run| run.flow.diagram());
     diagram.iter_mut().for_each(|diagram| {
         diagram.each_shape(&mut |shape| {
             let Some((rank, position)) = gravest.get(&shape.id) else { return };
             let start = shown_at.get(position).map(|index: &usize| index / STEPS_PER_PAGE * STEPS_PER_PAGE);
             let query = |start| if start == from { String::new() } else { format!("?from={start}") };
-            (shape.state, shape.href) =
-                (Some(STATES[*rank].1), start.map(|start| format!("{}#step-{position}", query(start))));
+            shape.state = Some(STATES[*rank].1);
+            shape.href = start.map(|start| format!("{}#step-{position}", query(start)));
         })
     });
 
@@ -119,7 +122,8 @@ pub async fn show(State(server): State<Shared>, Path(id): Path<String>, Query(Fr
         .map(|step| if step.is_open() { took } else { step.started_ms + step.elapsed_ms })
         .fold(0.001, f64::max);
     let row = |(position, depth): &(usize, usize)| {
-        let (step, percent) = (&steps[*position], |ms: f64| (ms / whole * 1000.0).round() / 10.0);
+        let step = &steps[*position];
+        let percent = |ms: f64| (ms / whole * 1000.0).round() / 10.0;
         let width = percent(if step.is_open() { whole - step.started_ms } else { step.elapsed_ms }).max(1.0);
         json!({
             "position": position,
@@ -171,6 +175,6 @@ pub async fn approvals(State(server): State<Shared>) -> Page {
             "at": run.started_at,
         })
     };
-    let waiting = server.store.read(|db| db.waiting_approvals(100)).await?;
+    let waiting = server.runs.waiting_approvals(100).await?;
     page("approvals", json!({ "waiting": waiting.into_iter().map(described).collect::<Value>() }))
 }

@@ -7,6 +7,7 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use leat_core::expr::Root;
 use leat_core::{Map, Node, Value, map, print};
+use leat_store::KeyKind;
 
 use super::apps::is_on_form;
 use super::render::ErrorPage;
@@ -52,7 +53,7 @@ impl Visit {
             Some(_) => return Err(gone()),
             None => {
                 let link =
-                    keys::find(&server.store, &door).await?.filter(|key| key.kind == keys::LINK).ok_or_else(gone)?;
+                    keys::find(&server.store, &door).await?.filter(|key| key.kind == KeyKind::Link).ok_or_else(gone)?;
                 require_own_page(&parts.method, &parts.headers)?;
                 if !server.rates.allow(&link.id, server.settings.link_requests_per_minute) {
                     return Err(ApiError::new(429, "too_many_requests", "this chat is busy; try again in a minute"));

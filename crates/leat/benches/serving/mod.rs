@@ -24,7 +24,9 @@ pub type Connection = BufReader<TcpStream>;
 
 /// The first line and the body of a request or a reply that states its length.
 pub async fn read_message(connection: &mut Connection) -> Option<(String, Vec<u8>)> {
-    let (mut first, mut line, mut length) = (String::new(), String::new(), 0);
+    let mut first = String::new();
+    let mut line = String::new();
+    let mut length = 0;
     connection.read_line(&mut first).await.ok().filter(|read| *read > 0)?;
     while connection.read_line(&mut line).await.ok()? > 2 {
         length = line.strip_prefix("content-length:").map_or(Some(length), |it| it.trim().parse().ok())?;
@@ -38,12 +40,13 @@ pub async fn read_message(connection: &mut Connection) -> Option<(String, Vec<u8
 pub fn start_mock(waiting: usize) -> String {
     let socket = TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let (listener, all_waiting) = (socket.listen(4096).unwrap(), Arc::new(Barrier::new(waiting)));
+    let listener = socket.listen(4096).unwrap();
+    let all_waiting = Arc::new(Barrier::new(waiting));
     let url = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(async move {
         loop {
-            let (mut connection, all_waiting) =
-                (BufReader::new(listener.accept().await.unwrap().0), all_waiting.clone());
+            let mut connection = BufReader::new(listener.accept().await.unwrap().0);
+            let all_waiting = all_waiting.clone();
             tokio::spawn(async move {
                 while let Some((first, body)) = read_message(&mut connection).await {
                     let (kind, text) = if let Ok(call) = serde_json::from_slice::<Value>(&body) {
@@ -84,7 +87,8 @@ impl Project {
     pub fn leat(&self, args: &[&str]) -> Command {
         let binary = std::env::var("LEAT_BIN").unwrap_or_else(|_| env!("CARGO_BIN_EXE_leat").into());
         let mut command = Command::new(Path::new(&binary).canonicalize().expect("LEAT_BIN is a file's whole path"));
-        let (folder, log) = (self.folder.path(), fs::File::options().append(true).create(true).clone());
+        let folder = self.folder.path();
+        let log = fs::File::options().append(true).create(true).clone();
         command.args(args).current_dir(folder).env_clear().env("LEAT_HOME", folder.join("home"));
         command.envs(self.variables.clone()).stdout(Stdio::piped()).stderr(log.open(folder.join("log")).unwrap());
         command.kill_on_drop(true);
@@ -93,7 +97,8 @@ impl Project {
 
     pub async fn serve(self: &Arc<Self>) -> Arc<Server> {
         let key = self.leat(&["keys", "create", "--app", "app"]).output().await.unwrap().stdout;
-        let (mut process, mut url) = (self.leat(&["serve", "--listen", "127.0.0.1:0"]).spawn().unwrap(), String::new());
+        let mut process = self.leat(&["serve", "--listen", "127.0.0.1:0"]).spawn().unwrap();
+        let mut url = String::new();
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut url).await.unwrap();
         let address = url.trim().strip_prefix("http://").expect("the server starts").to_owned();
         Arc::new(Server {
@@ -112,7 +117,8 @@ impl Server {
 
     /// `line` is all of a request's first line.
     pub async fn send(&self, connection: &mut Connection, line: &str, body: &str) {
-        let (key, length) = (&self.key, body.len());
+        let key = &self.key;
+        let length = body.len();
         let request = format!(
             "{line}\r\nhost: leat\r\nauthorization: Bearer {key}\r\ncontent-type: application/json\r\ncontent-length: {length}\r\n\r\n{body}"
         );

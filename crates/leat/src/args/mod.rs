@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use leat_core::effect::ModelName;
-use leat_runtime::settings::Model;
+use leat_settings::Model;
 
 pub use self::agent::*;
 pub use self::kb::*;

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
+use leat_core::Status;
 
 use super::{InputArgs, ModelArg, ProjectArg};
 
@@ -28,8 +30,8 @@ pub enum RunsCommand {
         /// Only those of this user
         #[arg(long, value_name = "NAME")]
         user: Option<String>,
-        #[arg(long, value_parser = ["succeeded", "failed", "paused", "stopped", "running", "interrupted"])]
-        status: Option<String>,
+        #[arg(long, value_parser = PossibleValuesParser::new(Status::STORED.map(Status::name)).try_map(|name| name.parse::<Status>()))]
+        status: Option<Status>,
         #[arg(long, value_name = "N", default_value_t = 100)]
         limit: usize,
     },

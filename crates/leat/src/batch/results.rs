@@ -1,22 +1,11 @@
 //! A batch's results, a row at a time: for people, as JSON, or as CSV.
 
+use leat_batch::RowResult;
 use leat_core::step::Step;
-use leat_core::{Graph, Name, Value, print};
-use leat_runtime::{Pending, RunResult, Status};
-use serde::Serialize;
+use leat_core::{Graph, Name, Status, Value, print};
+use leat_runtime::Pending;
 
 use crate::output::{self, DIM, GREEN, Output, RED, YELLOW, printable};
-
-#[derive(Serialize)]
-pub struct RowResult {
-    /// Where the row is in its file, from 1.
-    pub row: usize,
-    /// In a batch of a folder.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
-    #[serde(flatten)]
-    pub result: RunResult,
-}
 
 pub enum Results {
     Lines(Output),
