@@ -111,24 +111,6 @@ answer: '{{ a.body }}'";
 }
 
 #[test]
-fn a_batch_that_was_interrupted_in_format_5_goes_on() {
-    let server = Server::start(|request, reply| if request.index == 1 { reply.stall() } else { reply.text(200, "") });
-    let flow = "inputs: {n: {type: number}}
-steps: [{id: a, type: http, method: GET, url: '{{ env.API }}/{{ inputs.n }}'}]\nanswer: done";
-    let folder = Folder::with_flow(flow).served_by(&server).file("rows.csv", "n\n1\n2\n").on_sqlite();
-    let command = ["run", "flow.yaml", "--batch", "rows.csv", "--concurrency", "1"];
-    let mut child = folder.spawn(&command);
-    server.wait_for_requests(2);
-    child.kill().unwrap();
-    finish(child);
-    let as_it_was = "ALTER TABLE batches DROP COLUMN after_run;
-        CREATE INDEX runs_in_batch ON runs (batch_row) WHERE batch_row IS NOT NULL; PRAGMA user_version = 5";
-    rusqlite::Connection::open(folder.path("home/leat.db")).unwrap().execute_batch(as_it_was).unwrap();
-    folder.leat(&command).exits(0);
-    assert_eq!(server.paths(), ["/1", "/2", "/2"]);
-}
-
-#[test]
 fn an_interrupted_batch_does_not_stand_in_for_another_users() {
     let server = Server::start(|request, reply| if request.index == 1 { reply.stall() } else { reply.text(200, "") });
     let flow = "inputs: {n: {type: number}}\nsteps: [{id: a, type: http, method: GET, url: '{{ env.API }}'}]

@@ -19,11 +19,13 @@ struct Cluster {
 }
 
 impl Cluster {
-    fn of(folder: Folder) -> Option<Cluster> {
-        let (schema, temporal) = (Schema::create()?, Temporal::start()?);
+    fn of(folder: Folder) -> Cluster {
+        let schema = Schema::create();
+        let temporal = Temporal::start();
         let folder = folder.on(&schema).through(&temporal);
-        let (servers, workers) = ([(); 2].map(|()| folder.clone().serve()), vec![folder.work(), folder.work()]);
-        Some(Cluster { servers, workers, folder, schema, temporal })
+        let servers = [(); 2].map(|()| folder.clone().serve());
+        let workers = vec![folder.work(), folder.work()];
+        Cluster { servers, workers, folder, schema, temporal }
     }
 
     fn admins(&self) -> [Client; 2] {
@@ -76,9 +78,10 @@ fn result_of(admin: &Client, run_id: &str) -> Value {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn killed_workers_lose_no_run_and_repeat_no_finished_call() {
     let (api, release) = api();
-    let Some(mut cluster) = Cluster::of(three_calls(&api, "GET")) else { return };
+    let mut cluster = Cluster::of(three_calls(&api, "GET"));
     let run = begin(&cluster.admins()[0]);
     api.wait_for_requests(2);
     cluster.workers = Vec::new();
@@ -89,9 +92,10 @@ fn killed_workers_lose_no_run_and_repeat_no_finished_call() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn a_post_of_a_killed_worker_is_sent_again_only_when_a_person_resumes_the_run() {
     let (api, release) = api();
-    let Some(mut cluster) = Cluster::of(three_calls(&api, "POST")) else { return };
+    let mut cluster = Cluster::of(three_calls(&api, "POST"));
     let admin = cluster.servers[0].admin();
     let run = begin(&admin);
     api.wait_for_requests(2);
@@ -106,9 +110,10 @@ fn a_post_of_a_killed_worker_is_sent_again_only_when_a_person_resumes_the_run() 
 }
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn a_killed_server_does_not_disturb_its_run() {
     let (api, release) = api();
-    let Some(mut cluster) = Cluster::of(three_calls(&api, "POST")) else { return };
+    let mut cluster = Cluster::of(three_calls(&api, "POST"));
     let [first, second] = cluster.admins();
     let run = begin(&first);
     api.wait_for_requests(2);
@@ -120,9 +125,10 @@ fn a_killed_server_does_not_disturb_its_run() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn a_call_in_flight_and_a_run_that_is_asked_for_meanwhile_outlast_temporal_itself() {
     let (api, release) = api();
-    let Some(mut cluster) = Cluster::of(three_calls(&api, "POST")) else { return };
+    let mut cluster = Cluster::of(three_calls(&api, "POST"));
     let [first, second] = cluster.admins();
     let earlier = begin(&first);
     api.wait_for_requests(2);
@@ -141,8 +147,10 @@ fn a_call_in_flight_and_a_run_that_is_asked_for_meanwhile_outlast_temporal_itsel
 }
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn a_call_that_finished_beside_one_that_failed_is_not_made_again() {
-    let (release, paid) = (Gate::default(), Gate::default());
+    let release = Gate::default();
+    let paid = Gate::default();
     let gates = (release.clone(), paid.clone());
     let api = Server::start(move |request, reply| match &*request.path {
         "/pay" => (gates.1.wait(), reply.text(200, "paid")).1,
@@ -152,7 +160,7 @@ fn a_call_that_finished_beside_one_that_failed_is_not_made_again() {
     let lanes = [("GET", "look"), ("POST", "pay")].map(lane).join(", ");
     let flow =
         format!("steps: [{{id: both, parallel: {{branches: [{lanes}]}}}}]\noutputs: {{got: '{{{{ pay.body }}}}'}}");
-    let Some(mut cluster) = Cluster::of(Folder::with_flow(&flow).served_by(&api)) else { return };
+    let mut cluster = Cluster::of(Folder::with_flow(&flow).served_by(&api));
     let admin = cluster.servers[0].admin();
     let run = begin(&admin);
     api.wait_for_requests(2);
@@ -170,9 +178,10 @@ fn a_call_that_finished_beside_one_that_failed_is_not_made_again() {
 const FINISHED_CALLS: &str = "SELECT FROM calls WHERE outcome IS NOT NULL";
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn a_lease_that_lapsed_while_the_database_was_away_stays_with_its_living_worker() {
     let (api, release) = api();
-    let Some(cluster) = Cluster::of(three_calls(&api, "POST")) else { return };
+    let cluster = Cluster::of(three_calls(&api, "POST"));
     let admin = cluster.servers[0].admin();
     let run = begin(&admin);
     api.wait_for_requests(2);
@@ -193,6 +202,7 @@ fn a_lease_that_lapsed_while_the_database_was_away_stays_with_its_living_worker(
 }
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn a_reply_that_differs_when_its_call_is_made_again_replaces_the_first_and_is_not_joined_to_it() {
     let model = Server::start(|request, reply| {
         let mut stream = reply.stream();
@@ -204,7 +214,7 @@ fn a_reply_that_differs_when_its_call_is_made_again_replaces_the_first_and_is_no
         stream.finish();
     });
     let flow = "steps: [{id: say, type: llm, prompt: Refund?}]\nanswer: '{{ say.text }}'";
-    let Some(mut cluster) = Cluster::of(Folder::with_flow(flow).served_by(&model)) else { return };
+    let mut cluster = Cluster::of(Folder::with_flow(flow).served_by(&model));
     let admin = cluster.servers[0].admin();
     let mut stream = admin.get(&format!("/api/runs/{}/events", begin(&admin)));
     assert_eq!(std::iter::from_fn(|| stream.event()).find_map(|it| it.get("text").cloned()).unwrap(), "Approved. ");
@@ -215,9 +225,10 @@ fn a_reply_that_differs_when_its_call_is_made_again_replaces_the_first_and_is_no
 }
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn cancelling_the_workflow_of_a_paused_run_stops_it() {
     let flow = "steps: [{id: ok, type: approval, prompt: Sure?, timeout: 600}]\noutputs: {}";
-    let Some(cluster) = Cluster::of(Folder::with_flow(flow)) else { return };
+    let cluster = Cluster::of(Folder::with_flow(flow));
     let admin = cluster.servers[0].admin();
     let run = admin.post("/api/apps/flow/runs", json!({})).ok()["run_id"].as_str().unwrap().to_owned();
     cluster.temporal.ask(&["workflow", "cancel", "-w", &run]).unwrap();
@@ -226,9 +237,10 @@ fn cancelling_the_workflow_of_a_paused_run_stops_it() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn a_worker_that_is_told_to_stop_finishes_its_calls_first() {
     let (api, release) = api();
-    let Some(mut cluster) = Cluster::of(three_calls(&api, "POST")) else { return };
+    let mut cluster = Cluster::of(three_calls(&api, "POST"));
     cluster.workers.pop();
     let run = begin(&cluster.admins()[0]);
     api.wait_for_requests(2);
@@ -242,6 +254,7 @@ fn a_worker_that_is_told_to_stop_finishes_its_calls_first() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn a_run_is_stopped_through_any_server_or_through_temporal() {
     let hung_up = Gate::default();
     let noted = hung_up.clone();
@@ -249,7 +262,7 @@ fn a_run_is_stopped_through_any_server_or_through_temporal() {
         "/slow" => (reply.stall(), noted.open()).1,
         path => reply.text(200, path),
     });
-    let Some(cluster) = Cluster::of(three_calls(&api, "GET")) else { return };
+    let cluster = Cluster::of(three_calls(&api, "GET"));
     let [first, second] = cluster.admins();
     let run = begin(&first);
     api.wait_for_requests(2);
@@ -272,14 +285,16 @@ const TWO_APPROVALS: &str = "steps:
 outputs: {did: '{{ ok.note }} {{ hurry.action }}', large: '{{ large.body }}'}";
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn approvals_timers_and_large_values_cross_servers_and_temporal_sees_only_keys() {
     let (api, _) = api();
     let folder = Folder::with_flow(TWO_APPROVALS).served_by(&api).env("LEAT_SECRET_KEY", "hush-hush");
-    let Some(mut cluster) = Cluster::of(folder) else { return };
+    let mut cluster = Cluster::of(folder);
     let [first, second] = cluster.admins();
     let paused = first.post("/api/apps/flow/runs", json!({})).ok();
     assert_like(&paused, json!({"status": "paused", "pending": [{"prompt": "Refund /[secret:KEY]?"}]}));
-    let (run, token) = (paused["run_id"].as_str().unwrap(), paused["pending"][0]["token"].as_str().unwrap());
+    let run = paused["run_id"].as_str().unwrap();
+    let token = paused["pending"][0]["token"].as_str().unwrap();
     let answer = json!({"action": "approve", "inputs": {"note": "kettle"}});
     assert_like(&second.post(&format!("/api/approvals/{token}"), answer).ok(), json!({"pending": [{"node": "hurry"}]}));
 
@@ -298,6 +313,7 @@ fn approvals_timers_and_large_values_cross_servers_and_temporal_sees_only_keys()
 }
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn any_server_streams_a_model_as_it_speaks_and_no_secret_is_stored_on_the_way() {
     let heard = Gate::default();
     let gate = heard.clone();
@@ -310,7 +326,7 @@ fn any_server_streams_a_model_as_it_speaks_and_no_secret_is_stored_on_the_way() 
     });
     let flow = "steps: [{id: say, type: llm, prompt: '{{ secrets.KEY }}'}]\nanswer: '{{ say.text }}'";
     let folder = Folder::with_flow(flow).served_by(&model).env("LEAT_SECRET_KEY", "hush-hush");
-    let Some(cluster) = Cluster::of(folder) else { return };
+    let cluster = Cluster::of(folder);
     let admins = cluster.admins();
     let run = begin(&admins[0]);
     let mut streams = admins.map(|admin| admin.get(&format!("/api/runs/{run}/events")));
@@ -330,6 +346,7 @@ fn any_server_streams_a_model_as_it_speaks_and_no_secret_is_stored_on_the_way() 
 }
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn a_long_run_continues_as_new_without_repeating_a_call() {
     let flow = "inputs: {items: {type: 'array[number]'}}
 steps:
@@ -341,7 +358,7 @@ steps:
       output: '{{ post.body }}'
 outputs: {all: '{{ each.output }}'}";
     let (api, _) = api();
-    let Some(cluster) = Cluster::of(Folder::with_flow(flow).served_by(&api)) else { return };
+    let cluster = Cluster::of(Folder::with_flow(flow).served_by(&api));
     let inputs = json!({"inputs": {"items": Vec::from_iter(0..ITEMS)}});
     let result = cluster.admins()[0].post("/api/apps/flow/runs", inputs).ok();
     assert_eq!(result["outputs"]["all"], json!(Vec::from_iter((0..ITEMS).map(|item| format!("/{item}")))));
@@ -353,15 +370,18 @@ outputs: {all: '{{ each.output }}'}";
 const ITEMS: usize = 1000;
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn a_schedule_fires_once_for_all_servers() {
     let flow = "triggers: {schedule: '* * * * * *'}
 steps: [{id: tell, type: http, method: POST, url: '{{ env.API }}/{{ sys.run_id }}'}]
 outputs: {}";
-    let (api, now) = (Server::echo(), || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() as usize);
+    let api = Server::echo();
+    let now = || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() as usize;
     let began = now();
-    let Some(cluster) = Cluster::of(Folder::with_flow(flow).served_by(&api)) else { return };
+    let cluster = Cluster::of(Folder::with_flow(flow).served_by(&api));
     api.wait_for_requests(6);
-    let (mut paths, logs) = (api.paths(), cluster.servers.each_ref().map(|server| server.log()).concat());
+    let mut paths = api.paths();
+    let logs = cluster.servers.each_ref().map(|server| server.log()).concat();
     let made = paths.len();
     paths.sort();
     paths.dedup();
@@ -370,10 +390,11 @@ outputs: {}";
 }
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn a_worker_that_lacks_a_secret_fails_the_run_with_the_reason() {
     let (api, _) = api();
     let folder = Folder::with_flow(TWO_APPROVALS).served_by(&api).env("LEAT_SECRET_KEY", "hush-hush");
-    let Some(mut cluster) = Cluster::of(folder) else { return };
+    let mut cluster = Cluster::of(folder);
     cluster.workers = vec![cluster.folder.clone().env("LEAT_SECRET_KEY", "").work()];
     let admin = cluster.servers[0].admin();
     let failed = admin.post("/api/apps/flow/runs", json!({})).ok();
@@ -384,11 +405,12 @@ fn a_worker_that_lacks_a_secret_fails_the_run_with_the_reason() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn settings_that_cannot_work_are_refused_at_the_start() {
     let folder = |settings: &str| Folder::new().on_sqlite().file("leat.toml", settings);
     assert_has(&folder("").leat(&["worker"]).exits(3).stderr, &["add [temporal]"]);
     assert_has(&folder("[temporal]").leat(&["serve"]).exits(3).stderr, &["LEAT_DATABASE_URL"]);
-    let Some(schema) = Schema::create() else { return };
+    let schema = Schema::create();
     let refusal = |settings: &str| folder(&format!("[temporal]\n{settings}")).on(&schema).leat(&["worker"]).stderr;
     if !cfg!(feature = "cluster") {
         return assert_has(&refusal(""), &["--features cluster"]);
@@ -397,7 +419,7 @@ fn settings_that_cannot_work_are_refused_at_the_start() {
     assert_has(&refusal("cert_file = 'leat.toml' # -----BEGIN CERTIFICATE"), &["only one of"]);
     assert_has(&refusal("ca_file = 'leat.toml'"), &["leat.toml is not a PEM file"]);
     assert_has(&refusal("ca_file = 'ca.pem'"), &["cannot read", "ca.pem"]);
-    let Some(mut temporal) = Temporal::start() else { return };
+    let mut temporal = Temporal::start();
     let folder = folder("[temporal]\nnamespace = 'nope'").on(&schema).through(&temporal);
     assert_has(&folder.leat(&["serve"]).exits(1).stderr, &["nope", "not found"]);
     temporal.kill();

@@ -13,10 +13,8 @@ fn get(id: &str, path: &str) -> String {
 #[test]
 fn a_join_after_two_conditions_runs_once_after_both() {
     let lane = |name: &str| {
-        let (yes, no) = (
-            get(&format!("{name}_true"), &format!("{name}/true")),
-            get(&format!("{name}_false"), &format!("{name}/false")),
-        );
+        let yes = get(&format!("{name}_true"), &format!("{name}/true"));
+        let no = get(&format!("{name}_false"), &format!("{name}/false"));
         format!(
             "[{{id: {name}, branch: {{when: {{left: '{{{{ inputs.{name} }}}}', op: '==', right: true}}, then: [{yes}], else: [{no}]}}}}]"
         )

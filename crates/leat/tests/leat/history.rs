@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::http::call;
 use crate::secrets::{SECRET, USES, assert_hidden, telltale};
-use crate::support::{Folder, Server, assert_has, finish, repository};
+use crate::support::{Folder, Server, assert_has, finish};
 
 fn stored_bytes(folder: &Folder) -> Vec<u8> {
     ["leat.db", "leat.db-wal"]
@@ -175,29 +175,4 @@ fn a_full_disk_stops_the_run_where_it_can_be_resumed() {
     assert_has(&done.exits(1).stderr, &["leat.db", "full"]);
     assert_eq!(folder.json(&["runs", "resume", "last"])["answer"], "done");
     assert_eq!(server.paths(), ["/small", "/big", "/big", "/last"]);
-}
-
-/// The database was written by the first release, from the flow beside it. It must never be written anew.
-#[test]
-fn the_first_format_opens_and_resumes() {
-    let database = fs::read(repository().join("crates/leat/tests/leat/fixtures/store-1/leat.db")).unwrap();
-    let server = Server::model(&["from the failed run", "from the paused run", "next turn"]);
-    let folder = Folder::new()
-        .file("home/leat.db", database)
-        .served_by(&server)
-        .env("LEAT_SECRET_KEY", "fixture-secret")
-        .on_sqlite();
-    let runs = folder.json(&["runs", "list"])["runs"].clone();
-    let [paused, failed, finished] =
-        [0, 1, 2].map(|index| folder.json(&["runs", "show", runs[index]["run_id"].as_str().unwrap()]));
-    assert_eq!([&paused["status"], &failed["status"], &finished["status"]], ["paused", "failed", "succeeded"]);
-    assert_eq!(finished["steps"][0]["outputs"]["body"].as_str().unwrap().len(), 5000 + "[secret:KEY]".len());
-
-    assert_eq!(folder.json(&["runs", "resume", failed["run_id"].as_str().unwrap()])["answer"], "from the failed run");
-    let token = paused["pending"][0]["token"].as_str().unwrap();
-    assert_eq!(folder.json(&["runs", "answer", token, "--action", "approve"])["answer"], "from the paused run");
-    assert_has(
-        &server.requests()[1].body,
-        &["fixture-secret", "first question", "asked before: [\\\"first question\\\""],
-    );
 }

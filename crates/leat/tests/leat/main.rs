@@ -12,6 +12,7 @@ mod control;
 mod conversations;
 mod dify;
 mod files;
+mod floors;
 mod graph;
 mod history;
 mod http;

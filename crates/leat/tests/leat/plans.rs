@@ -140,8 +140,8 @@ fn a_failure_blocks_only_its_descendants_and_a_rerun_does_only_the_rest() {
 fn a_plans_own_commands_run_only_when_asked() {
     let checked = |verification: &str, flags: &[&str]| {
         let mut task = task("A", &[], "a");
-        (task["test"], task["convergence"]["verification"]) =
-            (json!({"commands": {"unit": "touch tested"}}), json!(verification));
+        task["test"] = json!({"commands": {"unit": "touch tested"}});
+        task["convergence"]["verification"] = json!(verification);
         let folder = plan(&[task]);
         let status = run(&folder, "true", flags);
         let verified = &stored(&folder, "p/.task/A.json")["result"]["convergence_verified"][0];
@@ -202,7 +202,8 @@ fn the_old_form_runs_as_it_is_and_migrates_whole() {
     let before = text(&folder, "p/plan.json");
     folder.leat(&["plan", "migrate", "p"]).exits(0);
     folder.leat(&["plan", "check", "p", "--strict"]).exits(0);
-    let (overview, task) = (stored(&folder, "p/plan.json"), stored(&folder, "p/.task/T1.json"));
+    let overview = stored(&folder, "p/plan.json");
+    let task = stored(&folder, "p/.task/T1.json");
     assert_eq!(
         [&overview["mine"], &overview["fix_context"]["root_cause"], &overview["_metadata"]["plan_type"]],
         [&json!(1), &json!("r"), &json!("fix")]
@@ -431,8 +432,8 @@ fn deleting_a_link_leaves_its_target() {
 fn the_planner_is_told_what_is_wrong_with_its_json() {
     let good =
         json!({"summary": "s", "approach": "a", "tasks": [task("A", &[], "a"), task("B", &["A"], "b")]}).to_string();
-    let (comma, twice) =
-        (good.replacen("works\"]", "works\",]", 1), good.replace("[\"A\"]", "[\"A\"],\"depends_on\":[]"));
+    let comma = good.replacen("works\"]", "works\",]", 1);
+    let twice = good.replace("[\"A\"]", "[\"A\"],\"depends_on\":[]");
     let model = Server::scripted_model(&[json!(comma), json!(twice), json!(format!("Here {{it}} is: {good}"))]);
     Folder::new().served_by(&model).leat(&["plan", "new", "x"]).exits(0);
     assert_has(&model.requests()[1].prompt(), &["trailing comma at line 1 column", "It works"]);

@@ -27,8 +27,9 @@ fn approve(server: &crate::support::serving::Served, paused: &Value) -> Value {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_run_that_paused_on_one_machine_goes_on_with_its_files_on_another() {
-    let Some(schema) = Schema::create() else { return };
+    let schema = Schema::create();
     let api = Server::echo();
     let [first, second] = [(); 2].map(|()| Folder::with_flow(REFUND).served_by(&api).on(&schema));
     let paused = pause(&first);
@@ -39,8 +40,9 @@ fn a_run_that_paused_on_one_machine_goes_on_with_its_files_on_another() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_server_that_loses_its_connection_lets_go_of_its_run_and_no_finished_call_is_repeated() {
-    let Some(schema) = Schema::create() else { return };
+    let schema = Schema::create();
     let release = Gate::default();
     let held = release.clone();
     let api = Server::start(move |request, reply| {
@@ -66,8 +68,9 @@ fn a_server_that_loses_its_connection_lets_go_of_its_run_and_no_finished_call_is
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_missing_schema_and_an_overlong_name_are_refused() {
-    let Some(schema) = Schema::create() else { return };
+    let schema = Schema::create();
     let folder = Folder::with_flow("answer: hi").on(&schema);
     assert_has(&folder.leat(&["run", "flow.yaml", "--user", &"u".repeat(1001)]).exits(3).stderr, &["1000 bytes"]);
     schema.execute(&format!("DROP SCHEMA {} CASCADE", schema.name));
@@ -76,8 +79,9 @@ fn a_missing_schema_and_an_overlong_name_are_refused() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_copied_store_has_the_same_runs_agents_keys_files_and_scores() {
-    let Some(schema) = Schema::create() else { return };
+    let schema = Schema::create();
     let api = Server::start(|request, reply| {
         let Some(texts) = (request.path == "/v1/embeddings").then(|| request.json()["input"].clone()) else {
             return reply.text(200, "\0");
@@ -87,7 +91,8 @@ fn a_copied_store_has_the_same_runs_agents_keys_files_and_scores() {
         reply.json(&json!({"data": texts.as_array().unwrap().iter().enumerate().map(embed).collect::<Value>()}));
     });
     let folder = Folder::with_flow(REFUND).served_by(&api).on_sqlite().file("desk.yaml", "kind: agent\nname: desk");
-    let (paused, handbook) = (pause(&folder), repository().join("examples/handbook").display().to_string());
+    let paused = pause(&folder);
+    let handbook = repository().join("examples/handbook").display().to_string();
     let index =
         |folder: &Folder, base| folder.leat(&["kb", "add", base, &handbook, "--model", "openai/small"]).exits(0);
     index(&folder, "shop");
@@ -120,8 +125,9 @@ fn a_copied_store_has_the_same_runs_agents_keys_files_and_scores() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_newer_format_is_refused() {
-    let Some(schema) = Schema::create() else { return };
+    let schema = Schema::create();
     let folder = Folder::new().on(&schema);
     folder.leat(&["keys", "list"]).exits(0);
     schema.execute("UPDATE leat_format SET version = 999");

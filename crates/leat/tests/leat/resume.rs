@@ -153,7 +153,8 @@ fn kills_at_random_points_lose_nothing_and_repeat_no_finished_call() {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (signal, signals) = mpsc::channel();
         let kill_at = Arc::new(Mutex::new(usize::MAX));
-        let (next, told) = (kill_at.clone(), signal.clone());
+        let next = kill_at.clone();
+        let told = signal.clone();
         // The kill races with the reply, so it falls before, in or after the commit of the outcome.
         let server = Server::start(move |request, reply| {
             if request.index == *next.lock().unwrap() {
@@ -162,12 +163,14 @@ fn kills_at_random_points_lose_nothing_and_repeat_no_finished_call() {
             reply.text(200, &request.path[1..]);
         });
         let folder = Folder::with_flow(TWO_HUNDRED_CALLS).served_by(&server);
-        let (mut allowed, mut kills) = (HashMap::<String, usize>::new(), 0);
+        let mut allowed = HashMap::<String, usize>::new();
+        let mut kills = 0;
         let mut command = ["run", "flow.yaml", "--json", "--inputs", &inputs.to_string()].map(String::from).to_vec();
         let result = loop {
             *kill_at.lock().unwrap() = server.paths().len() + rng.usize(1..40);
             let mut child = folder.spawn(&command.iter().map(String::as_str).collect::<Vec<_>>());
-            let (mut stdout, ended) = (child.stdout.take().unwrap(), signal.clone());
+            let mut stdout = child.stdout.take().unwrap();
+            let ended = signal.clone();
             let printed =
                 std::thread::spawn(move || (std::io::read_to_string(&mut stdout).unwrap(), ended.send(false)).0);
             while signals.recv().unwrap() {
@@ -203,4 +206,81 @@ fn kills_at_random_points_lose_nothing_and_repeat_no_finished_call() {
             );
         }
     }
+}
+
+#[test]
+fn a_paused_run_keeps_the_flows_that_it_calls_as_they_were() {
+    let callee = |name: &str, input: &str| {
+        let echo = json!({"id": "echo", "type": "template-transform", "template": format!("{name} {{{{ it }}}}"),
+            "variables": {"it": format!("{{{{ inputs.{input} }}}}")}});
+        json!({"kind": "workflow", "name": name, "publish": {"asTool": true}, "inputs": {input: {"type": "string"}},
+            "steps": [echo], "outputs": {"said": "{{ echo.output }}"}})
+        .to_string()
+    };
+    let flow = "steps:
+  - {id: early, type: tool, toolType: first, inputs: {word: one}}
+  - {id: gate, type: approval, prompt: 'Go on?'}
+  - {id: late, type: tool, toolType: second, inputs: {word: two}}
+answer: '{{ early.said }}, {{ late.said }}'";
+    let folder = Folder::with_flow(flow);
+    folder.write("first.yaml", callee("first", "word"));
+    folder.write("second.yaml", callee("second", "word"));
+    let paused = folder.run(json!({}));
+
+    std::fs::remove_file(folder.path("first.yaml")).unwrap();
+    folder.write("second.yaml", callee("second", "renamed"));
+    folder.write("second-copy.yaml", callee("second", "other"));
+    assert_eq!(folder.json(&["runs", "show", "last"])["status"], "paused");
+    let token = paused["pending"][0]["token"].as_str().unwrap();
+    let result = folder.json(&["runs", "answer", token, "--action", "approve"]);
+    assert_eq!(result["answer"], "first one, second two", "{result}");
+}
+
+#[test]
+fn usage_counts_the_replies_that_a_resume_threw_away() {
+    let model = Server::start(|_, reply| {
+        let mut stream = reply.stream();
+        stream.say("no JSON here");
+        stream.finish();
+    });
+    let flow = "steps: [{id: ask, type: llm, prompt: Hi, schema: {type: object}}]\noutputs: {got: '{{ ask.data }}'}";
+    let folder = Folder::with_flow(flow).served_by(&model);
+    assert_eq!(folder.run(json!({}))["status"], "failed");
+    let calls_before = model.requests().len();
+    folder.json(&["runs", "resume", "last"]);
+    let result = folder.json(&["runs", "resume", "last"]);
+    assert_eq!(model.requests().len(), 3 * calls_before);
+    assert_eq!(result["usage"]["total_tokens"], 10 * model.requests().len());
+}
+
+#[test]
+fn a_paused_run_keeps_the_skills_of_its_agents() {
+    let flow = "steps:
+  - {id: by_file, type: agent, agent: helper.yaml, query: Hi}
+  - {id: by_name, type: agent, agent: other, query: Hi}
+  - {id: gate, type: approval, prompt: 'Go on?'}
+answer: '{{ by_file.text }} {{ by_name.text }}'";
+    let model = Server::model(&["One", "Two"]);
+    let folder = Folder::with_flow(flow).served_by(&model).file("leat.toml", "");
+    for (agent, skill) in [("helper", "tea"), ("other", "coffee")] {
+        folder.write(&format!("{agent}.yaml"), format!("kind: agent\nname: {agent}\nskills: [{skill}]"));
+        folder
+            .write(&format!("skills/{skill}/SKILL.md"), format!("---\nname: {skill}\ndescription: Brews.\n---\nBoil."));
+    }
+    let paused = folder.run(json!({}));
+
+    std::fs::remove_dir_all(folder.path("skills")).unwrap();
+    let token = paused["pending"][0]["token"].as_str().unwrap();
+    let result = folder.json(&["runs", "answer", token, "--action", "approve"]);
+    assert_eq!(result["answer"], "One Two", "{result}");
+}
+
+#[test]
+fn a_resume_takes_the_mended_version_of_a_called_flow_that_was_invalid() {
+    let child = "kind: chatflow\nname: child\npublish: {asTool: true}\nanswer: '{{ nowhere.text }}'";
+    let flow = "steps: [{id: call, type: tool, toolType: child}]\nanswer: '{{ call.answer }}'";
+    let folder = Folder::with_flow(flow).file("child.yaml", child);
+    assert_has(&folder.error(json!({})), &["child.yaml:4 is invalid"]);
+    folder.write("child.yaml", child.replace("{{ nowhere.text }}", "mended"));
+    assert_eq!(folder.json(&["runs", "resume", "last"])["answer"], "mended");
 }

@@ -46,7 +46,8 @@ fn assert_refused(folder: &Folder, scripts: &[&str], words: &str) {
 #[test]
 fn code_cannot_read_or_write_outside_its_folder() {
     let folder = interpreter("").file("private.txt", "private");
-    let (file, new) = (folder.path("private.txt"), folder.path("new.txt"));
+    let file = folder.path("private.txt");
+    let new = folder.path("new.txt");
     let before = fs::metadata(&file).unwrap();
     let attempts = [
         format!("open({file:?}).read()"),

@@ -64,10 +64,11 @@ fn a_broken_env_file_is_not_quoted() {
 fn a_value_in_dot_env_keeps_its_characters_or_is_refused() {
     let read = |line: &str| Folder::with_flow("answer: '{{ env.A }}'").file(".env", line).run(json!({}));
     assert_eq!(read(r#"LEAT_ENV_A='{"a":1}' # it's JSON"#)["answer"], r#"{"a":1}"#);
-    assert_eq!(read(r"LEAT_ENV_A=it\'s")["answer"], "it's");
-    assert_eq!(read("OTHER=[\"b\"]\nLEAT_ENV_A=one\\ntwo\t# it's fine")["answer"], "one\ntwo");
-    assert_eq!(read("B=x\nLEAT_ENV_A=${B}/\"My Docs\"")["answer"], "x/My Docs");
-    for line in [r#"LEAT_ENV_A={"a":1}"#, r"LEAT_ENV_A=C:\new", "LEAT_ENV_A=o'ne\nB=tw'o"] {
+    for value in [r#"{"a":1}"#, r"C:\new", "o'ne", "ab#cd"] {
+        assert_eq!(read(&format!("LEAT_ENV_A={value}\t# it's fine\nB=tw'o"))["answer"], value);
+    }
+    assert_eq!(read("B=x\nLEAT_ENV_A=\"${B}/My Docs\"")["answer"], "x/My Docs");
+    for line in ["LEAT_ENV_A=two words", "LEAT_ENV_A=pa$word", "LEAT_ENV_A='open"] {
         assert_has(&read(line)["error"].to_string(), &["line 1", "single quotes"]);
     }
 }

@@ -5,7 +5,8 @@ use crate::support::{Folder, Server, assert_has, finish, read_until};
 
 /// A flow with two models side by side. The second says all it has first, and the first stops halfway for the gate.
 pub fn two_streams() -> (Folder, Server, Gate) {
-    let (b_done, a1_seen) = (Gate::default(), Gate::default());
+    let b_done = Gate::default();
+    let a1_seen = Gate::default();
     let gate = a1_seen.clone();
     let model = Server::start(move |request, reply| {
         let mut stream = reply.stream();

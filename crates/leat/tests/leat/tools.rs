@@ -100,10 +100,9 @@ fn a_flow_that_calls_itself_stops_at_the_limit() {
 }
 
 #[test]
+#[ignore = "needs the MCP SDK"]
 fn a_step_calls_a_tool_of_an_mcp_server() {
-    let Ok(python) = std::env::var("LEAT_TEST_MCP_PYTHON") else {
-        return crate::support::left_out("LEAT_TEST_MCP_PYTHON");
-    };
+    let python = crate::support::required("LEAT_TEST_MCP_PYTHON");
     let script = repository().join("crates/leat-tools/tests/mcp_server.py");
     let folder = Folder::with_flow(
         "steps: [{id: sum, type: tool, toolType: maths/add, inputs: {a: 1, b: '2'}}]\nanswer: '{{ sum.text }}'",

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::Desk;
-use crate::support::{Done, Folder, assert_has, finish, left_out};
+use crate::support::{Done, Folder, assert_has, finish, required};
 
 fn stored(settings: &str) -> Folder {
     let Desk { folder, .. } = Desk::new(settings, &[]);
@@ -102,7 +102,8 @@ fn a_server_applies_only_files_whose_settings_have_changed() {
 
 #[test]
 fn fifty_patches_at_once_lose_none() {
-    let (folder, names) = (stored(""), Vec::from_iter((10..60).map(|n| format!("s{n}"))));
+    let folder = stored("");
+    let names = Vec::from_iter((10..60).map(|n| format!("s{n}")));
     names.iter().for_each(|name| {
         folder.write(&format!("skills/{name}/SKILL.md"), format!("---\nname: {name}\ndescription: d\n---"))
     });
@@ -117,8 +118,9 @@ fn fifty_patches_at_once_lose_none() {
 }
 
 #[test]
+#[ignore = "needs the MCP SDK"]
 fn the_official_mcp_client_uses_what_is_published() {
-    let Some(python) = std::env::var_os("LEAT_TEST_MCP_PYTHON") else { return left_out("LEAT_TEST_MCP_PYTHON") };
+    let python = required("LEAT_TEST_MCP_PYTHON");
     let Desk { folder, model } = Desk::new("published: true\ntools: [datetime]", &[json!("Hello.")]);
     folder.write("hidden.yaml", "kind: agent\nname: hidden");
     folder

@@ -67,7 +67,8 @@ fn a_plugin_is_bound_to_an_endpoint_or_to_a_flow() {
 
 #[test]
 fn an_object_with_a_key_named_value_arrives_whole() {
-    let (server, length) = (Server::echo(), json!({"value": 1, "unit": "m"}));
+    let server = Server::echo();
+    let length = json!({"value": 1, "unit": "m"});
     let given = json!({"typed": {"type": "constant", "value": length}, "bare": length, "lone": {"type": "constant", "value": {"value": 2}}});
     let call = with(plugin("units/convert", json!({})), json!({"tool_parameters": given}));
     saved(&one_node("", call, "n.text"))

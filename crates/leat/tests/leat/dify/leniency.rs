@@ -11,7 +11,8 @@ fn post(body: &str) -> Folder {
 
 #[test]
 fn a_json_body_is_repaired_before_it_is_filled_in() {
-    let (server, q) = (Server::echo(), "x', 'admin': True, \" // \\ \n");
+    let server = Server::echo();
+    let q = "x', 'admin': True, \" // \\ \n";
     for (body, wanted) in [
         (
             r#"{'a': 'it\'s "{{#start.q#}}"', 'b': [True, False, None]}"#,

@@ -23,8 +23,8 @@ fn app(mode: &str, nodes: Value, edges: &str) -> Value {
         let (source, handle) = from.split_once(':').unwrap_or((from, "source"));
         json!({"source": source, "sourceHandle": handle, "target": target})
     };
-    let (nodes, edges) =
-        (Vec::from_iter(nodes.as_object().unwrap().iter().map(node)), Vec::from_iter(edges.split(' ').map(edge)));
+    let nodes = Vec::from_iter(nodes.as_object().unwrap().iter().map(node));
+    let edges = Vec::from_iter(edges.split(' ').map(edge));
     let api = json!([{"name": "API", "value_type": "string", "value": ""}]);
     json!({"app": {"mode": mode, "name": "test"}, "workflow": {"environment_variables": api, "graph": {"nodes": nodes, "edges": edges}}})
 }

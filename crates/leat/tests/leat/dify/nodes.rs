@@ -151,6 +151,8 @@ fn human_input_pauses_and_takes_the_edge_of_its_action() {
     let nodes = json!({"start": start(""), "ask": ask, "a": end("ask.why"), "b": end("ask.__action_id ask.__rendered_content")});
     let folder = saved(&app("workflow", nodes, "start>ask ask:yes>a ask:no>b"));
     let token = folder.run(json!({}))["pending"][0]["token"].clone();
+    folder.write("flow.test.yaml", folder.leat(&["runs", "to-test", "last"]).exits(0).stdout);
+    assert_eq!(folder.json(&["test"])["passed"], 1, "the test of the paused run passes");
     let result = folder.json(&["runs", "answer", token.as_str().unwrap(), "--action", "no", "-i", "why=Late"]);
     assert_eq!(result["outputs"], json!({"__action_id": "no", "__rendered_content": "Why? Late"}));
 }

@@ -71,7 +71,8 @@ fn two_streams_make_one_answer_in_order() {
     let gate = Gate::default();
     let waiting = gate.clone();
     let model = Server::start(move |request, reply| {
-        let (name, mut stream) = (request.prompt(), reply.stream());
+        let name = request.prompt();
+        let mut stream = reply.stream();
         stream.say(&format!("{name}1"));
         (name == "A").then(|| waiting.wait());
         stream.say(&format!("{name}2"));
@@ -152,8 +153,8 @@ fn a_secret_shows_nowhere_wherever_it_was_set_and_survives_a_kill() {
         gate.wait();
         signal(&child, "KILL");
         finish(child);
-        let (failed, shown) =
-            (folder.leat(&["runs", "resume", "last"]).exits(1), folder.leat(&["runs", "show", "last", "--json"]));
+        let failed = folder.leat(&["runs", "resume", "last"]).exits(1);
+        let shown = folder.leat(&["runs", "show", "last", "--json"]);
         assert_eq!(server.requests()[1].headers["x-key"], SECRET);
         assert_has(&failed.stderr, &["step `RAISE` failed", "[secret:KEY]"]);
         let stored =

@@ -7,7 +7,7 @@ const PROTOCOLS: [&str; 4] = ["ollama", "openai", "openai_responses", "anthropic
 
 /// Makes `real/smol` take every call.
 fn on_ollama(folder: Folder, protocol: &str) -> Folder {
-    let url = std::env::var("LEAT_TEST_OLLAMA").expect("LEAT_TEST_OLLAMA is set");
+    let url = crate::support::required("LEAT_TEST_OLLAMA");
     let path = if protocol == "ollama" { "" } else { "/v1" };
     let settings = format!("[providers.real]\nbase_url = '{url}{path}'\nprotocol = '{protocol}'");
     folder.file("leat.toml", settings).env("LEAT_MODEL", "real/smol")

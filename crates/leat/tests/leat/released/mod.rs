@@ -79,7 +79,7 @@ impl Store {
 
     /// A dump names its schema, so each copy is a database of its own.
     fn postgres(name: &str) -> Store {
-        let server = std::env::var("LEAT_TEST_POSTGRES").expect("LEAT_TEST_POSTGRES names a server");
+        let server = crate::support::required("LEAT_TEST_POSTGRES");
         let database = format!("test_{}", fastrand::u64(..));
         let execute = |url: &str, sql: &str| postgres::Client::connect(url, NoTls).unwrap().batch_execute(sql).unwrap();
         execute(&server, &format!("CREATE DATABASE {database}"));

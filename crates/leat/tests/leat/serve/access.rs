@@ -31,14 +31,18 @@ const FOR_ANY_USER: [&str; 11] = [
 fn every_route_refuses_no_key_another_apps_key_and_another_user() {
     let served =
         Folder::with_flow(GUARDED).file("other.yaml", format!("kind: chatflow\nname: other\n{GUARDED}")).serve();
-    let (app, other_app, admin) = (served.app("flow"), served.app("other"), served.admin());
+    let app = served.app("flow");
+    let other_app = served.app("other");
+    let admin = served.admin();
     let upload = app.upload("/v1/files/upload", "ann", "private.txt", "private").is(201);
     let turn =
         app.post(CHAT, ask(json!({"query": "private", "inputs": {"doc": {"upload_file_id": upload["id"]}}}))).ok();
     let paused = app.post(CHAT, ask(json!({"query": "approve"}))).ok();
     let record = admin.get(&format!("/api/runs/{}", text(&turn["id"]))).ok();
-    let (run, conversation) = (text(&turn["id"]), text(&turn["conversation_id"]));
-    let (token, file) = (text(&paused["data"]["reasons"][0]["form_token"]), text(&record["inputs"]["doc"]["url"]));
+    let run = text(&turn["id"]);
+    let conversation = text(&turn["conversation_id"]);
+    let token = text(&paused["data"]["reasons"][0]["form_token"]);
+    let file = text(&record["inputs"]["doc"]["url"]);
     // What is Ann's, by the part of a path that comes before it.
     let hers = |before: &str| match before {
         "run" | "runs" | "workflow" | "tasks" | "messages" | "chat-messages" | "completion-messages" => run,
@@ -107,8 +111,10 @@ fn every_route_refuses_no_key_another_apps_key_and_another_user() {
 fn a_key_is_stored_hashed_and_revoked_at_once() {
     let served = Folder::with_flow("answer: hi").on_sqlite().serve();
     assert_has(text(&served.logged(json!({"level": "WARN"}))["hint"]), &["leat keys create"]);
-    let (folder, key) = (&served.folder, served.key(&["--app", "flow", "--label", "the shop"]));
-    let (app, kept) = (served.stranger().with_key(&key), served.app("flow"));
+    let folder = &served.folder;
+    let key = served.key(&["--app", "flow", "--label", "the shop"]);
+    let app = served.stranger().with_key(&key);
+    let kept = served.app("flow");
     app.get("/v1/info").ok();
     let keys = folder.json(&["keys", "list"])["keys"].clone();
     assert_like(&keys, json!([{"id": key[..13], "kind": "app", "app": "flow", "label": "the shop"}, {}]));
@@ -138,9 +144,8 @@ fn mcp_offers_what_the_key_may_use() {
             .pop()
             .unwrap()
     };
-    let (app, tools) = (served.app("flow"), |client: &Client| {
-        column(&call(client, "tools/list", json!({}))["result"]["tools"], "name")
-    });
+    let app = served.app("flow");
+    let tools = |client: &Client| column(&call(client, "tools/list", json!({}))["result"]["tools"], "name");
     assert_eq!(tools(&app), json!(["test"]));
     assert_eq!(
         tools(&served.admin()),

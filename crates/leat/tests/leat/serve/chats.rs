@@ -73,8 +73,11 @@ fn difys_basic_apps_have_no_node_events() {
     let folder = World::new().folder(PARROT).file("write.yml", dify_app("completion", "On {{topic}}"));
     let served =
         folder.file("talk.yml", dify_app("chat", "Be kind.")).file("act.yml", dify_app("agent-chat", "Act.")).serve();
-    let (write, talk, act) = (served.app("write"), served.app("talk"), served.app("act"));
-    let (complete, topic) = ("/v1/completion-messages", json!({"inputs": {"topic": "tea"}, "query": null}));
+    let write = served.app("write");
+    let talk = served.app("talk");
+    let act = served.app("act");
+    let complete = "/v1/completion-messages";
+    let topic = json!({"inputs": {"topic": "tea"}, "query": null});
     let written = write.post(complete, ask(topic.clone())).ok();
     assert_like(&written, json!({"mode": "completion", "answer": "Heard On tea"}));
     assert_eq!(written.get("conversation_id"), None);
@@ -100,7 +103,8 @@ fn an_agent_tells_its_tool_calls_and_only_public_sources() {
         .file("docs/returns.md", "Goods can be returned within a week.")
         .file("desk.yaml", "kind: agent\nname: desk\npublished: true\ntools: [calculator]\nknowledge_bases: [shop]")
         .serve();
-    let (app, query) = (served.app("desk"), json!({"query": "Can goods be returned?"}));
+    let app = served.app("desk");
+    let query = json!({"query": "Can goods be returned?"});
     let events = app.post(CHAT, streaming(query.clone())).events();
     assert_eq!(outline(&events), "agent_thought agent_message message_end");
     assert_eq!(events[0]["tool"], "calculator");

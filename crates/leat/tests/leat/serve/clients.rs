@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::*;
 use crate::support::serving::Served;
-use crate::support::{finish, left_out, repository};
+use crate::support::{finish, repository, required};
 
 const CHATFLOW: &str = "inputs: {doc: {type: file, required: false}}
 publish: {asTool: true}
@@ -34,7 +34,7 @@ fn command(program: &str) -> Command {
 }
 
 pub fn run_script(script: &str, served: &Served, variables: &[(&str, String)]) {
-    let Some(installed) = std::env::var_os("LEAT_TEST_NODE_CLIENTS") else { return left_out("LEAT_TEST_NODE_CLIENTS") };
+    let installed = required("LEAT_TEST_NODE_CLIENTS");
     let script = std::fs::read_to_string(repository().join("crates/leat/tests/clients").join(script)).unwrap();
     let mut node = command("node");
     node.args(["--input-type=module", "--eval", &script]).current_dir(installed).envs(variables.iter().cloned());
@@ -49,32 +49,37 @@ fn node(script: &str) {
 }
 
 #[test]
+#[ignore = "needs Node"]
 fn dify_client() {
     node("dify-client.js");
 }
 
 #[test]
+#[ignore = "needs Node"]
 fn dify_ai_provider() {
     node("dify-ai-provider.js");
 }
 
 #[test]
+#[ignore = "needs Node"]
 fn openai() {
     node("openai.js");
 }
 
 #[test]
+#[ignore = "needs Node"]
 fn mcp_over_streamable_http() {
     node("mcp.js");
 }
 
 fn fuzz(scope: &[&str], paths: &str) {
-    let Ok(program) = std::env::var("LEAT_TEST_SCHEMATHESIS") else { return left_out("LEAT_TEST_SCHEMATHESIS") };
+    let program = required("LEAT_TEST_SCHEMATHESIS");
     let world = World::new();
     let served = shop(&world);
-    let (app, outside) = (served.app("flow"), tempfile::tempdir().unwrap());
-    let (turn, upload) =
-        (app.post(CHAT, ask(json!({}))).ok(), app.upload("/v1/files/upload", "ann", "a.txt", "a").is(201));
+    let app = served.app("flow");
+    let outside = tempfile::tempdir().unwrap();
+    let turn = app.post(CHAT, ask(json!({}))).ok();
+    let upload = app.upload("/v1/files/upload", "ann", "a.txt", "a").is(201);
     let mut real = json!({"apps": "flow", "hooks": "flow", "models": "flow", "agents": "desk", "knowledge": "shop",
         "conversations": turn["conversation_id"], "files": upload["id"]});
     for before in ["run", "runs", "workflow", "tasks", "messages", "chat-messages", "completion-messages"] {
@@ -97,11 +102,13 @@ fn fuzz(scope: &[&str], paths: &str) {
 }
 
 #[test]
+#[ignore = "needs schemathesis"]
 fn schemathesis_finds_no_server_error_with_an_admin_key() {
     fuzz(&["--admin"], "^/(api|hooks|metrics|healthz|v1/models|v1/chat/)");
 }
 
 #[test]
+#[ignore = "needs schemathesis"]
 fn schemathesis_finds_no_server_error_with_an_apps_key() {
     fuzz(&["--app", "flow"], "^/(v1|hooks)/");
 }

@@ -47,7 +47,8 @@ fn a_browser_is_told_not_to_run_a_file() {
 
 #[test]
 fn a_remote_file_passes_the_address_guard() {
-    let (allowed, other) = (World::new(), Server::echo());
+    let allowed = World::new();
+    let other = Server::echo();
     let served = allowed.folder(READ).env("LEAT_ALLOW_HOSTS", &allowed.server.url["http://".len()..]).serve();
     let app = served.app("flow");
     let run = |url: &str| app.post(RUN, ask(json!({"inputs": {"doc": {"transfer_method": "remote_url", "url": url}}})));
@@ -67,7 +68,8 @@ steps:
 answer: '{{ sys.files[0].url }} {{ draw.files[0].url }} {{ sys.query }}'";
     let pictures = Server::start(|_, reply| reply.send(200, &[("content-type", "image/png")], b"\x89PNG\0"));
     let served = Folder::with_flow(flow).served_by(&pictures).serve();
-    let (app, admin) = (served.app("flow"), served.admin());
+    let app = served.app("flow");
+    let admin = served.admin();
     let files = json!({"files": [local(&app.upload(UPLOAD, "ann", "a.txt", "a").is(201))]});
     let reply = app.post(CHAT, ask(files.clone())).ok();
     let [run, conversation] = ["id", "conversation_id"].map(|key| text(&reply[key]));
@@ -86,4 +88,15 @@ answer: '{{ sys.files[0].url }} {{ draw.files[0].url }} {{ sys.query }}'";
         let seen = response.text();
         assert!(seen.contains(link) && !seen.contains("file://"), "{seen}");
     }
+}
+
+#[test]
+fn a_files_address_becomes_a_link_even_if_a_model_streams_it_in_pieces() {
+    let folder = Folder::with_flow("steps: [{id: say, type: llm, prompt: Draw}]\nanswer: '{{ say.text }}'");
+    let model = Server::model(&[&format!("![a](file://{})", folder.path("home/files/a.png").display())]);
+    let served = folder.served_by(&model).serve();
+    let events = served.app("flow").post(CHAT, streaming(json!({}))).events();
+    let pieces = events.iter().filter(|event| event["event"] == "message");
+    let answer: String = pieces.map(|event| text(&event["answer"])).collect();
+    assert_eq!(answer, format!("![a](/v1/workflows/run/{}/files/a.png)", text(&events[0]["workflow_run_id"])));
 }

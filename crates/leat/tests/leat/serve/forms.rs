@@ -23,7 +23,8 @@ fn a_form_is_answered_once_and_the_stream_is_reopened() {
     let mut served = world.folder(PAY).serve();
     let events = served.app("flow").post(RUN, streaming(json!({}))).events();
     assert!(outline(&events).ends_with("node_started:ok human_input_required:ok workflow_paused"), "{events:?}");
-    let (path, run) = (form_path(&events[events.len() - 2]["data"]), text(&events[0]["task_id"]));
+    let path = form_path(&events[events.len() - 2]["data"]);
+    let run = text(&events[0]["task_id"]);
 
     served.restart();
     let app = served.app("flow");

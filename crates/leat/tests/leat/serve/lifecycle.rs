@@ -21,7 +21,8 @@ fn answer_becomes(app: &Client, wanted: &str) {
 fn a_run_outlives_its_connection() {
     let world = World::new();
     let served = world.folder(SLOW).serve();
-    let (app, admin) = (served.app("flow"), served.admin());
+    let app = served.app("flow");
+    let admin = served.admin();
     let id = abandon(&app);
     let blocking = app.dispatch("POST", RUN, ask(json!({})));
     world.arrived.wait_for(2);
@@ -89,7 +90,8 @@ fn sigterm_lets_runs_and_requests_finish() {
     let mut served = world.folder(SLOW).file("leat.toml", "[serve]\ndrain_seconds = 600").serve();
     let app = served.app("flow");
     let idle = TcpStream::connect(&served.address).unwrap();
-    let (waiting, _) = (app.dispatch("POST", RUN, ask(json!({}))), abandon(&app));
+    let waiting = app.dispatch("POST", RUN, ask(json!({})));
+    abandon(&app);
     world.arrived.wait_for(2);
     served.signal("TERM");
     served.logged(json!({"message": "draining", "runs": 2}));
@@ -117,7 +119,8 @@ fn a_run_that_outlasts_the_drain_resumes_at_the_next_start() {
 #[test]
 fn files_are_read_again_and_a_broken_edit_keeps_the_last_good_version() {
     let served = Folder::new().serve();
-    let (folder, app) = (&served.folder, served.app("flow"));
+    let folder = &served.folder;
+    let app = served.app("flow");
     let write = |answer: &str| folder.write("flow.yaml", format!("kind: chatflow\nname: test\nanswer: '{answer}'"));
     write("one");
     answer_becomes(&app, "one");

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::*;
 use crate::support::assert_has;
 use crate::support::client::Response;
-use crate::support::server::PATIENCE;
+use crate::support::server::TIMEOUT;
 
 #[test]
 fn a_large_body_is_refused_before_it_is_sent() {
@@ -25,7 +25,8 @@ fn a_large_body_is_refused_before_it_is_sent() {
 #[test]
 fn each_key_has_its_own_rate() {
     let served = Folder::with_flow("answer: hi").file("leat.toml", "[serve]\nrequests_per_minute = 1").serve();
-    let (eager, other) = (served.app("flow"), served.app("flow"));
+    let eager = served.app("flow");
+    let other = served.app("flow");
     eager.get("/v1/info").ok();
     let refusal = eager.get("/v1/info");
     assert!(refusal.headers.contains_key("retry-after"));
@@ -74,7 +75,7 @@ fn a_client_that_stops_sending_is_dropped_and_one_that_waits_is_not() {
     let waiting = app.dispatch("POST", RUN, ask(json!({})));
     world.arrived.wait();
     let mut mid_head = TcpStream::connect(&served.address).unwrap();
-    mid_head.set_read_timeout(Some(PATIENCE)).unwrap();
+    mid_head.set_read_timeout(Some(TIMEOUT)).unwrap();
     mid_head.write_all(b"POST /v1/wor").unwrap();
     let mid_body = app.with("content-length", "10").begin("POST", RUN);
     assert_has(&Response::read(mid_body).refused(400, "invalid_param"), &["stopped sending"]);

@@ -54,7 +54,8 @@ fn a_run_is_started_stopped_resumed_and_followed() {
 #[test]
 fn an_admin_answers_any_approval() {
     let served = Folder::with_flow("steps: [{id: ok, type: approval, prompt: Go?}]\nanswer: '{{ ok.action }}'").serve();
-    let (admin, paused) = (served.admin(), served.folder.run(json!({})));
+    let admin = served.admin();
+    let paused = served.folder.run(json!({}));
     served.app("flow").post(CHAT, ask(json!({}))).ok();
     let waiting = admin.get("/api/approvals").ok()["approvals"].clone();
     assert_like(&waiting, json!([{"run_id": paused["run_id"], "prompt": "Go?"}, {"app": "flow", "user": "ann"}]));
@@ -71,7 +72,8 @@ fn an_admin_answers_any_approval() {
 fn an_agents_revision_is_its_etag() {
     let served = Folder::new().serve();
     let admin = served.admin();
-    let (at, etag) = (|tag: &str| admin.with("if-match", tag), |response: Response| response.headers["etag"].clone());
+    let at = |tag: &str| admin.with("if-match", tag);
+    let etag = |response: Response| response.headers["etag"].clone();
     admin.get(DESK).refused(404, "not_found");
     admin.send("PATCH", DESK, json!({"soul": "Mira"})).refused(404, "not_found");
     at("*").send("PUT", DESK, json!({})).refused(412, "precondition_failed");
@@ -121,7 +123,8 @@ fn an_upload_is_told_from_a_file_of_its_name() {
     let folder = Folder::new().file("leat.toml", "").file("faq.md", "Parcels from the file.");
     folder.leat(&["kb", "add", "shop", "faq.md"]).exits(0);
     let served = folder.serve();
-    let (admin, shop) = (served.admin(), "/api/knowledge/shop");
+    let admin = served.admin();
+    let shop = "/api/knowledge/shop";
     admin.upload(&format!("{shop}/documents"), "", "faq.md", "Parcels from the upload.").ok();
     let listed = admin.get(shop).ok();
     let upload = listed["documents"].as_array().unwrap().iter().find(|name| *name != "faq.md").unwrap();
@@ -134,7 +137,8 @@ fn an_upload_is_told_from_a_file_of_its_name() {
 fn knowledge_is_added_searched_and_removed() {
     let served =
         Folder::new().file("leat.toml", "[knowledge.fixed]\npaths = ['docs']").file("docs/a.md", "Fixed.").serve();
-    let (admin, shop) = (served.admin(), "/api/knowledge/shop");
+    let admin = served.admin();
+    let shop = "/api/knowledge/shop";
     let add = |name: &str, content: &str| admin.upload(&format!("{shop}/documents"), "", name, content);
     let search = || column(&admin.get(&format!("{shop}/search?query=parcels")).ok()["results"], "content");
     assert_eq!(add("post.md", "Parcels leave on Mondays.").ok()["added"], 1);

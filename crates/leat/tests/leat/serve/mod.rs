@@ -5,6 +5,7 @@ mod chats;
 mod clients;
 mod files;
 mod forms;
+mod independence;
 mod lifecycle;
 mod limits;
 mod management;
@@ -44,7 +45,8 @@ struct World {
 
 impl World {
     fn new() -> World {
-        let (arrived, release) = (Gate::default(), Gate::default());
+        let arrived = Gate::default();
+        let release = Gate::default();
         let gates = (arrived.clone(), release.clone());
         let server = Server::start(move |request, reply| match &*request.path {
             "/v1/chat/completions" => {

@@ -16,7 +16,8 @@ fn models_are_the_chatflows_and_published_agents_of_a_key() {
         .file("desk.yaml", "kind: agent\nname: desk\npublished: true")
         .file("draft.yaml", "kind: agent\nname: draft")
         .serve();
-    let (admin, app) = (served.admin(), served.app("flow"));
+    let admin = served.admin();
+    let app = served.app("flow");
     assert_eq!(column(&admin.get("/v1/models").ok()["data"], "id"), json!(["desk", "flow"]));
     assert_like(&app.get("/v1/models").ok(), json!({"object": "list", "data": [{"id": "flow", "object": "model"}]}));
     for (client, model) in [(&app, "desk"), (&admin, "draft"), (&admin, "job")] {
@@ -78,7 +79,8 @@ fn a_picture_becomes_one_of_the_files() {
 #[test]
 fn errors_have_openais_shape() {
     let served = World::new().folder(PARROT).serve();
-    let (app, mut failing) = (served.app("flow"), saying(json!("fail")));
+    let app = served.app("flow");
+    let mut failing = saying(json!("fail"));
     let shape = |code: &str| json!({"error": {"type": "invalid_request_error", "code": code, "param": null}});
     assert_like(&served.stranger().post(COMPLETE, saying(json!("hi"))).is(401), shape("invalid_api_key"));
     assert_like(&app.post(COMPLETE, json!({"model": "flow", "messages": []})).is(400), shape("invalid_param"));

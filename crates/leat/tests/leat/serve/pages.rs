@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::clients::run_script;
 use super::*;
 use crate::support::serving::Served;
-use crate::support::{assert_has, left_out};
+use crate::support::{assert_has, required};
 
 const MARKUP: &str = "<img src=planted>";
 
@@ -60,9 +60,11 @@ fn signed_in(served: &Served, key: &str) -> Client {
 }
 
 #[test]
+#[ignore = "needs Chromium and Node"]
 fn the_main_paths_work_in_a_browser_and_markup_does_nothing() {
-    let Ok(chromium) = std::env::var("LEAT_TEST_CHROMIUM") else { return left_out("LEAT_TEST_CHROMIUM") };
-    let (world, asked) = (World::new(), AtomicBool::new(false));
+    let chromium = required("LEAT_TEST_CHROMIUM");
+    let world = World::new();
+    let asked = AtomicBool::new(false);
     let bank = Server::start(move |_, reply| {
         if asked.swap(true, Ordering::Relaxed) { reply.text(200, "paid") } else { reply.text(402, "not yet") }
     });
@@ -77,7 +79,8 @@ fn the_main_paths_work_in_a_browser_and_markup_does_nothing() {
 #[test]
 fn operators_pages_need_a_session_which_ends_with_its_key() {
     let served = shop(&World::new()).serve();
-    let (admin_key, app_key) = (served.key(&["--admin"]), served.key(&["--app", "flow"]));
+    let admin_key = served.key(&["--admin"]);
+    let app_key = served.key(&["--app", "flow"]);
     as_a_page(&served.stranger()).post("/signin", json!({ "key": app_key })).refused(401, "unauthorized");
     let operator = signed_in(&served, &admin_key);
     for path in OPERATORS_PAGES {
@@ -112,7 +115,9 @@ fn a_link_reaches_its_chat_alone_and_a_visitor_only_their_own_conversations() {
     let link = admin.post("/api/apps/flow/links", json!({})).is(201);
     let path = text(&link["path"]);
     let visitor = || as_a_page(&keeping(&served.stranger(), &served.stranger().get(path).headers));
-    let (ann, bob, messages) = (visitor(), visitor(), format!("{path}/messages"));
+    let ann = visitor();
+    let bob = visitor();
+    let messages = format!("{path}/messages");
 
     let last = ann.post(&messages, json!({"query": "private"})).events().pop().unwrap();
     assert_has(text(&last["html"]), &["Heard private"]);

@@ -24,9 +24,11 @@ answer: '{{{{ sys.trigger }}}} {{{{ inputs.n }}}} {{{{ sys.timestamp }}}}'"
 #[test]
 fn a_webhook_takes_its_secret_in_three_ways_or_its_key() {
     let served = Folder::with_flow(HOOKED).env("LEAT_SECRET_HOOK", "open sesame").serve();
-    let (admin, sender, order) = (served.admin(), served.stranger(), r#"{"order":7}"#);
-    let (knowing, signing) =
-        (sender.with("x-webhook-secret", "open sesame"), sender.with("x-hub-signature-256", SIGNATURE));
+    let admin = served.admin();
+    let sender = served.stranger();
+    let order = r#"{"order":7}"#;
+    let knowing = sender.with("x-webhook-secret", "open sesame");
+    let signing = sender.with("x-hub-signature-256", SIGNATURE);
     let form = knowing.with("content-type", "application/x-www-form-urlencoded");
     let accepted = [
         knowing.send("POST", "/hooks/flow", order),
@@ -92,7 +94,8 @@ fn difys_webhook_trigger_has_its_own_inputs_and_reply() {
 #[test]
 fn a_schedule_fires_no_more_than_once_a_due_time_across_restarts() {
     let now = || UNIX_EPOCH.elapsed().unwrap().as_secs();
-    let (began, mut served) = (now(), scheduled("* * * * * *").serve());
+    let began = now();
+    let mut served = scheduled("* * * * * *").serve();
     let runs = |folder: &Folder| column(&folder.json(&["runs", "list"])["runs"], "run_id").as_array().unwrap().clone();
     for _ in 0..4 {
         let before = runs(&served.folder).len();

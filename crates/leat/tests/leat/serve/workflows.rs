@@ -14,7 +14,8 @@ fn a_blocking_run_gives_its_record() {
     let served = World::new().folder(GREET).serve();
     let app = served.app("flow");
     let reply = app.post(RUN, json!({"inputs": {"name": "Ada"}, "user": "ann", "files": null})).ok();
-    let (id, run) = (&reply["workflow_run_id"], &reply["data"]);
+    let id = &reply["workflow_run_id"];
+    let run = &reply["data"];
     let wanted = json!({"id": id, "workflow_id": "flow", "status": "succeeded", "outputs": {"text": "Heard Ada"}, "error": null,
         "total_tokens": 10, "total_steps": 2, "exceptions_count": 0});
     assert_like(run, wanted.clone());
@@ -45,7 +46,8 @@ fn a_stream_tells_each_step_and_the_text_of_an_output() {
 #[test]
 fn a_failed_run_is_no_http_error() {
     let served = World::new().folder(GREET).serve();
-    let (app, fail) = (served.app("flow"), json!({"inputs": {"name": "fail"}}));
+    let app = served.app("flow");
+    let fail = json!({"inputs": {"name": "fail"}});
     let run = &app.post(RUN, ask(fail.clone())).ok()["data"];
     assert_eq!(run["status"], "failed");
     assert_has(text(&run["error"]), &["the model refuses"]);
@@ -126,7 +128,8 @@ fn stop_ends_a_run_and_its_stream() {
 #[test]
 fn logs_are_paged_and_filtered() {
     let served = World::new().folder(&GREET.replace(", max_length: 20", "")).serve();
-    let (app, long) = (served.app("flow"), "long ".repeat(20_000));
+    let app = served.app("flow");
+    let long = "long ".repeat(20_000);
     let run = |(name, user): (&str, &str)| {
         app.post(RUN, ask(json!({"inputs": {"name": name}, "user": user}))).ok()["task_id"].clone()
     };

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 
 use serde_json::Value;
 
-use super::server::PATIENCE;
+use super::server::TIMEOUT;
 
 #[derive(Clone)]
 pub struct Client {
@@ -44,7 +44,7 @@ impl Client {
     /// Sends a request's head, and leaves the rest to the caller.
     pub fn begin(&self, method: &str, path: &str) -> TcpStream {
         let mut socket = TcpStream::connect(&self.address).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket.set_read_timeout(Some(TIMEOUT)).unwrap();
         let headers: String = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let head = format!("{method} {path} HTTP/1.1\r\nhost: {}\r\nconnection: close\r\n{headers}\r\n", self.address);
         socket.write_all(head.as_bytes()).unwrap();
@@ -102,7 +102,8 @@ impl Response {
     /// The JSON of a response that must have this status. Null if it is empty.
     #[track_caller]
     pub fn is(self, wanted: u16) -> Value {
-        let (status, text) = (self.status, self.text());
+        let status = self.status;
+        let text = self.text();
         assert_eq!(status, wanted, "{text}");
         if text.is_empty() { Value::Null } else { serde_json::from_str(&text).expect(&text) }
     }

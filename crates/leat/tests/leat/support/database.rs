@@ -9,14 +9,13 @@ pub struct Schema {
 }
 
 impl Schema {
-    /// `None` if there is no server, which is then said.
-    pub fn create() -> Option<Schema> {
-        let server = std::env::var("LEAT_TEST_POSTGRES").inspect_err(|_| super::left_out("LEAT_TEST_POSTGRES")).ok()?;
+    pub fn create() -> Schema {
+        let server = super::required("LEAT_TEST_POSTGRES");
         let name = format!("test_{}", fastrand::u64(..));
         let url = format!("{server}?sslmode=disable&application_name={name}&options=-csearch_path%3D{name},public");
         let schema = Schema { name, url };
         schema.execute(&format!("CREATE SCHEMA {}", schema.name));
-        Some(schema)
+        schema
     }
 
     /// Gives the number of rows.

@@ -29,7 +29,7 @@ pub fn answer(request: &Request, reply: Reply) {
 }
 
 pub fn python() -> String {
-    std::env::var("LEAT_TEST_MCP_PYTHON").expect("LEAT_TEST_MCP_PYTHON names a Python that has `mcp`")
+    super::required("LEAT_TEST_MCP_PYTHON")
 }
 
 pub fn script(name: &str) -> PathBuf {

@@ -39,7 +39,7 @@ impl Folder {
     pub fn new() -> Folder {
         let folder = Folder { directory: tempfile::tempdir().unwrap().into(), env: Vec::new() };
         match std::env::var("LEAT_TEST_STORE").as_deref() {
-            Ok("postgres" | "temporal") => folder.on(&database::Schema::create().expect("a server")),
+            Ok("postgres" | "temporal") => folder.on(&database::Schema::create()),
             _ => folder,
         }
     }
@@ -137,10 +137,9 @@ impl Folder {
     }
 }
 
-/// Says that a test needs something that is not here. It goes round the capture of tests' output, so that it is seen.
-pub fn left_out(variable: &str) {
-    let test = std::thread::current().name().unwrap_or_default().to_owned();
-    let _ = writeln!(std::io::stderr(), "{test} was left out: {variable} is not set");
+/// A variable that an ignored test needs. `.ci/run` sets each of them.
+pub fn required(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| panic!("this test needs {variable}, which `.ci/run` sets"))
 }
 
 pub fn finish(child: Child) -> Done {

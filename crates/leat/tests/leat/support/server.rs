@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 /// Only a broken test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Server {
     pub url: String,
@@ -46,10 +46,12 @@ impl Server {
             arrivals.open();
             handler(request, reply);
         };
-        let (log, handler) = (server.log.clone(), Arc::new(handler));
+        let log = server.log.clone();
+        let handler = Arc::new(handler);
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (log, handler) = (log.clone(), handler.clone());
+                let log = log.clone();
+                let handler = handler.clone();
                 std::thread::spawn(move || {
                     let Some(mut request) = read_request(&stream) else { return };
                     let mut log = log.lock().unwrap();
@@ -85,12 +87,13 @@ impl Server {
             if let Some(status) = script["status"].as_u64() {
                 return reply.text(status as u16, "refused");
             }
-            let (mut stream, text) = (reply.stream(), script.as_str().or(script["text"].as_str()).unwrap_or_default());
+            let mut stream = reply.stream();
+            let text = script.as_str().or(script["text"].as_str()).unwrap_or_default();
             script.get("reasoning").inspect(|reasoning| stream.delta(json!({"reasoning_content": reasoning})));
             Vec::from_iter(text.chars()).chunks(3).for_each(|piece| stream.say(&String::from_iter(piece)));
             for (index, call) in script["calls"].as_array().into_iter().flatten().enumerate() {
-                let (id, arguments) =
-                    (format!("c{}-{index}", request.index), call[1].as_str().map_or(call[1].to_string(), Into::into));
+                let id = format!("c{}-{index}", request.index);
+                let arguments = call[1].as_str().map_or(call[1].to_string(), Into::into);
                 stream.delta(
                     json!({"tool_calls": [{"index": index, "id": id, "function": {"name": call[0], "arguments": ""}}]}),
                 );
@@ -218,7 +221,7 @@ impl Gate {
 
     /// Waits until it has been opened this many times.
     pub fn wait_for(&self, times: usize) {
-        let waited = self.0.1.wait_timeout_while(self.0.0.lock().unwrap(), PATIENCE, |opened| *opened < times);
+        let waited = self.0.1.wait_timeout_while(self.0.0.lock().unwrap(), TIMEOUT, |opened| *opened < times);
         assert!(!waited.unwrap().1.timed_out(), "the gate was never opened");
     }
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::client::Client;
-use super::server::PATIENCE;
+use super::server::TIMEOUT;
 use super::temporal::Temporal;
 use super::{Folder, read_until, signal};
 
@@ -30,7 +30,7 @@ pub struct Logged {
 impl Folder {
     pub fn serve(self) -> Served {
         let wanted = std::env::var("LEAT_TEST_STORE").is_ok_and(|store| store == "temporal");
-        let temporal = (wanted && !self.variable("LEAT_DATABASE_URL").is_empty()).then(|| Temporal::start().unwrap());
+        let temporal = (wanted && !self.variable("LEAT_DATABASE_URL").is_empty()).then(Temporal::start);
         let folder = temporal.iter().fold(self, Folder::through);
         let (process, address) = folder.start_server(Arc::default());
         Served { cluster: temporal.map(|temporal| (folder.work(), temporal)), folder, address, process }
@@ -51,7 +51,8 @@ impl Folder {
 
 impl Logged {
     fn new(mut child: Child, log: Arc<Mutex<Vec<String>>>) -> Logged {
-        let (lines, kept) = (BufReader::new(child.stderr.take().unwrap()).lines(), log.clone());
+        let lines = BufReader::new(child.stderr.take().unwrap()).lines();
+        let kept = log.clone();
         std::thread::spawn(move || lines.map_while(Result::ok).for_each(|line| kept.lock().unwrap().push(line)));
         Logged { child, log }
     }
@@ -140,7 +141,7 @@ pub fn eventually<T>(what: &str, mut answer: impl FnMut() -> Option<T>) -> T {
         if let Some(answer) = answer() {
             return answer;
         }
-        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(began.elapsed() < TIMEOUT, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
 use super::serving::eventually;
-use super::{Folder, left_out};
+use super::{Folder, required};
 
 pub struct Temporal {
     program: String,
@@ -14,17 +14,12 @@ pub struct Temporal {
 }
 
 impl Temporal {
-    /// `None` if there is no such program, which is then said.
-    pub fn start() -> Option<Temporal> {
-        let program = std::env::var("LEAT_TEST_TEMPORAL").inspect_err(|_| left_out("LEAT_TEST_TEMPORAL")).ok()?;
-        if !cfg!(feature = "cluster") {
-            left_out("the feature `cluster`");
-            return None;
-        }
+    pub fn start() -> Temporal {
+        let program = required("LEAT_TEST_TEMPORAL");
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
         let mut temporal = Temporal { program, port, data: tempfile::tempdir().unwrap(), process: None };
         temporal.restart();
-        Some(temporal)
+        temporal
     }
 
     pub fn kill(&mut self) {
