@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use dom_query::NodeRef;
 use leat_core::effect::Failure;
+use serde::{Deserialize, Serialize};
 
 use crate::Document;
 use crate::markdown::{Markdown, Table, first_heading, one_line};
@@ -21,7 +22,7 @@ const MAX_DEPTH: usize = 128;
 
 const MAX_SPAN: usize = 1000;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Page {
     pub title: String,
     pub description: String,
@@ -29,7 +30,7 @@ pub struct Page {
 }
 
 /// How much of a page is kept. Each includes those before it.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub enum Keep {
     MainText,
     /// Where manuals put their notes and warnings.

@@ -8,22 +8,25 @@ mod markdown;
 mod office;
 mod pdf;
 mod plain;
+pub mod reader;
 #[cfg(test)]
 mod tests;
 mod xlsx;
 
 use leat_core::effect::Failure;
+use serde::{Deserialize, Serialize};
 
 pub use crate::delimited::stray_quotes;
 use crate::html::Keep;
-pub use crate::html::{Page, web_page};
+pub use crate::html::Page;
 pub use crate::jsonl::records;
+pub use crate::reader::Reader;
 pub use crate::xlsx::cell_text;
 
 const EXTENSIONS: [&str; 14] =
     ["md", "markdown", "mdx", "txt", "text", "rst", "html", "htm", "pdf", "docx", "xlsx", "csv", "tsv", "jsonl"];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Document {
     /// Set for a record of a file that holds many documents.
     pub id: Option<String>,
@@ -43,14 +46,14 @@ pub fn is_supported(file_name: &str) -> bool {
     !base_name(file_name).starts_with("~$") && EXTENSIONS.contains(&extension(file_name).as_str())
 }
 
-/// One document, or one for each record of a `.jsonl` file. A failure leaves it to the caller to name the file.
+/// As [`Reader::extract`], in this process. It is for tests and the fuzzer.
 pub fn extract(file_name: &str, bytes: &[u8], max_text_bytes: usize) -> Result<Vec<Document>, Failure> {
     read(file_name, bytes, max_text_bytes, Keep::HeadersAndFooters)
 }
 
-/// As [`extract`], without the headers and footers that every page of a site repeats.
-pub fn extract_content(file_name: &str, bytes: &[u8], max_text_bytes: usize) -> Result<Vec<Document>, Failure> {
-    read(file_name, bytes, max_text_bytes, Keep::Asides)
+/// Whether reading it is only decoding it, which needs no child.
+fn is_plain_text(file_name: &str) -> bool {
+    ["txt", "text", "md", "markdown", "mdx", "rst"].contains(&extension(file_name).as_str())
 }
 
 fn read(file_name: &str, bytes: &[u8], max_text_bytes: usize, keep: Keep) -> Result<Vec<Document>, Failure> {

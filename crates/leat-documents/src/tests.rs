@@ -1,6 +1,7 @@
 use std::io::{Cursor, Write};
 
 use super::*;
+use crate::html::web_page;
 use crate::office::Package;
 
 const LIMIT: usize = 1 << 16;
@@ -167,7 +168,7 @@ fn a_document_keeps_its_asides() {
 fn a_page_keeps_its_header_and_footer_unless_only_its_content_is_wanted() {
     let html = "<header>No. 7</header><nav>Home</nav><p><del>9</del> 10<sup>3</sup></p><footer>Total 5</footer>";
     assert_eq!(read("a.html", html).text, "No. 7\n\n~~9~~ 10^3\n\nTotal 5");
-    assert_eq!(extract_content("a.html", html.as_bytes(), LIMIT).unwrap()[0].text, "~~9~~ 10^3");
+    assert_eq!(super::read("a.html", html.as_bytes(), LIMIT, Keep::Asides).unwrap()[0].text, "~~9~~ 10^3");
     assert_eq!(read("a.html", "<s></s>21<sup>st</sup>, m<sup>2</sup>").text, "21st, m2");
 }
 

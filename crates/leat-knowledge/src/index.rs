@@ -1,16 +1,16 @@
 //! From files to stored passages, redoing only what has changed. Documents stream through in small groups.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::PathBuf;
 
 use leat_core::effect::Failure;
-use leat_core::{Limits, limits, print};
+use leat_core::{limits, print};
 use leat_documents::Document;
 use leat_model::Purpose;
 use leat_store::{Base, Db, DocumentKey, NewPassage};
 use serde::Serialize;
+use tokio::fs;
 use tokio::sync::mpsc;
 
 use crate::sources::{self, SourceFile, is_under};
@@ -21,6 +21,8 @@ const GROUP_BYTES: usize = 1 << 20;
 
 /// How many of one file's faults are named.
 const MOST_FAULTS: usize = 10;
+
+type Documents = Box<dyn Iterator<Item = Result<Document, Failure>> + Send>;
 
 /// Is told how many bytes are done, and of how many.
 pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
@@ -98,11 +100,8 @@ impl Knowledge {
         progress: &(dyn Fn(u64) + Sync),
     ) -> Result<(), Failure> {
         let (sender, mut documents) = mpsc::channel(GROUP_DOCUMENTS);
-        let source = file.clone();
-        let limits = self.limits.clone();
-        tokio::task::spawn_blocking(move || {
-            read(&source, &limits).try_for_each(|document| sender.blocking_send(document).ok())
-        });
+        let mut source = self.documents_of(file).await.unwrap_or_else(|failure| Box::new([Err(failure)].into_iter()));
+        tokio::task::spawn_blocking(move || source.try_for_each(|document| sender.blocking_send(document).ok()));
         let mut group = Vec::new();
         let mut bytes = 0;
         let mut done = 0;
@@ -144,6 +143,23 @@ impl Knowledge {
             indexed.removed += self.write(finish).await?;
         }
         Ok(())
+    }
+
+    /// A JSONL file may be any size, so it is read as its records are taken.
+    async fn documents_of(&self, file: &SourceFile) -> Result<Documents, Failure> {
+        let unreadable = |error: std::io::Error| Failure::fatal(error.to_string());
+        let limits = &self.limits;
+        if file.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("jsonl")) {
+            let opened = fs::File::open(&file.path).await.map_err(unreadable)?.into_std().await;
+            let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).build(opened);
+            return Ok(Box::new(leat_documents::records(BufReader::new(text), limits.text_bytes)));
+        }
+        if file.bytes > limits.document_bytes as u64 {
+            return Err(Failure::fatal(format!("it is larger than {} bytes", limits.document_bytes))
+                .hint(limits::raise("document_bytes")));
+        }
+        let bytes = fs::read(&file.path).await.map_err(unreadable)?;
+        Ok(Box::new(self.reader.extract_content(&file.name, bytes).await?.into_iter().map(Ok)))
     }
 
     async fn store_group(
@@ -248,22 +264,4 @@ fn first_of_its_id(document: Document, ids: &mut HashSet<String>) -> Result<Docu
         }
         _ => Ok(document),
     }
-}
-
-fn read(file: &SourceFile, limits: &Limits) -> Box<dyn Iterator<Item = Result<Document, Failure>>> {
-    let unreadable = |error: std::io::Error| Failure::fatal(error.to_string());
-    let all = || -> Result<Box<dyn Iterator<Item = _>>, Failure> {
-        if file.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("jsonl")) {
-            let opened = File::open(&file.path).map_err(unreadable)?;
-            let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).build(opened);
-            return Ok(Box::new(leat_documents::records(BufReader::new(text), limits.text_bytes)));
-        }
-        if file.bytes > limits.document_bytes as u64 {
-            return Err(Failure::fatal(format!("it is larger than {} bytes", limits.document_bytes))
-                .hint(limits::raise("document_bytes")));
-        }
-        let bytes = fs::read(&file.path).map_err(unreadable)?;
-        Ok(Box::new(leat_documents::extract_content(&file.name, &bytes, limits.text_bytes)?.into_iter().map(Ok)))
-    };
-    all().unwrap_or_else(|failure| Box::new(std::iter::once(Err(failure))))
 }

@@ -16,6 +16,7 @@ use indexmap::IndexMap;
 use leat_core::Limits;
 use leat_core::diagnostic::suggest;
 use leat_core::effect::Failure;
+use leat_documents::Reader;
 use leat_model::Models;
 use leat_settings::BaseSettings;
 use leat_store::{Base, Db, Store};
@@ -31,6 +32,7 @@ const FRESH_FOR: Duration = Duration::from_secs(5);
 pub struct Knowledge {
     store: Arc<Store>,
     models: Arc<Models>,
+    reader: Arc<Reader>,
     root: PathBuf,
     declared: IndexMap<String, BaseSettings>,
     reranker: String,
@@ -52,12 +54,13 @@ impl Knowledge {
     pub fn new(
         store: Arc<Store>,
         models: Arc<Models>,
+        reader: Arc<Reader>,
         root: PathBuf,
         declared: IndexMap<String, BaseSettings>,
         reranker: String,
         limits: Limits,
     ) -> Knowledge {
-        Knowledge { store, models, root, declared, reranker, limits, refreshed: Mutex::default() }
+        Knowledge { store, models, reader, root, declared, reranker, limits, refreshed: Mutex::default() }
     }
 
     async fn read<T: Send + 'static>(

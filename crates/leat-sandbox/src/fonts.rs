@@ -37,7 +37,7 @@ impl Fonts {
         }
         let build = || async {
             let script = Script { code: BUILD.into(), inputs: Vec::new(), output: Some("fonts".into()) };
-            let built = sandbox.try_script(script, None).await.ok()?;
+            let built = sandbox.try_script(script, &crate::Tenant::default(), None).await.ok()?;
             Script::check_name(&built.ran.stdout).ok()?;
             Some(Arc::new(NamedBytes { name: built.ran.stdout, bytes: built.file?.bytes }))
         };

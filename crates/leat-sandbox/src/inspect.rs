@@ -7,7 +7,7 @@ use leat_core::effect::Language;
 use serde::Deserialize;
 
 use crate::call::{Job, Mode};
-use crate::{CodeError, Sandbox};
+use crate::{CodeError, Sandbox, Tenant};
 
 /// What `main` takes, as far as its definition shows.
 #[derive(Debug, Default, Deserialize)]
@@ -29,7 +29,7 @@ impl Sandbox {
     pub async fn inspect(&self, language: Language, code: Arc<str>, has_main: bool) -> Result<Signature, CodeError> {
         let mode = if has_main { Mode::InspectMain } else { Mode::InspectBody };
         let job = Job::new(mode, code.clone(), Value::Null, crate::Budget::ceiling(&self.settings, has_main));
-        let found = self.submit(language, job).await.result?;
+        let found = self.submit(language, &Tenant::default(), job).await.result?;
         Ok(match language {
             Language::Python => serde_json::from_value(found.to_json()).map_err(CodeError::sandbox)?,
             Language::JavaScript => javascript_signature(&code),

@@ -11,7 +11,7 @@ use leat_core::{Value, map, print};
 use tokio_util::sync::CancellationToken;
 
 use crate::call::{Child, Job, Mode};
-use crate::{Budget, CodeError, ErrorType, Ran, Sandbox, fonts};
+use crate::{Budget, CodeError, ErrorType, Ran, Sandbox, Tenant, fonts};
 
 /// The longest name that common file systems take.
 const MOST_NAME_BYTES: usize = 255;
@@ -59,14 +59,17 @@ impl Script {
 
 impl Sandbox {
     /// Runs under the limits of the `main` form.
-    pub async fn run_script(&self, script: Script) -> Scripted {
+    pub async fn run_script(&self, script: Script, tenant: &Tenant) -> Scripted {
         let font_list = self.fonts.list(self).await;
-        self.try_script(script, font_list).await.unwrap_or_else(|error| Scripted { ran: error.into(), file: None })
+        self.try_script(script, tenant, font_list)
+            .await
+            .unwrap_or_else(|error| Scripted { ran: error.into(), file: None })
     }
 
     pub(crate) async fn try_script(
         &self,
         script: Script,
+        tenant: &Tenant,
         font_list: Option<Arc<NamedBytes>>,
     ) -> Result<Scripted, CodeError> {
         script.inputs.iter().map(|file| &file.name).chain(&script.output).try_for_each(|it| Script::check_name(it))?;
@@ -78,7 +81,7 @@ impl Sandbox {
         let options = map! { "chart_name" => script.output.is_none().then_some(Script::CHART) };
         let job = Job::new(Mode::Script, script.code.clone(), options.into(), budget);
         let work = |child, job, unwanted| run(script, font_list, child, job, unwanted);
-        let mut scripted = self.with_child(Language::Python, job, work).await??;
+        let mut scripted = self.with_child(Language::Python, tenant, job, work).await??;
         if let Ok(reply) = &mut scripted.ran.result {
             if says(reply, "used_fonts") {
                 self.fonts.note_use();

@@ -59,6 +59,7 @@ impl Tool for Json {
 
 /// `get` gives one match as itself, several as a list, and none as empty text. The others give the whole document.
 fn apply(Input { content, path, operation, value }: Input) -> Result<Value, Failure> {
+    leat_core::size::check_json(&content).map_err(|fault| Failure::fatal(format!("`content` {fault}")))?;
     let mut json: Value =
         serde_json::from_str(&content).map_err(|error| Failure::fatal(format!("`content` is not JSON: {error}")))?;
     let rooted = match path.trim() {

@@ -20,8 +20,9 @@ use leat_core::effect::Failure;
 use leat_core::tool::{ToolSpec, is_remote};
 use leat_core::types::Fields;
 use leat_core::{Map, Value};
+use leat_documents::Reader;
 use leat_net::Net;
-use leat_sandbox::Sandbox;
+use leat_sandbox::{Sandbox, Tenant};
 use leat_settings::ToolSettings;
 use leat_store::Files;
 use schemars::JsonSchema;
@@ -45,6 +46,8 @@ pub struct Context<'a> {
     pub net: &'a Net,
     pub files: &'a Files,
     pub sandbox: &'a Sandbox,
+    pub documents: &'a Reader,
+    pub tenant: &'a Tenant,
     pub settings: &'a ToolSettings,
     /// An IANA name, if the settings have one.
     pub timezone: Option<&'a str>,

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use leat_core::Value;
 use leat_core::effect::Failure;
+use leat_documents::Reader;
 use leat_net::Net;
-use leat_sandbox::Sandbox;
+use leat_sandbox::{Sandbox, Tenant};
 use leat_store::Files;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -22,6 +23,8 @@ pub struct Bench {
     net: Net,
     files: Files,
     sandbox: Sandbox,
+    documents: Reader,
+    tenant: Tenant,
     timezone: Option<&'static str>,
     variables: BTreeMap<String, String>,
     _home: TempDir,
@@ -35,6 +38,8 @@ impl Bench {
             net: Net::new(Vec::new(), RESPONSE_BYTES),
             files: Files::new(home.path()),
             sandbox: Sandbox::new(Default::default(), home.path().to_owned(), Vec::new()),
+            documents: Reader::new(&Default::default(), true),
+            tenant: Tenant::default(),
             timezone: None,
             variables: BTreeMap::new(),
             _home: home,
@@ -56,8 +61,8 @@ impl Bench {
     }
 
     pub fn context(&self) -> Context<'_> {
-        let Bench { settings, net, files, sandbox, timezone, variables, .. } = self;
-        Context { net, files, sandbox, settings, timezone: *timezone, variables }
+        let Bench { settings, net, files, sandbox, documents, tenant, timezone, variables, .. } = self;
+        Context { net, files, sandbox, documents, tenant, settings, timezone: *timezone, variables }
     }
 
     /// Validates and calls as a step does, and checks that the tool declares each output that it gives.

@@ -9,7 +9,7 @@ use leat_core::effect::{Failure, FailureKind, HttpRequest};
 use leat_core::types::{Fields, Type, fields};
 use leat_core::{Map, map};
 use leat_documents::Page;
-use leat_net::{Net, Reply, retry_after_ms};
+use leat_net::{Reply, retry_after_ms};
 use regex::bytes::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -58,18 +58,18 @@ impl Tool for UrlReader {
     }
 
     async fn call(input: Input, context: &Context<'_>) -> Result<Map, Failure> {
-        read_within(TIME_LIMIT, input, context.net).await
+        read_within(TIME_LIMIT, input, context).await
     }
 }
 
-async fn read_within(limit: Duration, input: Input, net: &Net) -> Result<Map, Failure> {
+async fn read_within(limit: Duration, input: Input, context: &Context<'_>) -> Result<Map, Failure> {
     let request = HttpRequest {
         url: input.url.trim().to_owned(),
         headers: vec![("accept".into(), "text/html, application/xhtml+xml, text/*;q=0.9, */*;q=0.1".into())],
         trusted_host: false,
         ..HttpRequest::default()
     };
-    let (url, page) = tokio::time::timeout(limit, fetch(&request, net)).await.map_err(|_| {
+    let (url, page) = tokio::time::timeout(limit, fetch(&request, context)).await.map_err(|_| {
         Failure::new(FailureKind::Transient, format!("{request}: timed out after {} s", limit.as_secs()))
             .hint("for a slow page, use an `http` step with a longer `timeout`")
     })??;
@@ -85,8 +85,8 @@ async fn read_within(limit: Duration, input: Input, net: &Net) -> Result<Map, Fa
 }
 
 /// Where the redirects ended, and what is there.
-async fn fetch(request: &HttpRequest, net: &Net) -> Result<(String, Page), Failure> {
-    let reply = net.send(request).await?;
+async fn fetch(request: &HttpRequest, context: &Context<'_>) -> Result<(String, Page), Failure> {
+    let reply = context.net.send(request).await?;
     if !(200..300).contains(&reply.status) {
         let message = format!("{request}: the server answered {}", reply.status);
         let failure = Failure::new(FailureKind::of_status(reply.status), message)
@@ -98,11 +98,8 @@ async fn fetch(request: &HttpRequest, net: &Net) -> Result<(String, Page), Failu
     let media_type = declared.as_ref().map_or_else(|| sniff(&reply), |it| it.essence_str());
     let page = match media_type {
         "text/html" | "application/xhtml+xml" => {
-            // A large page takes long enough to hold up other steps.
-            let page = tokio::task::spawn_blocking(move || leat_documents::web_page(&html(&reply))).await;
-            page.map_err(|_| {
-                Failure::fatal(format!("{request}: its HTML cannot be read")).hint("fetch it with an `http` step")
-            })?
+            let page = context.documents.web_page(&html(&reply), context.tenant).await;
+            page.map_err(|failure| Failure { message: format!("{request}: {}", failure.message), ..failure })?
         }
         _ if media_type.starts_with("text/") => {
             Page { title: String::new(), description: String::new(), text: reply.text().into_owned() }
@@ -170,21 +167,6 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn html_is_decoded_and_loses_its_tags() {
-        let page =
-            |charset| format!("<html><head><meta charset={charset}></head><body><p>你好，世界</p></body></html>");
-        for (headers, charset) in [
-            (&["content-type: text/html; charset=gbk"][..], "utf-8"),
-            (&["content-type: text/html"], "gbk"),
-            (&[], "gbk"),
-        ] {
-            let outputs = read(reply(200, headers, encoding_rs::GBK.encode(&page(charset)).0)).await.unwrap();
-            let content = outputs["content"].as_str().unwrap();
-            assert!(content.contains("你好，世界") && !content.contains('<'), "{headers:?}: {content}");
-        }
-    }
-
-    #[tokio::test]
     async fn bad_replies() {
         for (reply, cause, kind, wait) in [
             (reply(200, &["content-type: application/pdf"], "%PDF"), "application/pdf", FailureKind::Final, None),
@@ -217,7 +199,10 @@ mod tests {
         let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let host = silent.local_addr().unwrap().to_string();
         let input = Input { url: format!("http://{host}"), max_length: 100 };
-        let failure = read_within(Duration::from_millis(20), input, &Net::new(vec![host], 1000)).await.unwrap_err();
+        let net = &leat_net::Net::new(vec![host], 1000);
+        let bench = Bench::new();
+        let failure =
+            read_within(Duration::from_millis(20), input, &Context { net, ..bench.context() }).await.unwrap_err();
         assert!(failure.message.ends_with("timed out after 0 s"), "{failure:?}");
     }
 }

@@ -14,7 +14,7 @@ use crate::CodeError;
 const RIGHTS_OF: ABI = ABI::V3;
 
 pub fn describe() -> Result<String, CodeError> {
-    syscalls::javascript().map_err(CodeError::unconfinable)?;
+    syscalls::compute_only().map_err(CodeError::unconfinable)?;
     ruleset(&[], Path::new("/dev/null"))?;
     Ok("seccomp for JavaScript; Landlock, seccomp and resource limits for Python".into())
 }
@@ -43,9 +43,9 @@ pub fn python_filters(network: bool) -> Result<Vec<String>, CodeError> {
     Ok(syscalls::python(network).map_err(CodeError::unconfinable)?.iter().map(hex).collect())
 }
 
-/// Gives the function by which a JavaScript child confines itself.
-pub fn javascript() -> impl Fn() -> Result<(), String> {
-    let filter = syscalls::javascript().map_err(|error| error.to_string());
+/// Gives the function by which a child limits itself to computing, with the descriptors that it has.
+pub fn compute_only() -> impl Fn() -> Result<(), String> {
+    let filter = syscalls::compute_only().map_err(|error| error.to_string());
     move || seccompiler::apply_filter(filter.as_ref()?).map_err(|error| error.to_string())
 }
 

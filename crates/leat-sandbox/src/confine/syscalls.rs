@@ -83,7 +83,7 @@ fn allow_only(mut rules: Rules) -> Result<BpfProgram, BackendError> {
     compile(rules, SeccompAction::Allow, SeccompAction::Errno(EPERM.cast_unsigned()))
 }
 
-pub fn javascript() -> Result<BpfProgram, BackendError> {
+pub fn compute_only() -> Result<BpfProgram, BackendError> {
     allow_only(always(&[COMPUTE]))
 }
 

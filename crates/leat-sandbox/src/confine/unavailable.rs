@@ -19,7 +19,7 @@ pub fn python_filters(_: bool) -> Result<Vec<String>, CodeError> {
     Err(CodeError::unconfinable(WHY))
 }
 
-pub fn javascript() -> impl Fn() -> Result<(), String> {
+pub fn compute_only() -> impl Fn() -> Result<(), String> {
     || Err(WHY.to_owned())
 }
 

@@ -21,16 +21,14 @@ use crate::{CodeError, CodeSettings, confine};
 pub const ARGUMENT: &str = "__javascript-server";
 
 pub(crate) async fn start(settings: &CodeSettings) -> Result<Server, CodeError> {
-    // This path still leads to the running program after an upgrade has replaced its file.
-    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-    let mut command = Command::new(program);
+    let mut command = Command::new(crate::own_program()?);
     Ok(Server::start(command.arg(ARGUMENT).current_dir("/"), &["TZ"], &settings.confine.to_string()).await?.0)
 }
 
 pub fn serve() -> io::Result<()> {
     let mut setup = String::new();
     io::stdin().lock().read_line(&mut setup)?;
-    let confinement = (setup.trim() != "false").then(confine::javascript);
+    let confinement = (setup.trim() != "false").then(confine::compute_only);
     quickjs::load_time_zone();
     rustix::io::write(io::stdin(), b"ready\n")?;
 

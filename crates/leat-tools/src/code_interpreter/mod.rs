@@ -60,7 +60,7 @@ impl Tool for CodeInterpreter {
         let Scripted { ran, file } = if context.settings.e2b {
             e2b::run(script, context).await?
         } else {
-            context.sandbox.run_script(script).await
+            context.sandbox.run_script(script, context.tenant).await
         };
         let result = ran.result.map_err(|error| {
             let mut failure = Failure::from(error);
@@ -103,7 +103,7 @@ impl Input {
 }
 
 async fn fetch(url: String, context: &Context<'_>) -> Result<Vec<u8>, Failure> {
-    if url.starts_with("file:") {
+    if url.starts_with(File::URL_PREFIX) || url.starts_with("file:") {
         return context.files.get_by_url(&url).await.ok_or_else(|| {
             Failure::fatal(format!("{url} is not a stored file"))
                 .hint("give the file as an input of the flow, or by an HTTP(S) address")

@@ -46,7 +46,9 @@ impl World {
 
     async fn call(&self, inputs: serde_json::Value) -> Result<Value, Failure> {
         let World { net, files, sandbox, settings, variables, .. } = self;
-        let context = Context { net, files, sandbox, settings, timezone: None, variables };
+        let documents = &leat_documents::Reader::new(&Default::default(), true);
+        let tenant = &Default::default();
+        let context = Context { net, files, sandbox, documents, tenant, settings, timezone: None, variables };
         let tool = BuiltIn::of::<CodeInterpreter>();
         let inputs = (tool.spec)().accept(Value::from(inputs).as_object().unwrap()).map_err(Failure::fatal)?;
         (tool.call)(inputs, &context).await.map(Value::from)
