@@ -17,11 +17,14 @@ pub struct File {
     pub kind: Name,
     pub size: u64,
     pub hash: Name,
-    /// Where it is on this machine.
+    /// [`File::URL_PREFIX`], the hash and the extension.
     pub url: Name,
 }
 
 impl File {
+    /// What the address of every stored file begins with. Each face replaces it with one that its user can open.
+    pub const URL_PREFIX: &str = "leat://files/";
+
     /// `None` unless the value describes a file.
     pub fn of(value: &Value) -> Option<File> {
         value

@@ -1,6 +1,7 @@
 //! What every other crate shares: values, the graph and its checker, effects, events and diagnostics.
 
 pub mod agent;
+pub mod background;
 pub mod check;
 pub mod diagnostic;
 pub mod effect;
@@ -16,6 +17,7 @@ pub mod print;
 pub mod recovery;
 pub mod reply;
 pub mod schema;
+pub mod size;
 pub mod source;
 mod status;
 pub mod step;

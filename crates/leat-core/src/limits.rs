@@ -23,6 +23,12 @@ pub struct Limits {
     pub response_bytes: usize,
     /// The size of one file that is given as an input or indexed. A JSONL file may be any size.
     pub document_bytes: usize,
+    /// How long reading one document or page may take.
+    pub document_seconds: u64,
+    /// The memory that reading one document or page may take.
+    pub document_memory_bytes: u64,
+    /// How many items one `iterate` step may go through in a run.
+    pub iterate_items: usize,
     /// How deep flows and agents may call each other.
     pub call_depth: usize,
     /// How many times in one turn an agent may call tools before it has to answer.
@@ -47,6 +53,9 @@ impl Default for Limits {
             text_bytes: 32 * MIB,
             response_bytes: 32 * MIB,
             document_bytes: 256 * MIB,
+            document_seconds: 120,
+            document_memory_bytes: 2 << 30,
+            iterate_items: 100_000,
             call_depth: 8,
             tool_rounds: 16,
             tool_calls: 32,

@@ -121,9 +121,11 @@ impl Type {
     pub fn accept(&self, value: &Value) -> Result<Value, String> {
         let value = match (self, value) {
             (Type::String | Type::Any, _) => value.clone(),
-            (_, Value::String(text)) => self.parse(text).ok_or_else(|| {
-                format!("must be {}, but is \"{}\"", self.spelling(), crate::print::excerpt(text, 40))
-            })?,
+            (_, Value::String(text)) => {
+                crate::size::check_json(text)?;
+                let refusal = || format!("must be {}, but is \"{}\"", self.spelling(), crate::print::excerpt(text, 40));
+                self.parse(text).ok_or_else(refusal)?
+            }
             _ => value.clone(),
         };
         self.mismatch(&value).map_or(Ok(value), Err)

@@ -32,11 +32,27 @@ macro_rules! map {
 
 impl Value {
     pub fn from_json(text: &str) -> Result<Value, serde_json::Error> {
+        crate::size::check_json(text).map_err(|fault| serde::de::Error::custom(format!("it {fault}")))?;
         serde_json::from_str(text)
     }
 
+    /// Reads JSON that leat wrote itself, however large or deep it is.
+    pub fn from_own_json(json: &[u8]) -> Result<Value, serde_json::Error> {
+        let mut deserializer = serde_json::Deserializer::from_slice(json);
+        deserializer.disable_recursion_limit();
+        Value::deserialize(&mut deserializer)
+    }
+
     pub fn of(record: &impl Serialize) -> Value {
-        serde_json::to_value(record).expect("leat's records are JSON").into()
+        let json = serde_json::to_vec(record);
+        json.and_then(|json| Value::from_own_json(&json)).expect("leat's records are JSON")
+    }
+
+    /// An object with these entries set. Its other values stay shared.
+    pub fn with(&self, entries: Map) -> Value {
+        let mut map = self.as_object().cloned().unwrap_or_default();
+        map.extend(entries);
+        map.into()
     }
 
     pub fn to_record<T: serde::de::DeserializeOwned>(&self) -> Result<T, serde_json::Error> {

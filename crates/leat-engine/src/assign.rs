@@ -6,7 +6,7 @@ use leat_core::effect::Failure;
 use leat_core::expr::{Ref, Root};
 use leat_core::step::{Assignment, Change};
 use leat_core::value::Number;
-use leat_core::{Map, Type, Value, print};
+use leat_core::{Map, Type, Value, limits, print, size};
 
 use crate::Run;
 use crate::condition::as_number;
@@ -52,6 +52,7 @@ impl Run {
             written.insert(target.field.clone(), shown);
             Ok(())
         });
+        let made = made.and_then(|()| self.growth.check_depth(place.node, written.values()));
         if made.is_err() {
             for (target, undo) in undos.into_iter().rev() {
                 undo.apply(self.variable(place, target)?);
@@ -95,9 +96,19 @@ impl Run {
                     .ok_or(format!("would be {old} {operator} {new}, which is no number")),
                 _ => Err(format!("needs numbers for `{operator}=`, and has {} and {}", old.kind(), new.kind())),
             },
-            (Change::Append, Type::String) => Ok(format!("{}{}", print::text(&old), print::text(&new)).into()),
+            (Change::Append, Type::String) => {
+                let joined = [print::text(&old), print::text(&new)].concat();
+                let most = self.start.limits.text_bytes;
+                if joined.len() > most {
+                    return Err(refuse(format!("is larger than {most} bytes")).hint(limits::raise("text_bytes")));
+                }
+                Ok(joined.into())
+            }
             (Change::Append, _) => {
                 let added = new.as_array().unwrap_or(std::slice::from_ref(&new));
+                if items.len() + added.len() > size::MAX_VALUES {
+                    return Err(refuse(format!("would have more than {} items", size::MAX_VALUES)));
+                }
                 let added: Result<_, String> = added.iter().map(|item| ty.item().accept(item)).collect();
                 return added.map(Edit::Extend).map_err(refuse);
             }

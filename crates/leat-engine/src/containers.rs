@@ -37,6 +37,7 @@ impl Run {
             other if self.reads_stand_in(place.node) => Arc::new(vec![other]),
             other => return Err(Failure::fatal(format!("`over` must be a list, but is {}", other.kind()))),
         };
+        self.growth.count_items(place.node, items.len(), &self.start.limits)?;
         self.running(place).inputs = map! { "over" => Value::Array(items.clone()) }.into();
         self.running(place).work = Work::Rounds(Box::new(Rounds { items, ..Rounds::default() }));
         self.continue_iterating(place, iterate);
@@ -128,6 +129,7 @@ impl Run {
         // Stand-ins never change, so a dry run would only go round to the limit.
         let done = self.reads_stand_in(container.node)
             || repeat.until.as_ref().map_or(Ok(false), |until| scope.holds(until, &mut Vec::new()))?;
+        self.growth.check_depth(container.node, [&output])?;
         self.rounds(container).open.remove(&frame);
         let last = self.frames.remove(frame);
         let mut variables = last.locals;

@@ -10,6 +10,7 @@ mod condition;
 mod containers;
 mod failure;
 mod frame;
+mod growth;
 mod list;
 mod onward;
 mod queue;
@@ -44,6 +45,7 @@ pub struct Run {
     outputs: Map,
     /// By node: its fields came from a dry run's stand-ins.
     tainted: Vec<bool>,
+    growth: growth::Growth,
     steps_started: usize,
     effects_started: usize,
 }
@@ -62,6 +64,7 @@ impl Run {
             waiting: BTreeMap::new(),
             actions: VecDeque::new(),
             outputs: Map::new(),
+            growth: Default::default(),
             steps_started: 0,
             effects_started: 0,
         };

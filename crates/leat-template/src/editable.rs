@@ -4,24 +4,28 @@ use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use indexmap::IndexMap;
 use leat_core::value::{Map, Value};
-use minijinja::value::{Enumerator, Kwargs, Object, ObjectRepr, Rest, ValueKind, ValueOrKwargs};
-use minijinja::{Environment, Error, State};
+use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
+use minijinja::{Error, State};
 
-use crate::values::to_jinja;
-use crate::{JinjaValue, MAX_DEPTH, invalid, pay_for_bytes};
+use crate::nesting::Level;
+use crate::values::{is_variable, to_jinja};
+use crate::{JinjaValue, MAX_DEPTH, invalid, meter, pay_for_items};
 
 pub type Items = Vec<JinjaValue>;
 pub type Entries = IndexMap<JinjaValue, JinjaValue>;
 
 #[derive(Debug)]
-pub struct Editable<T>(RwLock<T>);
+pub struct Editable<T> {
+    content: RwLock<T>,
+    pub level: Level,
+}
 
 pub fn list(items: Items) -> JinjaValue {
-    JinjaValue::from_object(Editable(RwLock::new(items)))
+    Editable::at(Level::default(), items)
 }
 
 pub fn dict(entries: Entries) -> JinjaValue {
-    JinjaValue::from_object(Editable(RwLock::new(entries)))
+    Editable::at(Level::default(), entries)
 }
 
 pub fn copy_of_map(map: &Map) -> JinjaValue {
@@ -41,36 +45,29 @@ pub fn convert(state: &State, value: JinjaValue, depth: usize) -> Result<JinjaVa
     let is_list = matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable)
         && value.downcast_object_ref::<Editable<Items>>().is_none()
         && !value.is_tuple()
-        // The pairs from `groupby` have names, which a list would lose.
-        && value.get_attr("grouper")?.is_undefined();
+        && !is_variable(&value)
+        && !is_group(&value);
     if depth > MAX_DEPTH || !(is_list || value.downcast_object_ref::<Entries>().is_some()) {
         return Ok(value);
     }
-    pay_for_bytes(state, value.len().unwrap_or_default().saturating_add(64))?;
+    pay_for_items(state, value.len().unwrap_or_default())?;
     let inner = |item| convert(state, item, depth + 1);
     if is_list {
         return Ok(list(value.try_iter()?.map(inner).collect::<Result<_, _>>()?));
     }
-    Ok(dict(entries(&value)?.into_iter().map(|(key, item)| Ok((key, inner(item)?))).collect::<Result<_, Error>>()?))
+    Ok(dict(
+        entries(state, &value)?.into_iter().map(|(key, item)| Ok((key, inner(item)?))).collect::<Result<_, Error>>()?,
+    ))
 }
 
-/// Replaces `namespace()` with one whose first values are editable.
-pub fn add_namespace(mut env: Environment<'static>) -> Environment<'static> {
-    let namespace = JinjaValue::from_function(minijinja::functions::namespace);
-    env.add_function("namespace", move |state: &mut State, args: Rest<ValueOrKwargs>| {
-        let mut attributes = Vec::new();
-        for source in args.into_values() {
-            for (name, value) in entries(&source)? {
-                attributes.push((name.to_string(), convert(state, value, 0)?));
-            }
-        }
-        namespace.call(state, &[Kwargs::from_iter(attributes).into()])
-    });
-    env
+/// The pairs from `groupby` have names, which a list would lose.
+pub fn is_group(value: &JinjaValue) -> bool {
+    value.get_attr("grouper").is_ok_and(|grouper| !grouper.is_undefined())
 }
 
 /// The entries of a dict, or of a list of pairs.
-pub fn entries(source: &JinjaValue) -> Result<Entries, Error> {
+pub fn entries(state: &State, source: &JinjaValue) -> Result<Entries, Error> {
+    state.consume_fuel(source.len().unwrap_or_default() as u64)?;
     let entry = |item: JinjaValue| match source.kind() {
         ValueKind::Map => source.get_item(&item).map(|value| (item, value)),
         _ if item.len() == Some(2) => Ok((item.get_item_by_index(0)?, item.get_item_by_index(1)?)),
@@ -80,12 +77,19 @@ pub fn entries(source: &JinjaValue) -> Result<Entries, Error> {
 }
 
 impl<T> Editable<T> {
+    pub fn at(level: Level, content: T) -> JinjaValue
+    where
+        Self: Object + 'static,
+    {
+        JinjaValue::from_object(Editable { content: RwLock::new(content), level })
+    }
+
     pub fn read(&self) -> RwLockReadGuard<'_, T> {
-        self.0.read().expect("a panic ends the one render that holds this")
+        self.content.read().expect("a panic ends the one render that holds this")
     }
 
     pub fn write(&self) -> RwLockWriteGuard<'_, T> {
-        self.0.write().expect("a panic ends the one render that holds this")
+        self.content.write().expect("a panic ends the one render that holds this")
     }
 }
 
@@ -95,20 +99,23 @@ impl Object for Editable<Items> {
     }
 
     fn get_value(self: &Arc<Self>, key: &JinjaValue) -> Option<JinjaValue> {
-        self.read().get(key.as_usize()?).cloned()
+        meter::read(self.read().get(key.as_usize()?)?.clone())
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Seq(self.read().len())
+        Enumerator::Seq(meter::length(self.read().len()))
     }
 }
 
 impl Object for Editable<Entries> {
     fn get_value(self: &Arc<Self>, key: &JinjaValue) -> Option<JinjaValue> {
-        self.read().get(key).cloned()
+        meter::read(self.read().get(key)?.clone())
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
+        if !meter::spend(self.read().len()) {
+            return Enumerator::Empty;
+        }
         Enumerator::Values(self.read().keys().cloned().collect())
     }
 

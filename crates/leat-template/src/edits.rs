@@ -3,8 +3,9 @@
 use minijinja::{Error, State};
 
 use crate::arguments::{self, bind};
-use crate::editable::{Editable, Entries, Items, convert, entries};
-use crate::{JinjaValue, invalid, methods, nesting, pay_for_bytes};
+use crate::editable::{Editable, Entries, Items, entries};
+use crate::nesting::admit;
+use crate::{JinjaValue, invalid, methods, pay_for_bytes, pay_for_items};
 
 pub const METHODS: [&str; 10] =
     ["append", "clear", "extend", "insert", "pop", "remove", "reverse", "setdefault", "sort", "update"];
@@ -18,15 +19,9 @@ pub fn call(
 ) -> Result<Option<JinjaValue>, Error> {
     match (this.downcast_object_ref(), this.downcast_object_ref()) {
         (Some(list), _) => list_method(state, this, list, method, args),
-        (_, Some(dict)) => dict_method(state, this, dict, method, args),
+        (_, Some(dict)) => dict_method(state, dict, method, args),
         _ => Ok(None),
     }
-}
-
-/// A value made ready to go into `container`.
-fn admit(state: &State, container: &JinjaValue, value: &JinjaValue) -> Result<JinjaValue, Error> {
-    nesting::check(state, value, Some(container), 0)?;
-    convert(state, value.clone(), 0)
 }
 
 // An argument can be the container itself, so every argument is read before the write lock is taken.
@@ -40,19 +35,19 @@ fn list_method(
     let length = list.read().len();
     match method {
         "append" => {
-            let item = admit(state, this, bind(args, ["object"])?[0].required()?)?;
+            let item = admit(state, &list.level, bind(args, ["object"])?[0].required()?.clone())?;
             list.write().push(item);
         }
         "extend" => {
             let items = bind(args, ["iterable"])?[0].required()?.try_iter()?;
-            let items = items.map(|item| state.consume_fuel(1).and_then(|()| admit(state, this, &item)));
+            let items = items.map(|item| state.consume_fuel(1).and_then(|()| admit(state, &list.level, item)));
             let items = items.collect::<Result<Items, _>>()?;
             list.write().extend(items);
         }
         "insert" => {
             let [index, item] = bind(args, ["index", "object"])?;
             let index = index.bound_or(0, length)?;
-            let item = admit(state, this, item.required()?)?;
+            let item = admit(state, &list.level, item.required()?.clone())?;
             pay_for_bytes(state, length - index)?;
             list.write().insert(index, item);
         }
@@ -61,6 +56,7 @@ fn list_method(
             let index = usize::try_from(if index < 0 { index + length as i64 } else { index }).ok();
             let index =
                 index.filter(|index| *index < length).ok_or_else(|| invalid("the list has no such item to pop"))?;
+            pay_for_bytes(state, length - index)?;
             return Ok(Some(list.write().remove(index)));
         }
         "remove" => {
@@ -73,7 +69,10 @@ fn list_method(
             let sorted = sorted.try_iter()?.collect();
             *list.write() = sorted;
         }
-        "reverse" => list.write().reverse(),
+        "reverse" => {
+            pay_for_items(state, length)?;
+            list.write().reverse();
+        }
         "clear" => list.write().clear(),
         _ => return Ok(None),
     }
@@ -82,23 +81,22 @@ fn list_method(
 
 fn dict_method(
     state: &State,
-    this: &JinjaValue,
     dict: &Editable<Entries>,
     method: &str,
     args: &[JinjaValue],
 ) -> Result<Option<JinjaValue>, Error> {
     let insert = |key: &JinjaValue, value: &JinjaValue| {
         state.consume_fuel(1)?;
-        nesting::check(state, key, Some(this), 0)?;
-        let value = admit(state, this, value)?;
-        dict.write().insert(key.clone(), value.clone());
+        let key = admit(state, &dict.level, key.clone())?;
+        let value = admit(state, &dict.level, value.clone())?;
+        dict.write().insert(key, value.clone());
         Ok::<_, Error>(value)
     };
     match method {
         "update" => {
             let (positional, keywords) = arguments::split(args);
             for source in bind(positional, ["other"])?[0].given.iter().chain(keywords) {
-                entries(source)?.iter().try_for_each(|(key, value)| insert(key, value).map(drop))?;
+                entries(state, source)?.iter().try_for_each(|(key, value)| insert(key, value).map(drop))?;
             }
         }
         "setdefault" => {
@@ -111,6 +109,7 @@ fn dict_method(
         "pop" => {
             let [key, default] = bind(args, ["key", "default"])?;
             let index = dict.read().get_index_of(key.required()?);
+            pay_for_items(state, index.map_or(0, |index| dict.read().len() - index))?;
             let removed = index.and_then(|index| dict.write().shift_remove_index(index)).map(|(_, value)| value);
             return removed.or(default.given).ok_or_else(|| invalid("the dict has no such key to pop")).map(Some);
         }

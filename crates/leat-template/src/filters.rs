@@ -53,7 +53,7 @@ pub fn add(env: &mut Environment<'static>) {
     env.add_filter("replace", replace);
     env.add_filter("round", round);
     env.add_filter("slice", slice);
-    env.add_filter("string", |value: &JinjaValue| python_str(value));
+    env.add_filter("string", python_str);
     env.add_filter("tojson", tojson);
 }
 
@@ -69,7 +69,7 @@ fn slice(state: &State, value: JinjaValue, args: Args) -> Result<JinjaValue, Err
 
 fn center(state: &State, value: &JinjaValue, args: Args) -> Result<JinjaValue, Error> {
     let [width] = bind(&args.into_values(), ["width"])?;
-    methods::pad(state, &python_str(value), "center", width.integer_or(80)?, " ")
+    methods::pad(state, &python_str(state, value)?, "center", width.integer_or(80)?, " ")
 }
 
 fn default(value: JinjaValue, args: Args) -> Result<JinjaValue, Error> {
@@ -78,17 +78,18 @@ fn default(value: JinjaValue, args: Args) -> Result<JinjaValue, Error> {
     Ok(if missing { default.given.unwrap_or_else(|| "".into()) } else { value })
 }
 
-pub fn escape(value: &JinjaValue) -> JinjaValue {
-    if value.is_safe() { value.clone() } else { force_escape(value) }
+pub fn escape(state: &State, value: &JinjaValue) -> Result<JinjaValue, Error> {
+    if value.is_safe() { Ok(value.clone()) } else { force_escape(state, value) }
 }
 
-fn force_escape(value: &JinjaValue) -> JinjaValue {
+fn force_escape(state: &State, value: &JinjaValue) -> Result<JinjaValue, Error> {
     let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&#34;"), ('\'', "&#39;")];
-    JinjaValue::from_safe_string(entities.iter().fold(python_str(value), |text, (c, entity)| text.replace(*c, entity)))
+    let escaped = entities.iter().fold(python_str(state, value)?, |text, (c, entity)| text.replace(*c, entity));
+    Ok(JinjaValue::from_safe_string(escaped))
 }
 
 fn format(state: &State, value: &JinjaValue, args: Args) -> Result<String, Error> {
-    format::percent(state, &python_str(value), &args.into_values())
+    format::percent(state, &python_str(state, value)?, &args.into_values())
 }
 
 fn indent(state: &State, value: &JinjaValue, args: Args) -> Result<String, Error> {
@@ -98,7 +99,7 @@ fn indent(state: &State, value: &JinjaValue, args: Args) -> Result<String, Error
         Err(_) => (" ", width.integer_or(4)?.max(0) as usize),
     };
     let mut out = String::new();
-    for (index, line) in (python_str(value) + "\n").lines().enumerate() {
+    for (index, line) in (python_str(state, value)? + "\n").lines().enumerate() {
         out.push_str(if index > 0 { "\n" } else { "" });
         if if index == 0 { first.flag() } else { blank.flag() || !line.is_empty() } {
             pay_for_bytes(state, unit.len() * times)?;
@@ -132,9 +133,9 @@ fn numeric(value: &JinjaValue) -> JinjaValue {
 
 fn replace(state: &State, value: &JinjaValue, args: Args) -> Result<String, Error> {
     let [old, new, count] = bind(&args.into_values(), ["old", "new", "count"])?;
-    let text = python_str(value);
-    let old = python_str(old.required()?);
-    let new = python_str(new.required()?);
+    let text = python_str(state, value)?;
+    let old = python_str(state, old.required()?)?;
+    let new = python_str(state, new.required()?)?;
     let count = text.matches(&old).take(count.limit()?).count();
     pay_for_bytes(state, count.saturating_mul(new.len()))?;
     Ok(text.replacen(&old, &new, count))
@@ -147,11 +148,11 @@ fn round(value: JinjaValue, args: Args) -> Result<JinjaValue, Error> {
     Ok(if matches!(bound[1].text(), Ok("ceil" | "floor")) { f64::try_from(rounded)?.into() } else { rounded })
 }
 
-fn tojson(value: &JinjaValue, indent: Option<u8>, options: Kwargs) -> Result<JinjaValue, Error> {
+fn tojson(state: &State, value: &JinjaValue, indent: Option<u8>, options: Kwargs) -> Result<JinjaValue, Error> {
     let indent = indent.or(options.get("indent")?).map(usize::from);
     let ascii = options.get::<Option<bool>>("ensure_ascii")?.unwrap_or(true);
     options.assert_all_used()?;
-    let json = print::json(&from_jinja(value, 0)?, JsonStyle { indent, jinja: true, ascii });
+    let json = print::json(&from_jinja(state, value, 0)?, JsonStyle { indent, jinja: true, ascii });
     Ok(JinjaValue::from_safe_string(json))
 }
 

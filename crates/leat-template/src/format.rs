@@ -29,8 +29,8 @@ pub fn percent(state: &State, template: &str, args: &[JinjaValue]) -> Result<Str
             None => unused.next().ok_or_else(|| invalid("the format has more fields than values"))?.clone(),
         };
         let (conversion, value) = match conversion {
-            's' => ('s', python_str(&value).into()),
-            'r' => ('s', python_repr(&value).into()),
+            's' => ('s', python_str(state, &value)?.into()),
+            'r' => ('s', python_repr(state, &value)?.into()),
             'd' | 'i' if is_float(&value) => ('d', (f64::try_from(value)? as i128).into()),
             _ => (conversion, value),
         };
@@ -71,8 +71,8 @@ pub fn braces(state: &State, template: &str, args: &[JinjaValue]) -> Result<Stri
             Err(_) => item(Some(&value), key),
         })?;
         let value = match conversion {
-            "r" => python_repr(&value).into(),
-            _ if conversion == "s" || spec.is_empty() => python_str(&value).into(),
+            "r" => python_repr(state, &value)?.into(),
+            _ if conversion == "s" || spec.is_empty() => python_str(state, &value)?.into(),
             _ => value,
         };
         out.push_str(&match spec.strip_suffix('%') {

@@ -5,10 +5,13 @@ mod editable;
 mod edits;
 mod filters;
 mod format;
+mod meter;
 mod methods;
+mod namespace;
 mod nesting;
 mod repr;
 mod rewrite;
+mod stack;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -24,17 +27,23 @@ use leat_core::jinja::{Compiled, Jinja, UnknownName};
 use leat_core::limits::{self, Limits};
 use leat_core::source::Span;
 use leat_core::value::Map;
+use leat_core::{background, size};
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, State};
 
+use self::stack::Stack;
 use self::values::Dict;
 
 type JinjaValue = minijinja::Value;
 
 const NAME: &str = "template";
 
-/// The deepest nesting that is followed in a template's values, which may contain themselves.
+/// The deepest nesting of a value that a template keeps or prints.
 const MAX_DEPTH: usize = 200;
+
+/// What a template may spend on the caller's thread, which is about a millisecond. One that needs more starts again on
+/// a thread of its own.
+const QUICK_FUEL: u64 = 20_000;
 
 /// Compiles a template. This cannot fail: a template that does not parse reports its error when it is checked or
 /// rendered.
@@ -48,27 +57,62 @@ struct Template {
     compiled: Result<Environment<'static>, Failure>,
     /// Whether it changes a list or a dict in place, and so needs its own copy of its variables.
     edits: bool,
+    /// What it needs beyond the caller's own stack.
+    extra_stack_bytes: Option<usize>,
+    fuel: u64,
     max_bytes: usize,
 }
 
 impl Template {
     fn new(text: Arc<str>, limits: &Limits) -> Template {
-        static PLAIN: LazyLock<Environment<'static>> = LazyLock::new(environment);
-        static EDITING: LazyLock<Environment<'static>> = LazyLock::new(|| editable::add_namespace(environment()));
         let source = text.replace("\r\n", "\n").replace('\r', "\n");
         let tags = tokens::tags(&source);
         let edits = rewrite::calls_an_editing_method(&tags);
-        let rewritten = rewrite::rewrite(&source, &tags, edits);
-        let mut env = if edits { EDITING.clone() } else { PLAIN.clone() };
-        env.set_fuel(Some(limits.template_fuel));
-        // If the rewritten text fails, compile the original, so that the error refers to what the author wrote.
-        let added = match rewritten.map(|rewritten| env.add_template_owned(NAME, rewritten)) {
-            Some(Ok(())) => Ok(()),
-            _ => env.add_template_owned(NAME, source),
+        let stack = Stack::of(&tags);
+        let extra_stack_bytes = stack.as_ref().ok().and_then(|stack| stack.extra_bytes);
+        let fuel = limits.template_fuel;
+        let parse = |max_scopes| {
+            static BLANK: LazyLock<Environment<'static>> = LazyLock::new(environment);
+            let mut env = BLANK.clone();
+            env.set_fuel(Some(fuel.min(QUICK_FUEL)));
+            env.set_recursion_limit(max_scopes);
+            // If the rewritten text fails, compile the original, so that the error refers to what the author wrote.
+            let added = match rewrite::rewrite(&source, &tags, edits).map(|it| env.add_template_owned(NAME, it)) {
+                Some(Ok(())) => Ok(()),
+                _ => env.add_template_owned(NAME, source.clone()),
+            };
+            added.map(|()| env).map_err(|error| failure(&error))
         };
-        let compiled = added.map(|()| env).map_err(|error| failure(&error));
-        Template { text, compiled, edits, max_bytes: limits.text_bytes }
+        let compiled = stack.and_then(|stack| with_stack(extra_stack_bytes, || parse(stack.max_scopes))?);
+        Template { text, compiled, edits, extra_stack_bytes, fuel, max_bytes: limits.text_bytes }
     }
+
+    fn render_in(&self, env: &Environment<'static>, variables: &Arc<Map>) -> Result<String, Error> {
+        let mut out = LimitedWriter { bytes: Vec::with_capacity(self.text.len() + 64), max: self.max_bytes };
+        let context = if self.edits {
+            editable::copy_of_map(variables)
+        } else {
+            JinjaValue::from_object(Dict(variables.clone()))
+        };
+        let render = || env.get_template(NAME)?.render_captured_to(context, &mut out).map(drop);
+        meter::within(env.fuel().unwrap_or(u64::MAX), render).unwrap_or_else(|| Err(ErrorKind::OutOfFuel.into()))?;
+        Ok(String::from_utf8(out.bytes).expect("templates write whole characters"))
+    }
+
+    fn explain(&self, error: &Error) -> Failure {
+        if error.kind() != ErrorKind::WriteFailure {
+            return failure(error);
+        }
+        let message = format!("the template's output is larger than {} bytes", self.max_bytes);
+        Failure::fatal(message).hint(limits::raise("text_bytes"))
+    }
+}
+
+/// Runs `work` here, or on a thread that has the stack for it.
+fn with_stack<T: Send>(extra_bytes: Option<usize>, work: impl FnOnce() -> T + Send) -> Result<T, Failure> {
+    let Some(bytes) = extra_bytes else { return Ok(work()) };
+    let no_thread = |error| Failure::fatal(format!("cannot start a thread for the template: {error}"));
+    background::run_with_stack(bytes, work).map_err(no_thread)
 }
 
 impl Compiled for Template {
@@ -82,27 +126,30 @@ impl Compiled for Template {
 
     fn free_names(&self) -> BTreeSet<String> {
         let Ok(env) = &self.compiled else { return BTreeSet::new() };
-        let names = env.get_template(NAME).map(|template| template.undeclared_variables(false)).unwrap_or_default();
+        let find = || env.get_template(NAME).map(|template| template.undeclared_variables(false)).unwrap_or_default();
+        let names = with_stack(self.extra_stack_bytes, find).unwrap_or_default();
         names.into_iter().filter(|name| !env.globals().any(|(global, _)| global == name)).collect()
     }
 
     fn render(&self, variables: &Arc<Map>) -> Result<String, Failure> {
         let env = self.compiled.as_ref().map_err(Failure::clone)?;
-        let mut out = LimitedWriter { bytes: Vec::with_capacity(self.text.len() + 64), max: self.max_bytes };
-        let context = if self.edits {
-            editable::copy_of_map(variables)
-        } else {
-            JinjaValue::from_object(Dict(variables.clone()))
-        };
-        match env.get_template(NAME).and_then(|template| template.render_captured_to(context, &mut out)) {
-            Ok(_) => Ok(String::from_utf8(out.bytes).expect("templates write whole characters")),
-            Err(error) if error.kind() == ErrorKind::WriteFailure => {
-                let message = format!("the template's output is larger than {} bytes", self.max_bytes);
-                Err(Failure::fatal(message).hint(limits::raise("text_bytes")))
+        if self.extra_stack_bytes.is_none() && !(self.edits && size::is_bulky_map(variables)) {
+            match self.render_in(env, variables) {
+                Err(error) if is_out_of_fuel(&error) && self.fuel > QUICK_FUEL => {}
+                rendered => return rendered.map_err(|error| self.explain(&error)),
             }
-            Err(error) => Err(failure(&error)),
         }
+        let mut env = env.clone();
+        env.set_fuel(Some(self.fuel));
+        let render = || self.render_in(&env, variables).map_err(|error| self.explain(&error));
+        with_stack(self.extra_stack_bytes.or(Some(0)), render)?
     }
+}
+
+/// An error that a filter or a macro passes on may wrap it.
+fn is_out_of_fuel(error: &Error) -> bool {
+    let source = std::error::Error::source(error).and_then(|source| source.downcast_ref());
+    error.kind() == ErrorKind::OutOfFuel || source.is_some_and(is_out_of_fuel)
 }
 
 fn failure(error: &Error) -> Failure {
@@ -142,11 +189,12 @@ fn environment() -> Environment<'static> {
     env.set_auto_escape_callback(|_| AutoEscape::None);
     env.set_unknown_method_callback(methods::call);
     env.set_formatter(|out, state, value| match value.as_str() {
-        _ if *state.auto_escape() != AutoEscape::None => Ok(write!(out, "{}", filters::escape(value))?),
+        _ if *state.auto_escape() != AutoEscape::None => Ok(write!(out, "{}", filters::escape(state, value)?)?),
         Some(text) => Ok(out.write_str(text)?),
-        None => Ok(out.write_str(&repr::python_str(value))?),
+        None => Ok(out.write_str(&repr::python_str(state, value)?)?),
     });
     filters::add(&mut env);
+    namespace::add(&mut env);
     rewrite::add_filters(&mut env);
     // Slices and sums of lists are lazy iterables here, so the two tests cannot be told apart.
     for name in ["iterable", "sequence"] {
@@ -165,4 +213,8 @@ fn invalid(detail: impl Into<String>) -> Error {
 /// Called before allocating, so that fuel bounds memory too.
 fn pay_for_bytes(state: &State, bytes: usize) -> Result<(), Error> {
     state.consume_fuel(bytes as u64 / 64)
+}
+
+fn pay_for_items(state: &State, items: usize) -> Result<(), Error> {
+    state.consume_fuel(1 + items as u64 / 4)
 }

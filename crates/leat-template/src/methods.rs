@@ -5,13 +5,17 @@ use minijinja::{Error, State};
 use minijinja_contrib::pycompat;
 
 use crate::arguments::{Argument, bind};
-use crate::{JinjaValue, editable, edits, format, invalid, pay_for_bytes};
+use crate::{JinjaValue, editable, edits, format, invalid, pay_for_bytes, pay_for_items};
 
 pub fn call(state: &mut State, value: &JinjaValue, method: &str, args: &[JinjaValue]) -> Result<JinjaValue, Error> {
+    pay_for_bytes(state, value.as_str().map_or(0, str::len))?;
     let own = match (value.as_str(), value.kind(), method) {
         (Some(text), ..) => string_method(state, text, method, args)?,
-        (_, ValueKind::Map, "copy") => Some(editable::dict(editable::entries(value)?)),
-        (_, ValueKind::Seq | ValueKind::Iterable, "copy") => Some(editable::list(value.try_iter()?.collect())),
+        (_, ValueKind::Map, "copy") => Some(editable::dict(editable::entries(state, value)?)),
+        (_, ValueKind::Seq | ValueKind::Iterable, "copy") => {
+            pay_for_items(state, value.len().unwrap_or_default())?;
+            Some(editable::list(value.try_iter()?.collect()))
+        }
         (_, ValueKind::Seq | ValueKind::Iterable, "index") => Some(index(state, value, args)?.into()),
         _ => edits::call(state, value, method, args)?,
     };
@@ -24,7 +28,7 @@ pub fn index(state: &State, list: &JinjaValue, args: &[JinjaValue]) -> Result<us
     let length = list.len().unwrap_or_default();
     let start = start.bound_or(0, length)?;
     let stop = stop.bound_or(length, length)?;
-    pay_for_bytes(state, length)?;
+    pay_for_items(state, length)?;
     let found = list.try_iter()?.take(stop).skip(start).position(|item| item == *wanted);
     found.map(|at| start + at).ok_or_else(|| invalid("the value is not in the list"))
 }

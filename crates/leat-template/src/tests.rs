@@ -14,8 +14,13 @@ fn compile(text: &str) -> Arc<dyn Compiled> {
     super::compile(text.into(), Span { start: 0, end: 0 }, &Limits::default()).compiled
 }
 
+fn render(text: &str, fuel: u64, variables: Map) -> Result<String, Failure> {
+    let limits = Limits { template_fuel: fuel, ..Limits::default() };
+    super::compile(text.into(), Span { start: 0, end: 0 }, &limits).compiled.render(&Arc::new(variables))
+}
+
 fn failure_of(text: &str) -> Failure {
-    compile(text).render(&Arc::default()).expect_err(text)
+    render(text, 500_000, Map::new()).expect_err(&leat_core::print::excerpt(text, 200))
 }
 
 #[test]
@@ -39,6 +44,20 @@ fn runaway_values_fail() {
         (&*repeated("{% set ns.a = [ns.a] %}"), "levels deep"),
         (&repeated("{% set b = {'k': ns.a} %}{% set ns.a = b %}{% set ns.c = [] %}"), "levels deep"),
         (&repeated("{% set b = [] %}{% set _ = b.append(ns.a) %}{% set ns.a = b %}"), "levels deep"),
+        (&repeated("{% set ns.a = [ns.a][:1] %}"), "levels deep"),
+        (&repeated("{% set ns.a = (ns.a,) %}"), "levels deep"),
+        (&repeated("{% set b = [] %}{% set _ = ns.a.append(b) %}{% set ns.a = b %}"), "levels deep"),
+        (
+            &repeated("{% set b = namespace() %}{% set last = ns.a or ns %}{% set last.next = b %}{% set ns.a = b %}"),
+            "levels deep",
+        ),
+        (&repeated("{% set ns.a = cycler([ns.a]) %}"), "cannot be put into"),
+        (&repeated("{% set ns.a = ns.a + [ns] %}"), "hold itself"),
+        ("{% set ns = namespace() %}{% set ns.me = ns %}", "hold itself"),
+        ("{% set a = namespace() %}{% set b = namespace(a=[a]) %}{% set a.b, c = b, 1 %}", "hold itself"),
+        (&format!("{{{{ 1{} }}}}", " + 1".repeat(200_000)), "too long an expression"),
+        (&format!("{{% set a = [] %}}{}{{{{ a }}}}", "{% set a = [a, a] %}".repeat(60)), "fuel"),
+        (&format!("{{% set a = [] %}}{}{{{{ a|tojson }}}}", "{% set a = [a, a] %}".repeat(60)), "fuel"),
         ("{% set l = [] %}{{ l.append([l]) }}", "hold itself"),
         ("{% set d = {} %}{{ d.setdefault(d) }}", "hold itself"),
         ("{{ 'a'.zfill(10**15) }}", "fuel"),
@@ -51,6 +70,51 @@ fn runaway_values_fail() {
     ] {
         let message = failure_of(text).message;
         assert!(message.contains(reason), "{text}: {message}");
+    }
+}
+
+#[test]
+fn deep_templates_and_values_are_given_the_stack_that_they_need() {
+    let wrap = |name: &str| format!("{{% set {name} = [{name}] %}}").repeat(4000);
+    let recursive = "{% macro f(a, b, n) %}{{ f([[[[a]]]], [[[[b]]]], n - 1) if n else a == b }}{% endmacro %}";
+    let sliced = "{% set ns = namespace(a=[1]) %}{% for i in range(50000) %}{% set ns.a = ns.a[:1] %}{% endfor %}";
+    for (text, expected) in [
+        (format!("{{{{ 1{} }}}}", " + one".repeat(20_000)), "20001"),
+        (format!("{{% if 0 %}}{}{{% else %}}last{{% endif %}}", "{% elif one == 0 %}".repeat(100)), "last"),
+        (format!("{{% set a, b = [], [] %}}{}{}{{{{ a == b }}}}", wrap("a"), wrap("b")), "True"),
+        (format!("{{{{ [1]{}|length }}}}", "|batch(1)".repeat(10_000)), "1"),
+        (format!("{recursive}{{{{ f(1, 1, 70) }}}}"), "True"),
+        (format!("{sliced}{{{{ ns.a }}}}"), "[1]"),
+    ] {
+        assert_eq!(render(&text, 5_000_000, leat_core::map! { "one" => 1_u64 }).as_deref(), Ok(expected));
+    }
+}
+
+#[test]
+fn collecting_costs_the_same_fuel_for_each_item() {
+    const ITEMS: u64 = 20_000;
+    for (first, step, length) in [
+        ("[]", "ns.a + [{'i': i}]", ITEMS),
+        ("[]", "ns.a + [i] + [ns.a|length]", 2 * ITEMS),
+        ("''", "ns.a ~ 'ab' ~ 'c'|upper", 3 * ITEMS),
+        ("''", "ns.a + 'abcd'", 4 * ITEMS),
+    ] {
+        let start = format!("{{% set ns = namespace(a={first}) %}}{{% for i in range({ITEMS}) %}}");
+        let text = format!("{start}{{% set ns.a = {step} %}}{{% endfor %}}{{{{ ns.a|length }}}}");
+        assert_eq!(render(&text, 50 * ITEMS, Map::new()), Ok(length.to_string()), "{step}");
+    }
+}
+
+#[test]
+fn work_inside_values_is_paid_for() {
+    let rows = || (0..1000_u64).map(leat_core::Value::from).collect::<leat_core::Value>();
+    let variables = leat_core::map! { "a" => rows(), "b" => rows(), "text" => "x".repeat(100_000) };
+    for work in ["[a] == [b]", "a|string", "a|tojson", "a.copy()", "text.swapcase()", "text.index('x')", "a.index(999)"]
+    {
+        let text = |times| format!("{{% for i in range({times}) %}}{{% if {work} %}}{{% endif %}}{{% endfor %}}");
+        assert!(render(&text(1), 100_000, variables.clone()).is_ok(), "{work}");
+        let failure = render(&text(2000), 100_000, variables.clone()).expect_err(work);
+        assert!(failure.message.contains("fuel"), "{work}: {failure:?}");
     }
 }
 

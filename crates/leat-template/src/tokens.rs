@@ -9,7 +9,7 @@ pub struct Token<'a> {
 
 /// What stands inside one `{{ }}` or `{% %}`.
 pub struct Tag<'a> {
-    is_statement: bool,
+    pub is_statement: bool,
     pub tokens: Vec<Token<'a>>,
 }
 
@@ -27,6 +27,11 @@ impl<'a> Tag<'a> {
     /// The text of a token, or nothing past the end.
     pub fn text(&self, index: usize) -> &'a str {
         self.tokens.get(index).map_or("", |token| token.text)
+    }
+
+    /// Where its last token ends.
+    pub fn end(&self) -> usize {
+        self.tokens.last().map_or(0, Token::end)
     }
 
     pub fn is(&self, statement: &str) -> bool {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use leat_core::value::{Map, Value};
 use minijinja::value::{Enumerator, Object, ObjectExt, ObjectRepr, ValueKind};
-use minijinja::{Error, ErrorKind};
+use minijinja::{Error, ErrorKind, State};
 
-use crate::{JinjaValue, MAX_DEPTH};
+use crate::{JinjaValue, MAX_DEPTH, meter, pay_for_bytes};
 
 pub fn to_jinja(value: &Value) -> JinjaValue {
     match value {
@@ -23,7 +23,8 @@ pub fn to_jinja(value: &Value) -> JinjaValue {
     }
 }
 
-pub fn from_jinja(value: &JinjaValue, depth: usize) -> Result<Value, Error> {
+pub fn from_jinja(state: &State, value: &JinjaValue, depth: usize) -> Result<Value, Error> {
+    pay_for_bytes(state, 64 + value.as_str().map_or(0, str::len))?;
     if depth > MAX_DEPTH {
         return Err(Error::new(ErrorKind::InvalidOperation, "the value nests too deeply for JSON"));
     }
@@ -33,14 +34,20 @@ pub fn from_jinja(value: &JinjaValue, depth: usize) -> Result<Value, Error> {
         ValueKind::Number if value.is_integer() => Value::parse_number(&value.to_string()).into(),
         ValueKind::Number => f64::try_from(value.clone())?.into(),
         ValueKind::Seq | ValueKind::Iterable => {
-            value.try_iter()?.map(|item| from_jinja(&item, depth + 1)).collect::<Result<_, _>>()?
+            value.try_iter()?.map(|item| from_jinja(state, &item, depth + 1)).collect::<Result<_, _>>()?
         }
         ValueKind::Map => {
-            let entry = |key: JinjaValue| Ok((key.to_string().into(), from_jinja(&value.get_item(&key)?, depth + 1)?));
+            let entry =
+                |key: JinjaValue| Ok((key.to_string().into(), from_jinja(state, &value.get_item(&key)?, depth + 1)?));
             value.try_iter()?.map(entry).collect::<Result<Map, Error>>()?.into()
         }
         _ => value.to_string().into(),
     })
+}
+
+/// Whether it is one of the step's own lists or dicts, which cannot change and are not deep.
+pub fn is_variable(value: &JinjaValue) -> bool {
+    value.downcast_object_ref::<List>().is_some() || value.downcast_object_ref::<Dict>().is_some()
 }
 
 /// Containers are wrapped, not copied, so a template pays only for what it reads.
@@ -56,11 +63,11 @@ impl Object for List {
     }
 
     fn get_value(self: &Arc<Self>, key: &JinjaValue) -> Option<JinjaValue> {
-        self.0.get(key.as_usize()?).map(to_jinja)
+        meter::read(to_jinja(self.0.get(key.as_usize()?)?))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Seq(self.0.len())
+        Enumerator::Seq(meter::length(self.0.len()))
     }
 }
 
@@ -70,7 +77,7 @@ impl Object for Dict {
     }
 
     fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<JinjaValue> {
-        self.0.get(key).map(to_jinja)
+        meter::read(to_jinja(self.0.get(key)?))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {

@@ -16,6 +16,7 @@ pub use self::turn::*;
 use crate::file::File;
 use crate::input::Input;
 use crate::map;
+use crate::size;
 use crate::value::{Map, Name, Value};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -123,6 +124,18 @@ pub enum Outcome {
     Outputs(Map),
     /// No answer, in a dry run: the step gives stand-ins.
     Placeholder,
+}
+
+impl Outcome {
+    pub fn is_bulky(&self) -> bool {
+        match self {
+            Outcome::Http(response) => response.body.len() > size::BULKY_BYTES,
+            Outcome::Model(reply) => reply.text.len() > size::BULKY_BYTES,
+            Outcome::Code { result: value, .. } | Outcome::Value(value) => size::is_bulky(value),
+            Outcome::Outputs(fields) => size::is_bulky_map(fields),
+            Outcome::Elapsed | Outcome::Failed(_) | Outcome::Placeholder => false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -75,6 +75,9 @@ pub fn fields(http: &Http, request: &HttpRequest, response: HttpResponse) -> Res
             ..failure
         });
     }
+    leat_core::size::check_json(&body).map_err(|fault| {
+        Failure::fatal(format!("the reply to {request} {fault}")).hint("ask for it a page at a time")
+    })?;
     let data = Value::from_json(&body).unwrap_or_default();
     Ok(map! { "body" => body, "status_code" => status, "headers" => headers, "files" => files, "data" => data })
 }
