@@ -41,7 +41,8 @@ pub struct Lease {
     pub handover: Handover,
     pub effect: EffectKey,
     call: i64,
-    attempt: i64,
+    /// How many workers have held the call, with this one.
+    pub attempt: i64,
 }
 
 pub enum Leasing {
@@ -97,6 +98,10 @@ impl Db<'_> {
             }
         }
         Ok(awaited)
+    }
+
+    pub fn run_of_call(&self, call: i64) -> Result<Option<RunKey>> {
+        self.first("SELECT run FROM calls WHERE key = ?1", cells![call], |row| row.integer().map(RunKey))
     }
 
     pub fn lease_call(&self, call: i64, ms: i64) -> Result<Leasing> {

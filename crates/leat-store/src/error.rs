@@ -14,6 +14,8 @@ pub enum Error {
     Older { found: usize, oldest: usize },
     #[error("the disk is full")]
     Full,
+    #[error("this process has too many files open")]
+    NoDescriptors,
     #[error("it or its folder cannot be written")]
     ReadOnly,
     #[error("another process has kept it locked for too long")]
@@ -58,8 +60,9 @@ impl Error {
             Error::Older { .. } => "open it once with leat 0.1.0, which brings it up to date; nothing was changed",
             Error::Panicked(_) => "this is a bug in leat, so please report it; the change was rolled back",
             Error::Full => {
-                "free some space; what was stored before is intact, and `leat runs resume` goes on from there"
+                "free some space, as `leat runs prune` does; what was stored before is intact, and `leat runs resume` goes on from there"
             }
+            Error::NoDescriptors => "raise its limit, as `ulimit -n` or systemd's `LimitNOFILE` does",
             Error::Locked => "try again when the other process has finished",
             Error::Damaged(_) => "restore it from a backup, or move it away to start afresh",
             Error::BadUrl(_) => {

@@ -14,8 +14,7 @@ use leat_core::file::File;
 use leat_core::print;
 use url::Url;
 
-use crate::Store;
-use crate::sql::Access;
+use crate::{Scope, Store};
 
 #[derive(Clone)]
 pub struct Files {
@@ -50,9 +49,10 @@ impl Files {
 
     /// The bytes behind the `url` of a stored file. `None` for any other URL.
     pub async fn get_by_url(&self, url: &str) -> Option<Vec<u8>> {
-        let path = Url::parse(url).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()?;
-        let name = path.file_name().filter(|_| path.parent() == Some(&self.folder))?;
-        let path = self.folder.join(name);
+        let name = url.strip_prefix(File::URL_PREFIX).or_else(|| url.strip_prefix(&self.local_url()))?;
+        let (hash, extension) = name.split_once('.').unwrap_or((name, "none"));
+        let is_a_name = hash.bytes().all(|byte| byte.is_ascii_hexdigit()) && is_plain(extension);
+        let path = is_a_name.then(|| self.folder.join(name))?;
         self.spawn_blocking(move |files| files.read(&path)).await.ok()?.ok()
     }
 
@@ -61,8 +61,8 @@ impl Files {
         self.spawn_blocking(move |files| files.prune_blocking(before, in_use)).await?
     }
 
-    /// What the `url` of every stored file begins with.
-    pub fn url(&self) -> String {
+    /// Stands for [`File::URL_PREFIX`] on this machine.
+    pub fn local_url(&self) -> String {
         Url::from_directory_path(&self.folder).map(String::from).unwrap_or_default()
     }
 
@@ -106,10 +106,10 @@ impl Files {
         if let Some(store) = &self.shared {
             let name = name_of(&path);
             store
-                .submit_blocking(Access::Write, move |db| db.keep_file(&name, &bytes))
+                .submit_blocking(Some(Scope::named(&name)), move |db| db.keep_file(&name, &bytes))
                 .map_err(|error| error.at(&store.place))?;
         }
-        file.url = Url::from_file_path(path).map(String::from).unwrap_or_default().into();
+        file.url = format!("{}{}", File::URL_PREFIX, name_of(&path)).into();
         Ok(file)
     }
 
@@ -136,7 +136,7 @@ impl Files {
         fs::read(path).or_else(|not_here| {
             let Some(store) = &self.shared else { return Err(not_here) };
             let name = name_of(path);
-            store.submit_blocking(Access::Read, move |db| db.file(&name)).map_err(io::Error::other)?.ok_or(not_here)
+            store.submit_blocking(None, move |db| db.file(&name)).map_err(io::Error::other)?.ok_or(not_here)
         })
     }
 
@@ -155,7 +155,7 @@ impl Files {
         }
         let Some(store) = &self.shared else { return Ok(()) };
         store
-            .submit_blocking(Access::Write, move |db| db.prune_files(before, &in_use))
+            .submit_blocking(Some(Scope::Everything), move |db| db.prune_files(before, &in_use))
             .map_err(|error| error.at(&store.place))
     }
 }

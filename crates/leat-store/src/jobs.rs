@@ -2,8 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::sql::{Access, Sql};
-use crate::{Db, Error, Result};
+use crate::sql::Sql;
+use crate::{Db, Error, Result, Scope};
 
 /// Hands a job's result to its caller. It is told whether the transaction committed.
 type Reply = Box<dyn FnOnce(Result<()>) + Send>;
@@ -12,7 +12,8 @@ type Reply = Box<dyn FnOnce(Result<()>) + Send>;
 type Work = Box<dyn FnOnce(Result<&Db<'_>>) -> Ran + Send>;
 
 pub struct Job {
-    pub access: Access,
+    /// `None` if it only reads.
+    pub writes: Option<Scope>,
     work: Work,
 }
 
@@ -30,7 +31,7 @@ pub struct Replies {
 
 impl Job {
     pub fn new<T: Send + 'static>(
-        access: Access,
+        writes: Option<Scope>,
         job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
         reply: impl FnOnce(Result<T>) + Send + 'static,
     ) -> Job {
@@ -40,7 +41,7 @@ impl Job {
             let reply = move |committed: Result<()>| reply(result.and_then(|value| committed.map(|()| value)));
             Ran { succeeded, reply: Box::new(reply) }
         };
-        Job { access, work: Box::new(work) }
+        Job { writes, work: Box::new(work) }
     }
 
     /// Fails the job without running it.

@@ -74,7 +74,8 @@ impl Db<'_> {
         for rows in [passages, "documents WHERE base = ?1", "sources WHERE base = ?1", "bases WHERE key = ?1"] {
             self.sql.execute(&format!("DELETE FROM {rows}"), cells![base.key])?;
         }
-        self.sql.shrink()
+        while self.sql.shrink()? {}
+        Ok(())
     }
 
     /// By path: the stamp of each file, which is empty for one that was not indexed to its end.

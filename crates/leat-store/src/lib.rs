@@ -20,12 +20,16 @@ mod keys;
 mod knowledge;
 mod migrations;
 mod postgres;
+mod prune;
 mod readers;
+mod reserve;
 mod runs;
 mod schedules;
+mod scope;
 mod shared_files;
 mod sql;
 mod sqlite;
+mod turn_queue;
 mod uploads;
 mod values;
 mod writer;
@@ -53,9 +57,12 @@ pub use crate::keys::{Key, KeyKind};
 pub use crate::knowledge::{Base, DocumentKey, NewPassage, Passage};
 use crate::postgres::Postgres;
 pub use crate::postgres::{Changes, Database};
+pub use crate::prune::Prune;
 use crate::readers::Readers;
-pub use crate::runs::{Ending, NewRun, Prune, RunFilter, RunKey, RunRow};
-use crate::sql::{Access, Sql};
+pub use crate::reserve::{free_reserve, keep_reserve};
+pub use crate::runs::{Ending, NewRun, RunFilter, RunKey, RunRow};
+pub use crate::scope::Scope;
+use crate::sql::Sql;
 use crate::sqlite::Sqlite;
 pub use crate::values::Record;
 use crate::writer::Writer;
@@ -102,48 +109,58 @@ impl Store {
 
     /// Runs `job` on one consistent view, which has every write that has returned. It waits for no write.
     pub async fn read<T: Send + 'static>(&self, job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static) -> Result<T> {
-        self.submit(Access::Read, job).await
+        self.submit(None, job).await
     }
 
     /// Runs `job` all or nothing, with no other writer in between, and returns once it is committed.
     pub async fn write<T: Send + 'static>(&self, job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static) -> Result<T> {
-        self.submit(Access::Write, job).await
+        self.write_in(Scope::Everything, job).await
     }
 
-    /// As [`Store::write`], for a job that takes less time than waking another thread does.
+    /// As [`Store::write`], with no other writer in between that has any of the same scope.
+    pub async fn write_in<T: Send + 'static>(
+        &self,
+        scope: Scope,
+        job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.submit(Some(scope), job).await
+    }
+
+    /// As [`Store::write_in`], for a job that takes less time than waking another thread does.
     pub async fn write_brief<T: Send + 'static>(
         &self,
+        scope: Scope,
         job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, replied) = oneshot::channel();
-        self.writer.send_brief(Job::new(Access::Write, job, move |result| drop(reply.send(result)))).await;
+        self.writer.send_brief(Job::new(Some(scope), job, move |result| drop(reply.send(result)))).await;
         replied.await.unwrap_or_else(|_| Err(thread_ended()))
     }
 
     async fn submit<T: Send + 'static>(
         &self,
-        access: Access,
+        writes: Option<Scope>,
         job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, replied) = oneshot::channel();
-        self.send(Job::new(access, job, move |result| drop(reply.send(result))));
+        self.send(Job::new(writes, job, move |result| drop(reply.send(result))));
         replied.await.unwrap_or_else(|_| Err(thread_ended()))
     }
 
     /// Blocks, so it must not be called on a thread of an async runtime.
     fn submit_blocking<T: Send + 'static>(
         &self,
-        access: Access,
+        writes: Option<Scope>,
         job: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, replied) = mpsc::channel();
-        self.send(Job::new(access, job, move |result| drop(reply.send(result))));
+        self.send(Job::new(writes, job, move |result| drop(reply.send(result))));
         replied.recv().unwrap_or_else(|_| Err(thread_ended()))
     }
 
     fn send(&self, job: Job) {
-        match (job.access, &self.readers) {
-            (Access::Read, Some(readers)) => readers.send(job),
+        match (&job.writes, &self.readers) {
+            (None, Some(readers)) => readers.send(job),
             _ => self.writer.send(job),
         }
     }

@@ -7,7 +7,7 @@ use crate::sql::{Cell, Row, Sql, cells};
 use crate::{ConversationId, Db, Record, Result, now};
 
 const COLUMNS: &str =
-    "key, id, app, status, owner, conversation, started_at, ended_at, tokens, served_as, end_user, rating";
+    "key, id, app, status, owner, conversation, started_at, ended_at, tokens, served_as, end_user, rating, crashes";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RunKey(pub(crate) i64);
@@ -39,6 +39,8 @@ pub struct RunRow {
     pub served_as: Option<String>,
     pub end_user: Option<String>,
     pub rating: Option<String>,
+    /// How often it has been resumed after a crash since it last ended or paused.
+    pub crashes: i64,
 }
 
 /// How a run stands when its process lets go of it.
@@ -93,12 +95,6 @@ impl RunFilter {
     }
 }
 
-pub struct Prune {
-    pub started_before: i64,
-    /// The newest this many stay, however old.
-    pub keep: usize,
-}
-
 impl Db<'_> {
     /// Records a run as running in this process.
     pub fn create_run(&self, run: &NewRun) -> Result<RunKey> {
@@ -133,8 +129,8 @@ impl Db<'_> {
     }
 
     pub fn end_run(&self, run: RunKey, ending: &Ending<impl Record>) -> Result<()> {
-        let update = "UPDATE runs SET status = ?2, owner = NULL, ended_at = ?3, tokens = ?4, result = ?5, trace = ?6
-            WHERE key = ?1";
+        let update = "UPDATE runs SET status = ?2, owner = NULL, ended_at = ?3, tokens = ?4, result = ?5, trace = ?6,
+            crashes = 0 WHERE key = ?1";
         let result = self.pack(run, &ending.result)?;
         let trace = self.pack_all(run, &ending.trace)?;
         self.sql.execute(update, cells![run.0, ending.status.name(), now(), ending.tokens, result, trace]).map(drop)
@@ -194,7 +190,7 @@ impl Db<'_> {
         Ok(self.sql.query_one(select, cells![run.0, self.sql.process_name()])?.is_some())
     }
 
-    fn runs_where(&self, condition: &str, parameters: &[Cell<'_>]) -> Result<Vec<RunRow>> {
+    pub(crate) fn runs_where(&self, condition: &str, parameters: &[Cell<'_>]) -> Result<Vec<RunRow>> {
         let read = |row: &mut Row| {
             Ok(RunRow {
                 key: RunKey(row.integer()?),
@@ -208,6 +204,7 @@ impl Db<'_> {
                 served_as: row.maybe_text()?,
                 end_user: row.maybe_text()?,
                 rating: row.maybe_text()?,
+                crashes: row.integer()?,
             })
         };
         self.all(&format!("SELECT {COLUMNS} FROM runs WHERE {condition}"), parameters, read)
@@ -224,6 +221,11 @@ impl Db<'_> {
         self.packed_column("start", run)
     }
 
+    pub fn fields_of_start(&self, run: RunKey, fields: &[&str]) -> Result<Value> {
+        let json = self.first("SELECT start FROM runs WHERE key = ?1", cells![run.0], Row::text)?;
+        json.map_or(Ok(Value::Null), |json| self.unpack_fields(&json, fields))
+    }
+
     /// Null until the run has ended or paused.
     pub fn result_of(&self, run: RunKey) -> Result<Value> {
         self.packed_column("result", run)
@@ -238,40 +240,14 @@ impl Db<'_> {
         json.flatten().map_or(Ok(Value::Null), |json| self.unpack(&json))
     }
 
-    /// When the oldest run began, and the text of all conversations' variables. Files are kept for both.
-    pub fn file_users(&self) -> Result<(Option<i64>, String)> {
-        let oldest = self.first("SELECT min(started_at) FROM runs", &[], Row::maybe_integer)?.flatten();
-        let select = "SELECT variables || inputs FROM conversations WHERE variables || inputs LIKE '%\"hash\"%'";
-        Ok((oldest, self.all(select, &[], Row::text)?))
+    /// Counts a crash against the run. The count starts again when it ends or pauses.
+    pub fn count_crash(&self, run: RunKey) -> Result<()> {
+        self.sql.execute("UPDATE runs SET crashes = crashes + 1 WHERE key = ?1", cells![run.0]).map(drop)
     }
 
-    /// Removes old runs, except those that are running or waiting for a person. Gives how many.
-    pub fn prune(&self, prune: &Prune) -> Result<usize> {
-        let condition = "started_at <= ?1 AND status <> 'paused' AND key <= (SELECT key FROM runs
-            ORDER BY key DESC LIMIT 1 OFFSET ?2)";
-        let mut old =
-            self.runs_where(condition, cells![prune.started_before, prune.keep.try_into().unwrap_or(i64::MAX)])?;
-        old.retain(|run| run.status != Status::Running);
-        for run in &old {
-            for rows in [
-                "journal WHERE run",
-                "approvals WHERE run",
-                "closed_approvals WHERE run",
-                "blob_uses WHERE run",
-                "runs WHERE key",
-            ] {
-                self.sql.execute(&format!("DELETE FROM {rows} = ?1"), cells![run.key.0])?;
-            }
-        }
-        self.sql.execute(
-            "DELETE FROM blobs WHERE hash IN (SELECT hash FROM blobs EXCEPT SELECT hash FROM blob_uses)",
-            &[],
-        )?;
-        self.sql.execute(
-            "DELETE FROM uploads WHERE created_at < ?1",
-            cells![prune.started_before.saturating_sub(3_600_000)],
-        )?;
-        self.sql.shrink()?;
-        Ok(old.len())
+    /// This process is about to exit in good order, so the runs that it leaves are not to count that as a crash.
+    pub fn excuse_own_runs(&self) -> Result<()> {
+        let update = "UPDATE runs SET crashes = crashes - 1 WHERE status = 'running' AND owner = ?1";
+        self.sql.execute(update, cells![self.sql.process_name()]).map(drop)
     }
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use leat_core::Value;
 
-use crate::{Db, Error, Index, Result, values};
+use crate::{Db, Error, Index, Result, Scope};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -18,6 +18,11 @@ pub trait Sql: Index {
     /// A transaction that writes has the write lock from its start, so what it reads stays true until it commits.
     fn begin(&self, access: Access) -> Result<()>;
 
+    /// Begins to write, with at least what `scope` names to itself.
+    fn begin_writing(&self, _scope: &Scope) -> Result<()> {
+        self.begin(Access::Write)
+    }
+
     /// Runs one or more statements that have no parameters.
     fn script(&self, sql: &str) -> Result<()>;
 
@@ -29,8 +34,8 @@ pub trait Sql: Index {
 
     fn query(&self, sql: &str, parameters: &[Cell<'_>]) -> Result<Vec<Row>>;
 
-    /// Gives freed space back to the disk.
-    fn shrink(&self) -> Result<()>;
+    /// Gives some freed space back to the disk, and says whether there is more.
+    fn shrink(&self) -> Result<bool>;
 
     /// The condition that a run's id, user, inputs or result match the pattern `?`, in either case.
     fn run_has_text(&self) -> &'static str;
@@ -149,7 +154,7 @@ impl Row {
 
     /// Text that holds a whole value as JSON, not a packed one.
     pub fn json(&mut self) -> Result<Value> {
-        values::parse(self.text()?.as_bytes())
+        Ok(Value::from_own_json(self.text()?.as_bytes())?)
     }
 
     pub fn maybe_integer(&mut self) -> Result<Option<i64>> {

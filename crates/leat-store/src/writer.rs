@@ -6,9 +6,9 @@ use std::thread::JoinHandle;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::jobs::{Job, run_group};
-use crate::lock;
-use crate::sql::{Access, Sql};
+use crate::sql::Sql;
 use crate::sqlite::Sqlite;
+use crate::{Scope, lock};
 
 const MAX_GROUP: usize = 256;
 
@@ -45,7 +45,8 @@ impl Writer {
             while let Ok(first) = waiting.recv() {
                 let group: Vec<_> = std::iter::once(first).chain(waiting.try_iter()).take(MAX_GROUP).collect();
                 let sql = lock(&sql);
-                let replies = run_group(&*sql, sql.begin(Access::Write), group);
+                let scope = Scope::Only([].into()).and(group.iter().filter_map(|job| job.writes.clone()));
+                let replies = run_group(&*sql, sql.begin_writing(&scope), group);
                 // Unlock first, so that a caller finds the connection free for its next brief job.
                 drop(sql);
                 replies.send();

@@ -1,7 +1,7 @@
 //! The shared database: connecting, migrating, and running queries.
 //!
-//! Advisory locks do here what file locks do for SQLite. One lets a single transaction write at a time. Each process
-//! holds another on its writing connection, which is how the rest know that it is alive.
+//! Advisory locks do here what file locks do for SQLite. Writers take those of their [`Scope`]. Each
+//! process holds another on its writing connection, which is how the rest know that it is alive.
 
 mod cells;
 mod changes;
@@ -25,12 +25,12 @@ use crate::migrations::{self, Format};
 use crate::readers::Opener;
 use crate::sql::{Access, Cell, Row, Sql, cells};
 use crate::sqlite::Sqlite;
-use crate::{Db, Error, Result, lock};
+use crate::{Db, Error, Result, Scope, lock};
 
 const FORMAT: Format = Format {
     baseline_version: 3,
     baseline: include_str!("../migrations/postgres-3.sql"),
-    migrations: &[migrations::mark_unconfirmed_with_calls],
+    migrations: &[migrations::mark_unconfirmed_with_calls, migrations::share_fairly_on_postgres],
 };
 
 /// Where the keys of runs that have changed are announced.
@@ -48,6 +48,11 @@ const MISSING_SCHEMA: &str = r#"SELECT first FROM trim(split_part(current_settin
 const BEGIN_READING: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 const BEGIN_WRITING: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
     SELECT pg_advisory_xact_lock(hashtextextended('leat ' || current_schema(), 0))";
+
+/// The lock on everything is only shared, and the numbers of the scope's own locks follow.
+const BEGIN_WRITING_SOME: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
+    SELECT pg_advisory_xact_lock_shared(hashtextextended('leat ' || current_schema(), 0));
+    SELECT pg_advisory_xact_lock(hashtext(current_schema()), number) FROM unnest";
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEPALIVE: Duration = Duration::from_secs(10);
@@ -164,6 +169,13 @@ impl Postgres {
         FORMAT.check(version as usize)
     }
 
+    fn begin_with(&self, statements: &str) -> Result<()> {
+        match self.script(statements) {
+            Err(Error::Unreachable(_)) => self.connect().and_then(|()| self.script(statements)),
+            begun => begun,
+        }
+    }
+
     fn with<T>(&self, work: impl FnOnce(&mut Connection) -> std::result::Result<T, postgres::Error>) -> Result<T> {
         let mut connection = self.connection.borrow_mut();
         Ok(work(connection.as_mut().ok_or_else(|| Error::Unreachable("there is no connection".into()))?)?)
@@ -186,11 +198,13 @@ impl Connection {
 
 impl Sql for Postgres {
     fn begin(&self, access: Access) -> Result<()> {
-        let begin = if access == Access::Write { BEGIN_WRITING } else { BEGIN_READING };
-        match self.script(begin) {
-            Err(Error::Unreachable(_)) => self.connect().and_then(|()| self.script(begin)),
-            begun => begun,
-        }
+        self.begin_with(if access == Access::Write { BEGIN_WRITING } else { BEGIN_READING })
+    }
+
+    fn begin_writing(&self, scope: &Scope) -> Result<()> {
+        let Scope::Only(locks) = scope else { return self.begin(Access::Write) };
+        let numbers = locks.iter().map(i32::to_string).collect::<Vec<_>>().join(",");
+        self.begin_with(&format!("{BEGIN_WRITING_SOME}('{{{numbers}}}'::int[]) AS number"))
     }
 
     fn script(&self, sql: &str) -> Result<()> {
@@ -225,8 +239,8 @@ impl Sql for Postgres {
     }
 
     /// The server's own vacuum does this.
-    fn shrink(&self) -> Result<()> {
-        Ok(())
+    fn shrink(&self) -> Result<bool> {
+        Ok(false)
     }
 
     /// PostgreSQL's JSON functions refuse an escaped NUL, so it is replaced first.

@@ -17,12 +17,12 @@ use self::owners::Owners;
 use crate::migrations::{self, Format};
 use crate::readers::Opener;
 use crate::sql::{Access, Cell, Row, Sql};
-use crate::{Error, Result, Store};
+use crate::{Db, Error, Result, Store};
 
 const FORMAT: Format = Format {
     baseline_version: 6,
     baseline: include_str!("../migrations/sqlite-6.sql"),
-    migrations: &[migrations::mark_unconfirmed],
+    migrations: &[migrations::mark_unconfirmed, migrations::share_fairly],
 };
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -155,8 +155,12 @@ impl Sql for Sqlite {
         Ok(rows)
     }
 
-    fn shrink(&self) -> Result<()> {
-        self.query("PRAGMA incremental_vacuum", &[]).map(drop)
+    /// It moves few pages at a time, since each goes through the log first, and the disk may be nearly full.
+    fn shrink(&self) -> Result<bool> {
+        let free_pages = || Db { sql: self }.integer("PRAGMA freelist_count", &[]);
+        let before = free_pages()?;
+        self.query("PRAGMA incremental_vacuum(256)", &[])?;
+        Ok((1..before).contains(&free_pages()?))
     }
 
     fn run_has_text(&self) -> &'static str {
@@ -200,6 +204,7 @@ impl From<rusqlite::Error> for Error {
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => Error::Full,
             Some(ErrorCode::SystemIoFailure) => Error::Other(format!("{error}; the disk may be full or failing")),
+            Some(ErrorCode::CannotOpen) if std::fs::File::open("/dev/null").is_err() => Error::NoDescriptors,
             Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => Error::ReadOnly,
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Error::Locked,
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Error::Damaged(error.to_string()),

@@ -1,6 +1,7 @@
 //! Which processes are alive. Each holds a lock on a file of its own, and the kernel lets go of it when it dies.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -34,8 +35,12 @@ impl Owners {
         }
         let Some((folder, _)) = &self.lock else { return false };
         let path = folder.join(owner);
-        // The lock is shared, so that two processes that check at once do not mistake each other for the owner.
-        let alive = File::open(&path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)));
+        // Only proof counts as death. A process that is out of descriptors, for one, can prove nothing.
+        let alive = match File::open(&path) {
+            // The lock is shared, so that two processes that check at once do not mistake each other for the owner.
+            Ok(file) => file.try_lock_shared().is_err(),
+            Err(error) => error.kind() != ErrorKind::NotFound,
+        };
         if !alive {
             let _ = fs::remove_file(path);
         }
