@@ -31,7 +31,7 @@ pub mod services;
 mod secrets;
 
 pub use crate::journal::conversations_of;
-pub use crate::records::{CallKind, Pending, RunRequest, RunResult, StepRecord, StepStatus};
+pub use crate::records::{CallKind, Pending, RunRequest, RunResult, StepCounts, StepRecord, StepStatus};
 pub use crate::runs::Runs;
 pub use crate::runtime::{Overrides, Runtime, open_project};
 pub use crate::secrets::{Masker, masked};

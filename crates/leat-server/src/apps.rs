@@ -137,13 +137,19 @@ impl Server {
         let apps = self.apps();
         let folder = self.folder.clone();
         let project = apps.runtime.project.clone();
+        let shortages = Disk::shortages();
         let Ok(now) = tokio::task::spawn_blocking(move || stamps(&project, &folder)).await else { return };
-        if std::mem::replace(&mut *lock(&apps.stamps), now.clone()) == now {
+        if *lock(&apps.stamps) == now || Disk::shortages() > shortages {
             return;
         }
-        match apps.runtime.reloaded() {
-            Ok(runtime) => {
-                let reloaded = Apps::load(runtime, &self.folder, Some(&apps)).await;
+        let reloaded = match apps.runtime.reloaded() {
+            Ok(runtime) => Ok(Apps::load(runtime, &self.folder, Some(&apps)).await),
+            Err(problem) => Err(problem),
+        };
+        match reloaded {
+            // Files may seem to have gone, so it is tried again later.
+            _ if Disk::shortages() > shortages => {}
+            Ok(reloaded) => {
                 // These are from before the settings were read, so an edit made since then is noticed.
                 *lock(&reloaded.stamps) = Stamps { outdated: Vec::new(), ..now };
                 let count = reloaded.files.len();
@@ -151,7 +157,10 @@ impl Server {
                 *lock(&self.apps) = Arc::new(reloaded);
                 tracing::info!(apps = count, "reloaded");
             }
-            Err(problem) => log_problem(&problem),
+            Err(problem) => {
+                *lock(&apps.stamps) = now;
+                log_problem(&problem);
+            }
         }
     }
 

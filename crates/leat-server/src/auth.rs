@@ -1,44 +1,21 @@
 //! Who is calling, and how often.
 
-use leat_store::KeyKind;
-use std::collections::HashMap;
-use std::sync::Mutex;
-use std::time::Instant;
-
 use axum::Extension;
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use axum::middleware::Next;
 use axum::response::Response;
+use leat_store::KeyKind;
 
 use crate::apps::App;
 use crate::error::{ApiError, Result};
-use crate::{Server, Shared, keys, lock};
+use crate::{Server, Shared, keys};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Caller {
     Admin,
     App(String),
-}
-
-/// A bucket for each key, which holds a minute's requests and fills steadily.
-#[derive(Default)]
-pub struct Rates(Mutex<HashMap<String, (f64, Instant)>>);
-
-impl Rates {
-    pub fn allow(&self, who: &str, per_minute: u32) -> bool {
-        let per_minute = per_minute as f64;
-        let now = Instant::now();
-        let mut buckets = lock(&self.0);
-        let (left, since) = buckets.entry(who.to_owned()).or_insert((per_minute, now));
-        let earned = per_minute * now.saturating_duration_since(*since).as_secs_f64() / 60.0;
-        *left = per_minute.min(*left + earned);
-        *since = now;
-        let is_allowed = *left >= 1.0;
-        *left -= f64::from(is_allowed);
-        is_allowed
-    }
 }
 
 impl Server {

@@ -13,13 +13,16 @@ impl Server {
         self.watch_files();
         self.every(Duration::from_millis(250), |server, memory| async move { server.fire_schedules(memory).await });
         self.every(Duration::from_secs(1), |server, ()| async move {
+            server.runs.end_stranded().await;
             server.runs.time_out_approvals().await.unwrap_or_else(|it| log_problem(&it))
         });
         self.every(Duration::from_secs(5), |server, ()| async move {
+            server.rates.tidy();
             server.runs.resume_interrupted().await.unwrap_or_else(|it| log_problem(&it))
         });
         self.every(Duration::from_secs(3600), |server, ()| async move {
-            server.forget_old_runs().await.unwrap_or_else(|it| log_problem(&it))
+            server.forget_old_runs().await.unwrap_or_else(|it| log_problem(&it));
+            server.runtime().services.stores.reserve_room(true).await;
         });
         if let Some(cluster) = self.runs.cluster() {
             let signals = cluster.clone();

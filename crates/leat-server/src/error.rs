@@ -43,6 +43,11 @@ impl ApiError {
         ApiError::new(413, "file_too_large", "the request's body is too large").raise("body_bytes")
     }
 
+    pub fn too_many_values(most: usize) -> ApiError {
+        ApiError::new(413, "file_too_large", format!("the request's body holds more than {most} values"))
+            .raise("body_values")
+    }
+
     fn raise(self, setting: &str) -> ApiError {
         ApiError { hint: Some(format!("to allow more, raise `{setting}` under [serve] in leat.toml")), ..self }
     }

@@ -82,7 +82,9 @@ impl Server {
         let its_id = id.clone();
         let app = app.to_owned();
         let value = file.clone().into();
-        self.store.write(move |db| db.add_upload(&its_id, &app, &upload.user, &value)).await?;
+        self.store
+            .write_in(leat_store::Scope::named(&id), move |db| db.add_upload(&its_id, &app, &upload.user, &value))
+            .await?;
         Ok((id, file))
     }
 
@@ -126,20 +128,20 @@ impl Server {
         Ok(())
     }
 
-    /// Text in which the address of each stored file is under `base`, in place of its path on this machine.
-    pub(crate) fn with_file_links(&self, text: String, base: &str) -> String {
-        if text.contains("file://") { text.replace(&self.runtime().services.stores.files.url(), base) } else { text }
-    }
-
     /// A file that a run's record names, by the last part of its address.
     pub(crate) async fn file_of_run(&self, run_id: &str, name: &str) -> Result<Response> {
         let files = self.runtime().services.stores.files.clone();
         let missing = || ApiError::not_found("file");
-        let url = format!("{}{name}", files.url());
+        let url = format!("{}{name}", File::URL_PREFIX);
         let run = Value::of(&self.runs.show(run_id).await?).to_string();
         let bytes = files.get_by_url(&url).await.filter(|_| run.contains(&url)).ok_or_else(missing)?;
         Ok(download(name, bytes))
     }
+}
+
+/// Text in which the address of each stored file is under `base`.
+pub fn with_file_links(text: String, base: &str) -> String {
+    if text.contains(File::URL_PREFIX) { text.replace(File::URL_PREFIX, base) } else { text }
 }
 
 /// Whatever a file holds, a browser shows it only if it is a plain picture, and never runs it.

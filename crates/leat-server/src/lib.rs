@@ -3,6 +3,8 @@
 mod api;
 mod apps;
 mod auth;
+mod body;
+mod capacity;
 mod chores;
 mod connections;
 mod dify;
@@ -15,6 +17,7 @@ mod metrics;
 mod openai;
 mod otlp;
 mod pages;
+mod rates;
 mod router;
 mod schedules;
 mod sessions;
@@ -26,15 +29,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use leat_project::Problem;
-use leat_runtime::runs::{LiveRun, Owner};
+use leat_runtime::runs::{LiveRun, Owner, log_problem};
 use leat_runtime::services::History;
 use leat_runtime::{Overrides, RunResult, Runs, Runtime};
 use leat_settings::ServeSettings;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
 use crate::apps::Apps;
+use crate::capacity::Capacity;
 pub use crate::mcp::serve_stdio;
 
 pub struct Server {
@@ -44,7 +47,8 @@ pub struct Server {
     store: History,
     apps: Mutex<Arc<Apps>>,
     pub runs: Arc<Runs>,
-    rates: auth::Rates,
+    capacity: Capacity,
+    rates: rates::Rates,
     metrics: metrics::Metrics,
     traces: Option<otlp::Exporter>,
 }
@@ -68,9 +72,11 @@ impl Server {
         check_settings(&settings)?;
         let store = runtime.services.stores.persistent()?;
         let apps = Apps::load(runtime, &folder, None).await;
+        let capacity = Capacity::of_this_process(settings.max_runs);
         let server = Arc::new(Server {
-            runs: Runs::new(apps.runtime.clone()),
-            rates: auth::Rates::default(),
+            runs: Runs::with_capacity(capacity.runs, apps.runtime.clone()),
+            capacity,
+            rates: rates::Rates::default(),
             metrics: metrics::Metrics::new(),
             traces: otlp::Exporter::start(&apps.runtime),
             apps: Mutex::new(Arc::new(apps)),
@@ -121,11 +127,6 @@ impl Server {
 
     /// Serves until `stop`, and then lets requests and runs finish. Those that take too long resume at the next start.
     pub async fn serve(self: Arc<Self>, listener: TcpListener, stop: &CancellationToken) -> Result<(), Problem> {
-        // Each waiting run holds a socket or two.
-        let _ = setrlimit(
-            Resource::Nofile,
-            Rlimit { current: getrlimit(Resource::Nofile).maximum, ..getrlimit(Resource::Nofile) },
-        );
         let router = router::router(&self)?;
         if self.store.read(|db| db.keys()).await?.is_empty() {
             let hint = format!("run `leat keys create --admin --project {}`", self.folder.display());
@@ -133,7 +134,9 @@ impl Server {
         }
         tracing::info!(apps = self.apps().files.len(), "serving");
         self.start_chores();
-        let http = tokio::spawn(connections::serve(listener, router, self.client_timeout(), self.runs.closing.clone()));
+        let closing = self.runs.closing.clone();
+        let most = self.capacity.connections;
+        let http = tokio::spawn(connections::serve(listener, router, most, self.client_timeout(), closing));
         stop.cancelled().await;
         self.runs.closing.cancel();
         tracing::info!(runs = self.runs.live_count(), "draining");
@@ -147,6 +150,7 @@ impl Server {
         if tokio::time::timeout(Duration::from_secs(self.settings.drain_seconds), drained).await.is_err() {
             let fate = if self.runs.cluster().is_some() { "stay with the workers" } else { "resume at the next start" };
             tracing::warn!(runs = self.runs.live_count(), "stopping now; unfinished runs {fate}");
+            self.runs.leave_unfinished().await.unwrap_or_else(|it| log_problem(&it));
         }
         Ok(())
     }
@@ -156,6 +160,8 @@ impl Server {
 fn check_settings(settings: &ServeSettings) -> Result<(), Problem> {
     let positive = [
         ("body_bytes", settings.body_bytes > 0),
+        ("body_values", settings.body_values > 0),
+        ("visitor_requests_per_minute", settings.visitor_requests_per_minute > 0),
         ("requests_per_minute", settings.requests_per_minute > 0),
         ("max_runs", settings.max_runs > 0),
         ("client_timeout_seconds", settings.client_timeout_seconds > 0),

@@ -26,6 +26,7 @@ use crate::Shared;
 use crate::apps::App;
 use crate::auth::Caller;
 use crate::error::{ApiError, Result as ApiResult};
+use crate::files::with_file_links;
 
 #[derive(Clone)]
 struct Mcp {
@@ -161,10 +162,13 @@ impl Mcp {
                     run.cancel();
                 }
                 let outputs = Arc::unwrap_or_clone(run.result().await).into_outputs()?;
-                let links = self.caller.files_of(&run.owner.run_id);
+                let links = if self.is_local {
+                    runtime.services.stores.files.local_url()
+                } else {
+                    self.caller.files_of(&run.owner.run_id)
+                };
                 outputs.rewrite_strings(&|text| {
-                    (!self.is_local && text.contains("file://"))
-                        .then(|| self.server.with_file_links(text.into(), &links))
+                    text.contains(leat_core::file::File::URL_PREFIX).then(|| with_file_links(text.into(), &links))
                 })
             }
         })

@@ -22,6 +22,7 @@ use crate::apps::App;
 use crate::auth::Caller;
 use crate::dify::Inputs;
 use crate::error::{ApiError, Result};
+use crate::files::with_file_links;
 use crate::router::Routes;
 use crate::sse::event_stream;
 use leat_runtime::runs::RunEvent;
@@ -196,7 +197,7 @@ async fn complete(
         if let Some(error) = &result.error {
             return Err(run_error(error));
         }
-        let content = server.with_file_links(result.answer.clone().unwrap_or_default() + &afterword(&result), &links);
+        let content = with_file_links(result.answer.clone().unwrap_or_default() + &afterword(&result), &links);
         let message = json!({ "role": "assistant", "content": content });
         let mut reply = object(
             "chat.completion",
@@ -207,14 +208,13 @@ async fn complete(
         return Ok(Json(reply).into_response());
     }
     let wants_usage = asked.stream_options.is_some_and(|options| options["include_usage"] == true);
-    let its_own = server.clone();
     let chunk = move |delta: Value, finish: Value| {
         object("chat.completion.chunk", json!([{ "index": 0, "delta": delta, "finish_reason": finish }]))
     };
     let first = chunk(json!({ "role": "assistant", "content": "" }), Value::Null);
     let chunks = server.runs.follow(&run.owner.run_id, Some(&run), false).flat_map(move |event| {
         let text = |text: String| {
-            (!text.is_empty()).then(|| chunk(json!({ "content": its_own.with_file_links(text, &links) }), Value::Null))
+            (!text.is_empty()).then(|| chunk(json!({ "content": with_file_links(text, &links) }), Value::Null))
         };
         stream::iter(match &event {
             RunEvent::Text(more) => Vec::from_iter(text(more.to_string())),

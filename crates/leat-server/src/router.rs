@@ -1,13 +1,18 @@
 //! All the routes, and what every request passes through.
 
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
+use axum::body::HttpBody;
 use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
 use axum::http::{HeaderValue, header};
 use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::{Json, Router};
+use leat_core::{background, size};
 use leat_project::Problem;
 use serde_json::{Value, json};
 use tower_http::cors::{AllowHeaders, AllowMethods, AllowOrigin, CorsLayer};
@@ -15,7 +20,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::error::ApiError;
-use crate::{Shared, api, auth, connections, dify, hooks, mcp, metrics, openai};
+use crate::{Shared, api, auth, body, dify, hooks, mcp, metrics, openai};
 
 pub type Routes = OpenApiRouter<Shared>;
 
@@ -63,7 +68,7 @@ async fn every_request(State(server): State<Shared>, request: Request, next: Nex
     let mut response = if length > Some(server.settings.body_bytes) {
         ApiError::too_large().into_response()
     } else {
-        next.run(request.map(|body| connections::with_idle_timeout(body, server.client_timeout()))).await
+        handle(&server, request, length, next).await
     };
     let is_plain =
         response.headers().get(header::CONTENT_TYPE).is_none_or(|it| it.as_bytes().starts_with(b"text/plain"));
@@ -86,6 +91,27 @@ async fn every_request(State(server): State<Shared>, request: Request, next: Nex
         Some(error) if status >= 500 => tracing::error!(%method, route, status, ms, "{}", error.message),
         Some(error) => tracing::info!(%method, route, status, ms, code = error.code, "refused"),
         None => tracing::debug!(%method, route, status, ms, "request"),
+    }
+    response
+}
+
+/// Runs the handler, with the body under its limits.
+async fn handle(server: &Shared, request: Request, length: Option<usize>, next: Next) -> Response {
+    let has_body = !request.body().is_end_stream();
+    let may_exceed = |bytes| has_body && length.is_none_or(|length| length > bytes);
+    let is_bulky = may_exceed(size::BULKY_BYTES);
+    let most = server.settings.body_values;
+    // A webhook takes any body for JSON, whatever it is said to be.
+    let is_upload = !request.uri().path().starts_with("/hooks/")
+        && request.headers().get(header::CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"multipart/"));
+    let has_too_many = (may_exceed(most) && !is_upload).then(Arc::<AtomicBool>::default);
+    let request = request.map(|body| {
+        let body = body::with_idle_timeout(body, server.client_timeout());
+        has_too_many.clone().into_iter().fold(body, |body, flag| body::with_value_limit(body, most, flag))
+    });
+    let response = background::poll(is_bulky, pin!(next.run(request))).await;
+    if has_too_many.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+        return ApiError::too_many_values(most).into_response();
     }
     response
 }

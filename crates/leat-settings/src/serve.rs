@@ -9,8 +9,12 @@ use serde::Deserialize;
 pub struct ServeSettings {
     /// The size of a request's body, an upload too.
     pub body_bytes: usize,
+    /// The values in a JSON body, or the fields of a form.
+    pub body_values: usize,
     /// For each key.
     pub requests_per_minute: u32,
+    /// For each visitor of a shared chat link.
+    pub visitor_requests_per_minute: u32,
     /// For each shared chat link, all its visitors together.
     pub link_requests_per_minute: u32,
     /// How many runs may be under way at once. Paused ones do not count.
@@ -29,8 +33,10 @@ impl Default for ServeSettings {
     fn default() -> ServeSettings {
         ServeSettings {
             body_bytes: 32 << 20,
+            body_values: 2_000_000,
             requests_per_minute: 600_000,
-            link_requests_per_minute: 120,
+            visitor_requests_per_minute: 120,
+            link_requests_per_minute: 1200,
             max_runs: 10_000,
             client_timeout_seconds: 60,
             drain_seconds: 25,

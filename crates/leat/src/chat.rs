@@ -17,6 +17,7 @@ use crate::{approve, run};
 
 pub async fn chat(args: ChatArgs, output: Output) -> Result<Exit, Problem> {
     let runtime = Runtime::open(&args.file, Overrides { model: args.model.model, no_history: args.no_history })?;
+    output::show_files_of(&runtime);
     let flow = Agents::of(&runtime).open(&args.file).await?;
     if flow.graph.kind == Kind::Workflow {
         return Err(

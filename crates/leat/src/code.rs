@@ -47,7 +47,10 @@ async fn run() -> Result<Value, CodeError> {
     runtime
         .services
         .sandbox
-        .run(&CodeRequest { code, input, limits: limits.unwrap_or_default(), ..CodeRequest::default() })
+        .run(
+            &CodeRequest { code, input, limits: limits.unwrap_or_default(), ..CodeRequest::default() },
+            &Default::default(),
+        )
         .await
         .result
 }

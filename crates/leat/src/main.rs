@@ -19,6 +19,7 @@ mod kb;
 mod keys;
 mod output;
 mod plan;
+mod process;
 mod progress;
 mod projects;
 mod report;
@@ -33,6 +34,7 @@ mod tool;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use leat_documents::reader;
 use leat_project::Problem;
 use leat_sandbox::javascript;
 use leat_settings::Settings;
@@ -45,6 +47,10 @@ fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == javascript::ARGUMENT) {
         return javascript::serve().map_or(Exit::Failed, |()| Exit::Done).into();
     }
+    if std::env::args_os().nth(1).is_some_and(|first| first == reader::ARGUMENT) {
+        return reader::serve();
+    }
+    process::allow_open_files();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return output::usage_error(&error).into(),
@@ -52,6 +58,7 @@ fn main() -> ExitCode {
     let output = Output { json: cli.json };
     // Starting threads would take longer than a short run.
     let builder = if matches!(cli.command, Command::Serve(_) | Command::Worker(_)) {
+        process::keep_long_work_aside();
         Builder::new_multi_thread
     } else {
         Builder::new_current_thread

@@ -1,14 +1,16 @@
 //! Results go to stdout and everything else to stderr. With `--json`, failures are results too.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
 use leat_core::Status;
+use leat_core::file::File;
 use leat_project::{Checked, Problem, RunError};
-use leat_runtime::RunResult;
+use leat_runtime::{RunResult, Runtime};
 use serde::Serialize;
 use serde_json::json;
 
@@ -20,6 +22,11 @@ pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 
 /// More than anyone reads at once; `--json` has them all.
 const MOST_DIAGNOSTICS: usize = 100;
+
+thread_local! {
+    /// What stands for [`File::URL_PREFIX`]. A command prints from its one thread.
+    static LOCAL_FILES: RefCell<String> = const { RefCell::new(String::new()) };
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
@@ -88,19 +95,33 @@ pub fn raw(bytes: &[u8]) {
     or_quit(stdout.write_all(bytes).and_then(|()| stdout.flush()));
 }
 
+/// From now on, results give the address of a stored file as its path in this runtime's data folder.
+pub fn show_files_of(runtime: &Runtime) {
+    LOCAL_FILES.set(runtime.services.stores.files.local_url());
+}
+
+fn with_local_files(text: String) -> String {
+    LOCAL_FILES.with_borrow(|local| {
+        if local.is_empty() || !text.contains(File::URL_PREFIX) { text } else { text.replace(File::URL_PREFIX, local) }
+    })
+}
+
+/// Writes part of a result to stdout.
+pub fn text(text: String) {
+    raw(with_local_files(text).as_bytes());
+}
+
 /// Writes a line to stdout, in colour if that is a terminal.
 pub fn line(text: impl Display) {
-    or_quit(writeln!(anstream::stdout(), "{text}"));
+    or_quit(writeln!(anstream::stdout(), "{}", with_local_files(text.to_string())));
 }
 
 pub fn json_line(value: &impl Serialize) {
-    let mut bytes = serde_json::to_vec(value).expect("results are JSON");
-    bytes.push(b'\n');
-    raw(&bytes);
+    text(serde_json::to_string(value).expect("results are JSON") + "\n");
 }
 
 pub fn pretty_json(value: &impl Serialize) {
-    raw((serde_json::to_string_pretty(value).expect("results are JSON") + "\n").as_bytes());
+    text(serde_json::to_string_pretty(value).expect("results are JSON") + "\n");
 }
 
 fn or_quit(written: io::Result<()>) {

@@ -38,7 +38,7 @@ pub fn bar(length: Option<u64>, template: &str) -> Option<ProgressBar> {
 }
 
 pub fn print_answer(text: &str) {
-    output::raw(if io::stdout().is_terminal() { printable(text) } else { text.into() }.as_bytes());
+    output::text(if io::stdout().is_terminal() { printable(text).into() } else { text.into() });
 }
 
 pub fn duration(ms: f64) -> String {

@@ -17,6 +17,7 @@ use crate::{approve, batch, report};
 
 pub async fn run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
     let runtime = Runtime::open(&args.file, Overrides { model: args.model.model, no_history: args.no_history })?;
+    crate::output::show_files_of(&runtime);
     let flow = Agents::of(&runtime).open(&args.file).await?;
     let mut inputs = args.inputs.read(&runtime.project.settings.limits, &flow.graph.inputs)?;
     attach_inputs(&runtime, &flow.graph.inputs, &mut inputs, Path::new("")).await?;

@@ -22,6 +22,7 @@ pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
         _ => None,
     };
     let runtime = Runtime::open(&args.project.project, Overrides { model, ..Overrides::default() })?;
+    output::show_files_of(&runtime);
     let runs = Runs::new(runtime.clone());
     match args.command {
         RunsCommand::List { flow, app, user, status, limit } => {
@@ -31,13 +32,13 @@ pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
             output.result(&json!({ "runs": runs }), || list(&runs, is_filtered));
         }
         RunsCommand::Stop { id } => {
-            let id = runs.result(&id).await?.run_id.unwrap_or(id);
+            let id = runs.status(&id).await?.result.run_id.unwrap_or(id);
             let found = runs.stop_idle(&id).await?;
             if !found.is_idle() {
                 return Err(Problem::invalid(format!("run `{id}` has the status `{found}`"))
                     .hint("only a paused or interrupted run is stopped here; stop a running one where it runs"));
             }
-            let status = runs.result(&id).await?.status;
+            let status = runs.status(&id).await?.result.status;
             let line = || output::line(format_args!("Run {id} is {}.", status.name()));
             output.result(&json!({ "run_id": id, "status": status }), line);
         }
@@ -78,6 +79,7 @@ pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
 }
 
 async fn go_on(resumption: Resumption, output: Output) -> Result<Exit, Problem> {
+    output::show_files_of(resumption.runtime());
     let runs = Runs::new(resumption.runtime().clone());
     let stop = Stop::on_signal();
     let mut terminal = Terminal::new(!output.json);

@@ -13,6 +13,7 @@ use crate::signals::Stop;
 
 pub async fn tool(args: ToolArgs) -> Result<Exit, Problem> {
     let runtime = Runtime::open(&args.project.project, Overrides::default())?;
+    output::show_files_of(&runtime);
     let flow = runtime
         .project
         .published_flow(&args.name)

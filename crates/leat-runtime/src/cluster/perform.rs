@@ -9,11 +9,12 @@ use std::time::Duration;
 use leat_core::Value;
 use leat_core::effect::{Failure, Outcome};
 use leat_project::Problem;
-use leat_store::{Db, Lease, Leasing};
+use leat_store::{Db, Lease, Leasing, Scope};
 use tokio::sync::Notify;
 
 use super::log_retry;
 use super::replicas::{Assignment, Replicas};
+use crate::journal::{MAX_CRASHES, crashed_too_often};
 use crate::secrets::Masker;
 use crate::services::History;
 
@@ -65,6 +66,10 @@ impl PendingText {
     }
 }
 
+fn scope_of(lease: &Lease) -> Scope {
+    Scope::run(lease.handover.run)
+}
+
 pub struct Performer {
     pub history: History,
     pub replicas: Arc<Replicas>,
@@ -73,8 +78,9 @@ pub struct Performer {
 impl Performer {
     /// Returns once the call has its outcome or is no longer wanted. An error means that it should be tried again.
     pub async fn perform(&self, call: i64) -> Result<(), Problem> {
+        let Some(run) = self.history.read(move |db| db.run_of_call(call)).await? else { return Ok(()) };
         loop {
-            match self.history.write(move |db| db.lease_call(call, LEASE_MS)).await? {
+            match self.history.write_in(Scope::run(run), move |db| db.lease_call(call, LEASE_MS)).await? {
                 Leasing::Over => return Ok(()),
                 Leasing::HeldByAnother => tokio::time::sleep(RETRY_PAUSE).await,
                 Leasing::Granted(lease) => {
@@ -95,26 +101,34 @@ impl Performer {
     /// Sealed. `None` if the lease is lost.
     async fn outcome(&self, lease: &Lease, pending: &PendingText) -> Result<Option<Value>, Problem> {
         let failed = |failure| Ok(Some(Value::of(&Outcome::Failed(failure))));
-        let Assignment { runtime, request } = match self.replicas.find(lease.handover, lease.effect.clone()).await {
-            Ok(Some(assignment)) => assignment,
-            Ok(None) => {
-                let failure = Failure::fatal("the worker that was given this call does not come to it");
-                return failed(failure.hint("give all workers the same settings and secrets, and resume the run"));
-            }
-            Err(problem) if problem.is_invalid() => return failed(problem.into()),
-            Err(problem) => return Err(problem),
-        };
+        if lease.attempt > MAX_CRASHES {
+            return failed(crashed_too_often("the call").into());
+        }
+        let Assignment { runtime, request, tenant } =
+            match self.replicas.find(lease.handover, lease.effect.clone()).await {
+                Ok(Some(assignment)) => assignment,
+                Ok(None) => {
+                    let failure = Failure::fatal("the worker that was given this call does not come to it");
+                    return failed(failure.hint("give all workers the same settings and secrets, and resume the run"));
+                }
+                Err(problem) if problem.is_invalid() => return failed(problem.into()),
+                Err(problem) => return Err(problem),
+            };
         let masker = runtime.masker();
         let held = lease.clone();
         let intend = move |db: &Db<'_>| db.renew(&held, LEASE_MS)?.then(|| db.intend(&held)).transpose();
-        let may_send = if request.is_safe_to_repeat() { Some(true) } else { self.history.write(intend).await? };
+        let may_send = if request.is_safe_to_repeat() {
+            Some(true)
+        } else {
+            self.history.write_in(scope_of(lease), intend).await?
+        };
         let say = |text: &str| {
             if lease.handover.streams {
                 pending.add(text, false, &masker);
             }
         };
         let mut outcome = match may_send {
-            Some(true) => crate::effects::perform(&runtime, &request, say).await,
+            Some(true) => crate::effects::perform(&runtime, &request, &tenant, say).await,
             Some(false) => crate::journal::lost(&request),
             None => return Ok(None),
         };
@@ -131,8 +145,9 @@ impl Performer {
             let _ = tokio::time::timeout(RENEWAL, pending.more.notified()).await;
             let lease = lease.clone();
             let (start, text) = pending.take();
+            let scope = scope_of(&lease);
             let renew = move |db: &Db<'_>| db.add_text(&lease, start, &text).and_then(|()| db.renew(&lease, LEASE_MS));
-            match self.history.write(renew).await {
+            match self.history.write_in(scope, renew).await {
                 Ok(false) => return,
                 Ok(true) => tokio::time::sleep(TEXT_PAUSE).await,
                 Err(problem) => {
@@ -147,16 +162,17 @@ impl Performer {
 
     /// The call has been paid for, so its outcome waits out a database that is away.
     async fn finish(&self, lease: &Lease, (start, text): (usize, String), outcome: Value) -> Result<(), Problem> {
+        let scope = scope_of(lease);
         let lease = lease.clone();
         let finish =
             move |db: &Db<'_>| db.add_text(&lease, start, &text).and_then(|()| db.finish_call(&lease, &outcome));
         for _ in 1..OFFERS {
-            match self.history.write(finish.clone()).await {
+            match self.history.write_in(scope.clone(), finish.clone()).await {
                 Ok(()) => return Ok(()),
                 Err(problem) => log_retry(&problem),
             }
             tokio::time::sleep(RETRY_PAUSE).await;
         }
-        self.history.write(finish).await
+        self.history.write_in(scope, finish).await
     }
 }

@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use leat_core::effect::{EffectKey, Request};
 use leat_project::Problem;
+use leat_sandbox::Tenant;
 use leat_store::{Awaited, Db, Handover};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use crate::drive::{Drive, OnlyReplay, Replica, Restored, try_conclude};
+use crate::drive::{Drive, OnlyReplay, Replica, Restored, tenant_of, try_conclude};
 use crate::runtime::Runtime;
 use crate::services::History;
 use crate::watch::{Observer, Update};
@@ -30,6 +31,7 @@ pub struct Replicas {
 pub struct Assignment {
     pub runtime: Runtime,
     pub request: Request,
+    pub tenant: Tenant,
 }
 
 type Reply<T> = oneshot::Sender<Result<Option<T>, Problem>>;
@@ -134,7 +136,8 @@ async fn serve(here: Runtime, handover: Handover, first: Order, orders: &mut mps
     while let Some(order) = next {
         match order {
             Order::Find { effect, reply } => {
-                let assign = |request| Assignment { runtime: run.runtime.clone(), request };
+                let tenant = tenant_of(&run.flow, &run.row.id);
+                let assign = |request| Assignment { runtime: run.runtime.clone(), request, tenant };
                 let _ = reply.send(find(&history, handover, &mut replica, &effect).await.map(|it| it.map(assign)));
             }
             Order::Advance { stop, reply } => match advance(&history, handover, &mut replica, stop).await {

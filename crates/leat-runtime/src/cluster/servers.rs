@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use leat_core::Status;
 use leat_project::Problem;
-use leat_store::{Changes, Db, RunKey};
+use leat_store::{Changes, Db, RunKey, Scope};
 use tokio_util::sync::CancellationToken;
 
 use super::{Scheduler, Signal, log_retry};
@@ -92,7 +92,7 @@ impl Cluster {
             tokio::select! {
                 _ = tokio::time::timeout(POLL, changes.changed()) => {}
                 () = stop.cancelled(), if !is_stopping => {
-                    self.history.write(move |db| db.ask_to_stop(run, Signal::Stop)).await?;
+                    self.history.write_in(Scope::run(run), move |db| db.ask_to_stop(run, Signal::Stop)).await?;
                     self.signal_soon(run_id, Signal::Stop);
                     is_stopping = true;
                 }
@@ -109,7 +109,9 @@ impl Cluster {
 
     async fn signal(&self, run_id: String, signal: Signal) -> Result<(), Problem> {
         self.scheduler.signal(&run_id, signal).await?;
-        self.history.write(move |db| db.signal_sent(&run_id, signal)).await
+        let id = run_id.clone();
+        let Some(run) = self.history.read(move |db| db.run(&id)).await? else { return Ok(()) };
+        self.history.write_in(Scope::run(run.key), move |db| db.signal_sent(&run_id, signal)).await
     }
 
     pub async fn send_owed_signals(&self) -> Result<(), Problem> {

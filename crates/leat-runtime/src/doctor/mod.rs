@@ -39,7 +39,10 @@ pub async fn examine(Runtime { project, services, .. }: &Runtime) -> Vec<Finding
         let input = Value::from(leat_core::Map::new());
         services
             .sandbox
-            .run(&CodeRequest { language, code: code.into(), has_main: true, input, ..Default::default() })
+            .run(
+                &CodeRequest { language, code: code.into(), has_main: true, input, ..Default::default() },
+                &Default::default(),
+            )
             .await
             .result
     };

@@ -17,8 +17,9 @@ use futures_util::{FutureExt, StreamExt};
 use leat_core::effect::{Cause, Failure, FailureKind, Outcome, Request, Usage};
 use leat_core::machine::{Action, Effect, EffectId, End, Event, Start, StepId};
 use leat_core::step::Approval;
-use leat_core::{Map, Value, map};
+use leat_core::{Map, Value, background, map};
 use leat_project::{Flow, Problem};
+use leat_sandbox::Tenant;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -40,8 +41,10 @@ use crate::records::Pending;
 use crate::runtime::Runtime;
 use crate::watch::{Observer, OutputText, Trace};
 
-/// How many actions the machines may take before other work, and Ctrl-C, get a turn.
-const ACTIONS_PER_TURN: usize = 4096;
+/// How many actions the machines take before other work, and Ctrl-C, get a turn. In a server, the later stretches go to
+/// the background.
+const FIRST_STRETCH: usize = 2048;
+const LATER_STRETCH: usize = 16_384;
 
 /// Of failures that the run went on after. The trace has them all.
 const MOST_WARNINGS: usize = 10;
@@ -84,14 +87,20 @@ enum Work {
     Machine(MemberId),
 }
 
+enum Stretch {
+    Ended(Ending),
+    NeedsOutcome,
+    Unfinished,
+}
+
 struct Driver<'a> {
     runtime: &'a Runtime,
+    tenant: Tenant,
     with: Drive<'a>,
     sys: Map,
     /// Boxed, since a map has room for several and most runs have one.
     members: HashMap<MemberId, Box<Member>>,
     members_made: usize,
-    actions_taken: usize,
     /// Those that may have actions to take.
     awake: VecDeque<MemberId>,
     /// By the path of a step that called a machine which failed: the path of the step that failed there.
@@ -115,6 +124,11 @@ struct Driver<'a> {
     warnings: Vec<String>,
 }
 
+/// Two apps may have one name, but not one file.
+pub(crate) fn tenant_of(flow: &Flow, run_id: &str) -> Tenant {
+    Tenant { app: flow.source.name.as_str().into(), run: run_id.into() }
+}
+
 pub async fn drive<'a>(runtime: &'a Runtime, flow: &Arc<Flow>, start: Start, with: Drive<'a>) -> Driven {
     let mut driver = Driver::new(runtime, flow, start, with);
     let ending = driver.drive().await;
@@ -129,11 +143,11 @@ impl<'a> Driver<'a> {
         let masker = with.observer.wants_text().then(|| runtime.masker());
         Driver {
             runtime,
+            tenant: tenant_of(flow, start.run_id()),
             with,
             sys: start.sys.clone(),
             members: HashMap::from([(ROOT, Box::new(Member::root(flow.clone(), start, masker)))]),
             members_made: 1,
-            actions_taken: 0,
             awake: VecDeque::from([ROOT]),
             failed_inside: HashMap::new(),
             trace: traced.then(|| Trace::new(runtime.masker(), began_at)),
@@ -187,34 +201,47 @@ impl<'a> Driver<'a> {
     /// Goes as far as the outcomes at hand allow.
     async fn settle(&mut self) -> Option<Ending> {
         loop {
-            while let Some((member, action)) = self.next_action() {
-                if let Some(ending) = self.act(member, action) {
-                    return Some(ending);
+            let mut stretch = self.advance(FIRST_STRETCH);
+            while matches!(stretch, Stretch::Unfinished) {
+                tokio::task::yield_now().await;
+                if self.with.stop.is_cancelled() {
+                    return Some(Ending::Stopped);
                 }
-                self.actions_taken += 1;
-                if self.actions_taken.is_multiple_of(ACTIONS_PER_TURN) {
-                    tokio::task::yield_now().await;
-                    if self.with.stop.is_cancelled() {
-                        return Some(Ending::Stopped);
-                    }
-                }
+                stretch = background::run(|| self.advance(LATER_STRETCH));
             }
-            if let Some(((_, call), (outcome, at))) = self.recalled.pop_first() {
-                if let Some(trace) = &mut self.trace {
-                    trace.replay_at(Some(at));
-                }
-                self.tell_heard(call);
-                self.end_live_text(call, !matches!(outcome, Outcome::Failed(_)));
-                self.feed(call, outcome);
-                continue;
-            }
-            if let Some(trace) = &mut self.trace {
-                trace.replay_at(None);
+            if let Stretch::Ended(ending) = stretch {
+                return Some(ending);
             }
             // Outcomes that are here already go into the same commit.
             let (call, outcome) = self.given.pop_front().or_else(|| self.arrived())?;
-            self.receive(call, outcome);
+            if outcome.is_bulky() {
+                background::block(|| self.receive(call, outcome));
+            } else {
+                self.receive(call, outcome);
+            }
+            tokio::task::consume_budget().await;
         }
+    }
+
+    /// Takes the machines' actions, and feeds them what the journal says, up to a number of actions.
+    fn advance(&mut self, most_actions: usize) -> Stretch {
+        for _ in 0..most_actions {
+            if let Some((member, action)) = self.next_action() {
+                if let Some(ending) = self.act(member, action) {
+                    return Stretch::Ended(ending);
+                }
+                continue;
+            }
+            let recalled = self.recalled.pop_first();
+            if let Some(trace) = &mut self.trace {
+                trace.replay_at(recalled.as_ref().map(|(_, (_, at))| *at));
+            }
+            let Some(((_, call), (outcome, _))) = recalled else { return Stretch::NeedsOutcome };
+            self.tell_heard(call);
+            self.end_live_text(call, !matches!(outcome, Outcome::Failed(_)));
+            self.feed(call, outcome);
+        }
+        Stretch::Unfinished
     }
 
     fn act(&mut self, member: MemberId, action: Action) -> Option<Ending> {
@@ -351,7 +378,8 @@ impl<'a> Driver<'a> {
         let on_text = move |text: &str| deltas.iter().for_each(|deltas| drop(deltas.send((id, text.to_owned()))));
         let (handle, registration) = AbortHandle::new_pair();
         self.calls.entry(id).and_modify(|call| call.work = Work::InFlight(handle));
-        let call = async move { (id, crate::effects::perform(runtime, &request, on_text).await) };
+        let tenant = self.tenant.clone();
+        let call = async move { (id, crate::effects::perform(runtime, &request, &tenant, on_text).await) };
         self.in_flight.push(Abortable::new(Box::pin(call), registration));
     }
 

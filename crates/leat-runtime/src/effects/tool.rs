@@ -5,6 +5,7 @@ use leat_core::effect::{Failure, FailureKind, HttpBody, HttpRequest, Method, Too
 use leat_core::tool::{Catalog, Lookup, ToolSpec};
 use leat_core::{Map, Value, map, print};
 use leat_project::Problem;
+use leat_sandbox::Tenant;
 use leat_settings::Plugin;
 use leat_tools::{BUILT_IN, Context, Workspace};
 
@@ -46,7 +47,7 @@ pub fn accept(spec: &ToolSpec, ToolRequest { name, inputs, unset }: &ToolRequest
     })
 }
 
-pub async fn call(runtime: &Runtime, request: &ToolRequest) -> Result<Map, Failure> {
+pub async fn call(runtime: &Runtime, request: &ToolRequest, tenant: &Tenant) -> Result<Map, Failure> {
     let Runtime { project, services, workspace } = runtime;
     if project.is_endpoint(&request.name) {
         return call_endpoint(runtime, request).await;
@@ -63,6 +64,8 @@ pub async fn call(runtime: &Runtime, request: &ToolRequest) -> Result<Map, Failu
         net: &services.net,
         files: &services.stores.files,
         sandbox: &services.sandbox,
+        documents: &services.documents,
+        tenant,
         settings: &project.settings.tools,
         timezone: project.settings.timezone.as_deref(),
         variables: &project.variables,

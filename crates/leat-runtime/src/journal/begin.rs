@@ -1,14 +1,22 @@
 //! Beginning a run in the store, and its turn in a conversation.
 
+use std::time::Duration;
+
 use leat_core::machine::Start;
 use leat_core::{Value, print};
 use leat_project::{Flow, Problem};
-use leat_store::{Db, NewRun};
+use leat_store::{Db, NewRun, RunRow, Scope};
 use tokio_util::sync::CancellationToken;
 
-use super::{Journal, StartRecord, write_when_free};
+use super::{Journal, StartRecord, pause};
 use crate::records::RunRequest;
 use crate::runtime::Runtime;
+
+enum Turn {
+    /// With the name under which the run is held.
+    Now(Box<(RunRow, StartRecord, String)>),
+    Later(Duration),
+}
 
 /// What a served app's conversations are stored under. Two files may have one `name`, but not one stem.
 pub fn conversations_of(app: &str) -> String {
@@ -38,7 +46,7 @@ pub async fn begin(
         start: Value::Null,
     };
     let Some(name) = request.conversation.clone() else {
-        let run = NewRun { start: masker.seal(&Value::of(&record)), ..run };
+        let run = NewRun { start: record.sealed(&masker), ..run };
         return Ok(Journal::for_new_run(history, run, masker, record));
     };
     let graph = flow.graph.clone();
@@ -47,22 +55,35 @@ pub async fn begin(
     let owner = request.served_as.as_deref().map_or_else(|| graph.name.to_string(), conversations_of);
     let title = print::excerpt(&masker.text(request.query.as_deref().unwrap_or_default()), 60);
     let inputs = masker.seal(&start.inputs.clone().into());
+    let run_id = run.id.clone();
+    let scope = Scope::named(&name).and([Scope::named(&run_id)]);
     let take_turn = move |db: &Db<'_>| {
         let conversation = db.take_up_conversation(&owner, &user, &name, &title, &inputs)?;
-        if db.is_mid_turn(conversation)? {
-            return Ok(None);
+        if let Some(length) = db.wait_for_turn(conversation, &run.id)? {
+            return Ok(Turn::Later(length));
         }
         let mut record = record.clone();
         record.join(&graph, db.conversation(conversation, turns)?, &masker)?;
         let key = db.create_run(&NewRun {
             conversation: Some(conversation),
             started_at: leat_store::now(),
-            start: masker.seal(&Value::of(&record)),
+            start: record.sealed(&masker),
             ..run.clone()
         })?;
-        Ok(db.run_by_key(key)?.map(|row| (row, record, db.holder())))
+        let row = db.run_by_key(key)?.expect("it has just been made");
+        Ok(Turn::Now(Box::new((row, record, db.holder()))))
     };
-    let (row, record, holder) = write_when_free(&history, stop, take_turn).await?;
+    let (row, record, holder) = loop {
+        match history.write_in(scope.clone(), take_turn.clone()).await? {
+            Turn::Now(taken) => break *taken,
+            Turn::Later(length) => {
+                if let Err(stopped) = pause(length, stop).await {
+                    history.write_in(scope, move |db| db.stop_waiting_for_turn(&run_id)).await?;
+                    return Err(stopped);
+                }
+            }
+        }
+    };
     start.conversation = record.conversation.clone();
     start.history = record.history.clone();
     start.sys = record.sys.clone();

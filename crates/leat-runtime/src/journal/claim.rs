@@ -1,17 +1,21 @@
 //! Taking a stored run for this process, in one transaction.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use leat_core::effect::Cause;
 use leat_core::{Status, Value};
 use leat_project::Problem;
-use leat_store::{Approval, Db, Entry, EntryKey, RunRow, now};
+use leat_store::{Approval, Db, Entry, EntryKey, RunRow, Scope, now};
 use tokio_util::sync::CancellationToken;
 
-use super::{FAILED_AT, next_position, void, write_when_free};
+use super::{FAILED_AT, next_position, pause, void};
 use crate::services::History;
 
 pub const INVALID_TOKEN: &str = "the token has been used or withdrawn, or was never given out";
+
+/// How often a process that is waiting for another looks again.
+const POLL: Duration = Duration::from_millis(20);
 
 /// A run that is now this process's.
 pub struct Taken {
@@ -26,6 +30,7 @@ pub struct Claim {
     pub only_if_unchanged: bool,
     pub row: RunRow,
     pub start: Value,
+    pub conversation: Option<Scope>,
     pub edition: i64,
     /// A token, and the sealed outcome for its approval.
     pub answer: Option<(String, Value)>,
@@ -33,7 +38,14 @@ pub struct Claim {
 
 impl Claim {
     pub async fn take(self, history: &History, stop: &CancellationToken) -> Result<Taken, Problem> {
-        write_when_free(history, stop, move |db| self.try_take(db)).await?
+        let scope = Scope::run(self.row.key).and(self.conversation.clone());
+        loop {
+            let claim = self.clone();
+            match history.write_in(scope.clone(), move |db| claim.try_take(db)).await? {
+                Some(taken) => return taken,
+                None => pause(POLL, stop).await?,
+            }
+        }
     }
 
     /// `None` if it is worth waiting. It runs in one transaction, so of two processes only one gets the run.
@@ -73,7 +85,8 @@ impl Claim {
             _ if self.row.conversation.map_or(Ok(false), |it| db.is_mid_turn(it))? => return Ok(None),
             _ => {}
         }
-        let stored_edition = db.start_of(run)?.get("edition").and_then(Value::as_u64).unwrap_or(0) as i64;
+        let stored_edition =
+            db.fields_of_start(run, &["edition"])?.get("edition").and_then(Value::as_u64).unwrap_or(0) as i64;
         if stored_edition > self.edition {
             return refuse(
                 Problem::failed(format!("run `{id}` has just been resumed with another file")).hint("try again"),
@@ -99,6 +112,9 @@ impl Claim {
             entries.push(entry);
         }
         db.set_start(run, &self.start)?;
+        if now_row.status == Status::Interrupted {
+            db.count_crash(run)?;
+        }
         db.claim_run(run)?;
         Ok(Some(Ok(Taken { entries, approvals, holder: db.holder() })))
     }

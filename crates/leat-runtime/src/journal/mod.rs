@@ -13,7 +13,7 @@ use leat_core::machine::{Effect, Fault, Finished};
 use leat_core::{Map, Value, map, print};
 use leat_project::Problem;
 use leat_store::{
-    Approval, ConversationId, Db, Entry, EntryKey, Handover, NewCall, NewRun, RunKey, RunRow, Signal, now,
+    Approval, ConversationId, Db, Entry, EntryKey, Handover, NewCall, NewRun, RunKey, RunRow, Scope, Signal, now,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -28,8 +28,7 @@ use crate::services::History;
 /// The key under which a failed run's result names the step whose attempts a resume voids.
 const FAILED_AT: &str = "failed_at";
 
-/// How often a process that is waiting for another looks again.
-const POLL: Duration = Duration::from_millis(20);
+pub const MAX_CRASHES: i64 = 3;
 
 /// Where driving a run stopped.
 pub enum Ending {
@@ -176,7 +175,7 @@ impl Journal {
     }
 
     pub fn conversation_name(&self) -> Option<String> {
-        self.start.sys.get("conversation_id").and_then(Value::as_str).map(str::to_owned)
+        self.start.conversation_name().map(str::to_owned)
     }
 
     /// Secrets count by their names, so the hash gives none away and a new key is no new request.
@@ -301,7 +300,11 @@ impl Journal {
         let run = self.run.clone();
         let holder = self.holder.clone();
         let writes = std::mem::take(&mut self.unsaved);
-        let committed = self.history.write_brief(move |db| {
+        let own = match &run {
+            Run::New(new) => Scope::named(&new.id),
+            Run::Stored(key) => Scope::run(*key),
+        };
+        let committed = self.history.write_brief(own.and(self.start.conversation_scope()), move |db| {
             if let Some(holder) = &holder {
                 db.require_holder(holder)?;
             }
@@ -328,7 +331,7 @@ impl Journal {
 
     /// The last commit, which also holds the turn of the conversation.
     pub async fn end(mut self, ending: &Ending, result: &RunResult, steps: Vec<StepRecord>) -> Result<(), Problem> {
-        let mut stored = Value::of(result).as_object().cloned().unwrap_or_default();
+        let mut stored = result.to_stored(&steps);
         let mut turn = None;
         match ending {
             // The run stays as the last commit left it, and counts as interrupted.
@@ -336,7 +339,7 @@ impl Journal {
             // A step that failed before it came to its stored outcome keeps it.
             Ending::Failed(_, path)
                 if self.entries.contains_key(&EntryKey::Outcome(EffectKey { step: path.clone(), number: 1 })) => {}
-            Ending::Failed(_, path) => drop(stored.insert(FAILED_AT.into(), path.clone().into())),
+            Ending::Failed(_, path) => stored = stored.with(map! { FAILED_AT => path.clone() }),
             Ending::Finished(finished) => {
                 turn = self.conversation.map(|id| (id, self.turn(finished), self.changed(&finished.conversation)))
             }
@@ -349,7 +352,7 @@ impl Journal {
         let ending = leat_store::Ending {
             status: result.status,
             tokens: result.usage.total_tokens as i64,
-            result: stored.into(),
+            result: stored,
             trace: steps,
         };
         let run_id = self.run_id.clone();
@@ -377,6 +380,12 @@ impl Journal {
         let changed = variables.iter().filter(|(name, value)| self.start.conversation.get(*name) != Some(value));
         self.masker.seal(&changed.map(|(name, value)| (name.clone(), value.clone())).collect::<Map>().into())
     }
+}
+
+/// It may be what brings the process down, so it is not tried again unless a person asks.
+pub fn crashed_too_often(what: &str) -> Problem {
+    Problem::failed(format!("{what} was in flight at {MAX_CRASHES} crashes, and may have caused them"))
+        .hint("look for the cause in the log; resuming the run tries it again")
 }
 
 /// The outcome of a call that is not safe to repeat, and may have been sent.
@@ -407,19 +416,10 @@ fn usage_of(entries: &[Entry]) -> Usage {
     total
 }
 
-/// Repeats a write until it gives something, which it does when another process has let go.
-async fn write_when_free<T, F>(history: &History, stop: &CancellationToken, job: F) -> Result<T, Problem>
-where
-    T: Send + 'static,
-    F: Fn(&Db<'_>) -> leat_store::Result<Option<T>> + Clone + Send + 'static,
-{
-    loop {
-        if let Some(done) = history.write(job.clone()).await? {
-            return Ok(done);
-        }
-        let waited = stop.run_until_cancelled(tokio::time::sleep(POLL)).await;
-        waited.ok_or_else(|| Problem::failed("stopped while waiting for another process to finish its turn"))?;
-    }
+/// Waits a while for another process to let go of a run or a conversation.
+async fn pause(length: Duration, stop: &CancellationToken) -> Result<(), Problem> {
+    let waited = stop.run_until_cancelled(tokio::time::sleep(length)).await;
+    waited.ok_or_else(|| Problem::failed("stopped while waiting for another process to finish its turn"))
 }
 
 fn next_position(entries: &[Entry]) -> i64 {

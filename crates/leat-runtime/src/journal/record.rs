@@ -8,9 +8,9 @@ use std::sync::Arc;
 use leat_core::effect::Turn;
 use leat_core::expr::Root;
 use leat_core::machine::Start;
-use leat_core::{Graph, Map, Name, Source, Value};
+use leat_core::{Graph, Map, Name, Source, Value, map};
 use leat_project::{Flow, Problem, Project, Texts};
-use leat_store::Conversation;
+use leat_store::{Conversation, Scope};
 use serde::{Deserialize, Serialize};
 
 use crate::secrets::Masker;
@@ -88,6 +88,23 @@ impl StartRecord {
         self.sys.insert("turn".into(), (conversation.length + 1).into());
         self.history = masker.unseal(&Value::from(conversation.turns)).to_record()?;
         Ok(())
+    }
+
+    /// For the store. The values that may be large are not copied.
+    pub fn sealed(&self, masker: &Masker) -> Value {
+        let bare = StartRecord { inputs: Map::new(), conversation: Map::new(), ..self.clone() };
+        masker.seal(
+            &Value::of(&bare)
+                .with(map! { "inputs" => self.inputs.clone(), "conversation" => self.conversation.clone() }),
+        )
+    }
+
+    pub fn conversation_name(&self) -> Option<&str> {
+        self.sys.get("conversation_id").and_then(Value::as_str)
+    }
+
+    pub fn conversation_scope(&self) -> Option<Scope> {
+        self.conversation_name().map(Scope::named)
     }
 
     pub fn require_replayable(&self) -> Result<(), Problem> {

@@ -6,4 +6,4 @@ mod step;
 
 pub use self::request::RunRequest;
 pub use self::result::{Pending, RunResult};
-pub use self::step::{CallKind, StepRecord, StepStatus};
+pub use self::step::{CallKind, StepCounts, StepRecord, StepStatus};

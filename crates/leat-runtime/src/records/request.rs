@@ -1,6 +1,6 @@
 //! What a caller gives for one run.
 
-use leat_core::{Map, Name, Value};
+use leat_core::{Map, Name, Value, size};
 
 #[derive(Clone, Debug, Default)]
 pub struct RunRequest {
@@ -26,6 +26,10 @@ pub struct RunRequest {
 }
 
 impl RunRequest {
+    pub(crate) fn is_bulky(&self) -> bool {
+        size::is_bulky_map(&self.inputs) || self.query.as_ref().is_some_and(|query| query.len() > size::BULKY_BYTES)
+    }
+
     pub(crate) fn id(&self) -> String {
         self.run_id.clone().unwrap_or_else(|| uuid::Uuid::now_v7().to_string())
     }

@@ -7,7 +7,7 @@ use leat_core::{Code, Diagnostic, Map, Name, Node, Status, Value, map, print};
 use leat_project::{Checked, Problem, ProblemKind, RunError};
 use serde::{Deserialize, Serialize};
 
-use super::StepRecord;
+use super::{StepCounts, StepRecord};
 use crate::secrets::Masker;
 
 /// An approval that waits for its answer.
@@ -85,6 +85,16 @@ pub struct RunResult {
 }
 
 impl RunResult {
+    /// The key of the [`StepCounts`] in a stored result, which spare reading the trace.
+    pub(crate) const STEP_COUNTS: &str = "step_counts";
+
+    /// For the store. Its outputs stay shared, since they may be large.
+    pub(crate) fn to_stored(&self, steps: &[StepRecord]) -> Value {
+        let mut more = map! { RunResult::STEP_COUNTS => Value::of(&StepCounts::of(steps)) };
+        more.extend(self.outputs.clone().map(|outputs| ("outputs".into(), outputs)));
+        Value::of(&RunResult { outputs: None, ..self.clone() }).with(more)
+    }
+
     /// It failed on a call that was in flight, and resuming it sends that call again.
     pub fn awaits_resend(&self) -> bool {
         self.error.as_ref().is_some_and(|error| error.cause == Some(Cause::Unconfirmed))

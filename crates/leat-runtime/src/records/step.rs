@@ -1,9 +1,7 @@
 //! The record of what a step did.
 
-use std::sync::Arc;
-
 use leat_core::effect::{ModelName, Request, Usage};
-use leat_core::{Name, Value};
+use leat_core::{Name, Value, map};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +59,28 @@ pub struct StepRecord {
     pub call: Option<CallKind>,
 }
 
+/// How many of a run's own steps have ended, and after how many failures it went on.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct StepCounts {
+    pub ended: usize,
+    pub recovered: usize,
+}
+
+impl StepCounts {
+    pub fn of(steps: &[StepRecord]) -> StepCounts {
+        let mut counts = StepCounts::default();
+        steps.iter().for_each(|step| counts.add(step));
+        counts
+    }
+
+    pub fn add(&mut self, step: &StepRecord) {
+        if !step.is_open() && step.status != StepStatus::Skipped && !step.called {
+            self.ended += 1;
+            self.recovered += usize::from(step.status == StepStatus::Recovered);
+        }
+    }
+}
+
 /// What a step called.
 #[derive(Clone, Debug, PartialEq)]
 pub enum CallKind {
@@ -91,14 +111,21 @@ impl leat_store::Record for StepRecord {
 
     fn to_value(&self) -> Value {
         let bare = StepRecord { inputs: Value::Null, outputs: Value::Null, ..self.clone() };
-        let Value::Object(mut record) = Value::of(&bare) else { unreachable!("a struct is an object") };
-        let shared = leat_core::map! { "inputs" => self.inputs.clone(), "outputs" => self.outputs.clone() };
-        Arc::make_mut(&mut record).extend(shared);
-        Value::Object(record)
+        Value::of(&bare).with(map! { "inputs" => self.inputs.clone(), "outputs" => self.outputs.clone() })
     }
 }
 
 impl StepRecord {
+    /// Reads a stored trace. A value that many steps hold stays shared.
+    pub(crate) fn all_in(trace: &Value) -> Result<Vec<StepRecord>, serde_json::Error> {
+        let read = |step: &Value| {
+            let bare = step.with(map! { "inputs" => Value::Null, "outputs" => Value::Null });
+            let field = |name| step.get(name).cloned().unwrap_or_default();
+            Ok(StepRecord { inputs: field("inputs"), outputs: field("outputs"), ..bare.to_record()? })
+        };
+        trace.as_array().unwrap_or_default().iter().map(read).collect()
+    }
+
     /// It has not ended.
     pub fn is_open(&self) -> bool {
         matches!(self.status, StepStatus::Running | StepStatus::Waiting)

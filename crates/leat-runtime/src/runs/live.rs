@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use leat_core::{Name, Status};
+use leat_core::{Name, Status, background, size};
 use leat_project::{Flow, Problem, RunError, StoreFault};
 use leat_store::{Db, RunRow, Signal};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
@@ -171,7 +171,8 @@ impl Runs {
             started_at: leat_store::now(),
         };
         let cluster = self.cluster().cloned();
-        Ok(self.spawn(owner, slot, Role::Begun, |run| async move {
+        let is_bulky = request.is_bulky();
+        Ok(self.spawn(owner, slot, Role::Begun, is_bulky, |run| async move {
             let recorder = &mut Recorder { run: &run, streams };
             let Some(cluster) = cluster else { return run_here(&runtime, &flow, request, recorder, &run.stop).await };
             Box::pin(async {
@@ -192,11 +193,12 @@ impl Runs {
         let runs = self.clone();
         let owner = Owner::of(&resumption.run.row);
         let runtime = resumption.runtime().clone();
+        let is_bulky = size::is_bulky_map(&resumption.run.record.inputs);
         // A run that was claimed must be driven, even if the caller has gone.
         let claimed = tokio::spawn(async move {
             let claimed = resumption.claim(&runs.closing).await.map_err(Rejection::Conflict)?;
             let cluster = runs.cluster().cloned();
-            Ok(runs.spawn(owner, slot, Role::Begun, |run| async move {
+            Ok(runs.spawn(owner, slot, Role::Begun, is_bulky, |run| async move {
                 let recorder = &mut Recorder { run: &run, streams: true };
                 let Some(cluster) = cluster else { return claimed.run(recorder, &run.stop).await };
                 let signal = claimed.signal;
@@ -217,7 +219,7 @@ impl Runs {
         };
         let Some(owner) = self.history()?.read(handed_over).await? else { return Ok(None) };
         let runtime = self.runtime();
-        Ok(Some(self.spawn(owner, self.slot()?, Role::Joined, |run| async move {
+        Ok(Some(self.spawn(owner, self.slot()?, Role::Joined, false, |run| async move {
             cluster.follow(&runtime, &run.owner.run_id, &mut Recorder { run: &run, streams: true }, &run.stop).await
         })))
     }
@@ -249,7 +251,7 @@ impl Runs {
         is_theirs.then_some(owner).ok_or(Rejection::NoSuchRun)
     }
 
-    async fn row(&self, run_id: &str) -> Result<Option<RunRow>, Problem> {
+    pub(super) async fn row(&self, run_id: &str) -> Result<Option<RunRow>, Problem> {
         let id = run_id.to_owned();
         self.history()?.read(move |db| db.run(&id)).await
     }
@@ -266,6 +268,7 @@ impl Runs {
         owner: Owner,
         slot: OwnedSemaphorePermit,
         role: Role,
+        is_bulky: bool,
         work: impl FnOnce(Arc<LiveRun>) -> F,
     ) -> Arc<LiveRun> {
         let run = Arc::new(LiveRun { owner, stop: CancellationToken::new(), log: watch::Sender::default() });
@@ -276,7 +279,8 @@ impl Runs {
         tokio::spawn(async move {
             let id = &run.owner.run_id;
             let panicked = |_| Err(Problem::failed("leat itself failed; please report it, with the server's log"));
-            let mut result = work.await.unwrap_or_else(panicked).unwrap_or_else(RunResult::from);
+            let mut result =
+                background::poll(is_bulky, work).await.unwrap_or_else(panicked).unwrap_or_else(RunResult::from);
             result.run_id = Some(id.clone());
             if role == Role::Begun {
                 Box::pin(runs.account_for(&run, &result)).await;

@@ -11,7 +11,7 @@ mod show;
 mod upkeep;
 mod worker;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use leat_core::Value;
@@ -46,6 +46,8 @@ pub struct Runs {
     in_upkeep: Mutex<HashSet<String>>,
     /// The overdue runs that cannot be loaded with this version of the project.
     unloadable: Mutex<HashSet<String>>,
+    /// The runs that have failed here, and whose failure could not be stored yet.
+    stranded: Mutex<BTreeMap<String, RunResult>>,
     /// No more work is taken on.
     pub closing: CancellationToken,
 }
@@ -78,13 +80,19 @@ impl From<Problem> for Rejection {
 
 impl Runs {
     pub fn new(runtime: Runtime) -> Arc<Runs> {
+        Runs::with_capacity(runtime.project.settings.serve.max_runs, runtime)
+    }
+
+    /// No more than `max_runs` are under way in tasks of their own.
+    pub fn with_capacity(max_runs: u32, runtime: Runtime) -> Arc<Runs> {
         Arc::new(Runs {
-            live: LiveRuns::new(runtime.project.settings.serve.max_runs),
+            live: LiveRuns::new(max_runs),
             runtime: Mutex::new(runtime),
             cluster: OnceLock::new(),
             on_end: OnceLock::new(),
             in_upkeep: Mutex::default(),
             unloadable: Mutex::default(),
+            stranded: Mutex::default(),
             closing: CancellationToken::new(),
         })
     }
@@ -141,8 +149,10 @@ impl Runs {
             let flow = runtime.project.load(&published.path)?;
             return self.run(&flow, drive::request_of_tool(inputs), &mut Silent, stop).await.into_outputs();
         }
-        let called =
-            stop.run_until_cancelled(tool::call(runtime, request)).await.ok_or_else(|| Problem::failed("stopped"))?;
+        let called = stop
+            .run_until_cancelled(tool::call(runtime, request, &Default::default()))
+            .await
+            .ok_or_else(|| Problem::failed("stopped"))?;
         Ok(runtime.masker().value(&called.map_err(|failure| masked(failure.into()))?.into()))
     }
 

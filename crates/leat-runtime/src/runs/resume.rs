@@ -56,8 +56,10 @@ impl Resumption {
     pub(super) async fn claim(self, stop: &CancellationToken) -> Result<Claimed, Problem> {
         let Resumption { run, answer, only_if_unchanged } = self;
         let signal = if answer.is_some() { Signal::Answer } else { Signal::Wake };
-        let start = run.runtime.masker().seal(&Value::of(&run.record));
-        let claim = Claim { row: run.row.clone(), start, edition: run.record.edition, answer, only_if_unchanged };
+        let start = run.record.sealed(&run.runtime.masker());
+        let conversation = run.record.conversation_scope();
+        let claim =
+            Claim { row: run.row.clone(), start, conversation, edition: run.record.edition, answer, only_if_unchanged };
         let taken = claim.take(&run.runtime.history()?, stop).await?;
         Ok(Claimed { run, taken, signal })
     }

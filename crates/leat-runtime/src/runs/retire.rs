@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use leat_core::{Status, Value};
+use leat_core::Status;
 use leat_project::Problem;
-use leat_store::{Db, Prune, RunKey};
+use leat_store::{Db, Prune, RunKey, RunRow, Scope};
 
-use super::{Rejection, Runs, log_problem};
+use super::{Rejection, Runs, lock, log_problem};
 use crate::records::{RunResult, StepStatus};
 
 /// Longer than it takes to notice a dead worker.
@@ -46,7 +46,7 @@ impl Runs {
                 Some(now) if now.status == Status::Stopped => withdraw_approvals(db, now.key),
                 _ => Ok(()),
             };
-            self.history()?.write(withdraw).await?;
+            self.history()?.write_in(Scope::run(row.key), withdraw).await?;
         }
         Ok(row.status)
     }
@@ -54,38 +54,61 @@ impl Runs {
     /// Marks a run that cannot go on, through no fault of a step, as failed, so that it does not stay `running`.
     pub(super) async fn give_up(&self, id: &str, result: &RunResult) {
         let result = RunResult { status: Status::Failed, run_id: Some(id.into()), ..result.clone() };
-        self.abandon(id, result).await.unwrap_or_else(|problem| log_problem(&problem));
+        let Err(problem) = self.abandon(id, result.clone()).await else { return };
+        log_problem(&problem);
+        if problem.is_temporary() {
+            lock(&self.stranded).insert(id.into(), result);
+        }
+    }
+
+    /// Ends the runs that were given up while the store could not be written. Until then they hold their conversations.
+    pub async fn end_stranded(&self) {
+        loop {
+            let Some((id, result)) = lock(&self.stranded).pop_first() else { return };
+            if self.abandon(&id, result.clone()).await.is_err_and(|problem| problem.is_temporary()) {
+                lock(&self.stranded).insert(id, result);
+                return;
+            }
+        }
     }
 
     /// Ends a run that no other process is driving and that has not ended, without driving it.
     pub(super) async fn abandon(&self, id: &str, mut result: RunResult) -> Result<(), Problem> {
-        let id = id.to_owned();
+        let Some(RunRow { key, .. }) = self.row(id).await? else { return Ok(()) };
         let mut steps = result.steps.take().unwrap_or_default();
         steps.iter_mut().filter(|step| step.is_open()).for_each(|step| step.status = StepStatus::Cancelled);
         let status = result.status;
         let ending = leat_store::Ending {
             status,
             tokens: result.usage.total_tokens as i64,
-            result: Value::of(&result),
+            result: result.to_stored(&steps),
             trace: steps,
         };
-        let end = move |db: &Db<'_>| match db.run(&id)? {
+        let end = move |db: &Db<'_>| match db.run_by_key(key)? {
             Some(row) if row.status.is_idle() || (status == Status::Failed && db.is_ours(row.key)?) => {
                 withdraw_approvals(db, row.key)?;
                 db.end_run(row.key, &ending)
             }
             _ => Ok(()),
         };
-        self.history()?.write(end).await
+        self.history()?.write_in(Scope::run(key), end).await
     }
 
     /// Gives how many runs were removed.
     pub async fn prune(&self, older_than: Duration, keep: usize) -> Result<usize, Problem> {
         let started_before = leat_store::now().saturating_sub(older_than.as_millis().try_into().unwrap_or(i64::MAX));
-        let prune = move |db: &Db<'_>| Ok((db.prune(&Prune { started_before, keep })?, db.file_users()?));
-        let (removed, (oldest, variables)) = self.history()?.write(prune).await?;
+        let stores = self.runtime().services.stores.clone();
+        stores.reserve_room(false).await;
+        let history = self.history()?;
+        let mut removed = 0;
+        while let some @ 1.. = history.write(move |db| db.prune_some(Prune { started_before, keep })).await? {
+            removed += some;
+        }
+        history.write(move |db| db.prune_uploads(started_before.saturating_sub(FILE_GRACE_MS))).await?;
+        while history.write(|db| db.shrink()).await? {}
+        let (oldest, variables) = history.read(|db| db.file_users()).await?;
         let unused_since = oldest.unwrap_or(i64::MAX).min(started_before).saturating_sub(FILE_GRACE_MS);
-        self.runtime().services.stores.files.prune(unused_since, variables).await?;
+        stores.files.prune(unused_since, variables).await?;
         Ok(removed)
     }
 }

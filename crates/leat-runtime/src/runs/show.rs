@@ -3,16 +3,15 @@
 use std::sync::Arc;
 
 use leat_core::machine::Start;
-use leat_core::{Status, Value};
+use leat_core::{Status, Value, map};
 use leat_project::{Flow, Problem};
-use leat_store::{Approval, Db, Entry, RunFilter, RunRow};
+use leat_store::{Approval, Db, Entry, RunFilter, RunKey, RunRow};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::Runs;
 use crate::drive::{self, Drive, OnlyReplay, Restored};
-use crate::journal::StartRecord;
-use crate::records::RunResult;
+use crate::records::{RunResult, StepCounts, StepRecord};
 use crate::runtime::Runtime;
 use crate::secrets::masked;
 use crate::watch::Silent;
@@ -44,6 +43,8 @@ pub struct RunDetails {
     pub conversation: Option<String>,
     #[serde(skip)]
     pub of_plan: bool,
+    #[serde(skip)]
+    pub step_counts: StepCounts,
     pub started_at_ms: i64,
     pub ended_at_ms: Option<i64>,
 }
@@ -74,7 +75,7 @@ impl Runs {
 
     /// As its owner may see it.
     pub async fn show(&self, id: &str) -> Result<RunDetails, Problem> {
-        let mut run = self.details(id).await?;
+        let mut run = self.details(id, Detail::Steps).await?;
         // The owner sees an agent's sources, public or not.
         let answer = run.result.steps.iter().flatten().rfind(|step| step.type_name == "answer" && !step.called);
         run.result.extras.sources =
@@ -84,7 +85,13 @@ impl Runs {
 
     /// With its steps, as whoever asked for the run may see it.
     pub async fn result(&self, id: &str) -> Result<RunResult, Problem> {
-        Ok(self.details(id).await?.result)
+        Ok(self.details(id, Detail::Steps).await?.result)
+    }
+
+    /// Without its steps, so it costs the same however many there are. Of a run that has not ended or paused, it gives
+    /// no counts.
+    pub async fn status(&self, id: &str) -> Result<RunDetails, Problem> {
+        self.details(id, Detail::StatusOnly).await
     }
 
     pub async fn recorded(&self, id: &str) -> Result<Recorded, Problem> {
@@ -93,35 +100,37 @@ impl Runs {
         Ok(Recorded { runtime: run.runtime, flow: run.flow, start })
     }
 
-    async fn details(&self, id: &str) -> Result<RunDetails, Problem> {
+    async fn details(&self, id: &str, detail: Detail) -> Result<RunDetails, Problem> {
         let row = self.find(id).await?;
         let stored = move |db: &Db<'_>| {
             let row = db.run_by_key(row.key)?.unwrap_or(row);
-            let start: StartRecord = masked(&db.start_of(row.key)?).to_record()?;
-            let progress = match db.result_of(row.key)?.to_record::<Option<RunResult>>()? {
-                Some(result) => {
-                    Stored::Ended(Box::new(RunResult { steps: db.trace_of(row.key)?.to_record()?, ..result }))
-                }
-                None => Stored::SoFar(db.journal(row.key)?, db.approvals(row.key)?),
-            };
+            let start = masked(&db.fields_of_start(row.key, &["file", "inputs", "sys", "of_plan"])?);
+            let progress = Stored::read(db, row.key, detail)?;
             Ok((row, start, progress))
         };
         let (row, start, progress) = self.history()?.read(stored).await?;
-        let result = match progress {
-            Stored::Ended(result) => *result,
-            Stored::SoFar(..) if start.of_plan => {
-                RunResult { run_id: Some(row.id), status: row.status, ..RunResult::default() }
+        let sys = |name| start.get("sys").and_then(|sys| sys.get(name));
+        let of_plan = start.get("of_plan") == Some(&Value::Bool(true));
+        let (result, step_counts) = match progress {
+            Stored::Ended(result, counts) => (*result, counts),
+            Stored::SoFar(entries, approvals) if !of_plan => {
+                let result = self.replay(row.clone(), entries, approvals).await?;
+                let counts = StepCounts::of(result.steps.as_deref().unwrap_or_default());
+                (result, counts)
             }
-            Stored::SoFar(entries, approvals) => self.replay(row.clone(), entries, approvals).await?,
+            Stored::SoFar(..) | Stored::NotRead => {
+                (RunResult { run_id: Some(row.id), status: row.status, ..RunResult::default() }, StepCounts::default())
+            }
         };
         Ok(RunDetails {
             result,
             flow: row.app,
-            file: start.file,
-            inputs: start.inputs.into(),
-            query: start.sys.get("query").cloned().into(),
-            of_plan: start.of_plan,
-            conversation: start.sys.get("conversation_id").and_then(Value::as_str).map(Into::into),
+            file: start.get("file").and_then(Value::as_str).unwrap_or_default().into(),
+            inputs: start.get("inputs").cloned().unwrap_or_default(),
+            query: sys("query").cloned().into(),
+            conversation: sys("conversation_id").and_then(Value::as_str).map(Into::into),
+            of_plan,
+            step_counts,
             started_at_ms: row.started_at,
             ended_at_ms: row.ended_at,
         })
@@ -148,7 +157,37 @@ impl Runs {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Detail {
+    StatusOnly,
+    Steps,
+}
+
 enum Stored {
-    Ended(Box<RunResult>),
+    Ended(Box<RunResult>, StepCounts),
     SoFar(Vec<Entry>, Vec<Approval>),
+    NotRead,
+}
+
+impl Stored {
+    fn read(db: &Db<'_>, run: RunKey, detail: Detail) -> leat_store::Result<Stored> {
+        let stored = db.result_of(run)?;
+        match (stored.is_null(), detail) {
+            (true, Detail::StatusOnly) => return Ok(Stored::NotRead),
+            (true, Detail::Steps) => return Ok(Stored::SoFar(db.journal(run)?, db.approvals(run)?)),
+            (false, _) => {}
+        }
+        let mut result: RunResult = stored.with(map! { "outputs" => Value::Null }).to_record()?;
+        result.outputs = stored.get("outputs").cloned();
+        let counts = match stored.get(RunResult::STEP_COUNTS) {
+            Some(counts) if detail == Detail::StatusOnly => counts.to_record()?,
+            _ => {
+                let steps = StepRecord::all_in(&db.trace_of(run)?)?;
+                let counts = StepCounts::of(&steps);
+                result.steps = (detail == Detail::Steps).then_some(steps);
+                counts
+            }
+        };
+        Ok(Stored::Ended(Box::new(result), counts))
+    }
 }

@@ -9,6 +9,7 @@ use leat_project::Problem;
 use leat_store::RunFilter;
 
 use super::{Rejection, Runs, lock, log_problem};
+use crate::journal::{MAX_CRASHES, crashed_too_often};
 
 /// Temporal's timers come first. A server steps in this much later, for runs that paused without it.
 const CLUSTER_DELAY_MS: i64 = 30_000;
@@ -25,9 +26,20 @@ impl Runs {
         let filter = RunFilter { status: Some(Status::Interrupted), limit: usize::MAX, ..RunFilter::default() };
         let interrupted = self.history()?.read(move |db| db.runs(&filter)).await?;
         for row in interrupted.into_iter().rev().filter(|row| row.served_as.is_some()) {
-            self.take_up(row.id, Reason::Interrupted).await?;
+            if row.crashes + 1 < MAX_CRASHES {
+                self.take_up(row.id, Reason::Interrupted).await?;
+            } else if !lock(&self.in_upkeep).contains(&row.id) {
+                let problem = crashed_too_often("the run");
+                log_problem(&problem);
+                self.give_up(&row.id, &problem.into()).await;
+            }
         }
         Ok(())
+    }
+
+    /// For a server that exits with runs under way. They resume at the next start, and have seen no crash.
+    pub async fn leave_unfinished(&self) -> Result<(), Problem> {
+        self.history()?.write(|db| db.excuse_own_runs()).await
     }
 
     pub async fn time_out_approvals(self: &Arc<Self>) -> Result<(), Problem> {

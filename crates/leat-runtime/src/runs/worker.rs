@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use leat_core::Status;
 use leat_project::Problem;
-use leat_store::{Awaited, Db, Handover, RunRow};
+use leat_store::{Awaited, Db, Handover, RunRow, Scope};
 use tokio_util::sync::CancellationToken;
 
 use super::Runs;
@@ -92,7 +92,7 @@ impl Worker {
             Some(now) => db.take_turn(&now).and_then(|()| db.take_back(now.run)).and_then(|()| db.claim_run(now.run)),
             None => Ok(()),
         };
-        self.history.write(take).await?;
+        self.history.write_in(Scope::run(handover.run), take).await?;
         let result = RunResult { status: Status::Failed, run_id: Some(run_id.into()), ..problem.into() };
         self.runs.abandon(run_id, result).await
     }

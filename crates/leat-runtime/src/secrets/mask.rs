@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use aho_corasick::{AhoCorasick, MatchKind};
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use leat_core::effect::{Failure, Outcome};
+use leat_core::file::File;
 use leat_core::{Name, Value, print};
 
 /// Anything shorter turns up in ordinary text by chance, and masking it would ruin that text.
@@ -17,8 +18,8 @@ pub struct Masker {
     /// Each spelling of each secret, with the secret's name and the spelling's number.
     forms: Vec<(String, Name, usize)>,
     searcher: Option<AhoCorasick>,
-    /// No secret, but a text that a face replaces, and so has to get in one piece.
-    kept_whole: String,
+    /// Where stored files are on this machine. A text that names one by its path is shown with its address.
+    local_files: Option<String>,
 }
 
 /// The ways in which a secret is written on its way out, and so may come back.
@@ -66,14 +67,22 @@ impl Masker {
             || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(forms.iter().map(|it| &it.0));
         let searcher =
             (!forms.is_empty()).then(|| build().expect("the environment is too small to overflow a searcher"));
-        Masker { forms, searcher, kept_whole: String::new() }
+        Masker { forms, searcher, local_files: None }
     }
 
-    pub fn keeping_whole(self, text: &str) -> Masker {
-        Masker { kept_whole: text.to_owned(), ..self }
+    pub fn hiding_files_in(self, local_url: &str) -> Masker {
+        Masker { local_files: Some(local_url.to_owned()).filter(|url| !url.is_empty()), ..self }
     }
 
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let text = self.without_secrets(text);
+        match &self.local_files {
+            Some(local) if text.contains(local) => text.replace(local, File::URL_PREFIX).into(),
+            _ => text,
+        }
+    }
+
+    fn without_secrets<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let Some(searcher) = self.searcher.as_ref().filter(|searcher| searcher.is_match(text)) else {
             return text.into();
         };
@@ -98,7 +107,9 @@ impl Masker {
         if self.searcher.is_none() {
             return value.clone();
         }
-        value.rewrite_strings(&|text| if let Cow::Owned(masked) = self.text(text) { Some(masked) } else { None })
+        value.rewrite_strings(&|text| {
+            if let Cow::Owned(masked) = self.without_secrets(text) { Some(masked) } else { None }
+        })
     }
 
     /// For the store: each secret becomes `name:number` between two seals, and a `SEAL` that was there is written
@@ -152,13 +163,12 @@ impl Masker {
         self.text(&self.take_whole(pending)).into_owned()
     }
 
-    /// Takes from `pending` all but an ending that may be the start of a secret, or of the text that is kept whole.
+    /// Takes from `pending` all but an ending that may be the start of a secret, or of a file's address, which a face
+    /// replaces and so has to get in one piece.
     pub fn take_whole(&self, pending: &mut String) -> String {
-        let mut starts = (pending.len() + 1).saturating_sub(self.kept_whole.len())..pending.len();
-        let begins_it =
-            |(before, end): (&str, &str)| !before.ends_with(char::is_alphabetic) && self.kept_whole.starts_with(end);
-        let begun = starts.find(|start| pending.split_at_checked(*start).is_some_and(begins_it));
-        let mut cut = self.start_of_partial(pending, 1).min(begun.unwrap_or(pending.len()));
+        let prefixes = self.local_files.as_deref().into_iter().chain([File::URL_PREFIX]);
+        let begun = prefixes.filter_map(|prefix| start_of_unfinished(pending, prefix));
+        let mut cut = begun.fold(self.start_of_partial(pending, 1), usize::min);
         let mut whole = self.searcher.iter().flat_map(|searcher| searcher.find_iter(pending.as_str()));
         if let Some(across) = whole.find(|found| found.start() < cut && cut < found.end()) {
             cut = across.start();
@@ -175,6 +185,13 @@ impl Masker {
             |rest: &str| self.forms.iter().any(|(form, ..)| form.len() > rest.len() && form.starts_with(rest));
         starts.find(|start| text.get(*start..).is_some_and(begins_secret)).unwrap_or(text.len())
     }
+}
+
+/// Where a word at the end of `text` begins, if it is the start of `whole`.
+fn start_of_unfinished(text: &str, whole: &str) -> Option<usize> {
+    let begins_it = |(before, end): (&str, &str)| !before.ends_with(char::is_alphabetic) && whole.starts_with(end);
+    let mut starts = (text.len() + 1).saturating_sub(whole.len())..text.len();
+    starts.find(|start| text.split_at_checked(*start).is_some_and(begins_it))
 }
 
 #[cfg(test)]

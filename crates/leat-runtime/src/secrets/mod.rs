@@ -10,8 +10,7 @@ pub use self::mask::{Masker, masked, shown_name};
 
 /// Files can hold secrets too, so it grows as they are run. It never shrinks, since a run may still hold an old value.
 pub struct Secrets {
-    /// Streamed text is never cut inside this.
-    files_url: String,
+    local_files: String,
     known: RwLock<Known>,
 }
 
@@ -22,9 +21,9 @@ struct Known {
 }
 
 impl Secrets {
-    pub fn new(files_url: String) -> Secrets {
-        let masker = Arc::new(Masker::new(&[]).keeping_whole(&files_url));
-        Secrets { files_url, known: RwLock::new(Known { secrets: Vec::new(), masker }) }
+    pub fn new(local_files: String) -> Secrets {
+        let masker = Arc::new(Masker::default().hiding_files_in(&local_files));
+        Secrets { local_files, known: RwLock::new(Known { secrets: Vec::new(), masker }) }
     }
 
     /// Makes these the current values of their names.
@@ -37,7 +36,7 @@ impl Secrets {
         let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
         known.secrets.retain(|secret| !current.contains(secret));
         known.secrets.splice(..0, current.iter().cloned());
-        known.masker = Arc::new(Masker::new(&known.secrets).keeping_whole(&self.files_url));
+        known.masker = Arc::new(Masker::new(&known.secrets).hiding_files_in(&self.local_files));
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -5,6 +5,7 @@ mod stores;
 use std::sync::{Arc, OnceLock};
 
 use etcetera::BaseStrategy;
+use leat_documents::Reader;
 use leat_knowledge::Knowledge;
 use leat_model::{Models, Routes};
 use leat_net::Net;
@@ -25,6 +26,7 @@ pub struct Services {
     pub net: Arc<Net>,
     pub models: Arc<Models>,
     pub sandbox: Arc<Sandbox>,
+    pub documents: Arc<Reader>,
     pub mcp: Mcp,
     knowledge: Arc<OnceLock<Knowledge>>,
 }
@@ -33,9 +35,10 @@ impl Services {
     pub fn new(project: &Project, stores: Stores) -> Services {
         let net = Arc::new(net(project));
         let services = Services {
-            secrets: Arc::new(Secrets::new(stores.files.url())),
+            secrets: Arc::new(Secrets::new(stores.files.local_url())),
             models: Arc::new(models(project, &net)),
             sandbox: Arc::new(sandbox(project, &stores)),
+            documents: Arc::new(reader(project)),
             mcp: mcp(project, &net),
             knowledge: Arc::default(),
             stores: Arc::new(stores),
@@ -52,12 +55,15 @@ impl Services {
             old.limits.response_bytes == new.limits.response_bytes && network_settings(before) == network_settings(now);
         let net = if same_net { self.net.clone() } else { Arc::new(net(now)) };
         let same_models = same_net && old.limits == new.limits && self.models.routes == routes(now);
-        let same_knowledge = same_models && old.knowledge == new.knowledge && old.reranker == new.reranker;
+        let same_reader = old.limits == new.limits && old.code.confine == new.code.confine;
+        let same_knowledge =
+            same_models && same_reader && old.knowledge == new.knowledge && old.reranker == new.reranker;
         let services = Services {
             stores: self.stores.clone(),
             secrets: self.secrets.clone(),
             models: if same_models { self.models.clone() } else { Arc::new(models(now, &net)) },
             sandbox: if old.code == new.code { self.sandbox.clone() } else { Arc::new(sandbox(now, &self.stores)) },
+            documents: if same_reader { self.documents.clone() } else { Arc::new(reader(now)) },
             mcp: mcp(now, &net).keeping(&self.mcp),
             knowledge: if same_knowledge { self.knowledge.clone() } else { Arc::default() },
             net,
@@ -78,7 +84,9 @@ impl Services {
             let settings = &project.settings;
             let reranker = settings.reranker.clone().unwrap_or_else(|| DEFAULT_RERANKER.into());
             let bases = settings.knowledge.clone();
-            Knowledge::new(store, self.models.clone(), project.root.clone(), bases, reranker, settings.limits.clone())
+            let root = project.root.clone();
+            let limits = settings.limits.clone();
+            Knowledge::new(store, self.models.clone(), self.documents.clone(), root, bases, reranker, limits)
         }))
     }
 }
@@ -119,6 +127,10 @@ fn models(project: &Project, net: &Arc<Net>) -> Models {
 fn sandbox(project: &Project, stores: &Stores) -> Sandbox {
     let hidden = stores.home.iter().chain([&project.root]).cloned().collect();
     Sandbox::new(project.settings.code.clone(), project.root.clone(), hidden)
+}
+
+fn reader(project: &Project) -> Reader {
+    Reader::new(&project.settings.limits, project.settings.code.confine)
 }
 
 fn mcp(project: &Project, net: &Arc<Net>) -> Mcp {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use etcetera::BaseStrategy;
 use leat_project::{Problem, Project, StoreFault};
-use leat_store::{Copied, Database, Db, Error, Files, Store};
+use leat_store::{Copied, Database, Db, Error, Files, Scope, Store};
 
 /// They are chosen when the process starts, and opened on first use.
 pub struct Stores {
@@ -73,6 +73,13 @@ impl Stores {
         self.database.is_some() || self.home.as_ref().is_some_and(|home| Store::file_in(home).exists())
     }
 
+    /// Holds some of the disk back, or gives it up so that a full store can be pruned.
+    pub async fn reserve_room(&self, is_kept: bool) {
+        let Some(home) = self.home.clone().filter(|_| self.database.is_none()) else { return };
+        let change = if is_kept { leat_store::keep_reserve } else { leat_store::free_reserve };
+        let _ = tokio::task::spawn_blocking(move || change(&home)).await;
+    }
+
     pub fn is_same_place(&self, other: &Stores) -> bool {
         let url = |stores: &Stores| stores.database.as_ref().map(|database| database.url.clone());
         self.home == other.home && url(self) == url(other)
@@ -126,11 +133,20 @@ impl History {
         self.0.write(job).await.map_err(|error| self.problem(&error))
     }
 
-    pub(crate) async fn write_brief<T: Send + 'static>(
+    pub async fn write_in<T: Send + 'static>(
         &self,
+        scope: Scope,
         job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
     ) -> Result<T, Problem> {
-        self.0.write_brief(job).await.map_err(|error| self.problem(&error))
+        self.0.write_in(scope, job).await.map_err(|error| self.problem(&error))
+    }
+
+    pub(crate) async fn write_brief<T: Send + 'static>(
+        &self,
+        scope: Scope,
+        job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.0.write_brief(scope, job).await.map_err(|error| self.problem(&error))
     }
 
     /// Names the database in messages.

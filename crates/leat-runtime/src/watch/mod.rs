@@ -1,5 +1,6 @@
 //! What a caller can see of a run while it goes.
 
+mod abridge;
 mod merge;
 mod output_text;
 mod trace;

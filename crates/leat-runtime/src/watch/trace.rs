@@ -5,8 +5,10 @@ use std::time::Instant;
 
 use leat_core::effect::{Failure, Outcome, Request};
 use leat_core::machine::{End, Event, StepId};
+use leat_core::step::Step;
 use leat_core::{Graph, NodeId, Status, Value};
 
+use super::abridge::{Budgets, Side};
 use super::{Observer, Update};
 use crate::records::{CallKind, StepRecord, StepStatus};
 use crate::secrets::Masker;
@@ -18,11 +20,12 @@ pub struct Steps {
     caller: Option<usize>,
     /// By [`StepId`].
     positions: Vec<usize>,
+    nodes: Vec<NodeId>,
 }
 
 impl Steps {
     pub fn new(graph: Arc<Graph>, caller: Option<usize>) -> Steps {
-        Steps { graph, caller, positions: Vec::new() }
+        Steps { graph, caller, positions: Vec::new(), nodes: Vec::new() }
     }
 
     pub fn position(&self, step: StepId) -> Option<usize> {
@@ -37,14 +40,15 @@ pub struct Trace {
     resumed: Option<(i64, f64)>,
     /// While the journal is being replayed, time is that of its last outcome.
     replaying_ms: Option<f64>,
-
+    budgets: Budgets,
     pub records: Vec<StepRecord>,
 }
 
 impl Trace {
     pub fn new(masker: Arc<Masker>, first_started_at: Option<i64>) -> Trace {
         let resumed = first_started_at.map(|at| (at, (leat_store::now() - at) as f64));
-        Trace { masker, began: Instant::now(), resumed, replaying_ms: resumed.map(|_| 0.0), records: Vec::new() }
+        let replaying_ms = resumed.map(|_| 0.0);
+        Trace { masker, began: Instant::now(), resumed, replaying_ms, budgets: Budgets::default(), records: Vec::new() }
     }
 
     pub fn replay_at(&mut self, at: Option<i64>) {
@@ -57,6 +61,7 @@ impl Trace {
         let position = match event {
             Event::Started { node, within, .. } => {
                 steps.positions.push(self.records.len());
+                steps.nodes.push(node);
                 self.open(steps, node, within, StepRecord { attempts: 1, started_ms: now, ..StepRecord::default() })
             }
             Event::Skipped { node, within } => self.open(
@@ -99,12 +104,21 @@ impl Trace {
             End::Failed(failure) => (StepStatus::Failed, None, Some(failure)),
             End::Cancelled => (StepStatus::Cancelled, None, None),
         };
+        let inputs = self.shown(steps, step, Side::Inputs, &inputs);
+        let outputs = fields.map(Value::Object).unwrap_or_default();
+        // What came from outside is the job's own size, and a test that is made from the run needs all of it.
+        let kind = &steps.graph[steps.nodes[step.0]].step;
+        let outputs = if kind.has_effect() && !matches!(kind, Step::Code(_)) {
+            self.masker.value(&outputs)
+        } else {
+            self.shown(steps, step, Side::Outputs, &outputs)
+        };
         let record = &mut self.records[steps.positions[step.0]];
         if !inputs.is_null() {
-            record.inputs = self.masker.value(&inputs);
+            record.inputs = inputs;
         }
         record.status = status;
-        record.outputs = self.masker.value(&fields.map(Value::Object).unwrap_or_default());
+        record.outputs = outputs;
         record.error = failure.map(|failure| self.masker.message(&failure.message));
         record.elapsed_ms = ((now - record.started_ms) * 1000.0).round() / 1000.0;
         steps.positions[step.0]
@@ -112,11 +126,17 @@ impl Trace {
 
     /// Notes a step's first request. Later ones are repeats or repairs of it.
     pub fn request(&mut self, steps: &Steps, step: StepId, request: &Request) {
-        let record = &mut self.records[steps.positions[step.0]];
-        if record.inputs.is_null() && !matches!(request, Request::Timer { .. }) {
-            record.inputs = self.masker.value(&request.shown());
-            record.call = CallKind::of(request);
+        let position = steps.positions[step.0];
+        if self.records[position].inputs.is_null() && !matches!(request, Request::Timer { .. }) {
+            self.records[position].inputs = self.shown(steps, step, Side::Inputs, &request.shown());
+            self.records[position].call = CallKind::of(request);
         }
+    }
+
+    fn shown(&mut self, steps: &Steps, step: StepId, side: Side, value: &Value) -> Value {
+        let account = (Arc::as_ptr(&steps.graph).addr(), steps.nodes[step.0], side);
+        let abridged = self.budgets.abridge(account, value, &|cut| self.masker.message(cut));
+        self.masker.value(abridged.as_ref().unwrap_or(value))
     }
 
     pub fn outcome(&mut self, steps: &Steps, step: StepId, outcome: &Outcome) {

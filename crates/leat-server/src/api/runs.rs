@@ -6,7 +6,7 @@ use axum::http::{StatusCode, header};
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
-use leat_core::Status;
+use leat_core::{Status, background};
 use leat_runtime::runs::{LiveRun, Rejection, RunEvent, RunSummary};
 use leat_store::RunFilter;
 use serde::{Deserialize, Serialize};
@@ -16,11 +16,12 @@ use utoipa::{IntoParams, ToSchema};
 use crate::auth::Caller;
 use crate::dify::Inputs;
 use crate::error::{ApiError, Result, status_filter};
+use crate::files::with_file_links;
 use crate::sse::event_stream;
 use crate::{Server, Shared};
 
-fn with_links(server: &Server, run_id: &str, body: &impl Serialize) -> Response {
-    let json = server.with_file_links(json!(body).to_string(), &Caller::Admin.files_of(run_id));
+fn with_links(run_id: &str, body: &impl Serialize) -> Response {
+    let json = with_file_links(serde_json::to_string(body).expect("results are JSON"), &Caller::Admin.files_of(run_id));
     ([(header::CONTENT_TYPE, "application/json")], json).into_response()
 }
 
@@ -31,7 +32,7 @@ pub async fn reply(server: &Server, run: &LiveRun, wait: Option<bool>) -> Respon
         return (StatusCode::ACCEPTED, Json(json!({ "run_id": run.owner.run_id, "status": "running" })))
             .into_response();
     }
-    with_links(server, &run.owner.run_id, &run.result().await)
+    with_links(&run.owner.run_id, &run.result().await)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -59,11 +60,26 @@ pub async fn list(State(server): State<Shared>, Query(which): Query<Which>) -> R
     Ok(Json(json!({ "runs": runs[..runs.len().min(limit)], "has_more": runs.len() > limit })))
 }
 
+#[derive(Default, Deserialize, IntoParams)]
+pub struct Detail {
+    /// Whether to give what each step did. By default, true. Without the steps it costs the same for any run.
+    steps: Option<bool>,
+}
+
 /// A run, with what each step did.
-#[utoipa::path(get, path = "/api/runs/{id}", tag = "runs", responses((status = 200, description = "The run")))]
-pub async fn show(State(server): State<Shared>, Path(id): Path<String>) -> Result<Response> {
+#[utoipa::path(get, path = "/api/runs/{id}", tag = "runs", params(Detail),
+    responses((status = 200, description = "The run")))]
+pub async fn show(
+    State(server): State<Shared>,
+    Path(id): Path<String>,
+    Query(asked): Query<Detail>,
+) -> Result<Response> {
     server.runs.owner_of(&id).await?;
-    Ok(with_links(&server, &id, &server.runs.show(&id).await?))
+    if asked.steps == Some(false) {
+        return Ok(with_links(&id, &server.runs.status(&id).await?));
+    }
+    let run = server.runs.show(&id).await?;
+    Ok(background::block(|| with_links(&id, &run)))
 }
 
 /// A run from its start until it ends or pauses, as events named `step`, `text`, `replace` and `end`.
@@ -80,7 +96,7 @@ pub async fn events(State(server): State<Shared>, Path(id): Path<String>) -> Res
             RunEvent::Replace(text) => ("replace", json!({ "text": text })),
             RunEvent::Ended(result) => ("end", json!(result)),
         };
-        Event::default().event(name).data(server.with_file_links(data.to_string(), &links))
+        Event::default().event(name).data(with_file_links(data.to_string(), &links))
     };
     Ok(event_stream(events.map(event), KeepAlive::default()))
 }
@@ -121,7 +137,7 @@ impl Server {
 pub async fn stop(State(server): State<Shared>, Path(id): Path<String>) -> Result<Response> {
     server.runs.owner_of(&id).await?;
     server.stop(&id).await?;
-    show(State(server), Path(id)).await
+    show(State(server), Path(id), Query(Detail::default())).await
 }
 
 /// A test file that replays a run.

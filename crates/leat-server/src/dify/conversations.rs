@@ -17,6 +17,7 @@ use super::runs::require;
 use super::{User, files_of, seconds, success};
 use crate::apps::App;
 use crate::error::{ApiError, Result};
+use crate::files::with_file_links;
 use crate::{Server, Shared};
 
 impl Server {
@@ -53,9 +54,9 @@ fn paged(limit: usize, has_more: bool, data: impl Iterator<Item = Value>) -> Jso
     Json(json!({ "limit": limit, "has_more": has_more, "data": data.collect::<Value>() }))
 }
 
-/// A file is shown without its path on this machine.
+/// A file is shown without its address, since there is no run to fetch it through.
 fn shown(stored: &leat_core::Value) -> leat_core::Value {
-    masked(stored).rewrite_strings(&|text| text.starts_with("file://").then(String::new))
+    masked(stored).rewrite_strings(&|text| text.starts_with(leat_core::file::File::URL_PREFIX).then(String::new))
 }
 
 fn described(chat: &Chat) -> Value {
@@ -111,7 +112,7 @@ pub async fn messages(State(server): State<Shared>, app: App, Query(page): Query
             "conversation_id": chat.name,
             "inputs": shown(&chat.inputs),
             "query": query,
-            "answer": server.with_file_links(answer.to_string(), &files_of(run_id)),
+            "answer": with_file_links(answer.to_string(), &files_of(run_id)),
             "message_files": [],
             "agent_thoughts": [],
             "feedback": rating.as_ref().map(|rating| json!({ "rating": rating })),

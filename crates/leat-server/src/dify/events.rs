@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use leat_core::effect::{Citation, Extras};
 use leat_core::graph::AppMode;
 use leat_core::{Status, print};
-use leat_runtime::{Pending, RunResult, StepRecord, StepStatus};
+use leat_runtime::{Pending, RunResult, StepCounts, StepRecord, StepStatus};
 use serde_json::{Value, json};
 
 use super::{about, seconds};
@@ -37,8 +37,7 @@ pub struct EventWriter {
     rounds: HashSet<(usize, usize)>,
     /// By position: the kind and the id.
     containers: HashMap<usize, (&'static str, leat_core::Name)>,
-    steps: usize,
-    exceptions: usize,
+    pub counts: StepCounts,
     sources: Vec<Citation>,
 }
 
@@ -106,8 +105,7 @@ impl EventWriter {
             started,
             rounds,
             containers,
-            steps: 0,
-            exceptions: 0,
+            counts: StepCounts::default(),
             sources,
         }
     }
@@ -141,13 +139,9 @@ impl EventWriter {
 
     /// Notes a step that has ended, for the totals.
     pub fn count(&mut self, step: &StepRecord) {
-        if step.is_open() || step.status == StepStatus::Skipped || step.called {
-            return;
-        }
-        self.steps += 1;
-        self.exceptions += usize::from(step.status == StepStatus::Recovered);
+        self.counts.add(step);
         // An agent's own settings say whether its sources are shown.
-        if step.type_name == "knowledge-retrieval" && self.mode != AppMode::AgentChat {
+        if step.type_name == "knowledge-retrieval" && !step.called && self.mode != AppMode::AgentChat {
             self.sources.extend(
                 step.outputs.get("result").and_then(|it| it.as_array()).unwrap_or_default().iter().map(Citation::of),
             );
@@ -300,7 +294,7 @@ impl EventWriter {
     pub fn run(&self, result: &RunResult, ended_at: i64) -> Value {
         let Owner { run_id, app, started_at, .. } = &self.owner;
         let status = match result.status {
-            Status::Succeeded if self.exceptions > 0 => "partial-succeeded",
+            Status::Succeeded if self.counts.recovered > 0 => "partial-succeeded",
             Status::Invalid => "failed",
             Status::Interrupted => "running",
             other => other.name(),
@@ -318,8 +312,8 @@ impl EventWriter {
             "error": result.error.as_ref().map(|it| &it.message),
             "elapsed_time": (ended_at - started_at) as f64 / 1000.0,
             "total_tokens": result.usage.total_tokens,
-            "total_steps": self.steps,
-            "exceptions_count": self.exceptions,
+            "total_steps": self.counts.ended,
+            "exceptions_count": self.counts.recovered,
             "created_at": seconds(*started_at),
             "finished_at": has_ended.then(|| seconds(ended_at)),
         });

@@ -13,21 +13,22 @@ use super::{User, files_of, seconds};
 use crate::Shared;
 use crate::apps::App;
 use crate::error::Result;
+use crate::files::with_file_links;
 use leat_runtime::runs::Owner;
 
 async fn described(server: &Shared, app: &App, owner: Owner) -> Result<Value> {
     if let Some(live) = server.runs.live(&owner.run_id) {
         server.runs.wait_until_stored(&live).await;
     }
-    let run = server.runs.show(&owner.run_id).await?;
+    let run = server.runs.status(&owner.run_id).await?;
     let links = files_of(&owner.run_id);
     let mut writer = EventWriter::new(app, owner, None, leat_core::Value::Null);
-    run.result.steps.iter().flatten().for_each(|step| writer.count(step));
+    writer.counts = run.step_counts;
     let described = with(
         writer.run(&run.result, run.ended_at_ms.unwrap_or_else(leat_store::now)),
         json!({ "inputs": run.inputs.to_string() }),
     );
-    Ok(serde_json::from_str(&server.with_file_links(described.to_string(), &links)).unwrap_or(described))
+    Ok(serde_json::from_str(&with_file_links(described.to_string(), &links)).unwrap_or(described))
 }
 
 /// One run.

@@ -20,6 +20,7 @@ use super::{Inputs, User, files_of, success};
 use crate::Shared;
 use crate::apps::App;
 use crate::error::{ApiError, Result};
+use crate::files::with_file_links;
 use crate::sse::event_stream;
 use leat_runtime::runs::LiveRun;
 
@@ -133,20 +134,15 @@ async fn answer(
         (Some(error), _) => return Err(ApiError::of_run("completion_request_error", error)),
         (None, _) => writer.message(&result),
     };
-    Ok((
-        [(header::CONTENT_TYPE, "application/json")],
-        server.with_file_links(body.to_string(), &files_of(&run.owner.run_id)),
-    )
+    Ok(([(header::CONTENT_TYPE, "application/json")], with_file_links(body.to_string(), &files_of(&run.owner.run_id)))
         .into_response())
 }
 
 fn events(server: &Shared, mut writer: EventWriter, live: Option<&LiveRun>, through_pauses: bool) -> Response {
     let first = writer.opening();
     let id = writer.owner.run_id.clone();
-    let its_own = server.clone();
     let rest = server.runs.follow(&id, live, through_pauses).flat_map(move |event| stream::iter(writer.write(event)));
-    let event =
-        move |data: serde_json::Value| Event::default().data(its_own.with_file_links(data.to_string(), &files_of(&id)));
+    let event = move |data: serde_json::Value| Event::default().data(with_file_links(data.to_string(), &files_of(&id)));
     let ping = KeepAlive::new().interval(Duration::from_secs(10)).event(Event::default().event("ping"));
     event_stream(stream::iter(first).chain(rest).map(event), ping)
 }

@@ -21,6 +21,7 @@ use super::visit::{VISITOR, Visit, uploads_only};
 use crate::Shared;
 use crate::error::{ApiError, Result};
 use crate::files::Upload;
+use crate::files::with_file_links;
 use crate::sessions::set_cookie;
 use crate::sse::event_stream;
 use leat_runtime::runs::RunEvent;
@@ -28,8 +29,8 @@ use leat_runtime::runs::RunEvent;
 /// The whole answer is rendered each time, so pieces that come faster than this are sent together.
 const FRAME: Duration = Duration::from_millis(40);
 
-fn reply(server: &Shared, visit: &Visit, run_id: &str, answer: &str, extras: &Extras) -> Value {
-    let answer = server.with_file_links(answer.into(), &format!("{}/runs/{run_id}/files/", visit.base));
+fn reply(visit: &Visit, run_id: &str, answer: &str, extras: &Extras) -> Value {
+    let answer = with_file_links(answer.into(), &format!("{}/runs/{run_id}/files/", visit.base));
     json!({ "answer": answer, "extras": extras, "run_id": visit.is_operator().then_some(run_id) })
 }
 
@@ -56,12 +57,12 @@ pub async fn show(
     let (chats, turns, last_run) = server.store.read(read).await?;
     let turn = |stored: &StoredTurn| {
         let Turn { query, answer, extras, .. } = masked(&stored.turn).to_record().unwrap_or_default();
-        json!({ "query": query, "reply": reply(&server, &visit, &stored.run_id, &answer, &extras) })
+        json!({ "query": query, "reply": reply(&visit, &stored.run_id, &answer, &extras) })
     };
     // It is no turn yet, so the page's script follows it.
     let mut unfinished = Value::Null;
     if let Some(run) = last_run.filter(|run| !turns.iter().flatten().any(|turn| turn.run_id == run.id)) {
-        unfinished = json!({ "query": server.runs.show(&run.id).await?.query, "run_id": run.id });
+        unfinished = json!({ "query": server.runs.status(&run.id).await?.query, "run_id": run.id });
     }
     let graph = &visit.app.flow.graph;
     let agent = visit.app.flow.agent.as_ref().map(|agent| &agent.settings);
@@ -128,7 +129,7 @@ pub async fn send(State(server): State<Shared>, visit: Visit, Json(said): Json<S
     };
     let run = server.start(app, request, true).await.map_err(for_visitors)?;
     let events = server.runs.follow(&run.owner.run_id, Some(&run), true);
-    Ok(frames(server, visit, run.owner.run_id.clone(), Some(conversation), events))
+    Ok(frames(visit, run.owner.run_id.clone(), Some(conversation), events))
 }
 
 pub async fn follow(
@@ -138,12 +139,11 @@ pub async fn follow(
 ) -> Result<Response> {
     server.runs.owned_by(&id, &visit.app.name, Some(&visit.user)).await?;
     let events = server.runs.follow(&id, server.runs.live(&id).as_deref(), true);
-    Ok(frames(server, visit, id, None, events))
+    Ok(frames(visit, id, None, events))
 }
 
 /// Streams a reply as it grows. Each event has all of it, as `html`.
 fn frames(
-    server: Shared,
     visit: Visit,
     run_id: String,
     conversation: Option<String>,
@@ -162,7 +162,7 @@ fn frames(
             }
         }
         let (extras, error) = ended.as_ref().map(|it| (it.extras.clone(), it.error.as_ref())).unwrap_or_default();
-        let mut reply = reply(&server, &visit, &run_id, &answer, &extras);
+        let mut reply = reply(&visit, &run_id, &answer, &extras);
         reply["status"] = json!(ended.as_ref().map_or(Status::Running, |it| it.status));
         reply["error"] = json!(error.filter(|_| visit.is_operator()).map(|error| &error.message));
         let html = fragment("reply", json!({ "reply": reply })).unwrap_or_default();

@@ -12,6 +12,7 @@ use super::apps::fields;
 use super::chart;
 use super::render::{Page, drawn, page};
 use crate::Shared;
+use crate::files::with_file_links;
 
 const RUNS_PER_PAGE: usize = 50;
 const STEPS_PER_PAGE: usize = 200;
@@ -135,7 +136,7 @@ pub async fn show(State(server): State<Shared>, Path(id): Path<String>, Query(Fr
         })
     };
     let links = format!("/api/runs/{id}/files/");
-    run.result.answer = run.result.answer.map(|answer| server.with_file_links(answer, &links));
+    run.result.answer = run.result.answer.map(|answer| with_file_links(answer, &links));
     page(
         "run",
         json!({

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use axum::extract::{FromRequestParts, Path};
+use axum::http::Method;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use leat_core::expr::Root;
@@ -15,7 +16,7 @@ use crate::apps::App;
 use crate::auth::{Caller, unauthorized};
 use crate::error::{ApiError, Result};
 use crate::sessions::{cookie, require_own_page};
-use crate::{Shared, keys};
+use crate::{Server, Shared, keys};
 
 pub const VISITOR: &str = "leat_visitor";
 
@@ -55,11 +56,9 @@ impl Visit {
                 let link =
                     keys::find(&server.store, &door).await?.filter(|key| key.kind == KeyKind::Link).ok_or_else(gone)?;
                 require_own_page(&parts.method, &parts.headers)?;
-                if !server.rates.allow(&link.id, server.settings.link_requests_per_minute) {
-                    return Err(ApiError::new(429, "too_many_requests", "this chat is busy; try again in a minute"));
-                }
                 let known = cookie(&parts.headers, VISITOR)
                     .filter(|it| it.len() == 32 && it.bytes().all(|byte| byte.is_ascii_hexdigit()));
+                server.count_visit(&link.id, known, &parts.method)?;
                 let app = server.public_app(&link.app.unwrap_or_default()).await;
                 let app = app.map_err(|_| ApiError::new(404, "not_found", "this chat is not available now"))?;
                 (app, Some(known.map_or_else(|| uuid::Uuid::new_v4().simple().to_string(), Into::into)))
@@ -91,6 +90,23 @@ impl Visit {
                 (input.name.clone(), if input.ty.holds_files() { uploads_only(&value) } else { value })
             })
             .collect()
+    }
+}
+
+impl Server {
+    /// What one visitor is refused costs the link nothing. Messages and uploads have a ceiling apart from pages, which
+    /// anyone can ask for as a new visitor.
+    fn count_visit(&self, link: &str, visitor: Option<&str>, method: &Method) -> Result<()> {
+        let ceiling = self.settings.link_requests_per_minute;
+        let own = self.settings.visitor_requests_per_minute.min(ceiling);
+        let refusal = |message| Err(ApiError::new(429, "too_many_requests", message));
+        if visitor.is_some_and(|visitor| !self.rates.allow(&format!("{link} {visitor}"), own)) {
+            return refusal("you are asking too quickly; try again in a minute");
+        }
+        if !self.rates.allow(&format!("{link} {}", if method.is_safe() { "reads" } else { "writes" }), ceiling) {
+            return refusal("this chat is busy; try again in a minute");
+        }
+        Ok(())
     }
 }
 

@@ -90,5 +90,5 @@ fn inert(text: &str) -> String {
 fn write_record(cells: impl Iterator<Item = String>) {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(cells).expect("it is written to memory");
-    output::raw(&writer.into_inner().expect("it is written to memory"));
+    output::text(String::from_utf8_lossy(&writer.into_inner().expect("it is written to memory")).into());
 }
