@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
@@ -48,13 +49,31 @@ pub enum Search {
 
 pub struct Disk;
 
+static SHORTAGES: AtomicUsize = AtomicUsize::new(0);
+
+impl Disk {
+    /// How often this process has had no descriptor to read with. Whatever it read meanwhile may lack files.
+    pub fn shortages() -> usize {
+        SHORTAGES.load(Ordering::SeqCst)
+    }
+
+    fn note(error: &io::Error) {
+        // ENFILE and EMFILE.
+        let is_shortage = |error: &io::Error| matches!(error.raw_os_error(), Some(23 | 24));
+        let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref());
+        if is_shortage(error) || cause.is_some_and(is_shortage) {
+            SHORTAGES.fetch_add(1, Ordering::SeqCst);
+        }
+    }
+}
+
 impl Sources for Disk {
     /// Reads UTF-8, or UTF-16 with a byte order mark.
     fn read(&self, path: &Path, max_bytes: usize) -> Result<Arc<str>, ReadError> {
         let mut bytes = Vec::new();
         let read =
             File::open(path).and_then(|file| file.take((max_bytes as u64).saturating_add(1)).read_to_end(&mut bytes));
-        if read.map_err(|error| ReadError::Unreadable(error.to_string()))? > max_bytes {
+        if read.inspect_err(Disk::note).map_err(|error| ReadError::Unreadable(error.to_string()))? > max_bytes {
             return Err(ReadError::TooLarge);
         }
         let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
@@ -89,7 +108,9 @@ impl Sources for Disk {
             (_, Some(kind)) if kind.is_symlink() => search != Search::Visible && entry.path().is_file(),
             (_, kind) => kind.is_some_and(|kind| kind.is_file()),
         };
-        walk.sort_by_file_name(Ord::cmp).build().flatten().filter(is_wanted).map(ignore::DirEntry::into_path).collect()
+        let entries = walk.sort_by_file_name(Ord::cmp).build();
+        let readable = |entry: Result<_, ignore::Error>| entry.map_err(|error| error.io_error().map(Disk::note)).ok();
+        entries.filter_map(readable).filter(is_wanted).map(ignore::DirEntry::into_path).collect()
     }
 }
 
@@ -163,7 +184,11 @@ impl Sources for Snapshot {
         if let Some(known) = lock(&self.files).get(path) {
             return known.text.clone();
         }
+        let shortages = Disk::shortages();
         let file = ReadFile { stamp: self.sources.stamp(path), text: self.sources.read(path, max_bytes) };
+        if file.text.is_err() && Disk::shortages() > shortages {
+            return file.text;
+        }
         lock(&self.files).entry(path.to_owned()).or_insert(file).text.clone()
     }
 

@@ -11,34 +11,13 @@ use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::task::JoinSet;
 
+use crate::serving::chat::{Clients, FIVE_STEPS, percentile};
 use crate::serving::{Project, Server, read_message, start_mock};
 
 const CLIENTS: usize = 64;
 const BUSY_FOR: Duration = Duration::from_secs(10);
 const WAITING_RUNS: usize = 5000;
 const TIMEOUT: Duration = Duration::from_secs(600);
-
-const FIVE_STEPS: &str = r#"
-kind: chatflow
-name: chat-5
-inputs: {text: {type: string}}
-steps:
-  - {id: tidy, type: template-transform, template: "{{ text | trim | lower }}", variables: {text: "{{ inputs.text }}"}}
-  - id: sort
-    branch:
-      when: {left: "{{ tidy.output }}", op: contains, right: parcel}
-      then: [{id: track, type: http, method: GET, url: "{{ env.API }}/track", query: {q: "{{ tidy.output }}"}}]
-      else: [{id: help, type: http, method: GET, url: "{{ env.API }}/help", query: {q: "{{ tidy.output }}"}}]
-  - id: either
-    type: template-transform
-    template: "{{ tracked or helped }}"
-    variables: {tracked: "{{ track.body }}", helped: "{{ help.body }}"}
-  - id: words
-    type: template-transform
-    template: "{% for word in text.split('?q=') %}<{{ word }}>{% endfor %}"
-    variables: {text: "{{ either.output }}"}
-answer: "Found {{ words.output }}"
-"#;
 
 const ONE_MODEL: &str = r#"
 kind: chatflow
@@ -58,31 +37,12 @@ fn megabytes(server: &Server, field: &str) -> String {
 /// Each run begins a conversation, and each answer is checked.
 async fn many_short_runs(mock: &str) {
     let server = Project::new(FIVE_STEPS, mock, Vec::new()).serve().await;
-    let mut clients = JoinSet::new();
     println!("idle: {}", megabytes(&server, "VmRSS"));
     let began = Instant::now();
-    for client in 0..CLIENTS {
-        let server = server.clone();
-        clients.spawn(async move {
-            let mut connection = server.connect().await;
-            let mut times = Vec::new();
-            while began.elapsed() < BUSY_FOR {
-                let number = times.len() * CLIENTS + client;
-                let sent = Instant::now();
-                let (word, path) = [("Parcel", "track"), ("Hours", "help")][times.len() % 2];
-                let ask = json!({"inputs": {"text": format!(" {word}{number} ")}, "query": "?", "user": format!("user-{client}")});
-                let reply = server.call(&mut connection, "POST /v1/chat-messages HTTP/1.1", &ask.to_string()).await;
-                assert_eq!(reply["answer"], format!("Found </{path}><{}{number}>", word.to_lowercase()), "{reply}");
-                times.push(sent.elapsed());
-            }
-            times
-        });
-    }
-    let mut times = clients.join_all().await.concat();
+    let times = Clients::start(&[&server], CLIENTS).stop_after(tokio::time::sleep(BUSY_FOR)).await;
     let rate = times.len() as f64 / began.elapsed().as_secs_f64();
     assert_eq!(server.runs_stored_as("succeeded").await, times.len());
-    times.sort();
-    let [median, slow] = [50, 99].map(|percent| times[times.len() * percent / 100].as_millis());
+    let [median, slow] = [50, 99].map(|percent| percentile(&times, percent).as_millis());
     println!(
         "chat-5, {CLIENTS} clients: {rate:.0} runs a second; median {median} ms, 99th percentile {slow} ms; peak {}",
         megabytes(&server, "VmHWM")
@@ -125,7 +85,7 @@ async fn many_waiting_runs(mock: &str, streams_held: bool) {
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let files = getrlimit(Resource::Nofile);
-    assert!(files.maximum.is_none_or(|most| most > 2 * WAITING_RUNS as u64 + 500), "raise `ulimit -Hn`");
+    assert!(files.maximum.is_none_or(|most| most > 3 * WAITING_RUNS as u64), "raise `ulimit -Hn`");
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
     let mock = start_mock(WAITING_RUNS);
     let all = async {

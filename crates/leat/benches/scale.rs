@@ -73,6 +73,30 @@ fn appends(items: usize) -> Project {
     iteration(items, "conversation: {seen: {type: 'array[number]'}}", body)
 }
 
+fn readers_of_all(items: usize) -> Project {
+    let variables = "{all: '{{ inputs.items }}'}";
+    iteration(
+        items,
+        "",
+        &format!("{{id: t, type: template-transform, template: '{{{{ all|length }}}}', variables: {variables}}}"),
+    )
+}
+
+fn collector(items: usize) -> Project {
+    let flow = "steps: [{id: t, type: template-transform, variables: {n: COUNT}, template:
+  '{% set ns = namespace(l=[]) %}{% for i in range(n|int) %}{% set ns.l = ns.l + [i] %}{% endfor %}{{ ns.l|length }}'}]
+outputs: {}";
+    Project::new(&flow.replace("COUNT", &format!("'{items}'")))
+}
+
+fn growing_text(rounds: usize) -> Project {
+    let flow =
+        "steps: [{id: again, loop: {max: COUNT, output: '{{ t.output }}', steps: [{id: t, type: template-transform,
+  template: '{{ text }}{{ \"word \" * 20 }}', variables: {text: '{{ again.previous }}'}}]}}]
+outputs: {}";
+    Project::new(&flow.replace("COUNT", &rounds.to_string()))
+}
+
 fn batch(rows: usize) -> Project {
     let flow = format!("inputs: {{n: {{type: number}}}}\nsteps: [{}]\noutputs: {{}}", step("show", "inputs.n"));
     Project::new(&flow).with("rows.csv", &(0..rows).fold("n\n".to_owned(), |text, n| text + &format!("{n}\n")))
@@ -95,6 +119,9 @@ fn main() {
     let of_items = ["run flow.yaml --inputs @inputs.json --no-history", "run flow.yaml --inputs @inputs.json"];
     compare("items, each with a template", 10_000, templates, Project::median_time, &of_items);
     compare("items, each appended to a list", 10_000, appends, Project::median_time, &of_items);
+    compare("items, each reading the whole list", 10_000, readers_of_all, Project::median_time, &of_items[1..]);
+    compare("items that a template collects", 10_000, collector, Project::median_time, &of_steps[2..]);
+    compare("rounds that each add 100 bytes to a text", 500, growing_text, Project::median_time, &of_steps[2..]);
     // The second command stores the runs that the later ones find, so none is repeated.
     let of_rows = [
         "run flow.yaml --batch rows.csv --no-history",

@@ -1,5 +1,8 @@
 //! Servers to load, with their clients and a mock. These share one machine, so they speak only as much HTTP as they
 //! must.
+#![allow(dead_code, reason = "each benchmark uses some of it")]
+
+pub mod chat;
 
 use std::fs;
 use std::path::Path;
@@ -84,6 +87,15 @@ impl Project {
         Arc::new(Project { folder, variables })
     }
 
+    pub fn write(&self, name: &str, content: &str) {
+        fs::write(self.folder.path().join(name), content).unwrap();
+    }
+
+    pub async fn key(&self, app: &str) -> String {
+        let key = self.leat(&["keys", "create", "--app", app]).output().await.unwrap().stdout;
+        String::from_utf8(key).unwrap().trim().into()
+    }
+
     pub fn leat(&self, args: &[&str]) -> Command {
         let binary = std::env::var("LEAT_BIN").unwrap_or_else(|_| env!("CARGO_BIN_EXE_leat").into());
         let mut command = Command::new(Path::new(&binary).canonicalize().expect("LEAT_BIN is a file's whole path"));
@@ -96,17 +108,12 @@ impl Project {
     }
 
     pub async fn serve(self: &Arc<Self>) -> Arc<Server> {
-        let key = self.leat(&["keys", "create", "--app", "app"]).output().await.unwrap().stdout;
+        let key = self.key("app").await;
         let mut process = self.leat(&["serve", "--listen", "127.0.0.1:0"]).spawn().unwrap();
         let mut url = String::new();
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut url).await.unwrap();
         let address = url.trim().strip_prefix("http://").expect("the server starts").to_owned();
-        Arc::new(Server {
-            process,
-            address,
-            key: String::from_utf8(key).unwrap().trim().into(),
-            _project: self.clone(),
-        })
+        Arc::new(Server { process, address, key, _project: self.clone() })
     }
 }
 
@@ -117,12 +124,16 @@ impl Server {
 
     /// `line` is all of a request's first line.
     pub async fn send(&self, connection: &mut Connection, line: &str, body: &str) {
-        let key = &self.key;
+        self.send_as(&self.key, "application/json", connection, line, body).await;
+    }
+
+    pub async fn send_as(&self, key: &str, media_type: &str, connection: &mut Connection, line: &str, body: &str) {
         let length = body.len();
         let request = format!(
-            "{line}\r\nhost: leat\r\nauthorization: Bearer {key}\r\ncontent-type: application/json\r\ncontent-length: {length}\r\n\r\n{body}"
+            "{line}\r\nhost: leat\r\nauthorization: Bearer {key}\r\ncontent-type: {media_type}\r\ncontent-length: {length}\r\n\r\n{body}"
         );
-        connection.write_all(request.as_bytes()).await.unwrap();
+        // A refusal may come before all of it is sent.
+        let _ = connection.write_all(request.as_bytes()).await;
     }
 
     pub async fn call(&self, connection: &mut Connection, line: &str, body: &str) -> Value {

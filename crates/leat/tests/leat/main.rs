@@ -17,6 +17,7 @@ mod graph;
 mod history;
 mod http;
 mod knowledge;
+mod load;
 mod mcp;
 mod models;
 mod network;

@@ -35,7 +35,10 @@ fn a_run_that_paused_on_one_machine_goes_on_with_its_files_on_another() {
     let paused = pause(&first);
     assert!(!first.path("home/leat.db").exists());
     drop(first);
-    assert_eq!(approve(&second.serve(), &paused)["outputs"], json!({"read": "One kettle"}));
+    let served = second.serve();
+    assert_eq!(approve(&served, &paused)["outputs"], json!({"read": "One kettle"}));
+    let run = served.admin().get(&format!("/api/runs/{}", paused["run_id"].as_str().unwrap())).ok();
+    assert_eq!(served.admin().get(run["inputs"]["receipt"]["url"].as_str().unwrap()).text(), "One kettle");
     assert_eq!(api.paths(), ["/look"]);
 }
 

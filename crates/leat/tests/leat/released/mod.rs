@@ -37,6 +37,7 @@ macro_rules! store_tests {
                 reasoning::deepseek_gets_its_reasoning_back,
                 serving::keys_open_what_they_opened,
                 serving::a_conversation_keeps_its_turns_variables_and_file,
+                serving::a_runs_file_has_an_address_wherever_the_store_has_gone,
                 serving::an_upload_can_be_fetched,
                 serving::a_link_knows_its_visitor,
                 serving::an_agent_keeps_its_patch_and_revisions,

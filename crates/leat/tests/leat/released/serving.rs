@@ -36,6 +36,17 @@ pub fn a_conversation_keeps_its_turns_variables_and_file(store: Store) {
     assert_like(&app.get(&format!("/v1/messages?user=ann&conversation_id={id}")).ok()["data"], turns);
 }
 
+pub fn a_runs_file_has_an_address_wherever_the_store_has_gone(store: Store) {
+    let served = store.folder.clone().serve();
+    let admin = served.admin();
+    let runs = admin.get("/api/runs").ok()["runs"].as_array().unwrap().clone();
+    let shown: String =
+        runs.iter().map(|run| admin.get(&format!("/api/runs/{}", run["run_id"].as_str().unwrap())).text()).collect();
+    assert!(!shown.contains("file://"), "{shown}");
+    let link = shown.split('"').find(|text| text.starts_with("/api/runs/")).expect("a run holds a file");
+    assert_eq!(admin.get(link).text(), "The rent is 900.");
+}
+
 pub fn an_upload_can_be_fetched(store: Store) {
     let served = store.folder.clone().serve();
     let app = served.stranger().with_key(store.kept("app_key"));

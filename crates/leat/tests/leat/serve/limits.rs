@@ -52,17 +52,13 @@ fn one_run_too_many_is_refused_at_once() {
 #[test]
 fn a_client_that_reads_nothing_does_not_stall_its_run() {
     // Far more than the buffers of both sockets hold.
-    let flow = "steps: [{id: again, loop: {max: 12, output: '{{ t.output }}', steps: [
-  {id: t, type: template-transform, template: '{{ x * 500000 }}', variables: {x: '{{ sys.user }}'}}]}}]
-outputs: {}";
-    let served = Folder::with_flow(flow).serve();
+    let rest = "type: template-transform, template: '{{ x * 500000 }}', variables: {x: '{{ sys.user }}'}";
+    let steps = Vec::from_iter((0..12).map(|number| format!("{{id: t{number}, {rest}}}"))).join(", ");
+    let served = Folder::with_flow(&format!("steps: [{steps}]\noutputs: {{}}")).serve();
     let unread = served.app("flow").dispatch("POST", RUN, streaming(json!({})));
     served.logged(json!({"message": "run", "status": "succeeded"}));
     let events = Response::read(unread).events();
-    let rounds = events
-        .iter()
-        .filter(|it| it["data"]["node_id"] == "t")
-        .filter_map(|it| it["data"]["outputs"]["output"].as_str());
+    let rounds = events.iter().filter_map(|it| it["data"]["outputs"]["output"].as_str());
     assert_eq!(Vec::from_iter(rounds.map(str::len)), [1_500_000; 12]);
     assert_eq!(events.last().unwrap()["event"], "workflow_finished");
 }

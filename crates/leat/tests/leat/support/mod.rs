@@ -25,6 +25,8 @@ pub fn repository() -> PathBuf {
 pub struct Folder {
     directory: Arc<tempfile::TempDir>,
     env: Vec<(String, String)>,
+    /// What the shell does before it becomes leat.
+    set_up: Option<String>,
 }
 
 #[derive(Debug)]
@@ -37,7 +39,7 @@ pub struct Done {
 impl Folder {
     /// With `LEAT_TEST_STORE=postgres`, its store is a new schema, so that the same tests run on both databases.
     pub fn new() -> Folder {
-        let folder = Folder { directory: tempfile::tempdir().unwrap().into(), env: Vec::new() };
+        let folder = Folder { directory: tempfile::tempdir().unwrap().into(), env: Vec::new(), set_up: None };
         match std::env::var("LEAT_TEST_STORE").as_deref() {
             Ok("postgres" | "temporal") => folder.on(&database::Schema::create()),
             _ => folder,
@@ -82,6 +84,11 @@ impl Folder {
         self
     }
 
+    /// Such as `ulimit -n 256`.
+    pub fn after_shell(self, set_up: &str) -> Folder {
+        Folder { set_up: Some(set_up.into()), ..self }
+    }
+
     /// Makes the server `env.API`, and the provider of every model.
     pub fn served_by(self, server: &Server) -> Folder {
         self.env("LEAT_ENV_API", &server.url)
@@ -91,7 +98,11 @@ impl Folder {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_leat"));
+        let leat = env!("CARGO_BIN_EXE_leat");
+        let mut command = Command::new(if self.set_up.is_some() { "sh" } else { leat });
+        if let Some(set_up) = &self.set_up {
+            command.args(["-c", &format!("{set_up} && exec \"$0\" \"$@\""), leat]);
+        }
         command.args(args).current_dir(self.directory.path()).env_clear().env("LEAT_HOME", self.path("home"));
         command.envs(["PATH", "HOME"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         command.envs(self.env.iter().cloned()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -61,6 +61,10 @@ impl Logged {
         signal(&self.child, name);
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// `None` if a signal ended it.
     pub fn exit_code(&mut self) -> Option<i32> {
         eventually("it exits", || self.child.try_wait().unwrap()).code()
