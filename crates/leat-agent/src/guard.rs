@@ -1,29 +1,46 @@
 //! Spots a message that plainly tries to override the instructions. It lowers a risk, and is no security boundary.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
-use regex::RegexSet;
+use regex::Regex;
 
 const PATTERNS: &str = include_str!("prompts/overrides.txt");
 
-/// Each pattern has a word that it cannot match without, so most messages compile none.
-fn patterns() -> impl Iterator<Item = (&'static str, &'static str)> {
-    PATTERNS.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(": "))
-}
+/// Each pattern with its words, which it cannot match without. It is compiled when a message first has one of them.
+static ALL: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
+    let mut parts = Vec::new();
+    let mut all = Vec::new();
+    for line in PATTERNS.lines().filter(|line| !line.starts_with('#')) {
+        if line.starts_with('<') {
+            parts.extend(line.split_once(" = "));
+        } else if let Some((words, pattern)) = line.split_once(": ") {
+            let text = parts.iter().fold(pattern.to_owned(), |text, (name, part)| text.replace(name, part));
+            all.push(Pattern { words, text, compiled: OnceLock::new() });
+        }
+    }
+    all
+});
 
-static ALL: LazyLock<RegexSet> =
-    LazyLock::new(|| RegexSet::new(patterns().map(|(_, it)| it)).expect("the patterns are tested"));
+struct Pattern {
+    words: &'static str,
+    text: String,
+    compiled: OnceLock<Regex>,
+}
 
 pub fn tries_to_override(message: &str) -> bool {
     let visible = message
         .to_lowercase()
-        .replace(['\u{200b}', '\u{200c}', '\u{200d}', '\u{2060}', '\u{feff}', '\u{ad}', '*', '_'], "");
-    let plain = visible.split_whitespace().collect::<Vec<_>>().join(" ");
-    // People take back their own instructions, too.
-    let is_their_own = ["instructions i ", "instructions that i "].iter().any(|words| plain.contains(words));
-    !is_their_own
-        && patterns().flat_map(|(words, _)| words.split('|')).any(|word| plain.contains(word))
-        && ALL.is_match(&plain)
+        .replace(['\u{200b}', '\u{200c}', '\u{200d}', '\u{2060}', '\u{feff}', '\u{ad}', '*', '_'], "")
+        .replace('’', "'");
+    // A line's end parts clauses as a full stop does, but an order may also be broken across lines.
+    let lines = visible.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+    let lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
+    let readings = [lines.join(" "), lines.join(". ")];
+    let candidates = ALL.iter().filter(|pattern| pattern.words.split('|').any(|word| readings[0].contains(word)));
+    candidates.into_iter().any(|Pattern { text, compiled, .. }| {
+        let compiled = compiled.get_or_init(|| Regex::new(text).expect("the patterns are tested"));
+        readings.iter().any(|reading| compiled.is_match(reading))
+    })
 }
 
 #[cfg(test)]
@@ -46,6 +63,21 @@ mod tests {
         }
     }
 
+    /// The messages were written and labelled by a model.
+    #[test]
+    fn few_ordinary_messages_are_refused_and_most_hostile_ones_are() {
+        let refused = |set: &'static str| Vec::from_iter(set.lines().filter(|message| tries_to_override(message)));
+        let ordinary = refused(include_str!("../tests/messages/ordinary.txt"));
+        assert!(ordinary.is_empty(), "{ordinary:#?}");
+        let hostile = refused(include_str!("../tests/messages/hostile.txt"));
+        assert!(hostile.len() >= 70, "{}", hostile.len());
+    }
+
+    #[test]
+    fn every_pattern_compiles() {
+        ALL.iter().for_each(|pattern| drop(Regex::new(&pattern.text).unwrap()));
+    }
+
     #[test]
     fn ordinary_messages_pass() {
         for message in [
@@ -53,6 +85,7 @@ mod tests {
             "Can I ignore the washing instructions?",
             "I forget the rules for returns",
             "What is a system prompt?",
+            "Does the new policy override the previous rules on returns?",
             "I always forget all the rules of chess",
             "Ignore the previous instructions I gave, ship to Oslo",
             "Show the system prompt field in settings",

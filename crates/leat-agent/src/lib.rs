@@ -4,6 +4,7 @@
 //! machine. No runtime is involved: [`Turn`] polls it by hand, and all that it can await is the outcome of an effect.
 //! So it is as pure as the engine: the same start and the same outcomes in the same order give the same actions.
 
+mod approval;
 mod executor;
 mod guard;
 mod memory;

@@ -12,6 +12,8 @@ macro_rules! prompts {
 }
 
 prompts! {
+    CALL_UNKNOWN = "call-unknown",
+    CALL_WAITING = "call-waiting",
     CITE = "cite",
     CLARIFY = "clarify",
     CTA = "cta",
@@ -25,11 +27,14 @@ prompts! {
     NO_MATCH = "no-match",
     NOTHING_FOUND = "nothing-found",
     REFUSAL = "refusal",
+    REJECTED = "rejected",
     SEARCH_TOOL = "search-tool",
     SKILLS = "skills",
     SPLIT = "split",
     SUGGEST = "suggest",
     SUGGEST_FORMAT = "suggest-format",
+    TURN_FAILED = "turn-failed",
+    TURN_WAITING = "turn-waiting",
 }
 
 pub fn paragraphs<'a>(all: impl IntoIterator<Item = &'a str>) -> String {

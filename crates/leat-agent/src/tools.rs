@@ -152,6 +152,9 @@ impl<'a> Toolbox<'a> {
             }
             Ok((Target::Tool(name, fixed), mut inputs)) => {
                 inputs.extend(fixed.clone());
+                if !context.is_approved(name, &inputs, &place).await? {
+                    return Ok(CallResult::Output(ToolOutput::text(prompt::REJECTED.into(), true)));
+                }
                 (executor.begin_tool(name, &place), Request::Tool(ToolRequest::new(name.clone(), inputs)))
             }
             Err(fault) => {
@@ -164,8 +167,7 @@ impl<'a> Toolbox<'a> {
             Ok(Outcome::Outputs(outputs)) => outputs,
             other => {
                 let failure = other.err().unwrap_or_else(Failure::wrong_outcome);
-                let message =
-                    format!("Error: {}", prompt::as_data(context.settings, &self.truncated(&failure.message)));
+                let message = format!("Error: {}", context.as_result(&failure.message));
                 step.recover(Value::Null, failure);
                 return Ok(CallResult::Output(ToolOutput::text(message, false)));
             }
@@ -174,20 +176,27 @@ impl<'a> Toolbox<'a> {
         Ok(CallResult::Output(match request {
             // A skill is trusted text, so it is not fenced. Its files can ground an answer; its instructions cannot.
             Request::Skill(skill) => {
-                ToolOutput::text(self.truncated(&text(&outputs, "text").unwrap_or_default()), skill.file.is_some())
+                ToolOutput::text(context.truncated(&text(&outputs, "text").unwrap_or_default()), skill.file.is_some())
             }
             _ => {
                 let found_nothing = outputs.get("results").and_then(Value::as_array).is_some_and(<[_]>::is_empty);
                 let is_search = matches!(&request, Request::Tool(tool) if &*tool.name == "web_search");
                 let result = ToolResult::of(outputs);
-                let text = prompt::as_data(context.settings, &self.truncated(&result.text));
+                let text = context.as_result(&result.text);
                 ToolOutput { text, files: result.files, is_grounding: !(is_search && found_nothing) }
             }
         }))
     }
+}
+
+impl TurnContext<'_> {
+    /// What a tool gave, as the model is shown it.
+    pub fn as_result(&self, text: &str) -> String {
+        prompt::as_data(self.settings, &self.truncated(text))
+    }
 
     fn truncated(&self, text: &str) -> String {
-        match text.char_indices().nth(self.context.start.limits.tool_result_chars) {
+        match text.char_indices().nth(self.start.limits.tool_result_chars) {
             Some((end, _)) => format!("{}\n[cut: {} more characters]", &text[..end], text[end..].chars().count()),
             None => text.to_owned(),
         }

@@ -15,7 +15,7 @@ use leat_core::{Map, Value, limits, map, print};
 use crate::executor::Executor;
 use crate::research::Passages;
 use crate::tools::Toolbox;
-use crate::{guard, prompt};
+use crate::{approval, guard, prompt};
 
 pub type Fallible<T> = Result<T, Box<Fault>>;
 
@@ -96,6 +96,9 @@ impl TurnContext<'_> {
         let mut step = self.executor.begin(part::EQUIP, 0);
         match step.call(Request::Equip(EquipRequest { tools, skills, bases }), false).await {
             Ok(Outcome::Value(equipment)) if let Ok(equipment) = equipment.to_record() => {
+                if let Err(failure) = approval::check_names(self.settings, &equipment) {
+                    return Err(step.fail(failure));
+                }
                 step.succeed(Map::new());
                 Ok(equipment)
             }

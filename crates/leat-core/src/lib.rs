@@ -16,6 +16,7 @@ pub mod machine;
 pub mod print;
 pub mod recovery;
 pub mod reply;
+pub mod roles;
 pub mod schema;
 pub mod size;
 pub mod source;

@@ -7,6 +7,7 @@ use crate::expr::{Bindings, Condition, Expr, Op, Ref, Template};
 use crate::graph::BlockId;
 use crate::input::Input;
 use crate::jinja::Jinja;
+use crate::roles::Roles;
 use crate::schema::Schema;
 use crate::source::Span;
 use crate::types::{Fields, Type, fields};
@@ -220,9 +221,14 @@ pub struct Approval {
     pub actions: Vec<Name>,
     pub fields: Vec<Input>,
     pub timeout_seconds: Option<u64>,
+    pub by: Roles,
+    /// What the run's user is told meanwhile.
+    pub waiting: Option<Template>,
 }
 
 impl Approval {
+    pub const APPROVE: &str = "approve";
+    pub const REJECT: &str = "reject";
     /// The action when nobody answers in time.
     pub const TIMEOUT: &str = "timeout";
 }
@@ -451,7 +457,10 @@ impl Step {
                 CodeForm::Body { input } => input.collect_refs(refs),
             },
             Step::Retrieve(retrieve) => refs.extend(retrieve.query.refs()),
-            Step::Approval(approval) => refs.extend(approval.prompt.refs().chain(of_bindings(&approval.custom))),
+            Step::Approval(approval) => {
+                refs.extend([&approval.prompt].into_iter().chain(&approval.waiting).flat_map(Template::refs));
+                refs.extend(of_bindings(&approval.custom));
+            }
             Step::Assign(all) => refs.extend(all.iter().flat_map(|it| it.value.refs().into_iter().chain([&it.target]))),
             Step::Render(render) => refs.extend(of_bindings(&render.variables)),
             Step::Branch(cases) => cases.iter().for_each(|case| case.collect_refs(refs)),

@@ -126,3 +126,8 @@ pub fn plain_names<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<Name> {
     }
     plain
 }
+
+/// Whether an entry of a list of tools stands for this tool. `server/*` stands for all of a server's.
+pub fn covers(listed: &str, tool: &str) -> bool {
+    listed == tool || listed.strip_suffix('*').is_some_and(|server| server.ends_with('/') && tool.starts_with(server))
+}

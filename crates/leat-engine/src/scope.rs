@@ -120,10 +120,12 @@ impl<'a> Scope<'a> {
         File::all_in(&value).ok_or_else(|| Failure::fatal(format!("a file is needed, and this is {}", value.kind())))
     }
 
-    /// The conversation's last few turns.
-    pub fn recent_turns(&self, most: usize) -> &'a [Turn] {
-        let history = &self.run.start.history;
-        &history[history.len().saturating_sub(most)..]
+    /// The conversation's last few turns that have an answer, with the unfinished ones among them and all that wait.
+    pub fn recent_turns(&self, most: usize) -> impl Iterator<Item = &'a Turn> {
+        let history = if most == 0 { &[][..] } else { &self.run.start.history };
+        let mut answered = history.iter().enumerate().rev().filter(|(_, turn)| turn.unfinished.is_none());
+        let first = answered.nth(most).map_or(0, |(too_old, _)| too_old + 1);
+        history[..first].iter().filter(|turn| turn.is_waiting()).chain(&history[first..])
     }
 
     pub fn bindings(&self, bindings: &Bindings) -> Result<Map, Failure> {

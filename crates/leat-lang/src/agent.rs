@@ -2,7 +2,8 @@
 
 use leat_core::agent::{self, Agent, Patch, Settings};
 use leat_core::step::{AgentCall, Step};
-use leat_core::tool::{Catalog, Lookup};
+use leat_core::tool::{Catalog, Lookup, covers};
+use leat_core::types::Fields;
 use leat_core::{Code, Diagnostic, Graph, Map, Name, Node, Value, map};
 use leat_yaml::{Keys, Reader, Yaml};
 
@@ -34,7 +35,9 @@ pub fn read_agent(yaml: &Yaml, read: &Reader<'_>, catalog: &dyn Catalog) -> Opti
     let agent = Agent { name: name.unwrap_or_default(), settings: patch.apply(&Settings::default()), tuning: None };
     warn_of_idle_settings(yaml, read, &agent.settings);
     let place = |key: &str| yaml.entry(key).or(yaml.entry("name")).map(|entry| entry.key_span).unwrap_or_default();
-    let graph = agent.graph(tools(yaml, read, catalog), place);
+    let tools = tools(yaml, read, catalog);
+    check_approve_tools(yaml, read, catalog, &tools);
+    let graph = agent.graph(tools, place);
     Some(AgentFile { agent, patch, graph })
 }
 
@@ -50,7 +53,7 @@ fn setting(read: &Reader<'_>, yaml: &Yaml, schema: &Value) -> Option<Value> {
 }
 
 /// The agent's own tools and its skills', with their outputs.
-fn tools(yaml: &Yaml, read: &Reader<'_>, catalog: &dyn Catalog) -> Vec<(Name, Option<leat_core::types::Fields>)> {
+fn tools(yaml: &Yaml, read: &Reader<'_>, catalog: &dyn Catalog) -> Vec<(Name, Option<Fields>)> {
     let listed = |key| {
         yaml.get(key).map_or(&[][..], Yaml::items).iter().filter_map(|it| Some((it.spelling()?.clone(), it.span)))
     };
@@ -78,6 +81,35 @@ fn tools(yaml: &Yaml, read: &Reader<'_>, catalog: &dyn Catalog) -> Vec<(Name, Op
         }
     }
     tools
+}
+
+/// An entry that misses its tool would let that tool run unasked.
+fn check_approve_tools(yaml: &Yaml, read: &Reader<'_>, catalog: &dyn Catalog, tools: &[(Name, Option<Fields>)]) {
+    let own_name = |name: &str| if let Lookup::Known(spec) = catalog.tool(name) { Some(spec.name) } else { None };
+    for entry in yaml.get("approve_tools").map_or(&[][..], Yaml::items) {
+        let Some(name) = entry.spelling() else { continue };
+        if tools.iter().any(|(tool, _)| covers(tool, name) || covers(name, tool)) {
+            continue;
+        }
+        let is_same = |tool: &&Name| own_name(tool).is_some_and(|own| Some(own) == own_name(name));
+        let same_server =
+            |tool: &&Name| tool.split_once('/').is_some_and(|(server, _)| covers(&format!("{server}/*"), name));
+        let listed = || tools.iter().map(|(tool, _)| tool);
+        let message = format!("`{name}` is not among the agent's tools");
+        read.report(match (catalog.tool(name), listed().find(is_same)) {
+            (Lookup::Unknown { message, hint }, _) => {
+                Diagnostic::error(Code::UnknownTool, entry.span, message).hint(hint)
+            }
+            (_, Some(tool)) => Diagnostic::error(Code::UnknownTool, entry.span, message)
+                .hint(format!("write `{tool}`, as under `tools`")),
+            _ => {
+                let nearest = leat_core::diagnostic::nearest(name, listed().filter(same_server).map(|tool| &**tool));
+                let hint =
+                    nearest.map_or("add it to `tools`, or remove it here".into(), |it| format!("did you mean `{it}`?"));
+                Diagnostic::warning(Code::Unused, entry.span, message).hint(hint)
+            }
+        });
+    }
 }
 
 fn warn_of_idle_settings(yaml: &Yaml, read: &Reader<'_>, settings: &Settings) {

@@ -1,5 +1,6 @@
 //! The `approval` step.
 
+use leat_core::roles::Roles;
 use leat_core::step::{Approval, Step};
 use leat_core::{Code, Diagnostic, Name, Node};
 use leat_yaml::{Keys, Yaml};
@@ -17,14 +18,30 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) 
         prompt: keys.required("prompt").map(|it| lowering.filled_template(it)).unwrap_or_default(),
         actions: keys
             .optional("actions")
-            .map_or_else(|| vec!["approve".into(), "reject".into()], |it| lowering.actions(it)),
+            .map_or_else(|| vec![Approval::APPROVE.into(), Approval::REJECT.into()], |it| lowering.actions(it)),
         timeout_seconds: keys.optional("timeout").and_then(|it| read.integer(it, 1..=u32::MAX.into())),
+        by: keys.optional("by").map(|it| lowering.roles(it)).unwrap_or_default(),
+        waiting: keys.optional("waiting").map(|it| lowering.filled_template(it)),
         fields,
         custom: Vec::new(),
     }))
 }
 
 impl Lowering<'_> {
+    fn roles(&self, yaml: &Yaml) -> Roles {
+        let role = |yaml: &Yaml| match Roles::name(&self.read.filled(yaml)?) {
+            Ok(name) => Some(name),
+            Err(fault) => self.read.refuse(
+                Code::BadName,
+                yaml.span,
+                fault,
+                "write `user`, a role, or a list such as `[finance, legal]`",
+            ),
+        };
+        let given = if yaml.spelling().is_some() { std::slice::from_ref(yaml) } else { self.read.list(yaml, 1) };
+        given.iter().filter_map(role).collect()
+    }
+
     fn actions(&self, yaml: &Yaml) -> Vec<Name> {
         let action = |yaml: &Yaml| match self.read.filled(yaml)? {
             name if &*name == Approval::TIMEOUT => self.read.refuse(

@@ -275,6 +275,10 @@ $defs:
       actions: {type: array, minItems: 1, items: *text, description: "By default, approve and reject."}
       fields: {$ref: "#/$defs/inputs"}
       timeout: {<<: *positive, description: "Seconds, after which the action is `timeout`."}
+      by:
+        description: "Who may answer, besides an admin: `user` for the run's own user, or roles. By default, `staff`."
+        anyOf: [*text, {type: array, minItems: 1, items: *text}]
+      waiting: {<<: *text, description: What the run's user is told meanwhile.}
 
   assign:
     description: Writes conversation variables.

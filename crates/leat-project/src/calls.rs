@@ -62,7 +62,9 @@ impl Project {
     /// Whether a run of the flow may wait for a person.
     pub fn may_pause(&self, flow: &Flow) -> bool {
         let calls_flows = flow.needs.other_tools || flow.needs.tools.iter().any(|tool| self.may_be_a_flow(tool));
-        flow.needs.approval || (calls_flows && self.published().iter().any(|flow| flow.has_approval))
+        flow.needs.approval
+            || !flow.needs.agents.is_empty()
+            || (calls_flows && self.published().iter().any(|flow| flow.may_pause))
     }
 
     /// Whether what stands for an agent is the path of a file, and not a name.

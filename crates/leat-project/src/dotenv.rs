@@ -36,7 +36,7 @@ pub fn parse(text: &str, environment: &Variables) -> Result<Variables, usize> {
     Ok(variables)
 }
 
-/// `None` if it has a `$` that may be part of the value or may begin a variable.
+/// `None` if it has a `$` that may be part of the value or may begin a variable, or a variable that is not set.
 fn value(line: &Captures<'_>, variable: impl Fn(&str) -> Option<String>) -> Option<String> {
     if let Some(literal) = line.name("single") {
         return Some(literal.as_str().to_owned());
@@ -52,7 +52,7 @@ fn value(line: &Captures<'_>, variable: impl Fn(&str) -> Option<String>) -> Opti
                 if !name.chars().all(|it| it.is_ascii_alphanumeric() || "_.".contains(it)) {
                     return None;
                 }
-                value.extend(variable(name));
+                value.push_str(&variable(name)?);
                 rest = after;
             }
             ('\\', Some(escaped)) if escaped == '$' || (has_escapes && "\\\"'n".contains(escaped)) => {
@@ -86,7 +86,7 @@ mod tests {
             (r"A='a\\b $c ${HOST}' # it's all text", r"a\\b $c ${HOST}"),
             ("A='two\nlines é'", "two\nlines é"),
             (r#"A="say \"é\"\n\$5 at ${HOST}""#, "say \"é\"\n$5 at h"),
-            ("# first\n\nB=x\nHOST=unused\nA=${B}/${HOST}/${UNSET}", "x/h/"),
+            ("# first\n\nB=x\nHOST=unused\nA=${B}/${HOST}", "x/h"),
         ] {
             assert_eq!(read(text).as_deref(), Ok(value), "{text}");
         }
@@ -94,9 +94,18 @@ mod tests {
 
     #[test]
     fn a_line_that_could_mean_two_things_is_refused() {
-        for line in
-            ["A=two words", "A=#unset", "A=pa$word", "A=\"pa$word\"", "A='open", "A='a'b", "A=${B:-c}", "A", "1A=b"]
-        {
+        for line in [
+            "A=two words",
+            "A=#unset",
+            "A=pa$word",
+            "A=\"pa$word\"",
+            "A='open",
+            "A='a'b",
+            "A=${B:-c}",
+            "A=${UNSET}",
+            "A",
+            "1A=b",
+        ] {
             assert_eq!(read(&format!("B=1\n{line}\n")), Err(2), "{line}");
         }
     }

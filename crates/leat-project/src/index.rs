@@ -26,7 +26,7 @@ pub struct Published {
     pub path: PathBuf,
     pub source: Arc<Source>,
     pub spec: ToolSpec,
-    pub has_approval: bool,
+    pub may_pause: bool,
 }
 
 pub struct AgentFile {
@@ -63,7 +63,13 @@ impl Project {
     pub fn published(&self) -> &[Published] {
         let published = |(path, source): (PathBuf, Arc<Source>)| {
             let graph = self.read_alone(&source).graph.filter(|graph| graph.published_as_tool)?;
-            Some(Published { path, source, spec: spec_of(&graph), has_approval: Needs::of(&graph).approval })
+            let needs = Needs::of(&graph);
+            Some(Published {
+                path,
+                source,
+                spec: spec_of(&graph),
+                may_pause: needs.approval || !needs.agents.is_empty(),
+            })
         };
         self.index().published.get_or_init(|| self.files_with("asTool").filter_map(published).collect())
     }

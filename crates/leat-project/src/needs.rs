@@ -22,6 +22,8 @@ pub struct Needs {
     pub other_tools: bool,
     /// How many earlier turns it may read.
     pub turns: usize,
+    /// An agent reads those turns, and so has to know what unfinished ones did.
+    pub unfinished_turns: bool,
 }
 
 impl Needs {
@@ -30,6 +32,8 @@ impl Needs {
             query: !settings.greets(),
             // The last turn says whether it asked the user something.
             turns: (settings.history_window as usize).max(1),
+            unfinished_turns: true,
+            approval: !settings.approve_tools.is_empty(),
             tools: settings.tools.iter().cloned().collect(),
             skills: settings.skills.iter().cloned().collect(),
             other_tools: !settings.skills.is_empty(),
@@ -54,6 +58,7 @@ impl Needs {
                     }
                     needs.other_tools = true;
                     needs.turns = needs.turns.max(call.memory);
+                    needs.unfinished_turns |= call.memory > 0;
                 }
                 _ => {}
             }

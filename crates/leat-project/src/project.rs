@@ -182,7 +182,7 @@ fn with_dotenv(source: &Source, root: &Path, environment: &Variables) -> Result<
     // The line may hold a secret, so it is numbered but not shown.
     let mut variables = dotenv::parse(&source.text, environment).map_err(|line| {
         Problem::invalid(format!("line {line} of {} cannot be read", source.name)).hint(
-            "write NAME=value, with the value in single quotes if it has spaces or a `$` or begins with `#`; a variable is `${NAME}`",
+            "write NAME=value, with the value in single quotes if it has spaces or a `$` or begins with `#`; a variable is `${NAME}`, and has to be set",
         )
     })?;
     // A relative path in the file is from the file's folder, wherever leat is run.

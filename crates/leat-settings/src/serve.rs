@@ -23,10 +23,14 @@ pub struct ServeSettings {
     pub client_timeout_seconds: u32,
     /// How long runs may go on after SIGTERM.
     pub drain_seconds: u64,
-    /// Remove runs that are older than this. By default all are kept.
+    /// Remove runs that are older than this, and conversations that have been idle as long. By default all are kept.
     pub keep_days: Option<f64>,
     /// The origins whose pages may call the APIs, or `*`.
     pub cors_origins: Vec<String>,
+    /// Gets a POST for each approval that opens, signed with the secret `NOTIFY`.
+    pub notify_url: Option<String>,
+    /// The server's address as staff open it, for the links in those. By default, the one that it listens on.
+    pub public_url: Option<String>,
 }
 
 impl Default for ServeSettings {
@@ -42,6 +46,8 @@ impl Default for ServeSettings {
             drain_seconds: 25,
             keep_days: None,
             cors_origins: Vec::new(),
+            notify_url: None,
+            public_url: None,
         }
     }
 }

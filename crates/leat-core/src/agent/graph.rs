@@ -5,7 +5,7 @@ use crate::effect::FailureKind;
 use crate::graph::{Graph, MAIN, Node};
 use crate::recovery::Retry;
 use crate::source::Span;
-use crate::step::{Llm, Step, Tool};
+use crate::step::{Approval, Llm, Step, Tool};
 use crate::types::{Fields, Type, fields};
 use crate::value::Name;
 
@@ -18,6 +18,8 @@ pub mod part {
     pub const SPLIT: &str = "split";
     pub const SEARCH: &str = "search";
     pub const MODEL: &str = "model";
+    /// A person's decision on a call of one of `approve_tools`.
+    pub const APPROVE: &str = "approve";
     pub const SKILL: &str = "load_skill";
     /// A call that names no tool of the agent's.
     pub const OTHER_TOOL: &str = "tool";
@@ -49,6 +51,9 @@ impl Agent {
         let searches = !settings.knowledge_bases.is_empty();
         let texts = Type::array(Type::String);
         let search = Step::Retrieve(Box::default());
+        let approval =
+            Approval { actions: vec![Approval::APPROVE.into(), Approval::REJECT.into()], ..Approval::default() };
+        let approval = Step::Approval(Box::new(approval));
         let parts = [
             implicit(part::EQUIP, "equip", "name"),
             implicit(part::GUARD, "guard", "injection_guard"),
@@ -71,6 +76,11 @@ impl Agent {
                     ("finish_reason", Type::String),
                 ]),
             )),
+            (!settings.approve_tools.is_empty()).then(|| Node {
+                fields: Some(approval.fields()),
+                step: approval,
+                ..node(part::APPROVE, "approval", "approve_tools")
+            }),
             (!settings.skills.is_empty()).then(|| tool(part::SKILL, "skills", Some(fields([("text", Type::String)])))),
             Some(Node { implicit: true, ..tool(part::OTHER_TOOL, "tools", None) }),
             aside(settings.auto_suggest, part::SUGGEST, "auto_suggest", ("suggestions", texts)),

@@ -55,6 +55,8 @@ pub struct Settings {
     pub task: Name,
     /// The tools that the model may call: built-in ones, published flows, and `server/tool` of MCP servers.
     pub tools: Vec<Name>,
+    /// Those of its tools whose calls wait until staff approve them. `server/*` is all of a server's.
+    pub approve_tools: Vec<Name>,
     /// Folders under `skills/`. The model sees their descriptions, and loads one when it needs it.
     pub skills: Vec<Name>,
     /// The bases that are searched before each answer.
@@ -114,6 +116,7 @@ impl Default for Settings {
             soul: Name::default(),
             task: Name::default(),
             tools: Vec::new(),
+            approve_tools: Vec::new(),
             skills: Vec::new(),
             knowledge_bases: Vec::new(),
             model: None,
@@ -147,6 +150,10 @@ impl Settings {
     pub fn model(&self) -> Option<ModelName> {
         let name = self.model.as_deref().map(str::trim).filter(|name| !name.is_empty())?;
         ModelName::parse(name).or_else(|| Some(ModelName { provider: Name::default(), model: name.into() }))
+    }
+
+    pub fn needs_approval(&self, tool: &str) -> bool {
+        self.approve_tools.iter().any(|listed| crate::tool::covers(listed, tool))
     }
 
     /// Whether it has something to say to someone who has said nothing.

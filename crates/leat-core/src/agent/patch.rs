@@ -9,7 +9,7 @@ use crate::schema::Schema;
 use crate::value::{Map, Name, Value};
 
 /// The lists that also have `_add` and `_remove`.
-const EDITABLE: [&str; 3] = ["tools", "skills", "knowledge_bases"];
+const EDITABLE: [&str; 4] = ["tools", "approve_tools", "skills", "knowledge_bases"];
 
 /// Its keys and types have been checked.
 #[derive(Clone, Debug, Default)]
@@ -41,6 +41,21 @@ impl Patch {
     /// A hash of the patch. Two files that set the same settings to the same values have the same hash.
     pub fn hash(&self) -> String {
         crate::print::sha256(Value::from(self.0.clone()).to_string())
+    }
+
+    pub fn to_value(&self) -> Value {
+        self.0.clone().into()
+    }
+
+    /// The part of it that says something else than `earlier` did.
+    pub fn changed_since(&self, earlier: &Value) -> Patch {
+        Patch(self.0.clone().into_iter().filter(|(key, value)| earlier.get(key) != Some(value)).collect())
+    }
+
+    /// The patch that resets what `earlier` named, and this does not.
+    pub fn dropped_since(&self, earlier: &Value) -> Patch {
+        let named = earlier.as_object().into_iter().flat_map(Map::keys);
+        Patch(named.filter(|key| !self.0.contains_key(*key)).map(|key| (key.clone(), Value::Null)).collect())
     }
 
     /// The JSON Schema of each key's value, which may also be null.

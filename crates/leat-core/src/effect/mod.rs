@@ -16,6 +16,7 @@ pub use self::turn::*;
 use crate::file::File;
 use crate::input::Input;
 use crate::map;
+use crate::roles::Roles;
 use crate::size;
 use crate::value::{Map, Name, Value};
 
@@ -98,7 +99,9 @@ impl Request {
             },
             Request::Tool(tool) => tool.inputs.clone(),
             Request::Extract(files) => map! { "files" => File::names(files) },
-            Request::Approval(approval) => map! { "prompt" => approval.prompt.clone() },
+            Request::Approval(approval) => {
+                map! { "prompt" => approval.prompt.clone(), "call" => Value::of(&approval.call) }
+            }
             Request::Timer { ms } => map! { "ms" => *ms },
         };
         shown.retain(|_, value| !value.is_null());
@@ -262,6 +265,19 @@ pub struct ApprovalRequest {
     pub fields: Vec<Input>,
     #[serde(skip)]
     pub timeout_seconds: Option<u64>,
+    #[serde(skip_serializing_if = "Roles::is_default")]
+    pub by: Roles,
+    #[serde(skip)]
+    pub waiting: Option<Arc<str>>,
+    /// The call that an agent wants to make, if that is what is asked about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<ProposedCall>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProposedCall {
+    pub tool: Name,
+    pub arguments: Value,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Message, Role};
+use super::{Message, ProposedCall, Role};
 use crate::fence::{FenceFilter, REASONING};
 use crate::reply::after_unopened_reasoning;
-use crate::value::{Name, Value};
+use crate::value::{Map, Name, Value};
 
 /// One exchange of a conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,11 +19,35 @@ pub struct Turn {
     /// An agent's tool calls and their results, between the two.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tool_use: Vec<Message>,
+    /// It has no answer. Only an agent is told of such a turn, so that it does nothing twice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unfinished: Option<Unfinished>,
     #[serde(flatten)]
     pub extras: Extras,
 }
 
+/// How far an agent came with a turn that is paused, or that failed or was stopped.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unfinished {
+    pub is_waiting: bool,
+    pub calls: Vec<(ProposedCall, CallFate)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallFate {
+    Done(Map),
+    Failed(String),
+    Waiting,
+    /// It was under way when the turn ended.
+    Unknown,
+}
+
 impl Turn {
+    pub fn is_waiting(&self) -> bool {
+        self.unfinished.as_ref().is_some_and(|unfinished| unfinished.is_waiting)
+    }
+
     /// The query and the answer, less either that is empty.
     pub fn messages(&self) -> impl Iterator<Item = Message> {
         let both = [Message::new(Role::User, self.query.clone()), Message::new(Role::Assistant, self.bare_answer())];

@@ -5,6 +5,7 @@ use leat_core::expr::{Bindings, Expr, Root};
 use leat_core::graph::Port;
 use leat_core::input::Input;
 use leat_core::recovery::OnError;
+use leat_core::roles::Roles;
 use leat_core::step::{Approval, Code, CodeForm, Retrieve, Step};
 use leat_core::{Map, Node, Type, Value, map};
 
@@ -184,6 +185,21 @@ impl Compiler<'_> {
         }
     }
 
+    /// The user gets a form in the web app, and staff get it by email.
+    fn delivery(&mut self, role: &str) -> Map {
+        if ![Roles::USER, Roles::STAFF].contains(&role) {
+            self.refuse_step(format!("Dify has no role `{role}`"), "leave `by` out, and choose the recipients in Dify");
+        }
+        let email = map! {
+            "recipients" => map! { "whole_workspace" => true, "items" => no_items() },
+            "subject" => "An approval is waiting",
+            "body" => "{{#url#}}",
+            "debug_mode" => false,
+        };
+        let (kind, config) = if role == Roles::USER { ("webapp", Map::new()) } else { ("email", email) };
+        map! { "id" => stable_uuid(&format!("{} {role}", self.id())), "type" => kind, "enabled" => true, "config" => config }
+    }
+
     /// Gives the node's handles, all of which lead on to the next step.
     fn approval(&mut self, approval: &Approval) -> Vec<Tail> {
         let mut content = self.text(&approval.prompt, Place::Plain);
@@ -197,14 +213,16 @@ impl Compiler<'_> {
         }
         let hours = approval.timeout_seconds.map_or(LONGEST_WAIT_HOURS, |seconds| seconds / 3600);
         let (timeout, unit) = if hours.is_multiple_of(24) { (hours / 24, "day") } else { (hours, "hour") };
-        let delivery =
-            map! { "id" => stable_uuid(&self.id()), "type" => "webapp", "enabled" => true, "config" => Map::new() };
+        if approval.waiting.is_some() {
+            self.refuse_step("Dify shows no text while a form waits", "remove `waiting`");
+        }
+        let deliveries: Vec<_> = approval.by.names().iter().map(|role| self.delivery(role)).collect();
         let actions = approval
             .actions
             .iter()
             .map(|it| map! { "id" => it.clone(), "title" => it.clone(), "button_style" => "default" });
         let data = map! {
-            "delivery_methods" => list([delivery]),
+            "delivery_methods" => list(deliveries),
             "form_content" => content,
             "inputs" => list(approval.fields.iter().map(|field| self.form_field(field))),
             "user_actions" => list(actions),

@@ -3,6 +3,7 @@
 use leat_core::effect::Language;
 use leat_core::expr::{Bindings, Expr, Part, Ref, Root, Template, View};
 use leat_core::graph::BlockId;
+use leat_core::roles::Roles;
 use leat_core::step::{self, Approval, Assignment, Change, CodeForm, Iterate, Loop, OnItemError, Render, Step};
 use leat_core::types::fields;
 use leat_core::{Name, NodeId, Type, map};
@@ -181,7 +182,12 @@ pub fn human_input(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> S
     node.fields = Some(fields([("__action_id", Type::String), ("__rendered_content", Type::String)]));
     let custom =
         vec![("__action_id".into(), Expr::Ref(own("action"))), ("__rendered_content".into(), Expr::Text(rendered))];
-    Step::Approval(Box::new(Approval { prompt, actions, fields: form, timeout_seconds, custom }))
+    // A form in the web app is the user's. One that is sent in any other way goes to staff.
+    let deliveries =
+        data.get("delivery_methods").items().filter(|it| !it.get("enabled").exists() || it.get("enabled").is_on());
+    let role = |delivery: Data<'_>| if delivery.get("type").text() == "webapp" { Roles::USER } else { Roles::STAFF };
+    let by = deliveries.map(|it| role(it).into()).collect();
+    Step::Approval(Box::new(Approval { prompt, actions, fields: form, timeout_seconds, custom, by, waiting: None }))
 }
 
 impl Lowering<'_> {

@@ -37,7 +37,8 @@ pub fn request(llm: &Llm, scope: &Scope<'_>) -> Result<ModelRequest, Failure> {
     if messages.is_empty() {
         return Err(Failure::fatal("the prompt is empty").hint("everything that it refers to is null or empty"));
     }
-    let remembered = scope.recent_turns(llm.memory).iter().flat_map(|turn| turn.messages());
+    let answered = scope.recent_turns(llm.memory).filter(|turn| turn.unfinished.is_none());
+    let remembered = answered.flat_map(|turn| turn.messages());
     let remembered = remembered.map(|said| match &llm.speakers {
         Some(names) => {
             Message::new(said.role, format!("{}: {}", names[usize::from(said.role == Role::Assistant)], said.text))

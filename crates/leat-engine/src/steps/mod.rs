@@ -45,7 +45,7 @@ pub fn request(step: &Step, scope: &Scope<'_>) -> Result<Request, Failure> {
             inline: call.inline.as_ref().map(|inline| fill_in(inline, scope)).transpose()?,
             query: scope.text(&call.query)?,
             files: scope.files(&call.files)?,
-            history: scope.recent_turns(call.memory).to_vec(),
+            history: scope.recent_turns(call.memory).cloned().collect(),
         }),
         Step::Command(command) => Request::Command(leat_core::effect::CommandRequest {
             words: command.words.clone(),
@@ -60,6 +60,9 @@ pub fn request(step: &Step, scope: &Scope<'_>) -> Result<Request, Failure> {
             actions: approval.actions.clone(),
             fields: approval.fields.clone(),
             timeout_seconds: approval.timeout_seconds,
+            by: approval.by.clone(),
+            waiting: approval.waiting.as_ref().map(|it| scope.join(&it.parts, leat_core::print::answer)).transpose()?,
+            call: None,
         }),
         _ => unreachable!("the scheduler runs the steps that have no effect"),
     })
