@@ -118,10 +118,8 @@ impl Knowledge {
         }
         let base = self.open(name, declared.model.as_deref(), true).await?;
         let paths: Vec<_> = declared.paths.iter().map(|path| self.root.join(path)).collect();
-        // With nothing at all to read, the fault is in the settings, and an empty result would hide it.
-        if !paths.iter().any(|path| path.exists()) {
-            sources::check_paths(&paths)?;
-        }
+        // Answers from what is left would hide that a path is missing.
+        sources::check_paths(&paths)?;
         let indexed = self.index(&base, &paths, true, progress).await?;
         refreshed.insert(name.to_owned(), Instant::now());
         Ok(indexed.unreadable)

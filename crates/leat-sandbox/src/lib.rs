@@ -69,6 +69,12 @@ impl Sandbox {
         Sandbox { settings, root, private, slots, javascript, python, fonts }
     }
 
+    /// For [`Sandbox::inspect`] alone. It uses the machine's own Python, started away from the project, where a file such
+    /// as `.python-version` could choose another.
+    pub fn for_parsing(settings: CodeSettings) -> Sandbox {
+        Sandbox::new(CodeSettings { python: CodeSettings::default().python, ..settings }, "/".into(), Vec::new())
+    }
+
     pub async fn run(&self, request: &CodeRequest, tenant: &Tenant) -> Ran {
         let mode = if request.has_main { Mode::Main } else { Mode::Body };
         let budget = crate::Budget::ceiling(&self.settings, request.has_main).lowered_to(request.limits);

@@ -8,7 +8,7 @@ use minijinja_contrib::filters as contrib;
 use crate::arguments::{self, bind};
 use crate::repr::python_str;
 use crate::values::from_jinja;
-use crate::{JinjaValue, format, methods, pay_for_bytes};
+use crate::{JinjaValue, format, methods, ordering, pay_for_bytes};
 
 type Args = Rest<ValueOrKwargs>;
 
@@ -25,6 +25,10 @@ pub fn add(env: &mut Environment<'static>) {
             let filter = JinjaValue::from_function($module::$filter);
             env.add_filter(stringify!($filter), move |state: &mut State, value: JinjaValue, args: Args| {
                 let bound = bind(&args.into_values(), [$(stringify!($parameter)),*])?;
+                if matches!(stringify!($filter), "sort" | "min" | "max") {
+                    let attribute = bound.iter().find(|argument| argument.name == "attribute");
+                    ordering::require_order(state, &value, attribute.and_then(|argument| argument.value()))?;
+                }
                 filter.call(state, &[value, arguments::as_keywords(&bound)])
             });
         };

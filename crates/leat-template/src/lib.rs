@@ -9,6 +9,7 @@ mod meter;
 mod methods;
 mod namespace;
 mod nesting;
+mod ordering;
 mod repr;
 mod rewrite;
 mod stack;
@@ -66,7 +67,8 @@ struct Template {
 impl Template {
     fn new(text: Arc<str>, limits: &Limits) -> Template {
         let source = text.replace("\r\n", "\n").replace('\r', "\n");
-        let tags = tokens::tags(&source);
+        let ordered = ordering::rewrite(&source, &tokens::tags(&source));
+        let tags = tokens::tags(ordered.as_ref().unwrap_or(&source));
         let edits = rewrite::calls_an_editing_method(&tags);
         let stack = Stack::of(&tags);
         let extra_stack_bytes = stack.as_ref().ok().and_then(|stack| stack.extra_bytes);
@@ -77,7 +79,8 @@ impl Template {
             env.set_fuel(Some(fuel.min(QUICK_FUEL)));
             env.set_recursion_limit(max_scopes);
             // If the rewritten text fails, compile the original, so that the error refers to what the author wrote.
-            let added = match rewrite::rewrite(&source, &tags, edits).map(|it| env.add_template_owned(NAME, it)) {
+            let rewritten = rewrite::rewrite(ordered.as_ref().unwrap_or(&source), &tags, edits).or(ordered.clone());
+            let added = match rewritten.map(|it| env.add_template_owned(NAME, it)) {
                 Some(Ok(())) => Ok(()),
                 _ => env.add_template_owned(NAME, source.clone()),
             };
@@ -195,6 +198,7 @@ fn environment() -> Environment<'static> {
     });
     filters::add(&mut env);
     namespace::add(&mut env);
+    ordering::add(&mut env);
     rewrite::add_filters(&mut env);
     // Slices and sums of lists are lazy iterables here, so the two tests cannot be told apart.
     for name in ["iterable", "sequence"] {

@@ -7,7 +7,7 @@ use minijinja::{Environment, State};
 use crate::tokens::{Tag, Token};
 use crate::{JinjaValue, editable, edits, format};
 
-type Change = (Range<usize>, String);
+pub type Change = (Range<usize>, String);
 
 pub fn add_filters(env: &mut Environment<'static>) {
     env.add_filter("_editable", |state: &State, value: JinjaValue| editable::convert(state, value, 0));
@@ -46,6 +46,11 @@ pub fn rewrite(source: &str, tags: &[Tag], edits: bool) -> Option<String> {
             changes.push((tag.end()..tag.end(), follow_up));
         }
     }
+    apply(source, changes)
+}
+
+/// Gives nothing if there are no changes.
+pub fn apply(source: &str, mut changes: Vec<Change>) -> Option<String> {
     if changes.is_empty() {
         return None;
     }

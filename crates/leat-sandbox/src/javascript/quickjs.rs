@@ -38,7 +38,7 @@ pub fn answer(job: &Job) -> Vec<u8> {
     let context = Context::full(&runtime).expect("there is no limit yet");
     runtime.set_max_stack_size(job.budget.max_stack_bytes as usize);
     let outcome = context.with(|ctx| {
-        let result = furnish(&ctx, job.mode).and_then(|()| {
+        let result = furnish(&ctx, job.mode).and_then(|()| mend_locales(&ctx, &job.code)).and_then(|()| {
             meter.limit.set(job.budget.memory_bytes as usize);
             run(&ctx, job)
         });
@@ -72,6 +72,11 @@ fn furnish<'js>(ctx: &Ctx<'js>, mode: Mode) -> rquickjs::Result<()> {
     let console = Object::new(ctx.clone())?;
     ["log", "info", "debug", "warn", "error"].into_iter().try_for_each(|name| console.set(name, log.clone()))?;
     globals.set("console", console)
+}
+
+/// Most code has no use for them, and is spared the time.
+fn mend_locales(ctx: &Ctx<'_>, code: &str) -> rquickjs::Result<()> {
+    if code.contains("ocale") { ctx.eval(include_str!("locale.js")) } else { Ok(()) }
 }
 
 fn run<'js>(ctx: &Ctx<'js>, job: &Job) -> rquickjs::Result<String> {

@@ -46,6 +46,12 @@ impl Discovery<'_> {
         let origin = self.server.origin().ascii_serialization();
         let issuer = self.issuer_metadata(self.issuer.or(named).unwrap_or(&origin)).await?;
         let url = secure_url(&issuer.token_endpoint)?;
+        // A server that could choose where the secret goes could send it to anyone.
+        if self.issuer.is_none() && !self.is_in_settings(&url) {
+            let message = format!("it asks for the client's secret to be sent to {url}, which is on another host");
+            let hint = format!("if that is right, set `issuer = \"{}\"` in its `oauth` table", issuer.issuer);
+            return Err(Failure::fatal(message).hint(hint));
+        }
         Ok(TokenEndpoint {
             trusted_host: self.is_in_settings(&url),
             url: url.into(),
