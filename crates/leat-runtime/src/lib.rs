@@ -30,8 +30,10 @@ pub mod services;
 
 mod secrets;
 
-pub use crate::journal::conversations_of;
-pub use crate::records::{CallKind, Pending, RunRequest, RunResult, StepCounts, StepRecord, StepStatus};
+pub use crate::journal::{conversations_of, scope_of};
+pub use crate::records::{
+    CallKind, GivenAnswer, Pending, Respondent, RunRequest, RunResult, StepCounts, StepRecord, StepStatus, pinned_text,
+};
 pub use crate::runs::Runs;
-pub use crate::runtime::{Overrides, Runtime, open_project};
+pub use crate::runtime::{Overrides, Purpose, Runtime, open_project};
 pub use crate::secrets::{Masker, masked};

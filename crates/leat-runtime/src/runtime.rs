@@ -7,6 +7,7 @@ use std::sync::Arc;
 use leat_core::effect::ModelName;
 use leat_knowledge::Knowledge;
 use leat_project::{BuiltInTool, Disk, Environment, Problem, Project, root_of};
+use leat_sandbox::Sandbox;
 use leat_tools::{BUILT_IN, Workspace};
 
 use crate::secrets::Masker;
@@ -27,6 +28,17 @@ pub struct Overrides {
     /// Takes every model call.
     pub model: Option<ModelName>,
     pub no_history: bool,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Purpose {
+    #[default]
+    Running,
+    /// For clients on other machines.
+    Serving,
+    /// The project may be a stranger's, so no program that it names is started.
+    Checking,
 }
 
 /// The project of a file or folder, as it is on the disk and in this process's environment.
@@ -45,8 +57,15 @@ impl Runtime {
     /// For the project of a file or folder.
     pub fn open(path: &Path, overrides: Overrides) -> Result<Runtime, Problem> {
         let project = open_project(path, overrides.model)?;
-        let stores = Stores::of(&project, !overrides.no_history)?;
-        Ok(Runtime::new(project, stores))
+        let mut stores = Stores::of(&project, !overrides.no_history)?;
+        if overrides.purpose == Purpose::Serving {
+            stores.files = stores.files.without_copies();
+        }
+        let mut services = Services::new(&project, stores);
+        if overrides.purpose == Purpose::Checking {
+            services.sandbox = Arc::new(Sandbox::for_parsing(project.settings.code.clone()));
+        }
+        Ok(Runtime { services: Arc::new(services), project: Arc::new(project), workspace: None })
     }
 
     pub(crate) fn new(project: Project, stores: Stores) -> Runtime {

@@ -3,8 +3,8 @@
 use leat_core::Value;
 use leat_core::agent::Settings;
 
-use crate::sql::{Cell, Row, cells};
-use crate::{Db, KeyKind, Result, now};
+use crate::sql::{Cell, cells};
+use crate::{Db, Result, now};
 
 #[derive(Clone, Debug)]
 pub struct Revision {
@@ -14,6 +14,20 @@ pub struct Revision {
     pub cause: String,
     /// `None` for a deletion.
     pub settings: Option<Settings>,
+}
+
+/// A file that has been applied to an agent.
+#[derive(Clone, Debug)]
+pub struct AppliedFile {
+    pub agent: String,
+    /// From `root`, if it is under that.
+    pub path: String,
+    /// The project's folder, on the machine that applied it.
+    pub root: String,
+    /// The settings that it named then.
+    pub settings: Value,
+    /// Their hash. It is empty once the file has been found to be gone.
+    pub hash: String,
 }
 
 impl Db<'_> {
@@ -52,19 +66,30 @@ impl Db<'_> {
         let json = settings.as_ref().map(|it| Value::from(it.changes_from(&Settings::default())).to_string());
         let insert = "INSERT INTO agent_revisions (name, revision, at, cause, settings) VALUES (?1, ?2, ?3, ?4, ?5)";
         self.sql.execute(insert, cells![name, number, at, cause, json])?;
-        if settings.is_none() {
-            // Its links go too, or they would open a later agent of the same name.
-            self.sql.execute("DELETE FROM keys WHERE kind = ?1 AND app = ?2", cells![KeyKind::Link.name(), name])?;
-        }
         Ok(Revision { name: name.into(), number, at, cause: cause.into(), settings })
     }
 
-    pub fn applied_file(&self, file: &str) -> Result<Option<String>> {
-        self.first("SELECT hash FROM agent_files WHERE file = ?1", cells![file], Row::text)
+    pub fn applied_files(&self) -> Result<Vec<AppliedFile>> {
+        self.all("SELECT file, root, settings, hash FROM agent_files", &[], |row| {
+            let file = row.text()?;
+            let (agent, path) = file.split_once('/').unwrap_or_default();
+            Ok(AppliedFile {
+                agent: agent.into(),
+                path: path.into(),
+                root: row.text()?,
+                settings: row.json()?,
+                hash: row.text()?,
+            })
+        })
     }
 
-    pub fn note_applied_file(&self, file: &str, hash: &str) -> Result<()> {
-        let upsert = "INSERT INTO agent_files (file, hash) VALUES (?1, ?2) ON CONFLICT (file) DO UPDATE SET hash = ?2";
-        self.sql.execute(upsert, cells![file, hash]).map(drop)
+    pub fn note_applied_file(&self, AppliedFile { agent, path, root, settings, hash }: &AppliedFile) -> Result<()> {
+        let upsert = "INSERT INTO agent_files (file, root, settings, hash) VALUES (?1, ?2, ?3, ?4)
+            ON CONFLICT (file) DO UPDATE SET root = ?2, settings = ?3, hash = ?4";
+        self.sql.execute(upsert, cells![format!("{agent}/{path}"), root, settings.to_string(), hash]).map(drop)
+    }
+
+    pub fn forget_applied_file(&self, AppliedFile { agent, path, .. }: &AppliedFile) -> Result<()> {
+        self.sql.execute("DELETE FROM agent_files WHERE file = ?1", cells![format!("{agent}/{path}")]).map(drop)
     }
 }

@@ -2,7 +2,7 @@
 
 use leat_core::Value;
 
-use crate::sql::{Cell, cells};
+use crate::sql::{Cell, Row, cells};
 use crate::{ConversationId, Db, Result};
 
 #[derive(Clone, Debug)]
@@ -20,8 +20,23 @@ pub struct Chat {
 pub struct StoredTurn {
     pub run_id: String,
     pub at: i64,
-    pub rating: Option<String>,
+    pub rating: Rating,
     pub turn: Value,
+}
+
+/// What a user thought of an answer.
+#[derive(Clone, Debug, Default, serde::Serialize)]
+pub struct Rating {
+    /// `like` or `dislike`.
+    pub rating: Option<String>,
+    #[serde(rename = "rating_comment", skip_serializing_if = "Option::is_none")]
+    pub comment: Option<String>,
+}
+
+impl Rating {
+    pub(crate) fn read(row: &mut Row) -> Result<Rating> {
+        Ok(Rating { rating: row.maybe_text()?, comment: row.maybe_text()? })
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -82,6 +97,10 @@ impl Db<'_> {
     }
 
     pub fn delete_chat(&self, id: ConversationId) -> Result<()> {
+        let release =
+            "DELETE FROM file_holders WHERE conversation = ?1 AND NOT EXISTS (SELECT 1 FROM runs WHERE id = holder)";
+        self.sql.execute(release, cells![id.0])?;
+        self.sql.execute("UPDATE file_holders SET conversation = NULL WHERE conversation = ?1", cells![id.0])?;
         self.sql.execute("DELETE FROM turns WHERE conversation = ?1", cells![id.0])?;
         self.sql.execute("DELETE FROM conversations WHERE key = ?1", cells![id.0]).map(drop)
     }
@@ -98,15 +117,16 @@ impl Db<'_> {
     }
 
     fn turns_where(&self, condition: &str, parameters: &[Cell<'_>]) -> Result<Vec<StoredTurn>> {
-        let select = format!("SELECT run_id, at, rating, turn FROM turns WHERE {condition}");
+        let select = format!("SELECT run_id, at, rating, rating_comment, turn FROM turns WHERE {condition}");
         self.all(&select, parameters, |row| {
-            Ok(StoredTurn { run_id: row.text()?, at: row.integer()?, rating: row.maybe_text()?, turn: row.json()? })
+            Ok(StoredTurn { run_id: row.text()?, at: row.integer()?, rating: Rating::read(row)?, turn: row.json()? })
         })
     }
 
     /// A run's rating is kept with the run, since not every run is a turn.
-    pub fn rate(&self, run_id: &str, rating: Option<&str>) -> Result<()> {
-        self.sql.execute("UPDATE turns SET rating = ?2 WHERE run_id = ?1", cells![run_id, rating])?;
-        self.sql.execute("UPDATE runs SET rating = ?2 WHERE id = ?1", cells![run_id, rating]).map(drop)
+    pub fn rate(&self, run_id: &str, Rating { rating, comment }: &Rating) -> Result<()> {
+        let row = cells![run_id, rating.as_ref(), comment.as_ref()];
+        self.sql.execute("UPDATE turns SET rating = ?2, rating_comment = ?3 WHERE run_id = ?1", row)?;
+        self.sql.execute("UPDATE runs SET rating = ?2, rating_comment = ?3 WHERE id = ?1", row).map(drop)
     }
 }

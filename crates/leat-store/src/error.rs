@@ -73,7 +73,7 @@ impl Error {
             Error::Untrusted(_) => {
                 "add `?sslrootcert=FILE`, with the PEM certificate of the authority that signed the server's (a \
                 self-signed one needs `CA:FALSE`), and use a host name that the server's certificate has; for a server \
-                on this machine, add `?sslmode=disable`"
+                that has no TLS, on a network that you trust, add `?sslmode=disable`"
             }
             Error::LetGo => "a server goes on with its runs by itself; for any other, use `leat runs resume`",
             Error::Begun => "`leat runs show` has that run",

@@ -1,7 +1,9 @@
-//! The bytes of file values, each under its hash. With a shared database, the folder is only a copy.
+//! The bytes of file values, each under its hash. With a shared database, the folder is only a copy, for commands
+//! to print paths in.
 //!
 //! The async methods do their work on a blocking thread, so that a large file holds up no other task.
 
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -20,15 +22,28 @@ use crate::{Scope, Store};
 pub struct Files {
     folder: PathBuf,
     shared: Option<Arc<Store>>,
+    keeps_copies: bool,
+    /// The run that it is for, by its id in a store. It gets only the files that it holds.
+    run: Option<(Arc<Store>, Arc<str>)>,
 }
 
 impl Files {
     pub fn new(home: &Path) -> Files {
-        Files { folder: home.join("files"), shared: None }
+        Files { folder: home.join("files"), shared: None, keeps_copies: true, run: None }
     }
 
     pub fn shared_through(self, shared: Option<Arc<Store>>) -> Files {
         Files { shared, ..self }
+    }
+
+    /// For a server, on whose disk a file would outlast its deletion by another.
+    pub fn without_copies(self) -> Files {
+        Files { keeps_copies: false, ..self }
+    }
+
+    /// As one run sees them: those that it was given, and those that it stores.
+    pub fn of_run(&self, history: Arc<Store>, run_id: &str) -> Files {
+        Files { run: Some((history, run_id.into())), ..self.clone() }
     }
 
     /// Stores a file. Without a `media_type`, the name's extension decides it.
@@ -56,9 +71,13 @@ impl Files {
         self.spawn_blocking(move |files| files.read(&path)).await.ok()?.ok()
     }
 
-    /// Removes the files that were last used before a time, unless `in_use` holds their hash.
-    pub async fn prune(&self, before: i64, in_use: String) -> Result<(), Failure> {
-        self.spawn_blocking(move |files| files.prune_blocking(before, in_use)).await?
+    /// Removes the files that were last stored before a time, unless their hashes are `held`.
+    pub async fn prune(&self, before: i64, held: HashSet<String>) -> Result<(), Failure> {
+        self.spawn_blocking(move |files| files.prune_blocking(before, &held)).await?
+    }
+
+    pub async fn remove(&self, hashes: BTreeSet<String>) -> Result<(), Failure> {
+        self.spawn_blocking(move |files| files.remove_blocking(hashes)).await?
     }
 
     /// Stands for [`File::URL_PREFIX`] on this machine.
@@ -99,6 +118,11 @@ impl Files {
             url: "".into(),
         };
         let path = self.path(&file);
+        if let Some((history, run_id)) = self.run.clone() {
+            let hash = file.hash.clone();
+            let given = history.submit_blocking(Some(Scope::named(&run_id)), move |db| db.give_file(&hash, &run_id));
+            given.map_err(|error| error.at(&history.place))?;
+        }
         self.write(&path, &bytes).map_err(|error| {
             Failure::fatal(format!("cannot store a file in {}: {error}", self.folder.display()))
                 .hint("free some space, or set LEAT_HOME")
@@ -114,6 +138,9 @@ impl Files {
     }
 
     fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        if self.shared.is_some() && !self.keeps_copies {
+            return Ok(());
+        }
         // If it is stored already, only its time is updated, because pruning goes by that time.
         if fs::File::open(path).and_then(|known| known.set_modified(SystemTime::now())).is_ok() {
             return Ok(());
@@ -121,7 +148,10 @@ impl Files {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         let mut partial = tempfile::NamedTempFile::new_in(&self.folder)?;
         partial.write_all(bytes)?;
-        Ok(partial.persist(path).map(drop)?)
+        // A run that names it may be acknowledged next.
+        partial.as_file().sync_data()?;
+        partial.persist(path)?;
+        fs::File::open(&self.folder)?.sync_all()
     }
 
     /// A file value may come from untrusted data, so its fields are cleaned to keep the path inside the folder.
@@ -133,6 +163,12 @@ impl Files {
     }
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        if let Some((history, run_id)) = self.run.clone() {
+            let hash = hash_of(path);
+            if !history.submit_blocking(None, move |db| db.run_holds_file(&run_id, &hash)).map_err(io::Error::other)? {
+                return Err(io::Error::new(io::ErrorKind::NotFound, "this run was given no such file"));
+            }
+        }
         fs::read(path).or_else(|not_here| {
             let Some(store) = &self.shared else { return Err(not_here) };
             let name = name_of(path);
@@ -145,23 +181,37 @@ impl Files {
         fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| (name_of(&entry.path()), entry.path()))
     }
 
-    fn prune_blocking(&self, before: i64, in_use: String) -> Result<(), Failure> {
+    fn remove_blocking(&self, hashes: BTreeSet<String>) -> Result<(), Failure> {
+        for (_, path) in self.all().filter(|(_, path)| hashes.contains(&hash_of(path))) {
+            fs::remove_file(&path)
+                .map_err(|error| Failure::fatal(format!("cannot remove {}: {error}", path.display())))?;
+        }
+        let Some(store) = &self.shared else { return Ok(()) };
+        let remove = move |db: &crate::Db<'_>| hashes.iter().try_for_each(|hash| db.remove_file(hash));
+        store.submit_blocking(Some(Scope::Everything), remove).map_err(|error| error.at(&store.place))
+    }
+
+    fn prune_blocking(&self, before: i64, held: &HashSet<String>) -> Result<(), Failure> {
         let time = UNIX_EPOCH + Duration::from_millis(before.try_into().unwrap_or(0));
         for (_, path) in self.all() {
             let old = path.metadata().and_then(|it| it.modified()).is_ok_and(|used| used < time);
-            if old && !path.file_stem().is_some_and(|hash| in_use.contains(&*hash.to_string_lossy())) {
+            if old && !held.contains(&hash_of(&path)) {
                 let _ = fs::remove_file(path);
             }
         }
         let Some(store) = &self.shared else { return Ok(()) };
         store
-            .submit_blocking(Some(Scope::Everything), move |db| db.prune_files(before, &in_use))
+            .submit_blocking(Some(Scope::Everything), move |db| db.prune_files(before))
             .map_err(|error| error.at(&store.place))
     }
 }
 
 fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+fn hash_of(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into()
 }
 
 fn is_plain(extension: &str) -> bool {

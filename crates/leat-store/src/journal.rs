@@ -136,6 +136,17 @@ impl Db<'_> {
         self.sql.execute("DELETE FROM approvals WHERE token = ?1", cells![token]).map(drop)
     }
 
+    /// Records who answered an approval that has been withdrawn, and how.
+    pub fn note_answer(&self, token: &str, answer: &Value) -> Result<()> {
+        let update = "UPDATE closed_approvals SET answer = ?2 WHERE token = ?1";
+        self.sql.execute(update, cells![token, answer.to_string()]).map(drop)
+    }
+
+    /// In no particular order.
+    pub fn answers(&self, run: RunKey) -> Result<Vec<Value>> {
+        self.all("SELECT answer FROM closed_approvals WHERE run = ?1 AND answer IS NOT NULL", cells![run.0], Row::json)
+    }
+
     /// A token's run and state. `None` if the token is unknown.
     pub fn approval(&self, token: &str) -> Result<Option<(RunKey, ApprovalState)>> {
         let open = self.first("SELECT run, question FROM approvals WHERE token = ?1", cells![token], |row| {
@@ -151,13 +162,17 @@ impl Db<'_> {
         })
     }
 
-    /// Each question with its run, oldest first.
-    pub fn waiting_approvals(&self, limit: i64) -> Result<Vec<(RunRow, Value)>> {
-        let select = "SELECT run, question FROM approvals ORDER BY run, effect LIMIT ?1";
+    /// The questions that are `wanted`, each with its run, oldest first.
+    pub fn waiting_approvals(&self, limit: usize, wanted: impl Fn(&Value) -> bool) -> Result<Vec<(RunRow, Value)>> {
         let mut waiting = Vec::new();
-        for mut row in self.sql.query(select, cells![limit])? {
-            if let Some(run) = self.run_by_key(RunKey(row.integer()?))? {
-                waiting.push((run, self.unpack(&row.text()?)?));
+        for mut row in self.sql.query("SELECT run, question FROM approvals ORDER BY run, effect", &[])? {
+            let run = RunKey(row.integer()?);
+            let question = self.unpack(&row.text()?)?;
+            if wanted(&question) {
+                waiting.extend(self.run_by_key(run)?.map(|run| (run, question)));
+            }
+            if waiting.len() == limit {
+                break;
             }
         }
         Ok(waiting)

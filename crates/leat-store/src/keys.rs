@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use leat_core::roles::Roles;
+use leat_core::{Map, Value};
 use serde::Serialize;
 
 use crate::sql::{Cell, cells};
@@ -12,6 +14,8 @@ use crate::{Db, Result, now};
 pub enum KeyKind {
     /// Manages the server.
     Admin,
+    /// Answers the approvals of its roles.
+    Approver,
     /// Calls one app.
     #[default]
     App,
@@ -27,6 +31,7 @@ impl KeyKind {
     pub fn name(self) -> &'static str {
         match self {
             KeyKind::Admin => "admin",
+            KeyKind::Approver => "approver",
             KeyKind::App => "app",
             KeyKind::Link => "link",
             KeyKind::Session => "session",
@@ -39,7 +44,7 @@ impl FromStr for KeyKind {
     type Err = String;
 
     fn from_str(text: &str) -> std::result::Result<KeyKind, String> {
-        let all = [KeyKind::Admin, KeyKind::App, KeyKind::Link, KeyKind::Session, KeyKind::Once];
+        let all = [KeyKind::Admin, KeyKind::Approver, KeyKind::App, KeyKind::Link, KeyKind::Session, KeyKind::Once];
         all.into_iter().find(|it| it.name() == text).ok_or_else(|| format!("`{text}` is not a kind of key"))
     }
 }
@@ -51,6 +56,12 @@ pub struct Key {
     pub kind: KeyKind,
     pub app: Option<String>,
     pub label: String,
+    /// An approver's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub roles: Option<Roles>,
+    /// The inputs that its caller cannot change.
+    #[serde(rename = "inputs", skip_serializing_if = "Map::is_empty")]
+    pub pinned: Map,
     #[serde(skip)]
     pub parent: Option<String>,
     #[serde(rename = "created_at_ms")]
@@ -62,16 +73,33 @@ pub struct Key {
 impl Db<'_> {
     pub fn add_key(&self, hash: &str, key: &Key) -> Result<()> {
         self.sql.execute("DELETE FROM keys WHERE expires_at < ?1", cells![now()])?;
-        let insert = "INSERT INTO keys (id, hash, kind, app, label, parent, created_at, expires_at)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)";
-        let Key { id, kind, app, label, parent, created_at, expires_at } = key;
-        let row = cells![id, hash, kind.name(), app.as_ref(), label, parent.as_ref(), *created_at, *expires_at];
+        let insert = "INSERT INTO keys (id, hash, kind, app, label, parent, created_at, expires_at, roles, pinned)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)";
+        let Key { id, kind, app, label, parent, created_at, expires_at, roles, pinned } = key;
+        let roles = roles.as_ref().map(|roles| Value::of(roles).to_string());
+        let pinned = Value::from(pinned.clone()).to_string();
+        let row = cells![
+            id,
+            hash,
+            kind.name(),
+            app.as_ref(),
+            label,
+            parent.as_ref(),
+            *created_at,
+            *expires_at,
+            roles,
+            pinned
+        ];
         self.sql.execute(insert, row).map(drop)
     }
 
     /// The key with this hash, unless it has expired.
     pub fn key(&self, hash: &str) -> Result<Option<Key>> {
         Ok(self.keys_where("hash = ?1 AND (expires_at IS NULL OR expires_at > ?2)", cells![hash, now()])?.pop())
+    }
+
+    pub fn key_by_id(&self, id: &str) -> Result<Option<Key>> {
+        Ok(self.keys_where("id = ?1", cells![id])?.pop())
     }
 
     /// The keys that have not expired and were not made from another. Oldest first.
@@ -84,8 +112,13 @@ impl Db<'_> {
         Ok(self.sql.execute("DELETE FROM keys WHERE id = ?1 OR parent = ?1", cells![id])? > 0)
     }
 
+    pub fn revoke_links(&self, app: &str) -> Result<()> {
+        self.sql.execute("DELETE FROM keys WHERE kind = ?1 AND app = ?2", cells![KeyKind::Link.name(), app]).map(drop)
+    }
+
     fn keys_where(&self, condition: &str, parameters: &[Cell<'_>]) -> Result<Vec<Key>> {
-        let select = format!("SELECT id, kind, app, label, parent, created_at, expires_at FROM keys WHERE {condition}");
+        let columns = "id, kind, app, label, parent, created_at, expires_at, roles, pinned";
+        let select = format!("SELECT {columns} FROM keys WHERE {condition}");
         self.all(&select, parameters, |row| {
             Ok(Key {
                 id: row.text()?,
@@ -95,6 +128,8 @@ impl Db<'_> {
                 parent: row.maybe_text()?,
                 created_at: row.integer()?,
                 expires_at: row.maybe_integer()?,
+                roles: row.nullable(|row| Ok(row.json()?.to_record()?))?,
+                pinned: row.json()?.to_record()?,
             })
         })
     }

@@ -10,7 +10,9 @@ mod calls;
 mod chats;
 mod conversations;
 mod copy;
+mod erase;
 mod error;
+mod file_holders;
 mod files;
 mod handovers;
 mod index;
@@ -19,6 +21,7 @@ mod journal;
 mod keys;
 mod knowledge;
 mod migrations;
+mod notices;
 mod postgres;
 mod prune;
 mod readers;
@@ -41,12 +44,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use tokio::sync::oneshot;
 
 pub use crate::activity::Period;
-pub use crate::agents::Revision;
+pub use crate::agents::{AppliedFile, Revision};
 pub use crate::batches::BegunBatch;
 pub use crate::calls::{Awaited, Call, Lease, Leasing, NewCall, Text};
-pub use crate::chats::{Chat, ChatOrder, StoredTurn};
+pub use crate::chats::{Chat, ChatOrder, Rating, StoredTurn};
 pub use crate::conversations::{Conversation, ConversationId};
 pub use crate::copy::{Copied, copy_to_postgres};
+pub use crate::erase::Erased;
 pub use crate::error::{Error, Result};
 pub use crate::files::Files;
 pub use crate::handovers::{Handover, Signal};
@@ -55,6 +59,7 @@ use crate::jobs::Job;
 pub use crate::journal::{Approval, ApprovalState, Entry, EntryKey};
 pub use crate::keys::{Key, KeyKind};
 pub use crate::knowledge::{Base, DocumentKey, NewPassage, Passage};
+pub use crate::notices::Notice;
 use crate::postgres::Postgres;
 pub use crate::postgres::{Changes, Database};
 pub use crate::prune::Prune;
@@ -74,6 +79,8 @@ pub struct Store {
     /// only a last connection that can write folds SQLite's log back into its file.
     readers: Option<Readers>,
     writer: Writer,
+    /// SQLite's log, if a commit does not wait for it to reach the disk.
+    unsynced_log: Option<PathBuf>,
 }
 
 /// The database, within a transaction.
@@ -87,7 +94,8 @@ impl Store {
         let sqlite = Sqlite::open(home, fsync)?;
         let readers = Readers::new(sqlite.reader_opener(home));
         let writer = if fsync { Writer::on_thread(sqlite) } else { Writer::with_inline_commits(sqlite) };
-        Ok(Store { place: Store::file_in(home).display().to_string(), readers: Some(readers), writer })
+        let unsynced_log = (!fsync).then(|| home.join("leat.db-wal"));
+        Ok(Store { place: Store::file_in(home).display().to_string(), readers: Some(readers), writer, unsynced_log })
     }
 
     pub fn file_in(home: &Path) -> PathBuf {
@@ -98,13 +106,18 @@ impl Store {
     pub fn shared(database: &Database) -> Result<Store> {
         let postgres = Postgres::new(database)?;
         let readers = Readers::new(postgres.reader_opener());
-        Ok(Store { place: postgres.place(), readers: Some(readers), writer: Writer::on_thread(postgres) })
+        Ok(Store {
+            place: postgres.place(),
+            readers: Some(readers),
+            writer: Writer::on_thread(postgres),
+            unsynced_log: None,
+        })
     }
 
     /// A store that lasts as long as the process.
     pub fn in_memory() -> Result<Store> {
         let writer = Writer::with_inline_commits(Sqlite::in_memory()?);
-        Ok(Store { place: "the history in memory".into(), readers: None, writer })
+        Ok(Store { place: "the history in memory".into(), readers: None, writer, unsynced_log: None })
     }
 
     /// Runs `job` on one consistent view, which has every write that has returned. It waits for no write.
@@ -137,6 +150,20 @@ impl Store {
         replied.await.unwrap_or_else(|_| Err(thread_ended()))
     }
 
+    /// Returns once every write that has returned would survive a power cut. It holds up no other write.
+    pub async fn sync(&self) -> Result<()> {
+        let Some(log) = self.unsynced_log.clone() else { return Ok(()) };
+        // SQLite holds no lock on this file, so closing it drops none.
+        let synced = tokio::task::spawn_blocking(move || Ok(std::fs::File::open(log)?.sync_data()?));
+        synced.await.unwrap_or_else(|_| Err(thread_ended()))
+    }
+
+    /// Leaves no trace of what has been deleted. Writes wait meanwhile.
+    pub async fn scrub(&self) -> Result<()> {
+        let sql = self.writer.sql.upgrade().ok_or_else(thread_ended)?;
+        tokio::task::spawn_blocking(move || lock(&sql).scrub()).await.unwrap_or_else(|_| Err(thread_ended()))
+    }
+
     async fn submit<T: Send + 'static>(
         &self,
         writes: Option<Scope>,
@@ -166,7 +193,7 @@ impl Store {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -3,7 +3,7 @@
 use leat_core::Status;
 
 use crate::sql::{Row, cells};
-use crate::{Db, Result, RunKey};
+use crate::{ConversationId, Db, Result, RunKey};
 
 const RUNS_AT_A_TIME: usize = 100;
 
@@ -34,25 +34,36 @@ impl Db<'_> {
         let own_values = "DELETE FROM blobs WHERE hash IN (SELECT hash FROM blob_uses WHERE run = ?1)
             AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE blob_uses.hash = blobs.hash AND run <> ?1)";
         self.sql.execute(own_values, cells![run.0])?;
-        for table in ["journal", "approvals", "closed_approvals", "blob_uses"] {
+        let own_files =
+            "DELETE FROM file_holders WHERE holder = (SELECT id FROM runs WHERE key = ?1) AND conversation IS NULL";
+        self.sql.execute(own_files, cells![run.0])?;
+        for table in
+            ["journal", "approvals", "closed_approvals", "blob_uses"].iter().chain(self.sql.own_tables_of_runs())
+        {
             self.sql.execute(&format!("DELETE FROM {table} WHERE run = ?1"), cells![run.0])?;
         }
         self.sql.execute("DELETE FROM runs WHERE key = ?1", cells![run.0]).map(drop)
     }
 
+    /// Removes some conversations that have been idle since a time, and have no run left. Gives how many.
+    pub fn prune_some_conversations(&self, idle_since: i64) -> Result<usize> {
+        let select = format!(
+            "SELECT key FROM conversations WHERE updated_at <= ?1
+            AND NOT EXISTS (SELECT 1 FROM runs WHERE conversation = conversations.key) LIMIT {RUNS_AT_A_TIME}"
+        );
+        let idle: Vec<_> = self.all(&select, cells![idle_since], Row::integer)?;
+        idle.iter().try_for_each(|key| self.delete_chat(ConversationId(*key)))?;
+        Ok(idle.len())
+    }
+
     pub fn prune_uploads(&self, before: i64) -> Result<()> {
+        let release = "DELETE FROM file_holders WHERE holder IN (SELECT id FROM uploads WHERE created_at < ?1)";
+        self.sql.execute(release, cells![before])?;
         self.sql.execute("DELETE FROM uploads WHERE created_at < ?1", cells![before]).map(drop)
     }
 
     /// Gives some freed space back to the disk, and says whether there is more.
     pub fn shrink(&self) -> Result<bool> {
         self.sql.shrink()
-    }
-
-    /// When the oldest run began, and the text of all conversations' variables. Files are kept for both.
-    pub fn file_users(&self) -> Result<(Option<i64>, String)> {
-        let oldest = self.first("SELECT min(started_at) FROM runs", &[], Row::maybe_integer)?.flatten();
-        let select = "SELECT variables || inputs FROM conversations WHERE variables || inputs LIKE '%\"hash\"%'";
-        Ok((oldest, self.all(select, &[], Row::text)?))
     }
 }

@@ -1,13 +1,14 @@
 //! The record of each run.
 
-use leat_core::{Status, Value};
+use leat_core::{Name, Status, Value};
 
 use crate::handovers::WORKERS;
 use crate::sql::{Cell, Row, Sql, cells};
-use crate::{ConversationId, Db, Record, Result, now};
+use crate::{ConversationId, Db, Rating, Record, Result, now};
 
 const COLUMNS: &str =
-    "key, id, app, status, owner, conversation, started_at, ended_at, tokens, served_as, end_user, rating, crashes";
+    "key, id, app, status, owner, conversation, started_at, ended_at, tokens, served_as, end_user, pinned,
+    rating, rating_comment, crashes";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RunKey(pub(crate) i64);
@@ -20,6 +21,10 @@ pub struct NewRun {
     pub batch_row: Option<String>,
     pub served_as: Option<String>,
     pub end_user: Option<String>,
+    /// The inputs that its caller's key pins, as text.
+    pub pinned: Option<String>,
+    /// The hashes of the files that it is given.
+    pub files: Vec<Name>,
     pub started_at: i64,
     pub start: Value,
 }
@@ -38,7 +43,8 @@ pub struct RunRow {
     /// The app that a server ran it as.
     pub served_as: Option<String>,
     pub end_user: Option<String>,
-    pub rating: Option<String>,
+    pub pinned: Option<String>,
+    pub rating: Rating,
     /// How often it has been resumed after a crash since it last ended or paused.
     pub crashes: i64,
 }
@@ -56,8 +62,10 @@ pub struct RunFilter {
     pub app: Option<String>,
     pub served_as: Option<String>,
     pub end_user: Option<String>,
+    pub pinned: Option<String>,
     pub status: Option<Status>,
-    /// Text in its id, user, inputs or result. Large values are not searched.
+    /// Text in its id, user, inputs or result. Large values are not searched, nor is a paused run's result,
+    /// which holds what staff are asked.
     pub keyword: Option<String>,
     /// Older than the run of this id.
     pub before: Option<String>,
@@ -78,6 +86,7 @@ impl RunFilter {
             ("app = ?", Cell::from(self.app.as_ref())),
             ("served_as = ?", self.served_as.as_ref().into()),
             ("end_user = ?", self.end_user.as_ref().into()),
+            ("pinned = ?", self.pinned.as_ref().into()),
             ("status = ?", status.map(Status::name).into()),
             (sql.run_has_text(), keyword.into()),
             ("key < (SELECT key FROM runs WHERE id = ?)", self.before.as_ref().into()),
@@ -99,8 +108,8 @@ impl Db<'_> {
     /// Records a run as running in this process.
     pub fn create_run(&self, run: &NewRun) -> Result<RunKey> {
         let insert =
-            "INSERT INTO runs (id, app, status, owner, conversation, batch_row, started_at, served_as, end_user, start)
-            VALUES (?1, ?2, 'running', ?3, ?4, ?5, ?6, ?7, ?8, '')";
+            "INSERT INTO runs (id, app, status, owner, conversation, batch_row, started_at, served_as, end_user,
+            pinned, start) VALUES (?1, ?2, 'running', ?3, ?4, ?5, ?6, ?7, ?8, ?9, '')";
         let conversation = run.conversation.map(|it| it.0);
         let row = cells![
             &run.id,
@@ -110,10 +119,12 @@ impl Db<'_> {
             run.batch_row.as_ref(),
             run.started_at,
             run.served_as.as_ref(),
-            run.end_user.as_ref()
+            run.end_user.as_ref(),
+            run.pinned.as_ref()
         ];
         let key = RunKey(self.sql.insert(insert, row)?);
         self.set_start(key, &run.start)?;
+        run.files.iter().try_for_each(|hash| self.give_file(hash, &run.id))?;
         Ok(key)
     }
 
@@ -152,6 +163,18 @@ impl Db<'_> {
 
     pub fn last_run_of(&self, conversation: ConversationId) -> Result<Option<RunRow>> {
         Ok(self.runs_where("conversation = ?1 ORDER BY key + 0 DESC LIMIT 1", cells![conversation.0])?.pop())
+    }
+
+    /// The newest runs of a conversation that are not turns of it, since they have not succeeded. Oldest first.
+    pub fn unfinished_runs(&self, conversation: ConversationId) -> Result<Vec<RunRow>> {
+        let mut runs = Vec::new();
+        // Any number of failures must not crowd out a run that waits.
+        for statuses in ["'paused', 'running'", "'failed', 'stopped'"] {
+            let condition = format!("conversation = ?1 AND status IN ({statuses}) ORDER BY key + 0 DESC LIMIT 20");
+            runs.extend(self.runs_where(&condition, cells![conversation.0])?);
+        }
+        runs.sort_by_key(|run| run.key.0);
+        Ok(runs)
     }
 
     /// Newest first.
@@ -203,7 +226,8 @@ impl Db<'_> {
                 tokens: row.integer()?,
                 served_as: row.maybe_text()?,
                 end_user: row.maybe_text()?,
-                rating: row.maybe_text()?,
+                pinned: row.maybe_text()?,
+                rating: Rating::read(row)?,
                 crashes: row.integer()?,
             })
         };

@@ -18,8 +18,13 @@ impl Db<'_> {
         self.first("SELECT content FROM files WHERE name = ?1", cells![name], Row::bytes)
     }
 
-    pub(crate) fn prune_files(&self, before: i64, in_use: &str) -> Result<()> {
-        let delete = "DELETE FROM files WHERE used_at < ?1 AND strpos(?2, split_part(name, '.', 1)) = 0";
-        self.sql.execute(delete, cells![before, in_use]).map(drop)
+    pub(crate) fn prune_files(&self, before: i64) -> Result<()> {
+        let delete = "DELETE FROM files WHERE used_at < ?1
+            AND NOT EXISTS (SELECT 1 FROM file_holders WHERE hash = split_part(name, '.', 1))";
+        self.sql.execute(delete, cells![before]).map(drop)
+    }
+
+    pub(crate) fn remove_file(&self, hash: &str) -> Result<()> {
+        self.sql.execute("DELETE FROM files WHERE split_part(name, '.', 1) = ?1", cells![hash]).map(drop)
     }
 }

@@ -37,6 +37,14 @@ pub trait Sql: Index {
     /// Gives some freed space back to the disk, and says whether there is more.
     fn shrink(&self) -> Result<bool>;
 
+    /// Leaves no trace of deleted rows in the database's files. It is called outside any transaction.
+    fn scrub(&self) -> Result<()>;
+
+    /// The tables that only this database has, and in which rows of a run that has ended may be left.
+    fn own_tables_of_runs(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// The condition that a run's id, user, inputs or result match the pattern `?`, in either case.
     fn run_has_text(&self) -> &'static str;
 

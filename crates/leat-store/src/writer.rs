@@ -15,6 +15,8 @@ const MAX_GROUP: usize = 256;
 pub struct Writer {
     queue: Option<mpsc::Sender<Job>>,
     thread: Option<JoinHandle<()>>,
+    /// The thread's connection, for work that cannot be in a transaction.
+    pub sql: Weak<Mutex<dyn Sql + Send>>,
     /// The thread's connection, if callers may borrow it. It is weak so that it closes when the thread ends.
     inline: Weak<Mutex<Sqlite>>,
     /// Jobs that wait to be committed on the caller's thread.
@@ -41,6 +43,7 @@ impl Writer {
 
     fn start(sql: Arc<Mutex<impl Sql + Send + 'static>>, inline: Weak<Mutex<Sqlite>>) -> Writer {
         let (queue, waiting) = mpsc::channel::<Job>();
+        let weak = Arc::downgrade(&sql);
         let thread = std::thread::spawn(move || {
             while let Ok(first) = waiting.recv() {
                 let group: Vec<_> = std::iter::once(first).chain(waiting.try_iter()).take(MAX_GROUP).collect();
@@ -52,7 +55,7 @@ impl Writer {
                 replies.send();
             }
         });
-        Writer { queue: Some(queue), thread: Some(thread), inline, brief: Mutex::default() }
+        Writer { queue: Some(queue), thread: Some(thread), sql: weak, inline, brief: Mutex::default() }
     }
 
     pub fn send(&self, job: Job) {

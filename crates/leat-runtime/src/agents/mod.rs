@@ -1,5 +1,6 @@
 //! Agents by name: those in the store, and those in the project's files.
 
+mod files;
 mod stored;
 
 use std::collections::BTreeSet;
@@ -23,15 +24,24 @@ impl<'a> Agents<'a> {
         Agents { runtime }
     }
 
-    /// A file of any kind, or else the agent of that name.
+    /// For a command: a file of any kind, or else the agent of that name.
     pub async fn open(self, file_or_agent: &Path) -> Result<Arc<Flow>, Problem> {
         let project = &self.runtime.project;
         match file_or_agent.to_str().filter(|name| !file_or_agent.is_file() && !Project::names_a_file(name)) {
             Some(name) => {
+                self.follow_files().await?;
                 let (source, path) = self.find(name, Path::new("")).await?;
                 Ok(project.load_source(source, path)?)
             }
-            None => Ok(project.load(file_or_agent)?),
+            None => {
+                let flow = project.load(file_or_agent)?;
+                if !flow.needs.agents.is_empty()
+                    || flow.needs.tools.iter().any(|tool| project.published_flow(tool).is_some())
+                {
+                    self.follow_files().await?;
+                }
+                Ok(flow)
+            }
         }
     }
 

@@ -1,13 +1,11 @@
 //! Stored agents. Every way of changing one, from any face, comes through [`Agents::edit`].
 
-use std::path::Path;
-
 use leat_core::agent::{self, Agent, Patch, Settings};
 use leat_core::diagnostic::suggest;
 use leat_core::tool::{Catalog, Lookup};
 use leat_core::{Map, Name, Source, Value};
-use leat_project::{AgentFile, Checked, Problem};
-use leat_store::{Db, Revision};
+use leat_project::Problem;
+use leat_store::{AppliedFile, Db, Revision};
 use serde::Serialize;
 
 use super::Agents;
@@ -34,10 +32,12 @@ pub struct AgentChange {
 pub enum Edit {
     /// Changes an agent that exists.
     Patch(Patch),
-    /// Sets what a file names, and makes the agent if need be. With a name for the file.
-    Apply(Patch, String),
-    /// The same, unless the file said the same when it was last applied.
-    ApplyIfChanged(Patch, String),
+    /// Sets what a file names, resets what it no longer does, and makes the agent if need be.
+    Apply(Patch, AppliedFile),
+    /// The same, for only the settings that have changed in the file since it was last applied.
+    ApplyIfChanged(Patch, AppliedFile),
+    /// Ends the agent. If its file comes back, so does the agent, with its patches and links.
+    FileDeleted,
     /// Resets what the patch does not name, and makes the agent if need be.
     Replace(Patch),
     /// To a revision, or else to the one before the newest.
@@ -144,38 +144,6 @@ impl Agents<'_> {
         Ok(all)
     }
 
-    /// Applies the agent files that are new or have changed, and gives what stood in the way of any.
-    pub async fn apply_files(self) -> Vec<Problem> {
-        let all = self.runtime.project.agent_files();
-        let mut problems = Vec::new();
-        for AgentFile { name, path, .. } in all {
-            problems.extend(match all.iter().find(|other| other.name == *name && other.path != *path) {
-                Some(AgentFile { path: twin, .. }) => {
-                    let message =
-                        format!("{} is not applied, since {} is agent `{name}` too", path.display(), twin.display());
-                    Some(Problem::invalid(message).hint("rename or move one"))
-                }
-                None => self.apply(path, true).await.err(),
-            });
-        }
-        problems
-    }
-
-    /// Sets the fields that an agent file names. With `if_changed`, only if they differ from when it was last applied.
-    pub async fn apply(self, path: &Path, if_changed: bool) -> Result<StoredAgent, Problem> {
-        let source = self.runtime.project.source(path)?;
-        let path = path.canonicalize().unwrap_or_default();
-        let read = self.runtime.project.read(&source);
-        if read.diagnostics.iter().any(|it| it.is_error()) {
-            return Err(Checked { source: source.into(), diagnostics: read.diagnostics }.into());
-        }
-        let (agent, patch) = read.agent.ok_or_else(|| super::not_an_agent(&source.name))?;
-        let file =
-            format!("{}/{}", agent.name, path.strip_prefix(&self.runtime.project.root).unwrap_or(&path).display());
-        let edit = if if_changed { Edit::ApplyIfChanged(patch, file) } else { Edit::Apply(patch, file) };
-        Ok(self.edit(&agent.name, edit, None).await?)
-    }
-
     /// Reads and writes in one transaction, so no edit undoes another. One that changes nothing makes no revision.
     pub async fn edit(self, name: &str, edit: Edit, if_revision: Option<i64>) -> Result<StoredAgent, AgentError> {
         let name = agent::name(name).map_err(Problem::invalid)?;
@@ -183,7 +151,7 @@ impl Agents<'_> {
             Edit::Patch(patch) | Edit::Apply(patch, _) | Edit::ApplyIfChanged(patch, _) | Edit::Replace(patch) => {
                 self.unknown_names(&patch.apply(&Settings::default())).await?
             }
-            Edit::Rollback(_) | Edit::Delete => Vec::new(),
+            Edit::Rollback(_) | Edit::Delete | Edit::FileDeleted => Vec::new(),
         };
         self.runtime
             .services
@@ -195,13 +163,10 @@ impl Agents<'_> {
 
     async fn unknown_names(self, named: &Settings) -> Result<Vec<Unknown>, Problem> {
         let mut unknown = Vec::new();
-        for name in &named.tools {
+        let lists: [List; 2] = [|it| &it.tools, |it| &it.approve_tools];
+        for (list, name) in lists.into_iter().flat_map(|list| list(named).iter().map(move |name| (list, name))) {
             if let Lookup::Unknown { message, hint } = self.runtime.project.tool(name) {
-                unknown.push(Unknown {
-                    name: name.clone(),
-                    list: |it| &it.tools,
-                    problem: Problem::invalid(message).hint(hint),
-                });
+                unknown.push(Unknown { name: name.clone(), list, problem: Problem::invalid(message).hint(hint) });
             }
         }
         for (name, failure) in
@@ -228,10 +193,14 @@ impl Agents<'_> {
     }
 }
 
+type List = fn(&Settings) -> &Vec<Name>;
+
+const FILE_DELETED: &str = "file deleted";
+
 /// A name that stands for nothing. It may stay in a list, but not be added to one.
 struct Unknown {
     name: Name,
-    list: fn(&Settings) -> &Vec<Name>,
+    list: List,
     problem: Problem,
 }
 
@@ -252,10 +221,9 @@ fn commit(
             let problem = Problem::failed(format!("agent `{name}` is at revision {number}, not {expected}"));
             return Ok(Err(AgentError::Stale(problem.hint("read it again, and make the change anew"))));
         }
-        Edit::ApplyIfChanged(patch, file) if db.applied_file(file)? == Some(patch.hash()) => {
-            (String::new(), current.clone())
-        }
-        Edit::Apply(patch, _) | Edit::ApplyIfChanged(patch, _) => ("apply".into(), Some(patch.apply(&before))),
+        Edit::Apply(patch, file) => ("apply".into(), applied(db, patch, file, false)?),
+        Edit::ApplyIfChanged(patch, file) => ("apply".into(), applied(db, patch, file, true)?),
+        Edit::FileDeleted => (FILE_DELETED.into(), None),
         Edit::Patch(patch) => ("patch".into(), Some(patch.apply(&before))),
         Edit::Replace(patch) => ("replace".into(), Some(patch.apply(&Settings::default()))),
         Edit::Delete => ("delete".into(), None),
@@ -275,13 +243,34 @@ fn commit(
     if let Some(added) = unknown.into_iter().find(is_added) {
         return Ok(Err(added.problem.into()));
     }
-    if let Edit::Apply(patch, file) | Edit::ApplyIfChanged(patch, file) = edit {
-        db.note_applied_file(file, &patch.hash())?;
+    match edit {
+        Edit::Apply(_, file) | Edit::ApplyIfChanged(_, file) => db.note_applied_file(file)?,
+        // They would open a later agent of the same name.
+        Edit::Delete => db.revoke_links(name)?,
+        _ => {}
     }
     Ok(Ok(StoredAgent::of(match newest {
         Some(newest) if after == current => newest,
         _ => db.add_revision(name, &cause, after)?,
     })))
+}
+
+/// An agent's settings once a file has been applied.
+fn applied(db: &Db<'_>, patch: &Patch, file: &AppliedFile, only_changes: bool) -> leat_store::Result<Option<Settings>> {
+    let current = match db.newest_revision(&file.agent)? {
+        Some(newest) if newest.cause == FILE_DELETED => {
+            db.revisions(&file.agent)?.into_iter().rev().find_map(|it| it.settings)
+        }
+        newest => newest.and_then(|newest| newest.settings),
+    };
+    let earlier = db.applied_files()?.into_iter().find(|it| it.agent == file.agent && it.path == file.path);
+    let Some(earlier) = earlier else { return Ok(Some(patch.apply(&current.unwrap_or_default()))) };
+    let kept = current.map(|settings| patch.dropped_since(&earlier.settings).apply(&settings));
+    Ok(match kept {
+        kept if only_changes && earlier.hash == file.hash => kept,
+        Some(kept) if only_changes => Some(patch.changed_since(&earlier.settings).apply(&kept)),
+        kept => Some(patch.apply(&kept.unwrap_or_default())),
+    })
 }
 
 fn not_found(db: &Db<'_>, name: &str, deleted: bool) -> leat_store::Result<AgentError> {

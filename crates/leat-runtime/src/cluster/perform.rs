@@ -14,6 +14,7 @@ use tokio::sync::Notify;
 
 use super::log_retry;
 use super::replicas::{Assignment, Replicas};
+use crate::effects::CallScope;
 use crate::journal::{MAX_CRASHES, crashed_too_often};
 use crate::secrets::Masker;
 use crate::services::History;
@@ -114,6 +115,7 @@ impl Performer {
                 Err(problem) if problem.is_invalid() => return failed(problem.into()),
                 Err(problem) => return Err(problem),
             };
+        let scope = CallScope { files: self.history.files_of(&tenant.run, &runtime.services.stores.files), tenant };
         let masker = runtime.masker();
         let held = lease.clone();
         let intend = move |db: &Db<'_>| db.renew(&held, LEASE_MS)?.then(|| db.intend(&held)).transpose();
@@ -128,7 +130,7 @@ impl Performer {
             }
         };
         let mut outcome = match may_send {
-            Some(true) => crate::effects::perform(&runtime, &request, &tenant, say).await,
+            Some(true) => crate::effects::perform(&runtime, &request, &scope, say).await,
             Some(false) => crate::journal::lost(&request),
             None => return Ok(None),
         };

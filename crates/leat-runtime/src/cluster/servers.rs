@@ -84,6 +84,9 @@ impl Cluster {
                     texts_read = read;
                     replica.catch_up(entries, texts).await;
                     if let Some(result) = result {
+                        if !result.pending.is_empty() {
+                            replica.pause();
+                        }
                         return Ok(result);
                     }
                 }

@@ -73,7 +73,7 @@ pub(crate) async fn try_conclude(
                 see `leat runs show`"
         ));
     }
-    let stored = journal.end(&ending, &result, steps.unwrap_or_default()).await;
+    let stored = journal.end(&flow.graph, &ending, &result, steps.unwrap_or_default()).await;
     (result, stored)
 }
 

@@ -132,6 +132,11 @@ impl Driver<'_> {
         None
     }
 
+    /// At a pause, no more text follows for now.
+    pub(super) fn show_held_text(&mut self) {
+        self.merge(ROOT, Merger::finish);
+    }
+
     /// Lets a member's merger speak: to the observer, or to the merger of its caller.
     pub(super) fn merge(&mut self, id: MemberId, speak: impl FnOnce(&mut Merger, &mut dyn Observer)) {
         let Some(Member { merger: Some(merger), caller, .. }) = self.members.get_mut(&id).map(Box::as_mut) else {

@@ -33,6 +33,7 @@ pub(crate) use self::replica::Replica;
 pub(crate) use self::restore::Restored;
 pub(crate) use self::start::{request_of_tool, unknown_inputs};
 pub use self::start::{stand_in_for_settings, start};
+use crate::effects::CallScope;
 use crate::effects::callee::{self, Definition};
 use crate::effects::equip::{Reach, equip};
 pub use crate::journal::Ending;
@@ -95,7 +96,7 @@ enum Stretch {
 
 struct Driver<'a> {
     runtime: &'a Runtime,
-    tenant: Tenant,
+    scope: Arc<CallScope>,
     with: Drive<'a>,
     sys: Map,
     /// Boxed, since a map has room for several and most runs have one.
@@ -141,9 +142,11 @@ impl<'a> Driver<'a> {
         let traced = with.keep_trace || with.journal.is_some() || with.observer.wants_steps();
         let began_at = with.journal.as_ref().filter(|journal| journal.is_resumed()).map(|journal| journal.started_at);
         let masker = with.observer.wants_text().then(|| runtime.masker());
+        let all_files = &runtime.services.stores.files;
+        let files = with.journal.as_ref().map_or_else(|| all_files.clone(), |journal| journal.files(all_files));
         Driver {
             runtime,
-            tenant: tenant_of(flow, start.run_id()),
+            scope: Arc::new(CallScope { tenant: tenant_of(flow, start.run_id()), files }),
             with,
             sys: start.sys.clone(),
             members: HashMap::from([(ROOT, Box::new(Member::root(flow.clone(), start, masker)))]),
@@ -193,6 +196,7 @@ impl<'a> Driver<'a> {
                 return Ending::Broken(problem);
             }
             if self.given.is_empty() && self.awake.is_empty() && !self.wait().await {
+                self.show_held_text();
                 return Ending::Paused;
             }
         }
@@ -378,8 +382,8 @@ impl<'a> Driver<'a> {
         let on_text = move |text: &str| deltas.iter().for_each(|deltas| drop(deltas.send((id, text.to_owned()))));
         let (handle, registration) = AbortHandle::new_pair();
         self.calls.entry(id).and_modify(|call| call.work = Work::InFlight(handle));
-        let tenant = self.tenant.clone();
-        let call = async move { (id, crate::effects::perform(runtime, &request, &tenant, on_text).await) };
+        let scope = self.scope.clone();
+        let call = async move { (id, crate::effects::perform(runtime, &request, &scope, on_text).await) };
         self.in_flight.push(Abortable::new(Box::pin(call), registration));
     }
 

@@ -76,6 +76,10 @@ impl<'a> Replica<'a> {
         }
     }
 
+    pub fn pause(&mut self) {
+        self.driver.show_held_text();
+    }
+
     /// Of an effect that has no outcome yet.
     pub fn request(&self, key: &EffectKey) -> Option<Request> {
         self.driver.held.iter().find(|(_, effect)| effect.key == *key).map(|(_, effect)| effect.request.clone())

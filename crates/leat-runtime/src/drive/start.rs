@@ -27,6 +27,14 @@ pub fn start(runtime: &Runtime, flow: &Flow, request: &RunRequest, run_id: &str)
     if let Some(query) = request.query.as_deref().filter(|_| flow.graph.dify_mode == Some(AppMode::Completion)) {
         request.inputs.entry("query".into()).or_insert_with(|| query.into());
     }
+    for (name, value) in &request.pinned {
+        // If the input has been renamed, the caller would choose its value.
+        if !flow.graph.inputs.iter().any(|input| input.name == *name) {
+            let message = format!("the key pins the input `{name}`, which the app does not have");
+            return Err(Problem::invalid(message).hint("make a new key for the app's inputs as they are now"));
+        }
+        request.inputs.insert(name.clone(), value.clone());
+    }
     if request.dry {
         start.dry = true;
         stand_in_for_the_missing(flow, &mut request, &mut start);

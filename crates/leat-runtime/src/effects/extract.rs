@@ -3,24 +3,24 @@
 use leat_core::Value;
 use leat_core::effect::Failure;
 use leat_core::file::File;
-use leat_sandbox::Tenant;
 
+use super::CallScope;
 use crate::runtime::Runtime;
 
 /// Gives a list of texts, one for each file.
-pub async fn texts(runtime: &Runtime, files: &[File], tenant: &Tenant) -> Result<Value, Failure> {
+pub async fn texts(runtime: &Runtime, files: &[File], scope: &CallScope) -> Result<Value, Failure> {
     let mut texts = Vec::new();
     for file in files {
-        texts.push(text(runtime, file, tenant).await?.into());
+        texts.push(text(runtime, file, scope).await?.into());
     }
     Ok(texts.into())
 }
 
-async fn text(runtime: &Runtime, file: &File, tenant: &Tenant) -> Result<String, Failure> {
+async fn text(runtime: &Runtime, file: &File, scope: &CallScope) -> Result<String, Failure> {
     let has_extension = file.name.to_lowercase().ends_with(&*file.extension);
     let name = format!("{}{}", file.name, if has_extension { "" } else { &file.extension });
-    let bytes = runtime.services.stores.files.get(file).await?;
-    let documents = runtime.services.documents.extract(&name, bytes, tenant).await;
+    let bytes = scope.files.get(file).await?;
+    let documents = runtime.services.documents.extract(&name, bytes, &scope.tenant).await;
     let documents =
         documents.map_err(|failure| Failure { message: format!("{name}: {}", failure.message), ..failure })?;
     Ok(documents.into_iter().map(|document| document.text).collect::<Vec<_>>().join("\n\n"))

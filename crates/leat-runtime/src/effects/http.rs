@@ -8,8 +8,7 @@ use leat_store::Files;
 
 use crate::runtime::Runtime;
 
-pub async fn send(runtime: &Runtime, request: &HttpRequest) -> Result<HttpResponse, Failure> {
-    let files = &runtime.services.stores.files;
+pub async fn send(runtime: &Runtime, request: &HttpRequest, files: &Files) -> Result<HttpResponse, Failure> {
     let body = match &request.body {
         Some(HttpBody::Multipart(parts)) => Some(encode_form(files, parts).await?),
         Some(HttpBody::File(file)) => {

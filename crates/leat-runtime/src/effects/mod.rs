@@ -14,18 +14,34 @@ use std::time::Duration;
 use leat_core::effect::{Failure, Outcome, Request};
 use leat_core::{Value, map};
 use leat_sandbox::Tenant;
+use leat_store::Files;
 
 use crate::runtime::Runtime;
 
+/// Whose a call is, and so which files it can reach.
+pub struct CallScope {
+    pub tenant: Tenant,
+    pub files: Files,
+}
+
+impl CallScope {
+    /// For a call that no stored run makes, such as a test's. It can reach any file.
+    pub fn open(runtime: &Runtime, tenant: Tenant) -> CallScope {
+        CallScope { tenant, files: runtime.services.stores.files.clone() }
+    }
+}
+
 /// A model's text goes to `on_text` as it arrives. The larger futures are boxed, so that a small call stays small.
-pub async fn perform(runtime: &Runtime, request: &Request, tenant: &Tenant, on_text: impl FnMut(&str)) -> Outcome {
+pub async fn perform(runtime: &Runtime, request: &Request, scope: &CallScope, on_text: impl FnMut(&str)) -> Outcome {
     let outcome = match request {
-        Request::Http(request) => Box::pin(http::send(runtime, request)).await.map(Outcome::Http),
-        Request::Model(request) => Box::pin(model::call(runtime, request, on_text)).await.map(Outcome::Model),
-        Request::Code(request) => Box::pin(code::run(runtime, request, tenant)).await,
+        Request::Http(request) => Box::pin(http::send(runtime, request, &scope.files)).await.map(Outcome::Http),
+        Request::Model(request) => {
+            Box::pin(model::call(runtime, request, &scope.files, on_text)).await.map(Outcome::Model)
+        }
+        Request::Code(request) => Box::pin(code::run(runtime, request, &scope.tenant)).await,
         Request::Search(request) => Box::pin(search::search(runtime, request)).await.map(Outcome::Value),
-        Request::Tool(request) => Box::pin(tool::call(runtime, request, tenant)).await.map(Outcome::Outputs),
-        Request::Extract(files) => Box::pin(extract::texts(runtime, files, tenant)).await.map(Outcome::Value),
+        Request::Tool(request) => Box::pin(tool::call(runtime, request, scope)).await.map(Outcome::Outputs),
+        Request::Extract(files) => Box::pin(extract::texts(runtime, files, scope)).await.map(Outcome::Value),
         Request::Equip(request) => {
             let equipment = Box::pin(equip::equip(runtime, request, equip::Reach::Servers)).await;
             equipment.map(|equipment| Outcome::Value(Value::of(&equipment)))

@@ -5,10 +5,10 @@ use leat_core::effect::{Failure, FailureKind, HttpBody, HttpRequest, Method, Too
 use leat_core::tool::{Catalog, Lookup, ToolSpec};
 use leat_core::{Map, Value, map, print};
 use leat_project::Problem;
-use leat_sandbox::Tenant;
 use leat_settings::Plugin;
 use leat_tools::{BUILT_IN, Context, Workspace};
 
+use super::CallScope;
 use crate::runtime::Runtime;
 
 pub fn look_up(runtime: &Runtime, name: &str) -> Lookup {
@@ -47,10 +47,10 @@ pub fn accept(spec: &ToolSpec, ToolRequest { name, inputs, unset }: &ToolRequest
     })
 }
 
-pub async fn call(runtime: &Runtime, request: &ToolRequest, tenant: &Tenant) -> Result<Map, Failure> {
+pub async fn call(runtime: &Runtime, request: &ToolRequest, scope: &CallScope) -> Result<Map, Failure> {
     let Runtime { project, services, workspace } = runtime;
     if project.is_endpoint(&request.name) {
-        return call_endpoint(runtime, request).await;
+        return call_endpoint(runtime, request, scope).await;
     }
     let inputs = accept(&spec(runtime, &request.name).await?, request)?;
     if let Some(workspace) = workspace {
@@ -58,14 +58,14 @@ pub async fn call(runtime: &Runtime, request: &ToolRequest, tenant: &Tenant) -> 
     }
     let Some(tool) = BUILT_IN.iter().find(|tool| tool.name == &*request.name) else {
         let (server, tool) = request.name.split_once('/').unwrap_or_default();
-        return services.mcp.call(server, tool, inputs, &services.stores.files).await;
+        return services.mcp.call(server, tool, inputs, &scope.files).await;
     };
     let context = Context {
         net: &services.net,
-        files: &services.stores.files,
+        files: &scope.files,
         sandbox: &services.sandbox,
         documents: &services.documents,
-        tenant,
+        tenant: &scope.tenant,
         settings: &project.settings.tools,
         timezone: project.settings.timezone.as_deref(),
         variables: &project.variables,
@@ -74,7 +74,11 @@ pub async fn call(runtime: &Runtime, request: &ToolRequest, tenant: &Tenant) -> 
 }
 
 /// A JSON object gives its keys as fields, and any other reply is the `text`.
-async fn call_endpoint(runtime: &Runtime, ToolRequest { name, inputs, .. }: &ToolRequest) -> Result<Map, Failure> {
+async fn call_endpoint(
+    runtime: &Runtime,
+    ToolRequest { name, inputs, .. }: &ToolRequest,
+    scope: &CallScope,
+) -> Result<Map, Failure> {
     let Some((Plugin::Endpoint { url, key_secret }, tool)) = runtime.project.bound_plugin(name) else {
         return Err(Failure::wrong_outcome());
     };
@@ -90,7 +94,7 @@ async fn call_endpoint(runtime: &Runtime, ToolRequest { name, inputs, .. }: &Too
         trusted_host: true,
         ..HttpRequest::default()
     };
-    let reply = super::http::send(runtime, &request).await?;
+    let reply = super::http::send(runtime, &request, &scope.files).await?;
     if !(200..300).contains(&reply.status) {
         let message = format!("{request} answered {}: {}", reply.status, print::excerpt(&reply.body, 500));
         return Err(Failure::new(FailureKind::of_status(reply.status), message));

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use leat_core::effect::Cause;
-use leat_core::{Status, Value};
+use leat_core::{Name, Status, Value};
 use leat_project::Problem;
 use leat_store::{Approval, Db, Entry, EntryKey, RunRow, Scope, now};
 use tokio_util::sync::CancellationToken;
 
 use super::{FAILED_AT, next_position, pause, void};
+use crate::records::GivenAnswer;
 use crate::services::History;
 
 pub const INVALID_TOKEN: &str = "the token has been used or withdrawn, or was never given out";
@@ -32,8 +33,18 @@ pub struct Claim {
     pub start: Value,
     pub conversation: Option<Scope>,
     pub edition: i64,
-    /// A token, and the sealed outcome for its approval.
-    pub answer: Option<(String, Value)>,
+    pub answer: Option<Answered>,
+}
+
+/// An answer to an approval, checked and ready to be stored.
+#[derive(Clone)]
+pub struct Answered {
+    pub token: String,
+    /// Sealed.
+    pub outcome: Value,
+    pub record: GivenAnswer,
+    /// The hashes of the files that come with it.
+    pub files: Vec<Name>,
 }
 
 impl Claim {
@@ -55,7 +66,7 @@ impl Claim {
         let refuse = |problem| Ok(Some(Err(problem)));
         let mut approvals = db.approvals(run)?;
         let answered =
-            self.answer.as_ref().map(|(token, outcome)| (approvals.iter().position(|it| it.token == *token), outcome));
+            self.answer.as_ref().map(|answer| (approvals.iter().position(|it| it.token == answer.token), answer));
         let Some(now_row) = db.run_by_key(run)? else {
             return refuse(Problem::invalid(format!("run `{id}` has been pruned")));
         };
@@ -97,7 +108,7 @@ impl Claim {
         for entry in take_void(&mut entries, &db.result_of(run)?) {
             entries.extend(void(db, run, &entry)?);
         }
-        if let Some((Some(index), outcome)) = answered {
+        if let Some((Some(index), answer)) = answered {
             let Approval { token, effect, request_hash, .. } = approvals.remove(index);
             let entry = Entry {
                 key: EntryKey::Outcome(effect),
@@ -105,9 +116,11 @@ impl Claim {
                 position: next_position(&entries),
                 edition: self.edition,
                 at: now(),
-                outcome: Some(outcome.clone()),
+                outcome: Some(answer.outcome.clone()),
             };
             db.withdraw(&token)?;
+            db.note_answer(&token, &Value::of(&answer.record))?;
+            answer.files.iter().try_for_each(|hash| db.give_file(hash, id))?;
             db.record(run, &entry)?;
             entries.push(entry);
         }

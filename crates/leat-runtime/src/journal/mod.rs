@@ -3,6 +3,8 @@
 mod begin;
 mod claim;
 mod record;
+mod unfinished;
+mod variables;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,15 +12,15 @@ use std::time::Duration;
 
 use leat_core::effect::{Cause, EffectKey, Failure, FailureKind, Outcome, Request, Turn, Usage};
 use leat_core::machine::{Effect, Fault, Finished};
-use leat_core::{Map, Value, map, print};
+use leat_core::{Graph, Map, Value, map, print};
 use leat_project::Problem;
 use leat_store::{
-    Approval, ConversationId, Db, Entry, EntryKey, Handover, NewCall, NewRun, RunKey, RunRow, Scope, Signal, now,
+    Approval, ConversationId, Db, Entry, EntryKey, Files, Handover, NewCall, NewRun, RunKey, RunRow, Scope, Signal, now,
 };
 use tokio_util::sync::CancellationToken;
 
-pub use self::begin::{begin, conversations_of};
-pub use self::claim::{Claim, INVALID_TOKEN, Taken};
+pub use self::begin::{begin, conversations_of, declared_files, scope_of};
+pub use self::claim::{Answered, Claim, INVALID_TOKEN, Taken};
 pub use self::record::StartRecord;
 use crate::effects::callee::Definition;
 use crate::records::{Pending, RunResult, StepRecord};
@@ -261,11 +263,19 @@ impl Journal {
         self.unsaved.push(Write::Withdraw(token));
     }
 
+    /// A call that is not safe to repeat is on the disk when this returns, so not even a power cut sends it twice.
     pub async fn commit(&mut self) -> Result<(), Problem> {
         if self.unsaved.is_empty() && matches!(self.run, Run::Stored(_)) {
             return Ok(());
         }
-        self.commit_with(|_, _| Ok(())).await
+        let has_intent = self.unsaved.iter().any(|write| matches!(write, Write::Record(Entry { outcome: None, .. })));
+        self.commit_with(|_, _| Ok(())).await?;
+        if has_intent { self.history.sync().await } else { Ok(()) }
+    }
+
+    /// The files that the run was given, or has made.
+    pub fn files(&self, all: &Files) -> Files {
+        self.history.files_of(&self.run_id, all)
     }
 
     /// Leaves the run to the workers.
@@ -330,7 +340,13 @@ impl Journal {
     }
 
     /// The last commit, which also holds the turn of the conversation.
-    pub async fn end(mut self, ending: &Ending, result: &RunResult, steps: Vec<StepRecord>) -> Result<(), Problem> {
+    pub async fn end(
+        mut self,
+        graph: &Graph,
+        ending: &Ending,
+        result: &RunResult,
+        steps: Vec<StepRecord>,
+    ) -> Result<(), Problem> {
         let mut stored = result.to_stored(&steps);
         let mut turn = None;
         match ending {
@@ -341,7 +357,10 @@ impl Journal {
                 if self.entries.contains_key(&EntryKey::Outcome(EffectKey { step: path.clone(), number: 1 })) => {}
             Ending::Failed(_, path) => stored = stored.with(map! { FAILED_AT => path.clone() }),
             Ending::Finished(finished) => {
-                turn = self.conversation.map(|id| (id, self.turn(finished), self.changed(&finished.conversation)))
+                let inputs = || self.masker.seal(&self.start.inputs.clone().into());
+                turn = self
+                    .conversation
+                    .map(|id| (id, self.turn(finished), inputs(), self.changed(&finished.conversation)))
             }
             Ending::Paused | Ending::Stopped => {}
         }
@@ -355,14 +374,21 @@ impl Journal {
             result: stored,
             trace: steps,
         };
+        let mut before = if self.resumed { self.start.conversation.clone() } else { Map::new() };
+        let appended = variables::append_only(graph);
+        before.retain(|name, _| appended.contains(name));
+        let before = self.sealed(before);
         let run_id = self.run_id.clone();
         let handover = self.handover;
         self.commit_with(move |db, run| {
             if handover.is_some() {
                 db.take_back(run)?;
             }
-            if let Some((conversation, turn, changed)) = turn {
-                db.add_turn(conversation, &run_id, &turn, &changed)?;
+            if let Some((conversation, turn, inputs, mut changed)) = turn {
+                if !before.is_empty() {
+                    variables::rebase(&mut changed, &before, &db.conversation(conversation, 0)?.variables);
+                }
+                db.add_turn(conversation, &run_id, &turn, &inputs, &changed.into())?;
             }
             db.end_run(run, &ending)
         })
@@ -372,13 +398,17 @@ impl Journal {
     fn turn(&self, finished: &Finished) -> Value {
         let query = self.start.sys.get("query").map(print::text).unwrap_or_default();
         let Finished { answer, tool_use, extras, .. } = finished.clone();
-        self.masker.seal(&Value::of(&Turn { query, answer: answer.into(), tool_use, extras }))
+        self.masker.seal(&Value::of(&Turn { query, answer: answer.into(), tool_use, unfinished: None, extras }))
     }
 
     /// Only these are written, so that a turn which was paused does not undo the turns taken meanwhile.
-    fn changed(&self, variables: &Map) -> Value {
+    fn changed(&self, variables: &Map) -> Map {
         let changed = variables.iter().filter(|(name, value)| self.start.conversation.get(*name) != Some(value));
-        self.masker.seal(&changed.map(|(name, value)| (name.clone(), value.clone())).collect::<Map>().into())
+        self.sealed(changed.map(|(name, value)| (name.clone(), value.clone())).collect())
+    }
+
+    fn sealed(&self, variables: Map) -> Map {
+        self.masker.seal(&variables.into()).as_object().cloned().unwrap_or_default()
     }
 }
 

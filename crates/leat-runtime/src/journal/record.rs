@@ -86,7 +86,7 @@ impl StartRecord {
             .filter_map(|it| Some((it.name.clone(), it.ty.accept(stored.get(&it.name)?).ok()?)));
         self.conversation.extend(kept);
         self.sys.insert("turn".into(), (conversation.length + 1).into());
-        self.history = masker.unseal(&Value::from(conversation.turns)).to_record()?;
+        self.history = masker.unseal(&conversation.turns.into_iter().map(|(_, turn)| turn).collect()).to_record()?;
         Ok(())
     }
 

@@ -5,6 +5,8 @@ use leat_core::{Map, Name, Value, size};
 #[derive(Clone, Debug, Default)]
 pub struct RunRequest {
     pub inputs: Map,
+    /// The inputs that the caller's key pins. They win over `inputs`.
+    pub pinned: Map,
     pub query: Option<String>,
     pub user: Option<String>,
     /// The files that come with the query.
@@ -33,4 +35,11 @@ impl RunRequest {
     pub(crate) fn id(&self) -> String {
         self.run_id.clone().unwrap_or_else(|| uuid::Uuid::now_v7().to_string())
     }
+}
+
+/// The same text for the same pinned inputs, by which keys that pin different ones are kept apart.
+pub fn pinned_text(pinned: &Map) -> Option<String> {
+    let mut sorted = pinned.clone();
+    sorted.sort_keys();
+    (!sorted.is_empty()).then(|| Value::from(sorted).to_string())
 }

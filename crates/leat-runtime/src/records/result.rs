@@ -1,59 +1,12 @@
 //! How a run ended.
 
-use leat_core::diagnostic::{Located, suggest};
-use leat_core::effect::{ApprovalRequest, Cause, Extras, FinishReason, Usage};
-use leat_core::input::{self, Input};
-use leat_core::{Code, Diagnostic, Map, Name, Node, Status, Value, map, print};
+use leat_core::diagnostic::Located;
+use leat_core::effect::{Cause, Extras, FinishReason, Usage};
+use leat_core::{Code, Diagnostic, Map, Status, Value, map};
 use leat_project::{Checked, Problem, ProblemKind, RunError};
 use serde::{Deserialize, Serialize};
 
-use super::{StepCounts, StepRecord};
-use crate::secrets::Masker;
-
-/// An approval that waits for its answer.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Pending {
-    pub token: String,
-    pub node: Name,
-    pub prompt: String,
-    pub actions: Vec<Name>,
-    pub fields: Vec<Input>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub expires_at_ms: Option<i64>,
-}
-
-impl Pending {
-    pub(crate) fn new(node: &Node, question: &ApprovalRequest, masker: &Masker) -> Pending {
-        let ApprovalRequest { prompt, actions, fields, .. } = question.clone();
-        Pending {
-            node: node.id.clone(),
-            prompt: masker.text(&prompt).into_owned(),
-            actions,
-            fields,
-            ..Pending::default()
-        }
-    }
-
-    /// The step's fields for an answer, or why it cannot be taken.
-    pub fn accept(&self, action: &str, fields: &Map) -> Result<Map, Problem> {
-        if !self.actions.iter().any(|it| &**it == action) {
-            return Err(Problem::invalid(format!("`{action}` is not an action here"))
-                .hint(format!("use {}", print::list(&self.actions, "or"))));
-        }
-        if let Some(name) = fields.keys().find(|name| !self.fields.iter().any(|field| field.name == **name)) {
-            let hint = suggest(name, self.fields.iter().map(|field| &*field.name), "its fields");
-            return Err(Problem::invalid(format!("the approval has no field `{name}`")).hint(hint));
-        }
-        let bound = input::bind(&self.fields, fields, "field")
-            .map_err(|faults| Problem::invalid(faults).hint("give it with `-i name=value`"))?;
-        Ok(map! { "action" => action }.into_iter().chain(bound).collect())
-    }
-
-    pub fn is_overdue(&self) -> bool {
-        self.expires_at_ms.is_some_and(|due| due <= leat_store::now())
-    }
-}
+use super::{Pending, StepCounts, StepRecord};
 
 /// Secrets are masked throughout.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -100,6 +53,16 @@ impl RunResult {
         self.error.as_ref().is_some_and(|error| error.cause == Some(Cause::Unconfirmed))
     }
 
+    /// The approvals that its user may see and answer.
+    pub fn users_approvals(&self) -> impl Iterator<Item = &Pending> {
+        self.pending.iter().filter(|pending| pending.by.has_user())
+    }
+
+    /// For a user who is shown their own approvals as forms: what they are told of the rest.
+    pub fn waiting_text(&self) -> Option<&str> {
+        Pending::waiting_text(self.pending.iter().filter(|pending| !pending.by.has_user() || pending.waiting.is_some()))
+    }
+
     /// What it gives to a caller that used it as a tool.
     pub fn into_outputs(self) -> Result<Value, Problem> {
         match (self.status, self.error) {
@@ -109,9 +72,9 @@ impl RunResult {
             })),
             (Status::Invalid, Some(error)) => Err(Problem { kind: ProblemKind::Invalid, error: Box::new(error) }),
             (_, Some(error)) => Err(Problem { kind: ProblemKind::Failed, error: Box::new(error) }),
-            // Its tokens are for a person, not for the caller.
-            (_, None) if let Some(pending) = self.pending.first() => {
-                Err(Problem::failed(format!("the run is paused until a person answers: {}", pending.prompt))
+            // Its tokens and prompts are for those who answer, not for the caller.
+            (_, None) if let Some(waiting) = Pending::waiting_text(&self.pending) => {
+                Err(Problem::failed(format!("the run is paused until a person answers: {waiting}"))
                     .hint(format!("see `leat runs show {}`", self.run_id.unwrap_or_default())))
             }
             (status, None) => Err(Problem::failed(format!("the run is {}", status.name()))

@@ -54,6 +54,9 @@ pub struct StepRecord {
     /// It needs the outside world.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub outside: bool,
+    /// It is an approval that the run's own user may answer.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub by_user: bool,
     /// It is for exported traces, and is not stored.
     #[serde(skip)]
     pub call: Option<CallKind>,

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use leat_core::effect::Outcome;
+use leat_core::roles::Roles;
 use leat_core::{Map, Value};
 use leat_project::Problem;
 use leat_store::{ApprovalState, Db, RunRow};
 
 use super::{LiveRun, Owner, Rejection, Resumption, Runs, not_in};
-use crate::journal::INVALID_TOKEN;
-use crate::records::Pending;
+use crate::journal::{Answered, INVALID_TOKEN, declared_files};
+use crate::records::{GivenAnswer, Pending, Respondent};
 
 impl Runs {
     /// Whose a token is, and its question or why that can no longer be answered.
@@ -24,17 +25,46 @@ impl Runs {
         Ok(self.open_approval(token).await?.1)
     }
 
-    /// The oldest that wait, each with its run.
-    pub async fn waiting_approvals(&self, limit: i64) -> Result<Vec<(RunRow, Value)>, Problem> {
-        self.history()?.read(move |db| db.waiting_approvals(limit)).await
+    /// The oldest that wait, each with its run. With `roles`, only those that they may answer.
+    pub async fn waiting_approvals(
+        &self,
+        limit: usize,
+        roles: Option<Roles>,
+    ) -> Result<Vec<(RunRow, Pending)>, Problem> {
+        let wanted = move |question: &Value| {
+            let by = || question.get("by").and_then(|by| by.to_record().ok()).unwrap_or_default();
+            roles.as_ref().is_none_or(|roles| roles.overlaps(&by()))
+        };
+        let read = move |db: &Db<'_>| {
+            let waiting = db.waiting_approvals(limit, wanted)?.into_iter();
+            waiting.map(|(run, question)| Ok((run, question.to_record()?))).collect()
+        };
+        self.history()?.read(read).await
     }
 
-    /// The run that a token belongs to, with the answer checked and ready to go into its journal.
-    pub async fn answering(&self, token: &str, action: &str, fields: &Map) -> Result<Resumption, Problem> {
+    /// The run that a token belongs to, with the answer checked and ready to go into its journal. The caller has seen
+    /// to it that `by` may answer.
+    pub async fn answering(
+        &self,
+        token: &str,
+        action: &str,
+        fields: &Map,
+        by: Respondent,
+    ) -> Result<Resumption, Problem> {
         let (row, question) = self.open_approval(token).await?;
-        let outcome = Outcome::Outputs(question.accept(action, fields)?);
+        let accepted = question.accept(action, fields)?;
         let mut resumption = self.resumption_of(row, None).await?;
-        resumption.answer = Some((question.token, resumption.runtime().masker().seal(&Value::of(&outcome))));
+        resumption.answer = Some(Answered {
+            files: declared_files(&question.fields, &accepted),
+            outcome: resumption.runtime().masker().seal(&Value::of(&Outcome::Outputs(accepted))),
+            token: question.token,
+            record: GivenAnswer {
+                node: question.node,
+                action: action.into(),
+                answered_by: by,
+                answered_at_ms: leat_store::now(),
+            },
+        });
         Ok(resumption)
     }
 
@@ -44,9 +74,10 @@ impl Runs {
         question: &Pending,
         action: &str,
         fields: &Map,
+        by: Respondent,
     ) -> Result<Arc<LiveRun>, Rejection> {
         question.accept(action, fields).map_err(Rejection::BadAnswer)?;
-        let answered = async { self.resume(self.answering(&question.token, action, fields).await?).await };
+        let answered = async { self.resume(self.answering(&question.token, action, fields, by).await?).await };
         match answered.await {
             // Someone else may have been quicker.
             Err(rejection) => Err(self.approval(&question.token).await?.1.err().unwrap_or(rejection)),

@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::{Rejection, Resumption, Runs, check_set_up, lock, run_here};
-use crate::records::{RunRequest, RunResult, StepRecord};
+use crate::records::{RunRequest, RunResult, StepRecord, pinned_text};
 use crate::runtime::Runtime;
 use crate::watch::{Observer, Update};
 use crate::{drive, journal};
@@ -32,6 +32,8 @@ pub struct Owner {
     pub run_id: String,
     pub app: String,
     pub user: String,
+    /// The inputs that its caller's key pins, as text.
+    pub pinned: Option<String>,
     pub started_at: i64,
 }
 
@@ -168,6 +170,7 @@ impl Runs {
             run_id,
             app: request.served_as.clone().unwrap_or_default(),
             user: request.user.clone().unwrap_or_default(),
+            pinned: pinned_text(&request.pinned),
             started_at: leat_store::now(),
         };
         let cluster = self.cluster().cloned();
@@ -187,7 +190,7 @@ impl Runs {
         }))
     }
 
-    /// Goes on in a task of its own. Returns once the run is this process's.
+    /// Goes on in a task of its own. Returns once the run is this process's, and any answer is on the disk.
     pub async fn resume(self: &Arc<Self>, resumption: Resumption) -> Result<Arc<LiveRun>, Rejection> {
         let slot = self.slot()?;
         let runs = self.clone();
@@ -206,7 +209,10 @@ impl Runs {
                 Box::pin(cluster.follow(&runtime, &run.owner.run_id, recorder, &run.stop)).await
             }))
         });
-        claimed.await.unwrap_or_else(|error| Err(Problem::failed(error.to_string()).into()))
+        let run =
+            claimed.await.unwrap_or_else(|error| Err::<_, Rejection>(Problem::failed(error.to_string()).into()))?;
+        self.history()?.sync().await?;
+        Ok(run)
     }
 
     /// A run that this process has, or else one that the workers have, which it then follows.
@@ -224,7 +230,17 @@ impl Runs {
         })))
     }
 
-    /// A sender that is told "accepted" does not send again, so by then the run must be able to survive a crash.
+    /// A sender that is told "accepted" does not send again, so by then the run must be able to survive a power cut.
+    pub async fn acknowledge(&self, run: &LiveRun) -> Result<(), Problem> {
+        self.wait_until_stored(run).await;
+        if self.row(&run.owner.run_id).await?.is_none() {
+            let error = run.result().await.error.clone();
+            return Err(Problem::failed(error.map_or("the run was not stored".into(), |error| error.message)));
+        }
+        self.history()?.sync().await
+    }
+
+    /// Or until it has ended without that.
     pub async fn wait_until_stored(&self, run: &LiveRun) {
         let stored = async {
             while matches!(self.row(&run.owner.run_id).await, Ok(None)) {
@@ -242,13 +258,6 @@ impl Runs {
             Some(run) => Ok(run.owner.clone()),
             None => self.row(run_id).await?.as_ref().map(Owner::of).ok_or(Rejection::NoSuchRun),
         }
-    }
-
-    /// A run of this app and, if one is named, of this user.
-    pub async fn owned_by(&self, run_id: &str, app: &str, user: Option<&str>) -> Result<Owner, Rejection> {
-        let owner = self.owner_of(run_id).await?;
-        let is_theirs = owner.app == app && user.is_none_or(|user| user == owner.user);
-        is_theirs.then_some(owner).ok_or(Rejection::NoSuchRun)
     }
 
     pub(super) async fn row(&self, run_id: &str) -> Result<Option<RunRow>, Problem> {
@@ -317,6 +326,6 @@ impl Owner {
     pub fn of(row: &RunRow) -> Owner {
         let app = row.served_as.clone().unwrap_or_default();
         let user = row.end_user.clone().unwrap_or_default();
-        Owner { run_id: row.id.clone(), app, user, started_at: row.started_at }
+        Owner { run_id: row.id.clone(), app, user, pinned: row.pinned.clone(), started_at: row.started_at }
     }
 }

@@ -5,6 +5,7 @@ mod approvals;
 mod batches;
 mod follow;
 mod live;
+mod remove;
 mod resume;
 mod retire;
 mod show;
@@ -23,12 +24,13 @@ use tokio_util::sync::CancellationToken;
 pub use self::batches::EarlierRow;
 pub use self::live::{LiveRun, Owner, RunEvent};
 use self::live::{LiveRuns, OnEnd};
+pub use self::remove::Pruning;
 pub use self::resume::Resumption;
 pub use self::show::{Recorded, RunDetails, RunSummary};
 pub use self::worker::{Progress, Worker};
 use crate::cluster::Cluster;
 use crate::drive::{self, Drive, Dry, Live};
-use crate::effects::tool;
+use crate::effects::{CallScope, tool};
 use crate::records::{RunRequest, RunResult};
 use crate::runtime::Runtime;
 use crate::services::History;
@@ -75,6 +77,24 @@ pub enum Rejection {
 impl From<Problem> for Rejection {
     fn from(problem: Problem) -> Rejection {
         Rejection::Other(problem)
+    }
+}
+
+impl From<Rejection> for Problem {
+    fn from(rejection: Rejection) -> Problem {
+        match rejection {
+            Rejection::BadAnswer(problem)
+            | Rejection::NotSetUp(problem)
+            | Rejection::Conflict(problem)
+            | Rejection::Other(problem) => problem,
+            Rejection::NoSuchRun => Problem::invalid("there is no such run"),
+            Rejection::NoSuchApproval | Rejection::ApprovalExpired | Rejection::ApprovalClosed => {
+                Problem::invalid(journal::INVALID_TOKEN)
+            }
+            Rejection::Closing | Rejection::TooManyRuns | Rejection::StopPending => {
+                Problem::failed("it cannot be done just now").hint("try again")
+            }
+        }
     }
 }
 
@@ -150,7 +170,7 @@ impl Runs {
             return self.run(&flow, drive::request_of_tool(inputs), &mut Silent, stop).await.into_outputs();
         }
         let called = stop
-            .run_until_cancelled(tool::call(runtime, request, &Default::default()))
+            .run_until_cancelled(tool::call(runtime, request, &CallScope::open(runtime, Default::default())))
             .await
             .ok_or_else(|| Problem::failed("stopped"))?;
         Ok(runtime.masker().value(&called.map_err(|failure| masked(failure.into()))?.into()))

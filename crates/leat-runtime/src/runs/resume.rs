@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use leat_core::Value;
 use leat_project::Problem;
 use leat_store::{RunRow, Signal};
 use tokio_util::sync::CancellationToken;
 
 use super::Runs;
 use crate::drive::{self, Drive, Live, Restored};
-use crate::journal::{Claim, Journal, Taken};
+use crate::journal::{Answered, Claim, Journal, Taken};
 use crate::records::RunResult;
 use crate::runtime::Runtime;
 use crate::watch::Observer;
@@ -17,8 +16,7 @@ use crate::watch::Observer;
 /// A stored run, loaded and checked, which no process has claimed yet.
 pub struct Resumption {
     pub(super) run: Restored,
-    /// A token, and the sealed outcome for its approval.
-    pub(super) answer: Option<(String, Value)>,
+    pub(super) answer: Option<Answered>,
     only_if_unchanged: bool,
 }
 

@@ -1,20 +1,17 @@
-//! Stopping runs, ending those that cannot go on, and removing old ones.
+//! Stopping runs, and ending those that cannot go on.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use leat_core::Status;
 use leat_project::Problem;
-use leat_store::{Db, Prune, RunKey, RunRow, Scope};
+use leat_store::{Db, RunKey, RunRow, Scope};
 
 use super::{Rejection, Runs, lock, log_problem};
 use crate::records::{RunResult, StepStatus};
 
 /// Longer than it takes to notice a dead worker.
 const STOP_TIMEOUT: Duration = Duration::from_secs(20);
-
-/// A run's inputs are stored shortly before it begins, and a batch's some time before.
-const FILE_GRACE_MS: i64 = 3_600_000;
 
 impl Runs {
     /// Returns once it has stopped, if this process or the workers have it, or nobody does. Gives the status that it
@@ -92,24 +89,6 @@ impl Runs {
             _ => Ok(()),
         };
         self.history()?.write_in(Scope::run(key), end).await
-    }
-
-    /// Gives how many runs were removed.
-    pub async fn prune(&self, older_than: Duration, keep: usize) -> Result<usize, Problem> {
-        let started_before = leat_store::now().saturating_sub(older_than.as_millis().try_into().unwrap_or(i64::MAX));
-        let stores = self.runtime().services.stores.clone();
-        stores.reserve_room(false).await;
-        let history = self.history()?;
-        let mut removed = 0;
-        while let some @ 1.. = history.write(move |db| db.prune_some(Prune { started_before, keep })).await? {
-            removed += some;
-        }
-        history.write(move |db| db.prune_uploads(started_before.saturating_sub(FILE_GRACE_MS))).await?;
-        while history.write(|db| db.shrink()).await? {}
-        let (oldest, variables) = history.read(|db| db.file_users()).await?;
-        let unused_since = oldest.unwrap_or(i64::MAX).min(started_before).saturating_sub(FILE_GRACE_MS);
-        stores.files.prune(unused_since, variables).await?;
-        Ok(removed)
     }
 }
 

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
+use leat_core::file::File;
 use leat_core::machine::Start;
 use leat_core::{Status, Value, map};
 use leat_project::{Flow, Problem};
-use leat_store::{Approval, Db, Entry, RunFilter, RunKey, RunRow};
+use leat_store::{Approval, Db, Entry, Rating, RunFilter, RunKey, RunRow};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::Runs;
 use crate::drive::{self, Drive, OnlyReplay, Restored};
-use crate::records::{RunResult, StepCounts, StepRecord};
+use crate::records::{GivenAnswer, RunResult, StepCounts, StepRecord};
 use crate::runtime::Runtime;
 use crate::secrets::masked;
 use crate::watch::Silent;
@@ -27,7 +28,8 @@ pub struct RunSummary {
     /// The app that a server ran it as.
     pub app: Option<String>,
     pub user: Option<String>,
-    pub rating: Option<String>,
+    #[serde(flatten)]
+    pub rating: Rating,
 }
 
 /// A run with all that is known of it. Secrets are masked throughout.
@@ -39,6 +41,11 @@ pub struct RunDetails {
     pub file: String,
     pub inputs: Value,
     pub query: Value,
+    /// Who answered its approvals, and when. They come only with its steps.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<GivenAnswer>,
+    #[serde(flatten)]
+    pub rating: Option<Rating>,
     #[serde(skip)]
     pub conversation: Option<String>,
     #[serde(skip)]
@@ -94,6 +101,12 @@ impl Runs {
         self.details(id, Detail::StatusOnly).await
     }
 
+    /// The bytes of a file that the run was given or has made, by the last part of its address.
+    pub async fn file(&self, id: &str, name: &str) -> Result<Option<Vec<u8>>, Problem> {
+        let files = self.history()?.files_of(id, &self.runtime().services.stores.files);
+        Ok(files.get_by_url(&format!("{}{name}", File::URL_PREFIX)).await)
+    }
+
     pub async fn recorded(&self, id: &str) -> Result<Recorded, Problem> {
         let run = Restored::masked(&self.runtime(), self.find(id).await?).await?;
         let start = Start { env: Arc::new(run.record.env.clone()), ..run.start() };
@@ -106,9 +119,12 @@ impl Runs {
             let row = db.run_by_key(row.key)?.unwrap_or(row);
             let start = masked(&db.fields_of_start(row.key, &["file", "inputs", "sys", "of_plan"])?);
             let progress = Stored::read(db, row.key, detail)?;
-            Ok((row, start, progress))
+            let answers = if detail == Detail::Steps { db.answers(row.key)? } else { Vec::new() };
+            let mut answers: Vec<GivenAnswer> = Value::from(answers).to_record()?;
+            answers.sort_by_key(|answer| answer.answered_at_ms);
+            Ok((row, start, progress, answers))
         };
-        let (row, start, progress) = self.history()?.read(stored).await?;
+        let (row, start, progress, answers) = self.history()?.read(stored).await?;
         let sys = |name| start.get("sys").and_then(|sys| sys.get(name));
         let of_plan = start.get("of_plan") == Some(&Value::Bool(true));
         let (result, step_counts) = match progress {
@@ -129,6 +145,8 @@ impl Runs {
             inputs: start.get("inputs").cloned().unwrap_or_default(),
             query: sys("query").cloned().into(),
             conversation: sys("conversation_id").and_then(Value::as_str).map(Into::into),
+            answers,
+            rating: Some(row.rating).filter(|it| it.rating.is_some() || it.comment.is_some()),
             of_plan,
             step_counts,
             started_at_ms: row.started_at,

@@ -37,7 +37,7 @@ impl From<Awaited> for Progress {
 enum RunState {
     HandedOver(Handover),
     /// With the first deadline of its approvals.
-    Paused(RunRow, i64),
+    Paused(Box<RunRow>, i64),
     NotOurs,
 }
 
@@ -102,7 +102,7 @@ fn run_state(db: &Db<'_>, run_id: &str) -> leat_store::Result<RunState> {
     let Some(row) = db.run(run_id)? else { return Ok(RunState::NotOurs) };
     if row.status == Status::Paused {
         let deadline = db.approvals(row.key)?.iter().filter_map(|approval| approval.due_at).min();
-        return Ok(deadline.map_or(RunState::NotOurs, |due_at| RunState::Paused(row, due_at)));
+        return Ok(deadline.map_or(RunState::NotOurs, |due_at| RunState::Paused(Box::new(row), due_at)));
     }
     Ok(db.handover(row.key)?.map_or(RunState::NotOurs, RunState::HandedOver))
 }

@@ -8,6 +8,8 @@ use leat_core::effect::{Failure, Outcome};
 use leat_core::file::File;
 use leat_core::{Name, Value, print};
 
+use super::reach::Reach;
+
 /// Anything shorter turns up in ordinary text by chance, and masking it would ruin that text.
 const SHORTEST: usize = 4;
 
@@ -18,6 +20,7 @@ pub struct Masker {
     /// Each spelling of each secret, with the secret's name and the spelling's number.
     forms: Vec<(String, Name, usize)>,
     searcher: Option<AhoCorasick>,
+    reach: Reach,
     /// Where stored files are on this machine. A text that names one by its path is shown with its address.
     local_files: Option<String>,
 }
@@ -67,7 +70,8 @@ impl Masker {
             || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(forms.iter().map(|it| &it.0));
         let searcher =
             (!forms.is_empty()).then(|| build().expect("the environment is too small to overflow a searcher"));
-        Masker { forms, searcher, local_files: None }
+        let reach = Reach::of(forms.iter().map(|(form, ..)| form.as_str()));
+        Masker { forms, searcher, reach, local_files: None }
     }
 
     pub fn hiding_files_in(self, local_url: &str) -> Masker {
@@ -97,7 +101,7 @@ impl Masker {
     /// Masks a message, which may quote a reply that was cut short in the middle of a secret.
     pub fn message(&self, message: &str) -> String {
         let without_stub = |piece: &str| match piece.strip_suffix('…') {
-            Some(cut) => format!("{}…", &cut[..self.start_of_partial(cut, SHORTEST)]),
+            Some(cut) => format!("{}…", &cut[..self.reach.start_in(cut)]),
             None => piece.to_owned(),
         };
         self.text(message).split_inclusive('…').map(without_stub).collect()
@@ -168,22 +172,13 @@ impl Masker {
     pub fn take_whole(&self, pending: &mut String) -> String {
         let prefixes = self.local_files.as_deref().into_iter().chain([File::URL_PREFIX]);
         let begun = prefixes.filter_map(|prefix| start_of_unfinished(pending, prefix));
-        let mut cut = begun.fold(self.start_of_partial(pending, 1), usize::min);
+        let mut cut = begun.fold(self.reach.start_in(pending), usize::min);
         let mut whole = self.searcher.iter().flat_map(|searcher| searcher.find_iter(pending.as_str()));
         if let Some(across) = whole.find(|found| found.start() < cut && cut < found.end()) {
             cut = across.start();
         }
         let rest = pending.split_off(cut);
         std::mem::replace(pending, rest)
-    }
-
-    /// Where the longest ending of `text` that is the start of a secret begins, if it has `least` bytes.
-    fn start_of_partial(&self, text: &str, least: usize) -> usize {
-        let longest = self.forms.iter().map(|(form, ..)| form.len()).max().unwrap_or(0);
-        let mut starts = text.len().saturating_sub(longest)..(text.len() + 1).saturating_sub(least);
-        let begins_secret =
-            |rest: &str| self.forms.iter().any(|(form, ..)| form.len() > rest.len() && form.starts_with(rest));
-        starts.find(|start| text.get(*start..).is_some_and(begins_secret)).unwrap_or(text.len())
     }
 }
 
@@ -210,6 +205,17 @@ mod tests {
                 shown += &masker.release(&mut pending);
             }
             assert_eq!(shown + &masker.text(&pending), "x ab [secret:KEY] [secret:KEY] aba");
+        }
+    }
+
+    #[test]
+    fn a_right_guess_is_cut_where_a_wrong_one_is() {
+        for (secret, right, wrong) in [("c0ffee42", "c0ff", "d1aa"), ("open the gate", "open th", "shut up")] {
+            let masker = Masker::new(&Vec::from_iter(leat_core::map! { "KEY" => secret }));
+            let said = |guess| format!("one two three four five: {guess}");
+            let shown = |guess| (masker.release(&mut said(guess)), masker.message(&(said(guess) + "…")));
+            assert_eq!(shown(right), shown(wrong));
+            assert!(shown(right).0.starts_with("one two"));
         }
     }
 

@@ -1,6 +1,7 @@
 //! The secrets that this process has met: masked in what is shown, and sealed in what is stored.
 
 mod mask;
+mod reach;
 
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 

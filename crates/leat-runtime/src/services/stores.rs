@@ -11,6 +11,8 @@ use leat_store::{Copied, Database, Db, Error, Files, Scope, Store};
 pub struct Stores {
     /// The data folder.
     pub home: Option<PathBuf>,
+    /// It is the one for a folder that has no `leat.toml`.
+    is_by_folder: bool,
     pub database: Option<Database>,
     pub keeps_history: bool,
     pub files: Files,
@@ -24,8 +26,9 @@ impl Stores {
         let home = match project.variable("LEAT_HOME") {
             Some(home) => std::path::absolute(home).ok(),
             None if project.has_settings_file => Some(project.root.join(".leat")),
-            None => etcetera::choose_base_strategy().ok().map(|folders| folders.data_dir().join("leat")),
+            None => user_folder().map(|folder| folder.join("projects").join(name_of(&project.root))),
         };
+        let is_by_folder = !project.has_settings_file && project.variable("LEAT_HOME").is_none();
         let database =
             project.variable("LEAT_DATABASE_URL").or(project.settings.database_url.clone()).map(|url| Database {
                 url,
@@ -41,6 +44,7 @@ impl Stores {
             history: OnceLock::new(),
             fsync: project.settings.fsync,
             home,
+            is_by_folder,
             database,
             keeps_history,
         })
@@ -49,6 +53,18 @@ impl Stores {
     /// Records runs in another project's store, where a run that is to go on was found.
     pub fn with_history(self, history: History) -> Stores {
         Stores { history: Ok(history).into(), ..self }
+    }
+
+    /// If the user's data folder itself holds a store, which all folders without a `leat.toml` once shared: how to reach it.
+    pub fn shared_store_notice(&self) -> Option<String> {
+        let shared = user_folder()
+            .filter(|folder| self.is_by_folder && self.database.is_none() && Store::file_in(folder).exists())?;
+        let shared = shared.display();
+        Some(format!(
+            "this folder has its own keys, agents and history. Those that folders used to share are in {shared}: \
+            set LEAT_HOME={shared} to use them, or move `leat.db*` and `files` from there to {}",
+            self.home.as_ref()?.display()
+        ))
     }
 
     /// Where runs are recorded: in the persistent store, or in memory where no history is kept.
@@ -114,6 +130,16 @@ impl Stores {
     }
 }
 
+fn user_folder() -> Option<PathBuf> {
+    etcetera::choose_base_strategy().ok().map(|folders| folders.data_dir().join("leat"))
+}
+
+/// The folder's name for people, and a hash of its path.
+fn name_of(root: &Path) -> String {
+    let name: String = root.file_name().unwrap_or_default().to_string_lossy().chars().take(40).collect();
+    format!("{name}-{}", &leat_core::print::sha256(root.as_os_str().as_encoded_bytes())[..16])
+}
+
 /// A store, whose errors say where it is and what to do.
 #[derive(Clone)]
 pub struct History(Arc<Store>);
@@ -147,6 +173,20 @@ impl History {
         job: impl FnOnce(&Db<'_>) -> leat_store::Result<T> + Send + 'static,
     ) -> Result<T, Problem> {
         self.0.write_brief(scope, job).await.map_err(|error| self.problem(&error))
+    }
+
+    /// Returns once every write that has returned would survive a power cut.
+    pub async fn sync(&self) -> Result<(), Problem> {
+        self.0.sync().await.map_err(|error| self.problem(&error))
+    }
+
+    pub(crate) async fn scrub(&self) -> Result<(), Problem> {
+        self.0.scrub().await.map_err(|error| self.problem(&error))
+    }
+
+    /// Those of `all` the files that one of its runs holds.
+    pub(crate) fn files_of(&self, run_id: &str, all: &Files) -> Files {
+        all.of_run(self.store(), run_id)
     }
 
     /// Names the database in messages.

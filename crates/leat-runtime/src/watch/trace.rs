@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use leat_core::agent::part;
 use leat_core::effect::{Failure, Outcome, Request};
 use leat_core::machine::{End, Event, StepId};
 use leat_core::step::Step;
@@ -129,7 +130,20 @@ impl Trace {
         let position = steps.positions[step.0];
         if self.records[position].inputs.is_null() && !matches!(request, Request::Timer { .. }) {
             self.records[position].inputs = self.shown(steps, step, Side::Inputs, &request.shown());
-            self.records[position].call = CallKind::of(request);
+            let record = &mut self.records[position];
+            record.call = CallKind::of(request);
+            match request {
+                Request::Approval(approval) => record.by_user = approval.by.has_user(),
+                // An agent's step for any tool of `server/*` would not say which.
+                Request::Tool(tool)
+                    if steps.graph[steps.nodes[step.0]].implicit
+                        && record.label.is_none()
+                        && &*record.node == part::OTHER_TOOL =>
+                {
+                    record.label = Some(tool.name.clone())
+                }
+                _ => {}
+            }
         }
     }
 

@@ -30,7 +30,11 @@ use crate::{Db, Error, Result, Scope, lock};
 const FORMAT: Format = Format {
     baseline_version: 3,
     baseline: include_str!("../migrations/postgres-3.sql"),
-    migrations: &[migrations::mark_unconfirmed_with_calls, migrations::share_fairly_on_postgres],
+    migrations: &[
+        migrations::mark_unconfirmed_with_calls,
+        migrations::share_fairly_on_postgres,
+        migrations::keep_apart,
+    ],
 };
 
 /// Where the keys of runs that have changed are announced.
@@ -93,6 +97,9 @@ impl Postgres {
         }
         let (url, trust) = tls::split(database);
         let mut config: Config = url.parse().map_err(|error| Error::BadUrl(described(&error)))?;
+        if !url.contains("sslmode=") && config.get_hosts().iter().any(tls::may_be_far) {
+            config.ssl_mode(SslMode::Require);
+        }
         config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT));
         config.keepalives_idle(KEEPALIVE).keepalives_interval(KEEPALIVE).keepalives_retries(2);
         Ok(Postgres::unconnected(config, trust, Access::Write, Arc::default()))
@@ -246,7 +253,16 @@ impl Sql for Postgres {
     /// PostgreSQL's JSON functions refuse an escaped NUL, so it is replaced first.
     fn run_has_text(&self) -> &'static str {
         r"(id || coalesce(end_user, '') || coalesce(replace(start, '\u0000', '\u0001')::json ->> 'inputs', '')
-            || coalesce(result, '')) ILIKE ? ESCAPE '!'"
+            || CASE status WHEN 'paused' THEN '' ELSE coalesce(result, '') END) ILIKE ? ESCAPE '!'"
+    }
+
+    /// The server's own vacuum does this, in its own time.
+    fn scrub(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn own_tables_of_runs(&self) -> &'static [&'static str] {
+        &["call_texts"]
     }
 
     fn process_name(&self) -> String {

@@ -1,9 +1,11 @@
 //! libpq's `sslrootcert`, `verify-ca` and `verify-full`, which the PostgreSQL library does not know.
 
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
+use postgres::config::Host;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
@@ -56,6 +58,16 @@ pub fn split(database: &Database) -> (String, Trust) {
         Some(path) => Trust::File { path: database.folder.join(path), checks_name },
     };
     (format!("{head}{}", kept.join(separator)), trust)
+}
+
+/// Whether the way to it may leave this machine's own network. A name with no dot is one such as a container's.
+pub fn may_be_far(host: &Host) -> bool {
+    let Host::Tcp(name) = host else { return false };
+    match name.parse() {
+        Ok(IpAddr::V4(address)) => !(address.is_loopback() || address.is_private()),
+        Ok(IpAddr::V6(address)) => !(address.is_loopback() || address.is_unique_local()),
+        Err(_) => name.contains('.'),
+    }
 }
 
 impl Trust {
@@ -142,5 +154,17 @@ impl ServerCertVerifier for PrivateAuthority {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_near_host_may_go_without_tls() {
+        let is_far = |name: &str| may_be_far(&Host::Tcp(name.into()));
+        assert!(["db.example.com", "203.0.113.9", "2001:db8::1"].into_iter().all(is_far));
+        assert!(!["localhost", "db", "127.0.0.1", "10.1.2.3", "::1"].into_iter().any(is_far));
     }
 }

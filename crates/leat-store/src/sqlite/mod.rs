@@ -22,7 +22,7 @@ use crate::{Db, Error, Result, Store};
 const FORMAT: Format = Format {
     baseline_version: 6,
     baseline: include_str!("../migrations/sqlite-6.sql"),
-    migrations: &[migrations::mark_unconfirmed, migrations::share_fairly],
+    migrations: &[migrations::mark_unconfirmed, migrations::share_fairly, migrations::keep_apart],
 };
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -164,7 +164,15 @@ impl Sql for Sqlite {
     }
 
     fn run_has_text(&self) -> &'static str {
-        "(id || coalesce(end_user, '') || coalesce(start ->> 'inputs', '') || coalesce(result, '')) LIKE ? ESCAPE '!'"
+        "(id || coalesce(end_user, '') || coalesce(start ->> 'inputs', '')
+            || CASE status WHEN 'paused' THEN '' ELSE coalesce(result, '') END) LIKE ? ESCAPE '!'"
+    }
+
+    /// Deleted rows linger in free pages, in the unused parts of other pages, and in the log.
+    fn scrub(&self) -> Result<()> {
+        self.script("VACUUM")?;
+        let is_busy = Db { sql: self }.integer("PRAGMA wal_checkpoint(TRUNCATE)", &[])? != 0;
+        if is_busy { Err(Error::Locked) } else { Ok(()) }
     }
 
     fn process_name(&self) -> String {

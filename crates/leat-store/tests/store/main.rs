@@ -103,6 +103,8 @@ fn fixture(path: &str) -> PathBuf {
 
 fn create_run(db: &Db<'_>, id: &str) -> Result<RunKey> {
     db.create_run(&NewRun {
+        pinned: None,
+        files: Vec::new(),
         id: id.into(),
         app: "app".into(),
         conversation: None,
@@ -316,10 +318,15 @@ async fn files_are_kept_until_pruned(place: Place) {
         fs::remove_dir_all(place.home.path().join("files")).unwrap();
     }
     let later = leat_store::now() + 3_600_000;
-    files.prune(later, file.hash.to_string()).await.unwrap();
+    let store = place.open();
+    let upload = file.clone();
+    store.write(move |db| db.add_upload("id", "app", "ann", &upload)).await.unwrap();
+    let held = || async { store.read(|db| db.held_files()).await.unwrap() };
+    files.prune(later, held().await).await.unwrap();
     assert_eq!(files.get(&file).await.unwrap(), b"text");
     assert_eq!(files.get_by_url(&file.url).await.unwrap(), b"text");
-    files.prune(later, String::new()).await.unwrap();
+    store.write(move |db| db.prune_uploads(later)).await.unwrap();
+    files.prune(later, held().await).await.unwrap();
     assert!(files.get(&file).await.unwrap_err().message.contains("not stored here"));
 }
 
@@ -344,7 +351,7 @@ fn processes_that_start_together_all_open_the_store() {
                 scope.spawn(|| place.open());
             }
         });
-        assert_eq!(place.texts("SELECT user_version || '' FROM pragma_user_version"), ["8"]);
+        assert_eq!(place.texts("SELECT user_version || '' FROM pragma_user_version"), ["9"]);
         assert_eq!(place.texts("PRAGMA journal_mode"), ["wal"]);
     }
 }

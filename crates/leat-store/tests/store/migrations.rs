@@ -105,9 +105,9 @@ async fn assert_readable(store: &Store) {
     let read = |db: &Db<'_>| {
         assert!(!db.keys()?.is_empty());
         assert!(!db.agents()?.is_empty());
-        assert!(!db.waiting_approvals(100)?.is_empty());
+        assert!(!db.waiting_approvals(100, |_| true)?.is_empty());
         assert!(db.activity(None, 0, i64::MAX, 1)?[0].runs > 0);
-        assert!(db.file_users()?.0.is_some());
+        assert!(!db.held_files()?.is_empty());
         let conversation = db.runs(&all_runs())?.iter().find_map(|run| run.conversation).unwrap();
         assert_eq!(db.turns(conversation, None, 100)?.len(), db.conversation(conversation, 100)?.turns.len());
         let base = db.bases()?.into_iter().find(|base| base.model.is_some()).unwrap();
@@ -128,7 +128,7 @@ async fn sqlite_6_gains_causes() {
     let store = place.open();
     assert_migrated(&store).await;
     assert_readable(&store).await;
-    assert_eq!(place.texts("SELECT user_version || '' FROM pragma_user_version"), ["8"]);
+    assert_eq!(place.texts("SELECT user_version || '' FROM pragma_user_version"), ["9"]);
 }
 
 #[tokio::test]
@@ -146,7 +146,7 @@ async fn postgres_3_gains_causes() {
     assert_readable(&store).await;
     let calls = store.read(|db| db.calls(db.run("large")?.unwrap().key)).await.unwrap();
     assert_eq!(calls[0].outcome.as_ref().unwrap().to_json()["failed"]["cause"], "unconfirmed");
-    assert_eq!(place.texts("SELECT version FROM leat_format"), ["5"]);
+    assert_eq!(place.texts("SELECT version FROM leat_format"), ["6"]);
 }
 
 #[tokio::test]
@@ -174,4 +174,26 @@ async fn postgres_3_keeps_its_odd_characters_and_gets_back_those_that_it_could_n
     let (user, start) = place.open().read(read).await.unwrap();
     assert_eq!(user.as_deref(), Some("a\u{FDEE}\0"));
     assert_eq!(start.to_json(), json!({"text": "\u{FDEF}\u{FDEE}"}));
+}
+
+#[tokio::test]
+async fn a_paused_dify_form_stays_its_users_if_it_was_in_the_web_app() {
+    let place = Place::released_sqlite();
+    for (key, delivery) in [(911, "webapp"), (912, "email")] {
+        let start = json!({ "text": format!("type: human-input\ndelivery_methods: [{{type: {delivery}}}]") });
+        let question = json!({ "token": delivery });
+        let result = json!({ "pending": [question] });
+        place.execute(&format!(
+            "INSERT INTO runs (key, id, app, status, started_at, start, result)
+            VALUES ({key}, '{delivery}', 'a', 'paused', 0, '{start}', '{result}');
+            INSERT INTO approvals VALUES ('{delivery}', {key}, 'ask#1', '', NULL, '{question}')"
+        ));
+    }
+    let read = |db: &Db<'_>| {
+        let users = db.waiting_approvals(100, |question| question.get("by").is_some())?;
+        Ok((Vec::from_iter(users.iter().map(|(_, question)| question.to_json())), db.result_of(users[0].0.key)?))
+    };
+    let (questions, result) = place.open().read(read).await.unwrap();
+    assert_eq!(questions, [json!({ "token": "webapp", "by": ["user"] })]);
+    assert_eq!(result.to_json()["pending"], json!(questions));
 }
