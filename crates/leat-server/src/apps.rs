@@ -4,15 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use leat_core::graph::AppMode;
-use leat_core::graph::Kind;
+use leat_core::Map;
+use leat_core::graph::{AppMode, Kind};
+use leat_core::input::Input;
 use leat_project::files::is_test_file;
 use leat_project::{Checked, Disk, Flow, Problem, Project, Sources, Stamp, files, root_of};
 use leat_runtime::agents::{AgentError, Agents};
-use leat_runtime::runs::{LiveRun, log_problem};
-use leat_runtime::{RunRequest, Runtime, checks};
+use leat_runtime::runs::{LiveRun, Owner, Rejection, log_problem};
+use leat_runtime::{RunRequest, Runtime, checks, conversations_of, pinned_text, scope_of};
 use leat_settings as settings;
 
+use crate::auth::Caller;
 use crate::error::{ApiError, Result};
 use crate::{Server, lock};
 
@@ -22,9 +24,30 @@ pub struct App {
     pub name: String,
     pub flow: Arc<Flow>,
     pub runtime: Runtime,
+    /// The inputs that the caller's key or link pins.
+    pub pinned: Map,
 }
 
 impl App {
+    /// What its uploads are stored under.
+    pub fn scope(&self) -> String {
+        scope_of(&self.name, &self.pinned)
+    }
+
+    /// What its conversations are stored under.
+    pub fn conversations(&self) -> String {
+        conversations_of(&self.scope())
+    }
+
+    /// Those that the caller gives.
+    pub fn open_inputs(&self) -> Vec<Input> {
+        self.flow.graph.inputs.iter().filter(|input| !self.pinned.contains_key(&input.name)).cloned().collect()
+    }
+
+    /// Whether a run is one of this app's, and has the inputs that are pinned.
+    pub fn has(&self, run: &Owner) -> bool {
+        run.app == self.name && (self.pinned.is_empty() || run.pinned == pinned_text(&self.pinned))
+    }
     /// In Dify's terms.
     pub fn mode(&self) -> AppMode {
         let graph = &self.flow.graph;
@@ -167,7 +190,7 @@ impl Server {
     /// A file by its stem, or a stored agent by its name. For an agent's file, it is the stored agent that answers.
     pub(crate) async fn app(&self, name: &str) -> Result<App> {
         let apps = self.apps();
-        let app = |flow| App { name: name.into(), flow, runtime: apps.runtime.clone() };
+        let app = |flow| App { name: name.into(), flow, runtime: apps.runtime.clone(), pinned: Map::new() };
         let agent = match apps.files.get(name).map(|file| file.flow.as_ref()) {
             Some(None) => {
                 return Err(ApiError::new(
@@ -196,8 +219,15 @@ impl Server {
 
     /// See [`leat_runtime::Runs::start`].
     pub(crate) async fn start(&self, app: &App, request: RunRequest, streams: bool) -> Result<Arc<LiveRun>> {
-        let request = RunRequest { served_as: Some(app.name.clone()), ..request };
+        let request = RunRequest { served_as: Some(app.name.clone()), pinned: app.pinned.clone(), ..request };
         Ok(self.runs.start(app.runtime.clone(), app.flow.clone(), request, streams).await?)
+    }
+
+    /// A run of this app and, if one is named, of this user.
+    pub(crate) async fn own_run(&self, app: &App, run_id: &str, user: Option<&str>) -> Result<Owner> {
+        let owner = self.runs.owner_of(run_id).await?;
+        let is_theirs = app.has(&owner) && user.is_none_or(|user| user == owner.user);
+        Ok(is_theirs.then_some(owner).ok_or(Rejection::NoSuchRun)?)
     }
 
     /// Not an agent that is unpublished.
@@ -227,12 +257,11 @@ impl Server {
     }
 
     /// Those that a caller may use.
-    pub(crate) async fn public_apps(&self, caller: &crate::auth::Caller) -> Result<Vec<App>> {
-        let names =
-            if let crate::auth::Caller::App(name) = caller { vec![name.clone()] } else { self.app_names().await? };
+    pub(crate) async fn public_apps(&self, caller: &Caller) -> Result<Vec<App>> {
+        let names = if let Caller::App(name, _) = caller { vec![name.clone()] } else { self.app_names().await? };
         let mut apps = Vec::new();
         for name in names {
-            apps.extend(self.public_app(&name).await);
+            apps.extend(self.public_app(&name).await.map(|app| caller.pin(app)));
         }
         Ok(apps)
     }

@@ -3,19 +3,73 @@
 use axum::Extension;
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, header};
+use axum::http::{HeaderMap, Method, header};
 use axum::middleware::Next;
 use axum::response::Response;
-use leat_store::KeyKind;
+use leat_core::Map;
+use leat_core::roles::Roles;
+use leat_runtime::Respondent;
+use leat_store::{Key, KeyKind};
 
 use crate::apps::App;
 use crate::error::{ApiError, Result};
 use crate::{Server, Shared, keys};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub enum Caller {
-    Admin,
-    App(String),
+    Admin(KeyName),
+    Approver(KeyName, Roles),
+    /// With the inputs that its key pins.
+    App(String, Map),
+}
+
+/// What the record of an answer says of a key.
+#[derive(Clone, Debug, Default)]
+pub struct KeyName {
+    id: String,
+    label: String,
+}
+
+impl Caller {
+    /// `None` for a key that is no bearer token, such as a link.
+    pub fn of(key: Key) -> Option<Caller> {
+        let name = KeyName { id: key.id, label: key.label };
+        match key.kind {
+            KeyKind::Admin => Some(Caller::Admin(name)),
+            KeyKind::Approver => Some(Caller::Approver(name, key.roles?)),
+            KeyKind::App => Some(Caller::App(key.app?, key.pinned)),
+            KeyKind::Link | KeyKind::Session | KeyKind::Once => None,
+        }
+    }
+
+    pub fn is_admin(&self) -> bool {
+        matches!(self, Caller::Admin(_))
+    }
+
+    pub fn may_run(&self, app: &str) -> bool {
+        self.is_admin() || matches!(self, Caller::App(own, _) if own == app)
+    }
+
+    /// The app as this caller may use it.
+    pub fn pin(&self, app: App) -> App {
+        if let Caller::App(_, pinned) = self { App { pinned: pinned.clone(), ..app } } else { app }
+    }
+
+    /// `None` unless it may answer, as staff, an approval that is `by` these.
+    pub fn respondent_for(&self, by: &Roles) -> Option<Respondent> {
+        match self.clone() {
+            Caller::Admin(KeyName { id, label }) => Some(Respondent::Admin { key: id, name: label }),
+            Caller::Approver(KeyName { id, label }, roles) if roles.overlaps(by) => {
+                Some(Respondent::Approver { key: id, name: label })
+            }
+            Caller::Approver(..) | Caller::App(..) => None,
+        }
+    }
+
+    /// An approver's.
+    pub fn roles(&self) -> Option<Roles> {
+        if let Caller::Approver(_, roles) = self { Some(roles.clone()) } else { None }
+    }
 }
 
 impl Server {
@@ -24,10 +78,20 @@ impl Server {
         self.rates.allow(who, self.settings.requests_per_minute).then_some(()).ok_or_else(refusal)
     }
 
-    /// An operator's session counts as an admin key.
-    pub(crate) async fn caller_or_operator(&self, method: &axum::http::Method, headers: &HeaderMap) -> Result<Caller> {
-        if !headers.contains_key(header::AUTHORIZATION) && self.session(method, headers).await?.is_some() {
-            return Ok(Caller::Admin);
+    /// A session counts as the key that it was made from, or as an admin's if it came from the server's own link.
+    pub(crate) async fn caller_or_operator(&self, method: &Method, headers: &HeaderMap) -> Result<Caller> {
+        if !headers.contains_key(header::AUTHORIZATION)
+            && let Some(session) = self.session(method, headers).await?
+        {
+            let Some(parent) = session.parent else {
+                return Ok(Caller::Admin(KeyName { id: session.id, label: "sign-in link".into() }));
+            };
+            return self
+                .store
+                .read(move |db| db.key_by_id(&parent))
+                .await?
+                .and_then(Caller::of)
+                .ok_or_else(unknown_key);
         }
         self.caller(headers).await
     }
@@ -37,16 +101,23 @@ impl Server {
         let (_, secret) = given
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .ok_or_else(|| unauthorized("send `Authorization: Bearer KEY`"))?;
-        let key =
-            keys::find(&self.store, secret).await?.filter(|key| [KeyKind::Admin, KeyKind::App].contains(&key.kind));
-        let key = key.ok_or_else(|| unauthorized("the key is not known, or has been revoked"))?;
-        self.count_request(&key.id)?;
-        Ok(key.app.map_or(Caller::Admin, Caller::App))
+        let key = keys::find(&self.store, secret).await?.ok_or_else(unknown_key)?;
+        let id = key.id.clone();
+        let caller = Caller::of(key).ok_or_else(unknown_key)?;
+        self.count_request(&id).map(|()| caller)
     }
 }
 
 pub fn unauthorized(message: &str) -> ApiError {
     ApiError::new(401, "unauthorized", message)
+}
+
+pub fn forbidden(message: &str) -> ApiError {
+    ApiError::new(403, "forbidden", message)
+}
+
+fn unknown_key() -> ApiError {
+    unauthorized("the key is not known, or has been revoked")
 }
 
 pub async fn require_key(State(server): State<Shared>, mut request: Request, next: Next) -> Result<Response> {
@@ -56,9 +127,20 @@ pub async fn require_key(State(server): State<Shared>, mut request: Request, nex
 }
 
 pub async fn require_admin(Extension(caller): Extension<Caller>, request: Request, next: Next) -> Result<Response> {
+    if caller.is_admin() { Ok(next.run(request).await) } else { Err(forbidden("this needs an admin key")) }
+}
+
+pub async fn require_staff(Extension(caller): Extension<Caller>, request: Request, next: Next) -> Result<Response> {
     match caller {
-        Caller::Admin => Ok(next.run(request).await),
-        Caller::App(_) => Err(ApiError::new(403, "forbidden", "this needs an admin key")),
+        Caller::Admin(_) | Caller::Approver(..) => Ok(next.run(request).await),
+        Caller::App(..) => Err(forbidden("this needs an approver's key, or an admin key")),
+    }
+}
+
+pub async fn refuse_approvers(Extension(caller): Extension<Caller>, request: Request, next: Next) -> Result<Response> {
+    match caller {
+        Caller::Admin(_) | Caller::App(..) => Ok(next.run(request).await),
+        Caller::Approver(..) => Err(forbidden("an approver's key reaches only /api/approvals")),
     }
 }
 
@@ -68,8 +150,9 @@ impl FromRequestParts<Shared> for App {
 
     async fn from_request_parts(parts: &mut Parts, server: &Shared) -> Result<App> {
         match parts.extensions.get() {
-            Some(Caller::App(name)) => {
-                server.public_app(name).await.map_err(|error| error.with_code(400, "app_unavailable"))
+            Some(caller @ Caller::App(name, _)) => {
+                let app = server.public_app(name).await.map_err(|error| error.with_code(400, "app_unavailable"))?;
+                Ok(caller.pin(app))
             }
             _ => Err(unauthorized("the key selects the app here, so it must be an app's key")),
         }

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leat_project::Problem;
-use leat_runtime::runs::log_problem;
+use leat_runtime::runs::{Pruning, log_problem};
 
+use crate::notify::Notifier;
 use crate::{Server, Shared};
 
 impl Server {
-    pub(crate) fn start_chores(self: &Arc<Self>) {
+    pub(crate) fn start_chores(self: &Arc<Self>, notifier: Option<Notifier>) {
         self.watch_files();
         self.every(Duration::from_millis(250), |server, memory| async move { server.fire_schedules(memory).await });
         self.every(Duration::from_secs(1), |server, ()| async move {
@@ -24,6 +25,12 @@ impl Server {
             server.forget_old_runs().await.unwrap_or_else(|it| log_problem(&it));
             server.runtime().services.stores.reserve_room(true).await;
         });
+        if let Some(notifier) = notifier.map(Arc::new) {
+            self.every(Duration::from_millis(250), move |server, ()| {
+                let notifier = notifier.clone();
+                async move { notifier.send_due(&server).await.unwrap_or_else(|it| log_problem(&it)) }
+            });
+        }
         if let Some(cluster) = self.runs.cluster() {
             let signals = cluster.clone();
             let texts = cluster.clone();
@@ -60,7 +67,8 @@ impl Server {
 
     async fn forget_old_runs(&self) -> Result<(), Problem> {
         let Some(days) = self.settings.keep_days else { return Ok(()) };
-        let removed = self.runs.prune(Duration::try_from_secs_f64(days * 86_400.0).unwrap_or(Duration::MAX), 0).await?;
+        let older_than = Duration::try_from_secs_f64(days * 86_400.0).unwrap_or(Duration::MAX);
+        let removed = self.runs.prune(Pruning { older_than, keep: 0, conversations: true }).await?;
         if removed > 0 {
             tracing::info!(removed, "pruned old runs");
         }

@@ -61,8 +61,8 @@ impl Caller {
     /// Where this caller's key can fetch the files of a run.
     pub fn files_of(&self, run_id: &str) -> String {
         match self {
-            Caller::Admin => format!("/api/runs/{run_id}/files/"),
-            Caller::App(_) => crate::dify::files_of(run_id),
+            Caller::Admin(_) | Caller::Approver(..) => crate::api::files_of(run_id),
+            Caller::App(..) => crate::dify::files_of(run_id),
         }
     }
 }
@@ -81,7 +81,7 @@ impl Server {
         let id = uuid::Uuid::new_v4().to_string();
         let its_id = id.clone();
         let app = app.to_owned();
-        let value = file.clone().into();
+        let value = file.clone();
         self.store
             .write_in(leat_store::Scope::named(&id), move |db| db.add_upload(&its_id, &app, &upload.user, &value))
             .await?;
@@ -128,13 +128,9 @@ impl Server {
         Ok(())
     }
 
-    /// A file that a run's record names, by the last part of its address.
+    /// A file that a run was given or has made, by the last part of its address.
     pub(crate) async fn file_of_run(&self, run_id: &str, name: &str) -> Result<Response> {
-        let files = self.runtime().services.stores.files.clone();
-        let missing = || ApiError::not_found("file");
-        let url = format!("{}{name}", File::URL_PREFIX);
-        let run = Value::of(&self.runs.show(run_id).await?).to_string();
-        let bytes = files.get_by_url(&url).await.filter(|_| run.contains(&url)).ok_or_else(missing)?;
+        let bytes = self.runs.file(run_id, name).await?.ok_or_else(|| ApiError::not_found("file"))?;
         Ok(download(name, bytes))
     }
 }

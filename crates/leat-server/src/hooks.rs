@@ -43,14 +43,17 @@ pub async fn webhook(
     let usual = format!("WEBHOOK_{}", app.to_uppercase().replace(|c: char| !c.is_alphanumeric(), "_"));
     let secret =
         hook.as_ref().and_then(|(_, hook)| server.runtime().project.secret(hook.secret.as_deref().unwrap_or(&usual)));
-    if secret.is_some_and(|secret| knows(&secret, offered.as_deref(), &headers, &body)) {
+    let refusal = || unauthorized("this needs the webhook's secret, or its app's key");
+    let caller = if secret.is_some_and(|secret| knows(&secret, offered.as_deref(), &headers, &body)) {
         server.count_request(&format!("hook {app}"))?;
-    } else if !headers.contains_key(header::AUTHORIZATION)
-        || ![Caller::Admin, Caller::App(app)].contains(&server.caller(&headers).await?)
-    {
-        return Err(unauthorized("this needs the webhook's secret, or its app's key"));
-    }
-    let (app, (trigger, hook)) = found.zip(hook).ok_or_else(|| ApiError::not_found("webhook"))?;
+        Caller::App(app, Map::new())
+    } else if headers.contains_key(header::AUTHORIZATION) {
+        Some(server.caller(&headers).await?).filter(|caller| caller.may_run(&app)).ok_or_else(refusal)?
+    } else {
+        return Err(refusal());
+    };
+    let (app, (trigger, hook)) =
+        found.map(|app| caller.pin(app)).zip(hook).ok_or_else(|| ApiError::not_found("webhook"))?;
     for name in ["authorization", "x-webhook-secret", "cookie"] {
         headers.remove(name);
     }
@@ -60,7 +63,7 @@ pub async fn webhook(
     let run = server
         .start(&app, RunRequest { inputs, query, trigger: Some(trigger), ..RunRequest::default() }, false)
         .await?;
-    server.runs.wait_until_stored(&run).await;
+    server.runs.acknowledge(&run).await?;
     let accepted = Json(json!({ "run_id": run.owner.run_id }));
     let status = hook
         .response
@@ -74,15 +77,19 @@ pub async fn webhook(
     })
 }
 
+/// The value of `X-Hub-Signature-256`.
+pub fn signature(secret: &str, body: &[u8]) -> String {
+    let signed = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("HMAC takes any key").chain_update(body);
+    format!("sha256={}", print::hex(&signed.finalize().into_bytes()))
+}
+
 /// Hashes are compared, so that the time taken says nothing of the secret.
 fn knows(secret: &str, offered: Option<&str>, headers: &HeaderMap, body: &[u8]) -> bool {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    let signature = || {
-        let signed = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("HMAC takes any key").chain_update(body);
-        format!("sha256={}", print::hex(&signed.finalize().into_bytes()))
-    };
+
     header("x-webhook-secret").or(offered).is_some_and(|given| print::sha256(given) == print::sha256(secret))
-        || header("x-hub-signature-256").is_some_and(|given| print::sha256(given) == print::sha256(signature()))
+        || header("x-hub-signature-256")
+            .is_some_and(|given| print::sha256(given) == print::sha256(signature(secret, body)))
 }
 
 async fn inputs(hook: &Webhook, params: HashMap<String, String>, headers: &HeaderMap, body: Bytes) -> Result<Map> {

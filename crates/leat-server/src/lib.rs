@@ -14,6 +14,7 @@ mod hooks;
 pub mod keys;
 mod mcp;
 mod metrics;
+mod notify;
 mod openai;
 mod otlp;
 mod pages;
@@ -71,6 +72,7 @@ impl Server {
         let settings = runtime.project.settings.serve.clone();
         check_settings(&settings)?;
         let store = runtime.services.stores.persistent()?;
+        runtime.services.stores.shared_store_notice().inspect(|notice| tracing::warn!("{notice}"));
         let apps = Apps::load(runtime, &folder, None).await;
         let capacity = Capacity::of_this_process(settings.max_runs);
         let server = Arc::new(Server {
@@ -133,7 +135,8 @@ impl Server {
             tracing::warn!(hint, "there are no keys yet, and every request needs one");
         }
         tracing::info!(apps = self.apps().files.len(), "serving");
-        self.start_chores();
+        let address = listener.local_addr().map_err(|error| Problem::failed(format!("cannot listen: {error}")))?;
+        self.start_chores(notify::Notifier::new(&self.runtime(), address)?);
         let closing = self.runs.closing.clone();
         let most = self.capacity.connections;
         let http = tokio::spawn(connections::serve(listener, router, most, self.client_timeout(), closing));

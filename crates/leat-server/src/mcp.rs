@@ -24,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Shared;
 use crate::apps::App;
-use crate::auth::Caller;
+use crate::auth::{Caller, KeyName};
 use crate::error::{ApiError, Result as ApiResult};
 use crate::files::with_file_links;
 
@@ -50,7 +50,7 @@ pub async fn serve_stdio(server: Shared) -> Result<(), Problem> {
         Problem::failed(format!("the MCP session broke: {error}")).hint("`leat mcp` is for an MCP client to start")
     };
     server.watch_files();
-    let session = Mcp { server, caller: Caller::Admin, is_local: true }
+    let session = Mcp { server, caller: Caller::Admin(KeyName::default()), is_local: true }
         .serve(rmcp::transport::stdio())
         .await
         .map_err(|error| broken(&error))?;
@@ -91,7 +91,7 @@ impl Mcp {
             (spec("get_agent", "Gives all the settings of a stored agent.", object(name())), Target::GetAgent),
             (spec("update_agent", UPDATE, settings_schema(update, Patch::schemas())), Target::UpdateAgent),
         ];
-        tools.retain(|_| self.caller == Caller::Admin);
+        tools.retain(|_| self.caller.is_admin());
         for app in self.server.public_apps(&self.caller).await? {
             let inputs = map! {
                 "query" => text("What to ask it."),
@@ -100,11 +100,11 @@ impl Mcp {
             let spec = match &app.flow.agent {
                 Some(agent) => {
                     // Its task is part of its prompt, which is for its owner alone.
-                    let task = if self.caller == Caller::Admin { &*agent.settings.task } else { "" };
+                    let task = if self.caller.is_admin() { &*agent.settings.task } else { "" };
                     let about = format!("Asks the agent {}. {}", agent.name, print::excerpt(task, 500));
                     spec(&agent.name, about.trim_end(), object(inputs))
                 }
-                None if app.flow.graph.published_as_tool => app.flow.as_tool(),
+                None if app.flow.graph.published_as_tool => app.flow.as_tool().without(&app.pinned),
                 None => continue,
             };
             tools.push((spec, Target::App(app)));
@@ -124,6 +124,9 @@ impl Mcp {
         let runtime = self.server.runtime();
         // A patch has rules of its own: null means something, and no type is converted.
         if !matches!(target, Target::UpdateAgent) {
+            if let Target::App(app) = &target {
+                inputs.retain(|name, _| !app.pinned.contains_key(name));
+            }
             inputs = spec
                 .accept(&inputs)
                 .map_err(|fault| Problem::invalid(format!("the inputs do not suit `{}`: {fault}", spec.name)))?;
@@ -153,7 +156,7 @@ impl Mcp {
                 let conversation = app.flow.agent.as_ref().and_then(|_| take("conversation"));
                 inputs.extend(query.clone().map(|query| ("query".into(), query.into())));
                 inputs.retain(|name, _| app.flow.graph.inputs.iter().any(|input| input.name == *name));
-                self.server.resolve_inputs(&app.flow.graph.inputs, &mut inputs, &app.name, "").await?;
+                self.server.resolve_inputs(&app.flow.graph.inputs, &mut inputs, &app.scope(), "").await?;
                 let run = self
                     .server
                     .start(&app, RunRequest { inputs, query, conversation, ..RunRequest::default() }, false)

@@ -6,12 +6,12 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::{StreamExt, stream};
-use leat_core::Status;
+
 use leat_core::effect::{Cause, Extras, Turn, Usage};
 use leat_core::graph::AppMode;
 use leat_project::{Problem, RunError};
 use leat_runtime::attachments::attach_url;
-use leat_runtime::{RunRequest, RunResult};
+use leat_runtime::{Pending, RunRequest, RunResult};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -30,8 +30,6 @@ use leat_runtime::runs::RunEvent;
 /// Those whose errors have OpenAI's shape.
 pub const ROUTES: [&str; 2] = ["/v1/chat/completions", "/v1/models"];
 
-const WAITING: &str = "This needs a person's approval, which has been asked for.";
-
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(models)).routes(routes!(model)).routes(routes!(complete))
 }
@@ -48,11 +46,11 @@ fn described(app: &App) -> Value {
 
 async fn find(server: &Shared, caller: &Caller, name: &str) -> Result<App> {
     let missing = || ApiError::new(404, "model_not_found", format!("there is no model `{name}` for this key"));
-    if ![Caller::Admin, Caller::App(name.into())].contains(caller) {
+    if !caller.may_run(name) {
         return Err(missing());
     }
     let app = server.public_app(name).await.map_err(|error| if error.status == 404 { missing() } else { error })?;
-    (app.mode() != AppMode::Workflow).then_some(app).ok_or_else(missing)
+    (app.mode() != AppMode::Workflow).then(|| caller.pin(app)).ok_or_else(missing)
 }
 
 /// The chatflows and published agents that the key may use.
@@ -175,7 +173,7 @@ async fn complete(
         .resolve_inputs(
             &app.flow.graph.inputs,
             &mut request.inputs,
-            &app.name,
+            &app.scope(),
             asked.user.as_deref().unwrap_or_default(),
         )
         .await?;
@@ -204,7 +202,7 @@ async fn complete(
             json!([{ "index": 0, "message": message, "finish_reason": result.finish_reason.unwrap_or_default() }]),
         );
         reply["usage"] = usage(result.usage);
-        reply["leat"] = json!(result.extras);
+        reply["leat"] = extras(&result);
         return Ok(Json(reply).into_response());
     }
     let wants_usage = asked.stream_options.is_some_and(|options| options["include_usage"] == true);
@@ -225,7 +223,7 @@ async fn complete(
             }
             RunEvent::Ended(result) => {
                 let mut last = chunk(json!({}), json!(result.finish_reason.unwrap_or_default()));
-                last["leat"] = json!(result.extras);
+                last["leat"] = extras(result);
                 let mut counts = chunk(Value::Null, Value::Null);
                 counts["choices"] = json!([]);
                 counts["usage"] = usage(result.usage);
@@ -259,10 +257,19 @@ fn usage(usage: Usage) -> Value {
     })
 }
 
+/// With the approvals that the user may answer, on Dify's route for forms.
+fn extras(result: &RunResult) -> Value {
+    let mut extras = json!(result.extras);
+    if result.users_approvals().next().is_some() {
+        extras["pending"] = json!(Vec::from_iter(result.users_approvals()));
+    }
+    extras
+}
+
 /// What the user has to be told, and the protocol has no place for.
 fn afterword(result: &RunResult) -> String {
     match &result.extras {
-        _ if result.status == Status::Paused => WAITING.into(),
+        _ if let Some(waiting) = Pending::waiting_text(&result.pending) => waiting.into(),
         Extras { form: Some(form), .. } => format!("\n\n{form}"),
         _ => String::new(),
     }

@@ -27,12 +27,16 @@ pub type Routes = OpenApiRouter<Shared>;
 pub fn router(server: &Shared) -> Result<Router, Problem> {
     let for_admins = api::routes().routes(routes!(metrics::metrics)).route_layer(from_fn(auth::require_admin));
     let (keyed, mut document) = dify::routes().merge(openai::routes()).merge(for_admins).split_for_parts();
+    let (for_staff, of_staff) = api::approval_routes().route_layer(from_fn(auth::require_staff)).split_for_parts();
     let (open, more) = Routes::new().routes(routes!(health)).routes(routes!(hooks::webhook)).split_for_parts();
+    document.merge(of_staff);
     document.merge(more);
     let document = Json(described(json!(document)));
     let router = keyed
         .route("/mcp", any(mcp::over_http))
         .route("/openapi.json", get(async move || document))
+        .route_layer(from_fn(auth::refuse_approvers))
+        .merge(for_staff)
         .route_layer(from_fn_with_state(server.clone(), auth::require_key))
         .merge(open)
         .merge(crate::pages::routes(server))

@@ -30,7 +30,12 @@ impl Server {
                 // A schedule that is edited is a new one, and owes nothing for the past.
                 let key = format!("{name}/{}/{}", schedule.cron, schedule.timezone.as_deref().unwrap_or_default());
                 let key = format!("{key}/{}", trigger.id);
-                let app = App { name: name.clone(), flow: flow.clone(), runtime: apps.runtime.clone() };
+                let app = App {
+                    name: name.clone(),
+                    flow: flow.clone(),
+                    runtime: apps.runtime.clone(),
+                    pinned: Default::default(),
+                };
                 if settled.get(&key) != Some(&due)
                     && matches!(self.fire(&app, trigger, schedule, &key, due).await, Ok(true))
                 {

@@ -1,4 +1,4 @@
-//! An operator's session: a cookie that was made from an admin key or from a link that works once.
+//! An operator's session: a cookie that was made from an admin's or an approver's key, or from a link that works once.
 
 use axum::http::{HeaderMap, Method, header};
 use leat_project::Problem;
@@ -56,7 +56,7 @@ impl Server {
         Ok(format!("/signin?code={}", self.passing_key(KeyKind::Once, None, ONCE_SECONDS).await?))
     }
 
-    /// Gives the header that sets the cookie. The session ends if the admin key is revoked.
+    /// Gives the header that sets the cookie. The session ends if the key is revoked.
     /// An address may end up in a log, so what comes in one must be a code that works once, and not a key.
     pub(crate) async fn sign_in(
         &self,
@@ -65,9 +65,9 @@ impl Server {
         request: &HeaderMap,
     ) -> Result<[(header::HeaderName, String); 1]> {
         let parent = match keys::find(&self.store, secret).await? {
-            Some(key) if key.kind == KeyKind::Admin && takes_keys => Some(key.id),
+            Some(key) if matches!(key.kind, KeyKind::Admin | KeyKind::Approver) && takes_keys => Some(key.id),
             Some(key) if key.kind == KeyKind::Once && keys::revoke(&self.store, &key.id).await? => None,
-            _ => return Err(crate::auth::unauthorized("that is not an admin key")),
+            _ => return Err(crate::auth::unauthorized("that is not an admin's or an approver's key")),
         };
         Ok(set_cookie(
             request,

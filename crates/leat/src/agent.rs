@@ -2,12 +2,13 @@
 
 use leat_core::print;
 use leat_project::Problem;
+use leat_runtime::Overrides;
 use leat_runtime::agents::{AgentChange, Agents, Edit, StoredAgent};
-use leat_runtime::{Overrides, Runtime};
 use serde_json::json;
 
 use crate::args::{AgentArgs, AgentCommand};
 use crate::output::{self, BOLD, DIM, Exit, Output, printable};
+use crate::projects::open_store;
 use crate::{inputs, runs};
 
 pub async fn agent(args: AgentArgs, output: Output) -> Result<Exit, Problem> {
@@ -15,7 +16,7 @@ pub async fn agent(args: AgentArgs, output: Output) -> Result<Exit, Problem> {
         AgentCommand::Apply { file } if args.project.project.as_os_str() == "." && is_in_a_project(file) => file,
         _ => &args.project.project,
     };
-    let runtime = Runtime::open(folder, Overrides::default())?;
+    let runtime = open_store(folder, Overrides::default())?;
     let limits = &runtime.project.settings.limits;
     let changed = match args.command {
         AgentCommand::Apply { file } => Agents::of(&runtime).apply(&file, false).await?,

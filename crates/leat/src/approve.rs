@@ -3,13 +3,17 @@
 use std::io::{self, IsTerminal};
 
 use leat_core::{Map, Value};
-use leat_runtime::Pending;
+use leat_runtime::{Pending, Respondent};
 use rustyline::{Behavior, Config, DefaultEditor};
 
 use crate::output::{self, BOLD, YELLOW, printable};
 
 pub fn has_someone_to_ask() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+pub fn respondent() -> Respondent {
+    Respondent::Terminal { name: std::env::var("SUDO_USER").or_else(|_| std::env::var("USER")).unwrap_or_default() }
 }
 
 /// The first of the approvals, with its action and fields. `None` if they would rather not say now.

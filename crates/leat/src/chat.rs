@@ -5,18 +5,19 @@ use leat_core::graph::Kind;
 use leat_project::Problem;
 use leat_runtime::agents::Agents;
 use leat_runtime::attachments::attach_inputs;
-use leat_runtime::{Overrides, RunRequest, Runs, Runtime};
+use leat_runtime::{RunRequest, Runs};
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
 use crate::args::ChatArgs;
 use crate::output::{self, DIM, Exit, Output};
 use crate::progress::Terminal;
+use crate::projects::open_to_run;
 use crate::signals::Stop;
 use crate::{approve, run};
 
 pub async fn chat(args: ChatArgs, output: Output) -> Result<Exit, Problem> {
-    let runtime = Runtime::open(&args.file, Overrides { model: args.model.model, no_history: args.no_history })?;
+    let runtime = open_to_run(&args.file, args.model.model, args.no_history)?;
     output::show_files_of(&runtime);
     let flow = Agents::of(&runtime).open(&args.file).await?;
     if flow.graph.kind == Kind::Workflow {

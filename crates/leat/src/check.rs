@@ -18,7 +18,7 @@ pub async fn check(args: &CheckArgs, output: Output) -> Result<Exit, Problem> {
         return Err(Problem::invalid("there is no flow here to check")
             .hint("name a file, or start one with `leat init`; for a plan, use `leat plan check`"));
     }
-    let mut projects = Projects::default();
+    let mut projects = Projects::for_checking();
     let mut checked = Vec::new();
     let mut positions = HashMap::new();
     for path in &paths {

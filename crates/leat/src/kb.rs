@@ -3,15 +3,16 @@
 use leat_core::print;
 use leat_knowledge::{Hit, Indexed, Mode, Search};
 use leat_project::Problem;
-use leat_runtime::{Overrides, Runtime};
+use leat_runtime::Overrides;
 use serde_json::json;
 
 use crate::args::{KbArgs, KbCommand, SearchMode};
 use crate::output::{self, BOLD, DIM, Exit, Output, printable};
 use crate::progress;
+use crate::projects::open_store;
 
 pub async fn kb(args: KbArgs, output: Output) -> Result<Exit, Problem> {
-    let runtime = Runtime::open(&args.project.project, Overrides::default())?;
+    let runtime = open_store(&args.project.project, Overrides::default())?;
     let knowledge = runtime.knowledge()?;
     match args.command {
         KbCommand::Add { name, paths, model } => {

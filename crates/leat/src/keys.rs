@@ -1,6 +1,8 @@
 //! `leat keys`.
 
 use leat_core::diagnostic::suggest;
+use leat_core::roles::Roles;
+use leat_core::{Map, print};
 use leat_project::files::is_test_file;
 use leat_project::{Problem, files};
 use leat_runtime::agents::Agents;
@@ -11,27 +13,45 @@ use serde_json::json;
 
 use crate::args::{KeysArgs, KeysCommand};
 use crate::output::{self, DIM, Exit, Output, printable};
+use crate::projects::open_store;
 use crate::runs::local_time;
 
 pub async fn keys(args: KeysArgs, output: Output) -> Result<Exit, Problem> {
-    let runtime = Runtime::open(&args.project.project, Overrides::default())?;
+    let runtime = open_store(&args.project.project, Overrides::default())?;
     let store = runtime.services.stores.persistent()?;
     match args.command {
-        KeysCommand::Create { app, label, .. } => {
+        KeysCommand::Create { app, link, approver, input, label, .. } => {
+            let roles = (!approver.is_empty()).then(|| Roles::from_iter(approver));
+            let kind = match (&app, &link, &roles) {
+                (Some(_), ..) => KeyKind::App,
+                (_, Some(_), _) => KeyKind::Link,
+                (.., Some(_)) => KeyKind::Approver,
+                _ => KeyKind::Admin,
+            };
+            let app = app.or(link);
+            let mut pinned: Map = input.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
             if let Some(app) = &app {
-                warn_unless_known(&runtime, app).await?;
+                pinned = check_against_app(&runtime, app, pinned).await?;
             }
-            let kind = if app.is_some() { KeyKind::App } else { KeyKind::Admin };
-            let key =
-                keys::create(&store, Key { kind, app, label: label.unwrap_or_default(), ..Key::default() }).await?;
-            output.result(&json!({ "key": key, "id": keys::id_of(&key) }), || output::line(&key));
+            let label = label.unwrap_or_default();
+            let key = keys::create(&store, Key { kind, app, label, roles, pinned, ..Key::default() }).await?;
+            let id = keys::id_of(&key);
+            if kind == KeyKind::Link {
+                let path = format!("/chat/{key}");
+                output.result(&json!({ "path": path, "id": id }), || output::line(&path));
+            } else {
+                output.result(&json!({ "key": key, "id": id }), || output::line(&key));
+            }
         }
         KeysCommand::List => {
             let all = store.read(|db| db.keys()).await?;
             output.result(&json!({ "keys": all }), || {
-                for Key { id, kind, app, label, created_at, .. } in &all {
+                for Key { id, kind, app, label, created_at, roles, pinned, .. } in &all {
                     let kind = kind.name();
-                    let app = printable(app.as_deref().unwrap_or_default());
+                    let roles = roles.iter().flat_map(Roles::names).map(|role| role.to_string());
+                    let pinned = pinned.iter().map(|(name, value)| format!("{name}={}", print::text(value)));
+                    let reach = Vec::from_iter(app.iter().cloned().chain(roles).chain(pinned)).join(" ");
+                    let app = printable(&reach);
                     output::line(format_args!(
                         "{id}  {DIM}{}{DIM:#}  {kind} {app}  {}",
                         local_time(*created_at),
@@ -39,7 +59,9 @@ pub async fn keys(args: KeysArgs, output: Output) -> Result<Exit, Problem> {
                     ));
                 }
                 if all.is_empty() {
-                    output::line("No keys yet. Make one with `leat keys create --app NAME` or `--admin`.");
+                    output::line(
+                        "No keys yet. Make one with `leat keys create --app NAME`, `--approver` or `--admin`.",
+                    );
                 }
             });
         }
@@ -53,16 +75,24 @@ pub async fn keys(args: KeysArgs, output: Output) -> Result<Exit, Problem> {
     Ok(Exit::Done)
 }
 
-/// A key may be made before its app, or from another folder.
-async fn warn_unless_known(runtime: &Runtime, app: &str) -> Result<(), Problem> {
+/// Gives the inputs to pin. A key may be made before its app, or from another folder, so an unknown app is no error.
+async fn check_against_app(runtime: &Runtime, app: &str, pinned: Map) -> Result<Map, Problem> {
     let files = files::under(&runtime.project.root, |path| !is_test_file(path));
-    let stems = files.iter().filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned()));
-    let names: Vec<_> =
-        stems.chain(Agents::of(runtime).list().await?.into_iter().map(|it| it.agent.name.to_string())).collect();
-    if !names.iter().any(|name| name == app) {
-        let hint =
-            suggest(app, names.iter().map(String::as_str), "an app's name is its file's, without the extension; here");
-        output::warning(&format!("there is no app `{app}` here; {hint}"));
+    let stem = |path: &std::path::PathBuf| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let agents: Vec<_> = Agents::of(runtime).list().await?.into_iter().map(|it| it.agent.name.to_string()).collect();
+    match files.iter().find(|path| stem(path) == app) {
+        Some(_) if pinned.is_empty() => Ok(pinned),
+        Some(path) => keys::pinned(&runtime.project.load(path)?.graph.inputs, pinned),
+        None if agents.iter().any(|name| name == app) => keys::pinned(&[], pinned),
+        None => {
+            let names: Vec<_> = files.iter().map(stem).chain(agents).collect();
+            let hint = suggest(
+                app,
+                names.iter().map(String::as_str),
+                "an app's name is its file's, without the extension; here",
+            );
+            output::warning(&format!("there is no app `{app}` here; {hint}"));
+            Ok(pinned)
+        }
     }
-    Ok(())
 }

@@ -30,6 +30,7 @@ mod signals;
 mod store;
 mod test;
 mod tool;
+mod users;
 
 use std::process::ExitCode;
 
@@ -87,6 +88,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Test(args) => test::test(args, output).await,
         Command::Compile(args) => compile::compile(args, output),
         Command::Runs(args) => runs::runs(args, output).await,
+        Command::Users(args) => users::users(args, output).await,
         Command::Kb(args) => kb::kb(args, output).await,
         Command::Agent(args) => agent::agent(args, output).await,
         Command::Graph(args) => graph::graph(args, output).await,

@@ -1,4 +1,4 @@
-//! The projects of many files, each read once.
+//! Opening the projects of the files that a command names.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -6,11 +6,30 @@ use std::path::{Path, PathBuf};
 
 use leat_core::effect::ModelName;
 use leat_project::{Problem, root_of};
-use leat_runtime::{Overrides, Runtime};
+use leat_runtime::{Overrides, Purpose, Runtime};
+
+/// For a command that is about what is stored, where an empty store could be a surprise.
+pub fn open_store(folder: &Path, overrides: Overrides) -> Result<Runtime, Problem> {
+    let runtime = Runtime::open(folder, overrides)?;
+    runtime.services.stores.shared_store_notice().inspect(|notice| crate::output::warning(notice));
+    Ok(runtime)
+}
+
+/// For a command that runs a flow. It speaks of the shared store only until the folder has its own.
+pub fn open_to_run(file: &Path, model: Option<ModelName>, no_history: bool) -> Result<Runtime, Problem> {
+    let runtime = Runtime::open(file, Overrides { model, no_history, ..Overrides::default() })?;
+    let stores = &runtime.services.stores;
+    stores
+        .shared_store_notice()
+        .filter(|_| !no_history && !stores.has_data())
+        .inspect(|notice| crate::output::warning(notice));
+    Ok(runtime)
+}
 
 #[derive(Default)]
 pub struct Projects {
     model: Option<ModelName>,
+    purpose: Purpose,
     by_root: HashMap<PathBuf, Runtime>,
 }
 
@@ -19,8 +38,12 @@ impl Projects {
         Projects { model, ..Projects::default() }
     }
 
+    pub fn for_checking() -> Projects {
+        Projects { purpose: Purpose::Checking, ..Projects::default() }
+    }
+
     pub fn of(&mut self, file: &Path) -> Result<&Runtime, Problem> {
-        let overrides = Overrides { model: self.model.clone(), ..Overrides::default() };
+        let overrides = Overrides { model: self.model.clone(), purpose: self.purpose, ..Overrides::default() };
         Ok(match self.by_root.entry(root_of(file)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(Runtime::open(file, overrides)?),

@@ -7,16 +7,17 @@ use leat_project::Problem;
 use leat_runtime::agents::Agents;
 use leat_runtime::attachments::{attach, attach_inputs};
 use leat_runtime::watch::Silent;
-use leat_runtime::{Overrides, RunRequest, RunResult, Runs, Runtime, checks};
+use leat_runtime::{RunRequest, RunResult, Runs, checks};
 
 use crate::args::RunArgs;
 use crate::output::{Exit, Output};
 use crate::progress::Terminal;
+use crate::projects::open_to_run;
 use crate::signals::Stop;
 use crate::{approve, batch, report};
 
 pub async fn run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
-    let runtime = Runtime::open(&args.file, Overrides { model: args.model.model, no_history: args.no_history })?;
+    let runtime = open_to_run(&args.file, args.model.model, args.no_history)?;
     crate::output::show_files_of(&runtime);
     let flow = Agents::of(&runtime).open(&args.file).await?;
     let mut inputs = args.inputs.read(&runtime.project.settings.limits, &flow.graph.inputs)?;
@@ -74,7 +75,7 @@ pub async fn ask_and_report(
         terminal.pause();
         let Some((pending, (action, mut fields))) = approve::ask(&result.pending) else { break };
         attach_inputs(&runtime, &pending.fields, &mut fields, Path::new("")).await?;
-        let resumption = match runs.answering(&pending.token, &action, &fields).await {
+        let resumption = match runs.answering(&pending.token, &action, &fields, approve::respondent()).await {
             _ if pending.is_overdue() => runs.resumption(result.run_id.as_deref().unwrap_or_default(), None).await?,
             answering => answering?,
         };

@@ -5,23 +5,24 @@ use std::path::Path;
 use leat_core::print;
 use leat_project::Problem;
 use leat_runtime::attachments::attach_inputs;
-use leat_runtime::runs::{Resumption, RunDetails, RunSummary};
-use leat_runtime::{Overrides, Runs, Runtime};
+use leat_runtime::runs::{Pruning, Resumption, RunDetails, RunSummary};
+use leat_runtime::{GivenAnswer, Overrides, Runs, Runtime};
 use leat_store::RunFilter;
 use serde_json::json;
 
 use crate::args::{RunsArgs, RunsCommand};
 use crate::output::{self, BOLD, DIM, Exit, Output, printable};
 use crate::progress::{Terminal, duration};
+use crate::projects::open_store;
 use crate::signals::Stop;
-use crate::{report, run};
+use crate::{approve, report, run, users};
 
 pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
     let model = match &args.command {
         RunsCommand::Resume { model, .. } | RunsCommand::Answer { model, .. } => model.model.clone(),
         _ => None,
     };
-    let runtime = Runtime::open(&args.project.project, Overrides { model, ..Overrides::default() })?;
+    let runtime = open_store(&args.project.project, Overrides { model, ..Overrides::default() })?;
     output::show_files_of(&runtime);
     let runs = Runs::new(runtime.clone());
     match args.command {
@@ -53,7 +54,7 @@ pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
             let declared = runs.question(&token).await?.fields;
             let mut fields = inputs.read(&runtime.project.settings.limits, &declared)?;
             attach_inputs(&runtime, &declared, &mut fields, Path::new("")).await?;
-            return go_on(runs.answering(&token, &action, &fields).await?, output).await;
+            return go_on(runs.answering(&token, &action, &fields, approve::respondent()).await?, output).await;
         }
         RunsCommand::ToTest { id } => {
             let here = std::env::current_dir().unwrap_or_default();
@@ -66,10 +67,11 @@ pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
                 output::warning("this test does not pass as it stands; `leat test` says why");
             }
         }
-        RunsCommand::Prune { older_than, keep, all } => {
+        RunsCommand::Delete { id } => users::show_erased(&runs.delete(&id).await?, output),
+        RunsCommand::Prune { older_than, keep, all, conversations } => {
             let default = if all || keep.is_some() { 0 } else { 30 * 24 * 3600 };
-            let removed =
-                runs.prune(older_than.unwrap_or(std::time::Duration::from_secs(default)), keep.unwrap_or(0)).await?;
+            let older_than = older_than.unwrap_or(std::time::Duration::from_secs(default));
+            let removed = runs.prune(Pruning { older_than, keep: keep.unwrap_or(0), conversations }).await?;
             output.result(&json!({ "removed": removed }), || {
                 output::line(format_args!("Removed {}.", print::count(removed, "run")))
             });
@@ -128,6 +130,11 @@ fn show(runtime: &Runtime, run: &RunDetails) {
     report::value("answer", &result.answer.clone().into(), "");
     report::value("outputs", &result.outputs.clone().into(), "");
     report::value("error", &result.error.as_ref().map(|error| error.message.as_str()).into(), "");
+    for GivenAnswer { node, action, answered_by, answered_at_ms } in &run.answers {
+        let line = format!("{answered_by} answered {node} with `{action}` at {}", local_time(*answered_at_ms));
+        output::line(printable(&line));
+    }
+    report::value("comment", &run.rating.as_ref().and_then(|rating| rating.comment.clone()).into(), "");
     if !run.of_plan {
         report::next_command(runtime, result);
     }

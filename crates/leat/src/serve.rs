@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::path::Path;
 
 use leat_project::Problem;
-use leat_runtime::Overrides;
+use leat_runtime::{Overrides, Purpose};
 use leat_server::{Server, listen, serve_stdio};
 use leat_settings::TemporalSettings;
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -18,7 +18,11 @@ use crate::signals::Stop;
 pub async fn serve(args: ServeArgs) -> Result<Exit, Problem> {
     start_log(LevelFilter::INFO);
     let stop = Stop::on_signal();
-    let server = Server::open(&args.folder, Overrides { model: args.model.model, ..Overrides::default() }).await?;
+    let server = Server::open(
+        &args.folder,
+        Overrides { model: args.model.model, purpose: Purpose::Serving, ..Overrides::default() },
+    )
+    .await?;
     if let Some(temporal) = temporal_of(&server)? {
         cluster::hand_runs_over(&server, temporal).await?;
     }
@@ -38,7 +42,11 @@ pub async fn serve(args: ServeArgs) -> Result<Exit, Problem> {
 pub async fn worker(args: WorkerArgs) -> Result<Exit, Problem> {
     start_log(LevelFilter::INFO);
     let stop = Stop::on_signal();
-    let server = Server::open(&args.folder, Overrides { model: args.model.model, ..Overrides::default() }).await?;
+    let server = Server::open(
+        &args.folder,
+        Overrides { model: args.model.model, purpose: Purpose::Serving, ..Overrides::default() },
+    )
+    .await?;
     let temporal = temporal_of(&server)?.ok_or_else(|| {
         Problem::invalid("a worker gets its runs from Temporal, which is not set up")
             .hint("add [temporal] to leat.toml, or set LEAT_TEMPORAL_ADDRESS; without it, `leat serve` needs no worker")

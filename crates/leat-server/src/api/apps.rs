@@ -82,7 +82,7 @@ pub async fn start(
     let run = server
         .start(&app, RunRequest { inputs, query, user, conversation, ..RunRequest::default() }, wait == Some(false))
         .await?;
-    Ok(super::runs::reply(&server, &run, wait).await)
+    super::runs::reply(&server, &run, wait).await
 }
 
 /// Stores a file, for an input of the app.

@@ -1,23 +1,47 @@
 //! Links that share an app's chat page.
 
 use axum::Json;
+use axum::body::Bytes;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use leat_store::KeyKind;
+use serde::Deserialize;
 use serde_json::{Value, json};
+use utoipa::ToSchema;
 
 use crate::Shared;
+use crate::dify::Inputs;
 use crate::error::{ApiError, Result};
 use crate::keys::{self, Key};
 
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewLink {
+    /// Inputs that its visitors cannot change.
+    #[serde(default)]
+    inputs: Inputs,
+}
+
 /// Makes a link to the app's chat page. It is shown only this once, and reaches nothing else.
-#[utoipa::path(post, path = "/api/apps/{name}/links", tag = "apps",
+#[utoipa::path(post, path = "/api/apps/{name}/links", tag = "apps", request_body = Option<NewLink>,
     responses((status = 201, description = "Its `id` and `path`")))]
-pub async fn create(State(server): State<Shared>, Path(name): Path<String>) -> Result<(StatusCode, Json<Value>)> {
-    if !server.public_app(&name).await?.is_chat() {
+pub async fn create(
+    State(server): State<Shared>,
+    Path(name): Path<String>,
+    body: Bytes,
+) -> Result<(StatusCode, Json<Value>)> {
+    let app = server.public_app(&name).await?;
+    if !app.is_chat() {
         return Err(ApiError::new(400, "not_chat_app", "only a chatflow or an agent has a chat page"));
     }
-    let secret = keys::create(&server.store, Key { kind: KeyKind::Link, app: Some(name), ..Key::default() }).await?;
+    let asked: Option<NewLink> = if body.is_empty() {
+        None
+    } else {
+        Json::from_bytes(&body).map_err(|error| ApiError::invalid(error.body_text()))?.0
+    };
+    let pinned = keys::pinned(&app.flow.graph.inputs, asked.unwrap_or_default().inputs.0.unwrap_or_default())?;
+    let secret =
+        keys::create(&server.store, Key { kind: KeyKind::Link, app: Some(name), pinned, ..Key::default() }).await?;
     Ok((StatusCode::CREATED, Json(json!({ "id": keys::id_of(&secret), "path": format!("/chat/{secret}") }))))
 }
 
@@ -28,5 +52,7 @@ pub async fn revoke(State(server): State<Shared>, Path(id): Path<String>) -> Res
     let revoke = move |db: &leat_store::Db<'_>| {
         Ok(db.keys()?.iter().any(|key| key.id == id && key.kind == KeyKind::Link) && db.revoke_key(&id)?)
     };
-    server.store.write(revoke).await?.then_some(StatusCode::NO_CONTENT).ok_or_else(|| ApiError::not_found("link"))
+    let existed = server.store.write(revoke).await?;
+    server.store.sync().await?;
+    existed.then_some(StatusCode::NO_CONTENT).ok_or_else(|| ApiError::not_found("link"))
 }

@@ -1,17 +1,30 @@
 //! The management API, for admin keys. Its objects are those that the commands print with `--json`.
 
 mod agents;
+mod approvals;
 mod apps;
 mod knowledge;
 mod links;
 mod runs;
+mod users;
 
 use utoipa_axum::routes;
 
 pub use self::agents::patch_schema;
+pub use self::approvals::with_links as approval_with_links;
 pub use self::apps::described as describe_app;
 pub use self::knowledge::documents;
+pub use self::runs::files_of;
 use crate::router::Routes;
+
+/// For approvers too.
+pub fn approval_routes() -> Routes {
+    Routes::new()
+        .routes(routes!(approvals::list))
+        .routes(routes!(approvals::show, approvals::answer))
+        .routes(routes!(approvals::upload))
+        .routes(routes!(approvals::file))
+}
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -22,14 +35,13 @@ pub fn routes() -> Routes {
         .routes(routes!(links::create))
         .routes(routes!(links::revoke))
         .routes(routes!(runs::list))
-        .routes(routes!(runs::show))
+        .routes(routes!(runs::show, runs::delete))
         .routes(routes!(runs::events))
         .routes(routes!(runs::resume))
         .routes(routes!(runs::stop))
         .routes(routes!(runs::test))
         .routes(routes!(runs::file))
-        .routes(routes!(runs::approvals))
-        .routes(routes!(runs::answer))
+        .routes(routes!(users::delete))
         .routes(routes!(agents::list))
         .routes(routes!(agents::show, agents::replace, agents::patch, agents::delete))
         .routes(routes!(agents::revisions))

@@ -1,4 +1,4 @@
-//! Runs and their approvals, whoever began them.
+//! Runs, whoever began them.
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
@@ -7,32 +7,35 @@ use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use leat_core::{Status, background};
-use leat_runtime::runs::{LiveRun, Rejection, RunEvent, RunSummary};
+use leat_runtime::runs::{LiveRun, RunEvent, RunSummary};
 use leat_store::RunFilter;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::IntoParams;
 
-use crate::auth::Caller;
-use crate::dify::Inputs;
 use crate::error::{ApiError, Result, status_filter};
 use crate::files::with_file_links;
 use crate::sse::event_stream;
 use crate::{Server, Shared};
 
+/// Where an admin fetches the files of a run.
+pub fn files_of(run_id: &str) -> String {
+    format!("/api/runs/{run_id}/files/")
+}
+
 fn with_links(run_id: &str, body: &impl Serialize) -> Response {
-    let json = with_file_links(serde_json::to_string(body).expect("results are JSON"), &Caller::Admin.files_of(run_id));
+    let json = with_file_links(serde_json::to_string(body).expect("results are JSON"), &files_of(run_id));
     ([(header::CONTENT_TYPE, "application/json")], json).into_response()
 }
 
 /// The run's result, unless told not to `wait` for it.
-pub async fn reply(server: &Server, run: &LiveRun, wait: Option<bool>) -> Response {
+pub async fn reply(server: &Server, run: &LiveRun, wait: Option<bool>) -> Result<Response> {
     if wait == Some(false) {
-        server.runs.wait_until_stored(run).await;
-        return (StatusCode::ACCEPTED, Json(json!({ "run_id": run.owner.run_id, "status": "running" })))
-            .into_response();
+        server.runs.acknowledge(run).await?;
+        let running = json!({ "run_id": run.owner.run_id, "status": "running" });
+        return Ok((StatusCode::ACCEPTED, Json(running)).into_response());
     }
-    with_links(&run.owner.run_id, &run.result().await)
+    Ok(with_links(&run.owner.run_id, &run.result().await))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -88,7 +91,7 @@ pub async fn show(
 pub async fn events(State(server): State<Shared>, Path(id): Path<String>) -> Result<Response> {
     server.runs.owner_of(&id).await?;
     let events = server.runs.follow(&id, None, false);
-    let links = Caller::Admin.files_of(&id);
+    let links = files_of(&id);
     let event = move |event| {
         let (name, data) = match event {
             RunEvent::Step(position, step) => ("step", json!({ "position": position, "step": step })),
@@ -117,7 +120,7 @@ pub async fn resume(
 ) -> Result<Response> {
     server.runs.owner_of(&id).await?;
     let run = server.runs.resume(server.runs.resumption(&id, None).await?).await?;
-    Ok(reply(&server, &run, asked.wait).await)
+    reply(&server, &run, asked.wait).await
 }
 
 impl Server {
@@ -160,45 +163,10 @@ pub async fn file(State(server): State<Shared>, Path((id, name)): Path<(String, 
     server.file_of_run(&id, &name).await
 }
 
-/// The oldest thousand approvals that wait.
-#[utoipa::path(get, path = "/api/approvals", tag = "approvals",
-    responses((status = 200, description = "The approvals")))]
-pub async fn approvals(State(server): State<Shared>) -> Result<Json<Value>> {
-    let described = |(run, question): (leat_store::RunRow, leat_core::Value)| {
-        let mut approval = question.to_json();
-        approval["run_id"] = json!(run.id);
-        approval["app"] = json!(run.served_as.unwrap_or(run.app));
-        approval["user"] = json!(run.end_user);
-        approval
-    };
-    let waiting = server.runs.waiting_approvals(1000).await?;
-    Ok(Json(json!({ "approvals": waiting.into_iter().map(described).collect::<Value>() })))
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Decision {
-    action: String,
-    #[serde(default)]
-    inputs: Inputs,
-}
-
-/// Answers an approval, and goes on.
-#[utoipa::path(post, path = "/api/approvals/{token}", tag = "approvals", params(Wait),
-    responses((status = 200, description = "The result"), (status = 202, description = "The run's id")))]
-pub async fn answer(
-    State(server): State<Shared>,
-    Path(token): Path<String>,
-    Query(asked): Query<Wait>,
-    Json(given): Json<Decision>,
-) -> Result<Response> {
-    let (owner, form) = server.runs.approval(&token).await.map_err(|rejection| match rejection {
-        Rejection::NoSuchApproval => ApiError::not_found("approval"),
-        other => other.into(),
-    })?;
-    let form = form?;
-    let mut inputs = given.inputs.0.unwrap_or_default();
-    server.resolve_inputs(&form.fields, &mut inputs, &owner.app, "").await?;
-    let run = server.runs.answer(&form, &given.action, &inputs).await?;
-    Ok(reply(&server, &run, asked.wait).await)
+/// Deletes a run for good, with its turn, its rating and the files that only it held.
+#[utoipa::path(delete, path = "/api/runs/{id}", tag = "runs",
+    responses((status = 200, description = "How many runs, conversations and uploads were deleted")))]
+pub async fn delete(State(server): State<Shared>, Path(id): Path<String>) -> Result<Json<Value>> {
+    server.runs.owner_of(&id).await?;
+    Ok(Json(json!({ "deleted": server.runs.delete(&id).await? })))
 }

@@ -49,7 +49,7 @@ pub async fn parameters(State(server): State<Shared>, app: App) -> Json<Value> {
     let off = json!({ "enabled": false });
     let megabytes = server.settings.body_bytes >> 20;
     Json(json!({
-        "user_input_form": graph.inputs.iter().map(field).collect::<Value>(),
+        "user_input_form": app.open_inputs().iter().map(field).collect::<Value>(),
         "opening_statement": agent.map_or(&graph.opening.statement, |it| &it.greeting).as_deref().unwrap_or_default(),
         "suggested_questions": agent.map_or(&graph.opening.questions, |it| &it.menu_items),
         "suggested_questions_after_answer": { "enabled": agent.is_some_and(|it| it.auto_suggest) },

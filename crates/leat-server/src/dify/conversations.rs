@@ -5,9 +5,9 @@ use axum::body::Bytes;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use leat_core::effect::Turn;
-use leat_core::print;
-use leat_runtime::{conversations_of, masked};
-use leat_store::{Chat, ChatOrder, Db, StoredTurn};
+use leat_core::{Map, Status, map, print};
+use leat_runtime::masked;
+use leat_store::{Chat, ChatOrder, ConversationId, Db, Rating, StoredTurn};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
@@ -21,11 +21,37 @@ use crate::files::with_file_links;
 use crate::{Server, Shared};
 
 impl Server {
-    pub(crate) async fn chat(&self, app: &str, user: &str, id: &str) -> Result<Chat> {
-        let app = conversations_of(app);
+    pub(crate) async fn chat(&self, app: &App, user: &str, id: &str) -> Result<Chat> {
+        let app = app.conversations();
         let user = user.to_owned();
         let id = id.to_owned();
         self.store.read(move |db| db.chat(&app, &user, &id)).await?.ok_or_else(|| ApiError::not_found("conversation"))
+    }
+
+    /// Those of the conversation's last turn or, before it has one, of a first turn that is still under way.
+    pub(crate) async fn earlier_inputs(&self, app: &App, user: &str, id: &str) -> Result<Map> {
+        let chat = self.chat(app, user, id).await?;
+        let read = move |db: &Db<'_>| {
+            let runs = if chat.inputs.is_empty() { db.unfinished_runs(chat.id)? } else { Vec::new() };
+            let Some(run) = runs.iter().rfind(|run| !matches!(run.status, Status::Failed | Status::Stopped)) else {
+                return Ok(chat.inputs);
+            };
+            Ok(db.fields_of_start(run.key, &["inputs"])?.get("inputs").cloned().unwrap_or_default())
+        };
+        Ok(app.runtime.masker().unseal(&self.store.read(read).await?).as_object().cloned().unwrap_or_default())
+    }
+
+    /// The turns that wait for a person, each with its waiting text for an answer. Newest first.
+    async fn waiting_turns(&self, chat: ConversationId) -> Result<Vec<StoredTurn>> {
+        let mut turns = Vec::new();
+        for row in self.store.read(move |db| db.unfinished_runs(chat)).await?.into_iter().rev() {
+            if row.status == Status::Paused {
+                let run = self.runs.status(&row.id).await?;
+                let turn = map! { "query" => run.query, "answer" => run.result.waiting_text().unwrap_or_default() };
+                turns.push(StoredTurn { run_id: row.id, at: row.started_at, rating: row.rating, turn: turn.into() });
+            }
+        }
+        Ok(turns)
     }
 }
 
@@ -77,7 +103,7 @@ fn described(chat: &Chat) -> Value {
 pub async fn list(State(server): State<Shared>, app: App, Query(page): Query<Page>) -> Result<Json<Value>> {
     require(app.is_chat(), "not_chat_app", &app)?;
     let after = match page.last_id.as_deref().filter(|id| !id.is_empty()) {
-        Some(id) => Some(server.chat(&app.name, &page.user, id).await?),
+        Some(id) => Some(server.chat(&app, &page.user, id).await?),
         None => None,
     };
     let sort = page.sort_by.as_deref().filter(|it| !it.is_empty()).unwrap_or("-updated_at");
@@ -88,7 +114,7 @@ pub async fn list(State(server): State<Shared>, app: App, Query(page): Query<Pag
     let order = ChatOrder { by_creation: sort.ends_with("created_at"), oldest_first: !sort.starts_with('-') };
     let chats = server
         .store
-        .read(move |db| db.chats(&conversations_of(&app.name), &page.user, order, after.as_ref(), limit as i64 + 1))
+        .read(move |db| db.chats(&app.conversations(), &page.user, order, after.as_ref(), limit as i64 + 1))
         .await?;
     Ok(paged(limit, chats.len() > limit, chats.iter().take(limit).map(described)))
 }
@@ -99,13 +125,14 @@ pub async fn list(State(server): State<Shared>, app: App, Query(page): Query<Pag
 pub async fn messages(State(server): State<Shared>, app: App, Query(page): Query<Page>) -> Result<Json<Value>> {
     require(app.is_chat(), "not_chat_app", &app)?;
     let id = page.conversation_id.as_deref().ok_or_else(|| ApiError::invalid("`conversation_id` is required"))?;
-    let chat = server.chat(&app.name, &page.user, id).await?;
+    let chat = server.chat(&app, &page.user, id).await?;
     let limit = page.limit();
-    if let Some(first) = page.first_id.as_deref().filter(|id| !id.is_empty()) {
-        turn(&server, &app, &page.user, first).await?;
-    }
+    let waiting = match page.first_id.as_deref().filter(|id| !id.is_empty()) {
+        Some(first) => turn(&server, &app, &page.user, first).await.map(|_| Vec::new())?,
+        None => server.waiting_turns(chat.id).await?,
+    };
     let turns = server.store.read(move |db| db.turns(chat.id, page.first_id.as_deref(), limit as i64 + 1)).await?;
-    let message = |StoredTurn { run_id, at, rating, turn }: &StoredTurn| {
+    let message = |StoredTurn { run_id, at, rating, turn }: &StoredTurn, status: &str| {
         let Turn { query, answer, extras, .. } = masked(turn).to_record().unwrap_or_default();
         json!({
             "id": run_id,
@@ -115,13 +142,14 @@ pub async fn messages(State(server): State<Shared>, app: App, Query(page): Query
             "answer": with_file_links(answer.to_string(), &files_of(run_id)),
             "message_files": [],
             "agent_thoughts": [],
-            "feedback": rating.as_ref().map(|rating| json!({ "rating": rating })),
-            "status": "normal",
+            "feedback": rating.rating.as_ref().map(|it| json!({ "rating": it, "content": rating.comment })),
+            "status": status,
             "retriever_resources": resources(&extras.sources.unwrap_or_default()),
             "created_at": seconds(*at),
         })
     };
-    Ok(paged(limit, turns.len() > limit, turns.iter().take(limit).rev().map(message)))
+    let answered = turns.iter().take(limit).rev().map(|turn| message(turn, "normal"));
+    Ok(paged(limit, turns.len() > limit, answered.chain(waiting.iter().rev().map(|turn| message(turn, "paused")))))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -142,7 +170,7 @@ pub async fn rename(
     Path(id): Path<String>,
     Json(asked): Json<Rename>,
 ) -> Result<Json<Value>> {
-    let mut chat = server.chat(&app.name, asked.user.required()?, &id).await?;
+    let mut chat = server.chat(&app, asked.user.required()?, &id).await?;
     let name = asked.name.filter(|name| !name.trim().is_empty());
     if name.is_none() && asked.auto_generate != Some(true) {
         return Err(ApiError::invalid("give `name`, or `auto_generate: true`"));
@@ -166,7 +194,7 @@ pub async fn delete(
     body: Bytes,
 ) -> Result<StatusCode> {
     let user = serde_json::from_slice(&body).ok().filter(|it: &User| it.user.is_some()).unwrap_or(user);
-    let chat = server.chat(&app.name, user.required()?, &id).await?;
+    let chat = server.chat(&app, user.required()?, &id).await?;
     server.store.write(move |db| db.delete_chat(chat.id)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -180,7 +208,7 @@ pub async fn variables(
     Path(id): Path<String>,
     Query(page): Query<Page>,
 ) -> Result<Json<Value>> {
-    let chat = server.chat(&app.name, &page.user, &id).await?;
+    let chat = server.chat(&app, &page.user, &id).await?;
     let declared = &app.flow.graph.conversation;
     let values = shown(&chat.variables);
     let limit = page.limit();
@@ -206,6 +234,8 @@ pub struct Feedback {
     user: User,
     /// `like`, `dislike`, or null to take it back.
     rating: Option<String>,
+    /// What the user has to say of it.
+    content: Option<String>,
 }
 
 /// Rates a message.
@@ -219,12 +249,14 @@ pub async fn feedback(
 ) -> Result<Json<Value>> {
     let user = given.user.required()?;
     if turn(&server, &app, user, &id).await.is_err() {
-        server.runs.owned_by(&id, &app.name, Some(user)).await?;
+        server.own_run(&app, &id, Some(user)).await?;
     }
     if !matches!(given.rating.as_deref(), None | Some("like" | "dislike")) {
         return Err(ApiError::invalid("`rating` is `like`, `dislike` or null"));
     }
-    server.store.write(move |db| db.rate(&id, given.rating.as_deref())).await?;
+    let comment = given.content.map(|text| app.runtime.masker().text(&text).into_owned());
+    let rating = Rating { rating: given.rating, comment: comment.filter(|text| !text.is_empty()) };
+    server.store.write(move |db| db.rate(&id, &rating)).await?;
     Ok(success())
 }
 
@@ -242,7 +274,7 @@ pub async fn suggested(
 }
 
 async fn turn(server: &Server, app: &App, user: &str, id: &str) -> Result<Turn> {
-    let app = conversations_of(&app.name);
+    let app = app.conversations();
     let user = user.to_owned();
     let id = id.to_owned();
     let found = server.store.read(move |db| Ok(db.chat_of_turn(&app, &user, &id)?.and(db.turn_of_run(&id)?))).await?;

@@ -39,6 +39,10 @@ pub struct EventWriter {
     containers: HashMap<usize, (&'static str, leat_core::Name)>,
     pub counts: StepCounts,
     sources: Vec<Citation>,
+    has_spoken: bool,
+    /// The answer so far. It is kept only by a stream that stays open through pauses, to take a waiting text back.
+    pub answer: Option<String>,
+    shows_waiting_text: bool,
 }
 
 pub fn with(mut object: Value, more: Value) -> Value {
@@ -107,6 +111,9 @@ impl EventWriter {
             containers,
             counts: StepCounts::default(),
             sources,
+            has_spoken: false,
+            answer: None,
+            shows_waiting_text: false,
         }
     }
 
@@ -149,13 +156,27 @@ impl EventWriter {
     }
 
     pub fn write(&mut self, event: RunEvent) -> Vec<Value> {
-        let id = self.owner.run_id.clone();
+        let goes_on = std::mem::take(&mut self.shows_waiting_text);
+        let taken_back = goes_on.then(|| self.event("message_replace", json!({ "answer": self.answer })));
+        taken_back.into_iter().chain(self.events_of(event)).collect()
+    }
+
+    fn more_text(&self, text: &str) -> Value {
+        let name = if self.mode == AppMode::AgentChat { "agent_message" } else { "message" };
+        self.event(name, json!({ "id": self.owner.run_id, "answer": text }))
+    }
+
+    fn events_of(&mut self, event: RunEvent) -> Vec<Value> {
         match event {
-            RunEvent::Text(text) => vec![self.event(
-                if self.mode == AppMode::AgentChat { "agent_message" } else { "message" },
-                json!({ "id": id, "answer": text }),
-            )],
-            RunEvent::Replace(text) => vec![self.event("message_replace", json!({ "answer": text }))],
+            RunEvent::Text(text) => {
+                self.has_spoken = true;
+                self.answer.iter_mut().for_each(|answer| answer.push_str(&text));
+                vec![self.more_text(&text)]
+            }
+            RunEvent::Replace(text) => {
+                self.answer.iter_mut().for_each(|answer| *answer = text.to_string());
+                vec![self.event("message_replace", json!({ "answer": text }))]
+            }
             RunEvent::OutputText(node, text) => {
                 vec![self.of_workflow("text_chunk", json!({ "text": text, "from_variable_selector": [node, "text"] }))]
             }
@@ -167,7 +188,16 @@ impl EventWriter {
                     Vec::from_iter(self.thought(position, &step))
                 }
             }
-            RunEvent::Ended(result) => self.ending(&result),
+            RunEvent::Ended(result) => {
+                let waiting = result.waiting_text().filter(|_| self.mode != AppMode::Workflow);
+                self.shows_waiting_text = waiting.is_some();
+                let gap = if self.has_spoken { "\n\n" } else { "" };
+                waiting
+                    .map(|text| self.more_text(&format!("{gap}{text}")))
+                    .into_iter()
+                    .chain(self.ending(&result))
+                    .collect()
+            }
         }
     }
 
@@ -193,13 +223,15 @@ impl EventWriter {
         let node_type =
             NODE_TYPES.iter().find(|(ours, _)| *ours == step.type_name).map_or(&*step.type_name, |(_, theirs)| theirs);
         let created_at = seconds(self.owner.started_at + step.started_ms as i64);
+        // What staff are asked, and what they write, is not for the user.
+        let is_for_staff = node_type == "human-input" && !step.by_user;
         let data = json!({
             "id": format!("{}-{position}", self.owner.run_id),
             "node_id": step.node,
             "node_type": node_type,
             "title": step.title(),
             "index": position + 1,
-            "inputs": Some(&step.inputs).filter(|it| it.as_object().is_some()),
+            "inputs": Some(&step.inputs).filter(|it| it.as_object().is_some() && !is_for_staff),
             "created_at": created_at,
         });
         let mut events = Vec::new();
@@ -243,7 +275,7 @@ impl EventWriter {
                 data,
                 json!({
                     "status": status,
-                    "outputs": step.outputs,
+                    "outputs": if is_for_staff { json!({ "action": step.outputs.get("action") }) } else { json!(step.outputs) },
                     "error": step.error,
                     "elapsed_time": step.elapsed_ms / 1000.0,
                     "execution_metadata": step.usage.map(|usage| json!({ "total_tokens": usage.total_tokens })),
@@ -270,7 +302,7 @@ impl EventWriter {
         let run = self.run(result, self.ended_at.unwrap_or_else(leat_store::now));
         let is_workflow = self.mode == AppMode::Workflow;
         if result.status == Status::Paused {
-            let forms = result.pending.iter().map(|pending| self.of_workflow("human_input_required", form(pending)));
+            let forms = result.users_approvals().map(|pending| self.of_workflow("human_input_required", form(pending)));
             let paused = json!({
                 "workflow_run_id": self.owner.run_id,
                 "paused_nodes": result.pending.iter().map(|it| &it.node).collect::<Vec<_>>(),
@@ -320,7 +352,8 @@ impl EventWriter {
         if result.pending.is_empty() {
             run
         } else {
-            with(run, json!({ "reasons": result.pending.iter().map(form).collect::<Value>() }))
+            let forms: Value = result.users_approvals().map(form).collect();
+            with(run, json!({ "reasons": forms, "waiting": result.waiting_text() }))
         }
     }
 
@@ -329,7 +362,7 @@ impl EventWriter {
         let fields = json!({
             "id": self.owner.run_id,
             "mode": self.mode.name(),
-            "answer": result.answer.as_deref().unwrap_or_default(),
+            "answer": result.answer.as_deref().or(result.waiting_text()).unwrap_or_default(),
             "metadata": self.metadata(result),
         });
         match result.status {

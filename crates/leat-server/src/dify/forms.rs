@@ -2,7 +2,8 @@
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
-use leat_runtime::Pending;
+use leat_core::Map;
+use leat_runtime::{Pending, Respondent};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -21,12 +22,30 @@ pub struct Submission {
     inputs: Inputs,
 }
 
-async fn own_form(server: &Server, app: &App, user: Option<&str>, token: &str) -> Result<Pending> {
-    let (owner, form) = server.runs.approval(token).await?;
-    if owner.app != app.name || user.is_some_and(|user| user != owner.user) {
-        return Err(ApiError::not_found("form"));
+impl Server {
+    /// An approval that is open, of this app's run, and that its user may answer.
+    pub(crate) async fn own_form(&self, app: &App, user: Option<&str>, token: &str) -> Result<Pending> {
+        let missing = || ApiError::not_found("form");
+        let (owner, form) = self.runs.approval(token).await?;
+        if !app.has(&owner) || user.is_some_and(|user| user != owner.user) {
+            return Err(missing());
+        }
+        Some(form?).filter(|form| form.by.has_user()).ok_or_else(missing)
     }
-    Ok(form?)
+
+    pub(crate) async fn submit_form(
+        &self,
+        app: &App,
+        user: &str,
+        token: &str,
+        action: &str,
+        mut inputs: Map,
+    ) -> Result<()> {
+        let form = self.own_form(app, Some(user), token).await?;
+        self.resolve_inputs(&form.fields, &mut inputs, &app.scope(), user).await?;
+        self.runs.answer(&form, action, &inputs, Respondent::User { name: user.into() }).await?;
+        Ok(())
+    }
 }
 
 /// A form that waits for its answer.
@@ -38,7 +57,7 @@ pub async fn show(
     Path(token): Path<String>,
     Query(user): Query<User>,
 ) -> Result<Json<Value>> {
-    Ok(Json(events::form(&own_form(&server, &app, user.user.as_deref(), &token).await?)))
+    Ok(Json(events::form(&server.own_form(&app, user.user.as_deref(), &token).await?)))
 }
 
 /// Answers a form, once, and lets its run go on.
@@ -50,10 +69,6 @@ pub async fn submit(
     Path(token): Path<String>,
     Json(given): Json<Submission>,
 ) -> Result<Json<Value>> {
-    let user = given.user.required()?;
-    let mut inputs = given.inputs.0.unwrap_or_default();
-    let form = own_form(&server, &app, Some(user), &token).await?;
-    server.resolve_inputs(&form.fields, &mut inputs, &app.name, user).await?;
-    server.runs.answer(&form, &given.action, &inputs).await?;
+    server.submit_form(&app, given.user.required()?, &token, &given.action, given.inputs.0.unwrap_or_default()).await?;
     Ok(Json(json!({})))
 }

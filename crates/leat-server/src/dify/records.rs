@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
+use leat_runtime::pinned_text;
 use leat_store::RunFilter;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -40,7 +41,7 @@ pub async fn run(
     Path(run_id): Path<String>,
     Query(user): Query<User>,
 ) -> Result<Json<Value>> {
-    let owner = server.runs.owned_by(&run_id, &app.name, user.user.as_deref()).await?;
+    let owner = server.own_run(&app, &run_id, user.user.as_deref()).await?;
     described(&server, &app, owner).await.map(Json)
 }
 
@@ -53,7 +54,7 @@ pub async fn file(
     Path((run_id, name)): Path<(String, String)>,
     Query(user): Query<User>,
 ) -> Result<Response> {
-    server.runs.owned_by(&run_id, &app.name, user.user.as_deref()).await?;
+    server.own_run(&app, &run_id, user.user.as_deref()).await?;
     server.file_of_run(&run_id, &name).await
 }
 
@@ -78,6 +79,7 @@ pub async fn logs(State(server): State<Shared>, app: App, Query(asked): Query<Lo
     let [keyword, end_user] = [asked.keyword, asked.user].map(|it| it.filter(|text| !text.is_empty()));
     let filter = RunFilter {
         served_as: Some(app.name.clone()),
+        pinned: pinned_text(&app.pinned),
         status,
         keyword,
         end_user,

@@ -65,13 +65,10 @@ pub async fn chat(State(server): State<Shared>, app: App, Json(ask): Json<Ask>) 
         return Err(ApiError::invalid("an agent app answers only with `response_mode: streaming`"));
     }
     let (conversation, earlier) = match ask.conversation_id.as_deref().filter(|id| !id.is_empty()) {
-        Some(id) => (
-            id.to_owned(),
-            app.runtime.masker().unseal(&server.chat(&app.name, ask.user.required()?, id).await?.inputs),
-        ),
-        None => (uuid::Uuid::new_v4().to_string(), Value::Null),
+        Some(id) => (id.to_owned(), server.earlier_inputs(&app, ask.user.required()?, id).await?),
+        None => (uuid::Uuid::new_v4().to_string(), Map::new()),
     };
-    answer(server, app, ask, Some(conversation), earlier.as_object().cloned().unwrap_or_default()).await
+    answer(server, app, ask, Some(conversation), earlier).await
 }
 
 /// Runs a completion app.
@@ -104,9 +101,10 @@ async fn answer(
 ) -> Result<Response> {
     let user = ask.user.required()?;
     let mut given = ask.inputs.0.unwrap_or_default();
-    server.resolve_inputs(&app.flow.graph.inputs, &mut given, &app.name, user).await?;
+    server.resolve_inputs(&app.flow.graph.inputs, &mut given, &app.scope(), user).await?;
     earlier.extend(given);
-    let files = server.resolve_files(&ask.files.unwrap_or_default(), &app.name, user).await?;
+    earlier.extend(app.pinned.clone());
+    let files = server.resolve_files(&ask.files.unwrap_or_default(), &app.scope(), user).await?;
     let streams = ask.response_mode == Some(ResponseMode::Streaming);
     let request = RunRequest {
         inputs: earlier.clone(),
@@ -139,6 +137,7 @@ async fn answer(
 }
 
 fn events(server: &Shared, mut writer: EventWriter, live: Option<&LiveRun>, through_pauses: bool) -> Response {
+    writer.answer = through_pauses.then(String::new);
     let first = writer.opening();
     let id = writer.owner.run_id.clone();
     let rest = server.runs.follow(&id, live, through_pauses).flat_map(move |event| stream::iter(writer.write(event)));
@@ -165,7 +164,7 @@ pub async fn reopen(
     Path(run_id): Path<String>,
     Query(asked): Query<Reopen>,
 ) -> Result<Response> {
-    let owner = server.runs.owned_by(&run_id, &app.name, Some(&asked.user)).await?;
+    let owner = server.own_run(&app, &run_id, Some(&asked.user)).await?;
     let live = server.runs.live(&run_id);
     if let Some(run) = &live {
         server.runs.wait_until_stored(run).await;
@@ -190,7 +189,7 @@ macro_rules! stop_route {
             Path(task_id): Path<String>,
             Json(user): Json<User>,
         ) -> Result<Json<serde_json::Value>> {
-            server.runs.owned_by(&task_id, &app.name, Some(user.required()?)).await?;
+            server.own_run(&app, &task_id, Some(user.required()?)).await?;
             server.stop(&task_id).await.map(|()| success())
         }
     };

@@ -21,7 +21,7 @@ pub async fn upload(State(server): State<Shared>, app: App, form: Multipart) -> 
     let upload = Upload::read(form).await?;
     let user = User { user: Some(upload.user.clone()) };
     user.required()?;
-    let (id, File { name, size, extension, mime_type, .. }) = server.keep_upload(&app.name, upload).await?;
+    let (id, File { name, size, extension, mime_type, .. }) = server.keep_upload(&app.scope(), upload).await?;
     let extension = extension.trim_start_matches('.');
     let created_at = seconds(leat_store::now());
     let about = json!({
@@ -45,7 +45,7 @@ pub async fn preview(
     Path(id): Path<String>,
     Query(user): Query<User>,
 ) -> Result<Response> {
-    let file = File::of(&server.upload(&id, &app.name, user.name()).await?).unwrap_or_default();
+    let file = File::of(&server.upload(&id, &app.scope(), user.name()).await?).unwrap_or_default();
     Ok(download(
         &file.name,
         app.runtime.services.stores.files.get(&file).await.map_err(|_| ApiError::not_found("upload"))?,

@@ -10,14 +10,15 @@ use axum::response::{IntoResponse, Response};
 use futures_util::{Stream, StreamExt};
 use leat_core::effect::{Extras, Turn};
 use leat_core::{Map, Status};
-use leat_runtime::{RunRequest, conversations_of, masked};
+use leat_runtime::{RunRequest, masked};
 use leat_store::{ChatOrder, StoredTurn};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::approvals::form;
 use super::apps::fields;
 use super::render::{ErrorPage, fragment, page};
-use super::visit::{VISITOR, Visit, uploads_only};
+use super::visit::{VISITOR, Visit, form_inputs, uploads_only};
 use crate::Shared;
 use crate::error::{ApiError, Result};
 use crate::files::Upload;
@@ -45,7 +46,7 @@ pub async fn show(
     headers: HeaderMap,
     Query(Which { c }): Query<Which>,
 ) -> std::result::Result<Response, ErrorPage> {
-    let owner = conversations_of(&visit.app.name);
+    let owner = visit.app.conversations();
     let user = visit.user.clone();
     let open = c.clone().unwrap_or_default();
     let read = move |db: &leat_store::Db<'_>| {
@@ -58,6 +59,10 @@ pub async fn show(
     let turn = |stored: &StoredTurn| {
         let Turn { query, answer, extras, .. } = masked(&stored.turn).to_record().unwrap_or_default();
         json!({ "query": query, "reply": reply(&visit, &stored.run_id, &answer, &extras) })
+    };
+    let asks_inputs = match c.as_ref().filter(|_| turns.is_some()) {
+        Some(name) => server.earlier_inputs(&visit.app, &visit.user, name).await?.is_empty(),
+        None => true,
     };
     // It is no turn yet, so the page's script follows it.
     let mut unfinished = Value::Null;
@@ -80,7 +85,8 @@ pub async fn show(
         "chats": named.map(|chat| json!({ "name": chat.name, "title": chat.title })).collect::<Value>(),
         "opening": { "answer": greeting.as_deref().unwrap_or_default(), "extras": { "menu_items": menu_items } },
         "writes_greeting": agent.is_some_and(|it| it.auto_greeting),
-        "fields": fields(&graph.inputs),
+        "fields": fields(&visit.app.open_inputs()),
+        "asks_inputs": asks_inputs,
         "takes_files": visit.takes_attachments(),
         "is_agent": agent.is_some(),
     });
@@ -101,20 +107,17 @@ pub struct Said {
 pub async fn send(State(server): State<Shared>, visit: Visit, Json(said): Json<Said>) -> Result<Response> {
     let app = &visit.app;
     let user = &visit.user;
-    let (conversation, inputs) = match said.conversation {
-        Some(name) => {
-            let earlier = app.runtime.masker().unseal(&server.chat(&app.name, user, &name).await?.inputs);
-            (name, earlier.as_object().cloned().unwrap_or_default())
-        }
-        None => {
-            let mut inputs = visit.form_inputs(said.inputs);
-            server.resolve_inputs(&app.flow.graph.inputs, &mut inputs, &app.name, user).await?;
-            (uuid::Uuid::new_v4().to_string(), inputs)
-        }
+    let (conversation, mut inputs) = match said.conversation {
+        Some(name) => (name.clone(), server.earlier_inputs(app, user, &name).await?),
+        None => (uuid::Uuid::new_v4().to_string(), Map::new()),
     };
+    if inputs.is_empty() {
+        inputs = form_inputs(&app.flow.graph.inputs, said.inputs);
+        server.resolve_inputs(&app.flow.graph.inputs, &mut inputs, &app.scope(), user).await?;
+    }
     let request = RunRequest {
         inputs,
-        files: server.resolve_files(&Vec::from_iter(said.files.iter().map(uploads_only)), &app.name, user).await?,
+        files: server.resolve_files(&Vec::from_iter(said.files.iter().map(uploads_only)), &app.scope(), user).await?,
         query: Some(said.query),
         user: Some(user.clone()),
         conversation: Some(conversation.clone()),
@@ -132,12 +135,30 @@ pub async fn send(State(server): State<Shared>, visit: Visit, Json(said): Json<S
     Ok(frames(visit, run.owner.run_id.clone(), Some(conversation), events))
 }
 
+#[derive(Deserialize)]
+pub struct Decision {
+    action: String,
+    #[serde(default)]
+    inputs: Map,
+}
+
+pub async fn answer(
+    State(server): State<Shared>,
+    visit: Visit,
+    Path((_, token)): Path<(String, String)>,
+    Json(given): Json<Decision>,
+) -> Result<Json<Value>> {
+    let form = server.own_form(&visit.app, Some(&visit.user), &token).await?;
+    server.submit_form(&visit.app, &visit.user, &token, &given.action, form_inputs(&form.fields, given.inputs)).await?;
+    Ok(Json(json!({})))
+}
+
 pub async fn follow(
     State(server): State<Shared>,
     visit: Visit,
     Path((_, id)): Path<(String, String)>,
 ) -> Result<Response> {
-    server.runs.owned_by(&id, &visit.app.name, Some(&visit.user)).await?;
+    server.own_run(&visit.app, &id, Some(&visit.user)).await?;
     let events = server.runs.follow(&id, server.runs.live(&id).as_deref(), true);
     Ok(frames(visit, id, None, events))
 }
@@ -164,6 +185,9 @@ fn frames(
         let (extras, error) = ended.as_ref().map(|it| (it.extras.clone(), it.error.as_ref())).unwrap_or_default();
         let mut reply = reply(&visit, &run_id, &answer, &extras);
         reply["status"] = json!(ended.as_ref().map_or(Status::Running, |it| it.status));
+        reply["waiting"] = json!(ended.as_ref().and_then(|it| it.waiting_text()));
+        reply["approvals"] = ended.iter().flat_map(|it| it.users_approvals()).map(form).collect();
+        reply["base"] = json!(visit.base);
         reply["error"] = json!(error.filter(|_| visit.is_operator()).map(|error| &error.message));
         let html = fragment("reply", json!({ "reply": reply })).unwrap_or_default();
         let data = json!({ "conversation": conversation, "status": reply["status"], "html": html });
@@ -178,10 +202,11 @@ fn frames(
 }
 
 pub async fn upload(State(server): State<Shared>, visit: Visit, form: Multipart) -> Result<Json<Value>> {
-    if !visit.takes_attachments() && !visit.app.flow.graph.inputs.iter().any(|input| input.ty.holds_files()) {
+    if !visit.takes_files() {
         return Err(ApiError::invalid("this chat takes no files"));
     }
-    let (id, _) = server.keep_upload(&visit.app.name, Upload { user: visit.user, ..Upload::read(form).await? }).await?;
+    let (id, _) =
+        server.keep_upload(&visit.app.scope(), Upload { user: visit.user, ..Upload::read(form).await? }).await?;
     Ok(Json(json!({ "upload_file_id": id })))
 }
 
@@ -190,6 +215,6 @@ pub async fn file(
     visit: Visit,
     Path((_, id, name)): Path<(String, String, String)>,
 ) -> Result<Response> {
-    server.runs.owned_by(&id, &visit.app.name, Some(&visit.user)).await?;
+    server.own_run(&visit.app, &id, Some(&visit.user)).await?;
     server.file_of_run(&id, &name).await
 }

@@ -1,6 +1,7 @@
 //! The pages. They are rendered here, and their scripts only send forms to the management API and keep parts fresh.
 
 mod agents;
+mod approvals;
 mod apps;
 mod assets;
 mod chart;
@@ -14,16 +15,16 @@ mod visit;
 
 use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
-use axum::middleware::{Next, from_fn_with_state, map_response};
+use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use serde::Deserialize;
 use serde_json::json;
 
-use self::render::page;
+use self::render::{ErrorPage, page};
 use crate::Shared;
-use crate::auth::Caller;
+use crate::auth::{Caller, forbidden};
 use crate::error::Result;
 use crate::sessions::require_own_page;
 
@@ -36,17 +37,20 @@ pub fn routes(server: &Shared) -> Router<Shared> {
         .route("/apps/{name}", get(apps::show))
         .route("/runs", get(runs::list))
         .route("/runs/{id}", get(runs::show))
-        .route("/approvals", get(runs::approvals))
         .route("/agents", get(agents::list))
         .route("/agents/{name}", get(agents::show))
         .route("/knowledge", get(knowledge::list))
         .route("/knowledge/{name}", get(knowledge::show))
         .route("/plans", get(plans::show))
+        .route_layer(from_fn(require_admin))
+        .route("/approvals", get(approvals::list))
+        .route("/approvals/{token}", get(approvals::show))
         .route("/signout", post(sign_out))
-        .route_layer(from_fn_with_state(server.clone(), require_operator))
+        .route_layer(from_fn_with_state(server.clone(), require_staff))
         .route("/signin", get(follow_link).post(sign_in))
         .route("/chat/{door}", get(chat::show))
         .route("/chat/{door}/messages", post(chat::send))
+        .route("/chat/{door}/approvals/{token}", post(chat::answer))
         .route("/chat/{door}/files", post(chat::upload))
         .route("/chat/{door}/runs/{id}", get(chat::follow))
         .route("/chat/{door}/runs/{id}/files/{name}", get(chat::file))
@@ -71,11 +75,22 @@ fn sign_in_page(expired_link: bool) -> Response {
 }
 
 /// Whoever is not signed in gets the form at the address that they asked for.
-async fn require_operator(State(server): State<Shared>, request: Request, next: Next) -> Response {
+async fn require_staff(State(server): State<Shared>, mut request: Request, next: Next) -> Response {
     match server.caller_or_operator(request.method(), request.headers()).await {
-        Ok(Caller::Admin) => next.run(request).await,
+        Ok(caller @ (Caller::Admin(_) | Caller::Approver(..))) => {
+            request.extensions_mut().insert(caller);
+            next.run(request).await
+        }
         Err(error) if error.status != 401 => error.into_response(),
         _ => sign_in_page(false),
+    }
+}
+
+async fn require_admin(Extension(caller): Extension<Caller>, request: Request, next: Next) -> Response {
+    match request.uri().path() {
+        _ if caller.is_admin() => next.run(request).await,
+        "/" => Redirect::to("/approvals").into_response(),
+        _ => ErrorPage::from(forbidden("an approver sees only the approvals")).into_response(),
     }
 }
 

@@ -1,17 +1,18 @@
-//! The runs, one run, and the approvals that wait.
+//! The runs, and one run.
 
 use std::collections::HashMap;
 
 use axum::extract::{Path, Query, State};
-use leat_runtime::{Pending, StepRecord, StepStatus};
+use leat_runtime::{StepRecord, StepStatus};
 use leat_store::RunFilter;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::apps::fields;
+use super::approvals::form;
 use super::chart;
 use super::render::{Page, drawn, page};
 use crate::Shared;
+use crate::api::approval_with_links;
 use crate::files::with_file_links;
 
 const RUNS_PER_PAGE: usize = 50;
@@ -147,35 +148,10 @@ pub async fn show(State(server): State<Shared>, Path(id): Path<String>, Query(Fr
             "from": from,
             "per_page": STEPS_PER_PAGE,
             "steps": order.len(),
-            "approvals": run.result.pending.iter().map(approval).collect::<Value>(),
+            "approvals": run.result.pending.iter().cloned().map(approval_with_links).map(|it| form(&it)).collect::<Value>(),
+            "answered_by": run.answers.iter().map(|it| it.answered_by.to_string()).collect::<Value>(),
             "of_plan": run.of_plan,
             "run": run,
         }),
     )
-}
-
-fn approval(pending: &Pending) -> Value {
-    json!({
-        "token": pending.token,
-        "node": pending.node,
-        "prompt": pending.prompt,
-        "actions": pending.actions,
-        "fields": fields(&pending.fields),
-        "expires_at_ms": pending.expires_at_ms,
-    })
-}
-
-pub async fn approvals(State(server): State<Shared>) -> Page {
-    let described = |(run, question): (leat_store::RunRow, leat_core::Value)| {
-        json!({
-            "approval": approval(&question.to_record().unwrap_or_default()),
-            "run_id": run.id,
-            "name": run.served_as.as_ref().unwrap_or(&run.app),
-            "app": run.served_as,
-            "user": run.end_user,
-            "at": run.started_at,
-        })
-    };
-    let waiting = server.runs.waiting_approvals(100).await?;
-    page("approvals", json!({ "waiting": waiting.into_iter().map(described).collect::<Value>() }))
 }

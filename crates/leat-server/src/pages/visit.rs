@@ -7,13 +7,15 @@ use axum::http::Method;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use leat_core::expr::Root;
+use leat_core::input::Input;
+use leat_core::step::Step;
 use leat_core::{Map, Node, Value, map, print};
 use leat_store::KeyKind;
 
 use super::apps::is_on_form;
 use super::render::ErrorPage;
 use crate::apps::App;
-use crate::auth::{Caller, unauthorized};
+use crate::auth::unauthorized;
 use crate::error::{ApiError, Result};
 use crate::sessions::{cookie, require_own_page};
 use crate::{Server, Shared, keys};
@@ -48,7 +50,7 @@ impl Visit {
             named.ok().and_then(|Path(mut named)| named.remove("door")).ok_or_else(|| ApiError::not_found("page"))?;
         let gone = || unauthorized("this link does not work, or no longer does");
         let (app, visitor) = match door.strip_prefix('@') {
-            Some(name) if server.caller_or_operator(&parts.method, &parts.headers).await? == Caller::Admin => {
+            Some(name) if server.caller_or_operator(&parts.method, &parts.headers).await?.is_admin() => {
                 (server.app(name).await?, None)
             }
             Some(_) => return Err(gone()),
@@ -61,7 +63,10 @@ impl Visit {
                 server.count_visit(&link.id, known, &parts.method)?;
                 let app = server.public_app(&link.app.unwrap_or_default()).await;
                 let app = app.map_err(|_| ApiError::new(404, "not_found", "this chat is not available now"))?;
-                (app, Some(known.map_or_else(|| uuid::Uuid::new_v4().simple().to_string(), Into::into)))
+                (
+                    App { pinned: link.pinned, ..app },
+                    Some(known.map_or_else(|| uuid::Uuid::new_v4().simple().to_string(), Into::into)),
+                )
             }
         };
         // The name is shown to operators, so it must not be the cookie itself.
@@ -81,16 +86,23 @@ impl Visit {
             || flow.graph.nodes.iter().flat_map(Node::refs).any(|it| it.root == Root::Sys && &*it.field == "files")
     }
 
-    /// Only what the page's form could have sent.
-    pub fn form_inputs(&self, mut given: Map) -> Map {
-        let on_form = self.app.flow.graph.inputs.iter().filter(|input| is_on_form(input));
-        let taken = on_form.filter_map(|input| Some((input, given.swap_remove(&input.name)?)));
-        taken
-            .map(|(input, value)| {
-                (input.name.clone(), if input.ty.holds_files() { uploads_only(&value) } else { value })
-            })
-            .collect()
+    pub fn takes_files(&self) -> bool {
+        let graph = &self.app.flow.graph;
+        let asked = graph.nodes.iter().flat_map(|node| match &node.step {
+            Step::Approval(approval) if approval.by.has_user() => &approval.fields[..],
+            _ => &[],
+        });
+        self.takes_attachments() || graph.inputs.iter().chain(asked).any(|input| input.ty.holds_files())
     }
+}
+
+/// Only what a form of these inputs could have sent.
+pub fn form_inputs(declared: &[Input], mut given: Map) -> Map {
+    let on_form = declared.iter().filter(|input| is_on_form(input));
+    let taken = on_form.filter_map(|input| Some((input, given.swap_remove(&input.name)?)));
+    taken
+        .map(|(input, value)| (input.name.clone(), if input.ty.holds_files() { uploads_only(&value) } else { value }))
+        .collect()
 }
 
 impl Server {

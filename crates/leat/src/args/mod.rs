@@ -55,6 +55,8 @@ pub enum Command {
     Compile(CompileArgs),
     /// List, show, resume and answer earlier runs
     Runs(RunsArgs),
+    /// Delete all that is stored of a user
+    Users(UsersArgs),
     /// Fill and search knowledge bases
     Kb(KbArgs),
     /// Store agents, and change them a setting at a time

@@ -1,4 +1,4 @@
-//! The flags of `leat runs`.
+//! The flags of `leat runs` and `leat users`.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -73,6 +73,11 @@ pub enum RunsCommand {
         /// A run's id, or `last`
         id: String,
     },
+    /// Delete a run for good, with its turn, its rating and the files that only it held
+    Delete {
+        /// A run's id, or `last`
+        id: String,
+    },
     /// Remove old runs; by default, those over 30 days old. Running and paused ones stay
     Prune {
         /// Such as 12h or 7d
@@ -84,6 +89,28 @@ pub enum RunsCommand {
         /// Whatever their age
         #[arg(long, conflicts_with = "older_than")]
         all: bool,
+        /// Also remove the conversations that have been idle as long
+        #[arg(long)]
+        conversations: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct UsersArgs {
+    #[command(subcommand)]
+    pub command: UsersCommand,
+    #[command(flatten)]
+    pub project: ProjectArg,
+}
+
+#[derive(Subcommand)]
+pub enum UsersCommand {
+    /// Delete a user's runs, conversations, ratings and uploads for good
+    Delete {
+        name: String,
+        /// Only what they have with this app
+        #[arg(long, value_name = "NAME")]
+        app: Option<String>,
     },
 }
 

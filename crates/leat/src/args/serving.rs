@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use leat_core::Name;
+use leat_core::roles::Roles;
 
-use super::{ModelArg, ProjectArg};
+use super::{ModelArg, ProjectArg, name_and_value};
 
 #[derive(Args)]
 pub struct ServeArgs {
@@ -59,7 +61,18 @@ pub enum KeysCommand {
         /// For the management API and the pages
         #[arg(long, group = "scope")]
         admin: bool,
-        /// A note of what it is for
+        /// For answering the approvals of a role, or of several with commas between; by default, of `staff`
+        #[arg(long, value_name = "ROLE", group = "scope", num_args = 0..=1, default_missing_value = Roles::STAFF,
+            value_delimiter = ',', value_parser = role)]
+        approver: Vec<Name>,
+        /// For a link to an app's chat page, whose path is printed
+        #[arg(long, value_name = "NAME", group = "scope")]
+        link: Option<String>,
+        /// An input that the caller of the key or the link cannot change; may be repeated
+        #[arg(short = 'i', long = "input", value_name = "NAME=VALUE", value_parser = name_and_value,
+            conflicts_with_all = ["admin", "approver"])]
+        input: Vec<(String, String)>,
+        /// A note of what it is for, or of whose it is
         #[arg(long, value_name = "TEXT")]
         label: Option<String>,
     },
@@ -70,4 +83,13 @@ pub enum KeysCommand {
         /// Its id, or the key itself
         id: String,
     },
+}
+
+fn role(text: &str) -> Result<Name, String> {
+    match Roles::name(text)? {
+        name if &*name == Roles::USER => {
+            Err("`user` stands for a run's own user, who answers with the app's key".into())
+        }
+        name => Ok(name),
+    }
 }

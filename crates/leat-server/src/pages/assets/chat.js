@@ -33,7 +33,7 @@ async function* frames(response) {
   }
 }
 
-/** Says whether the reply came to its end. @param {HTMLElement} reply @param {() => Promise<Response>} ask @returns {Promise<boolean>} */
+/** Gives the status that the reply came to. @param {HTMLElement} reply @param {() => Promise<Response>} ask @returns {Promise<string>} */
 async function fill(reply, ask) {
   let status = "running";
   reply.ariaBusy = "true";
@@ -52,25 +52,40 @@ async function fill(reply, ask) {
     reply.append(notice(error));
   }
   reply.ariaBusy = "false";
-  return status !== "running";
+  return status;
 }
 
 /** @param {string} query */
 async function say(query) {
   /** @type {HTMLFormElement | null} */
-  const form = document.querySelector("#inputs");
+  const form = document.querySelector("#inputs:not([hidden])");
   if (messages.querySelector("[aria-busy=true]") || (form && !form.reportValidity())) return;
   const [uploads, chosen] = [`${state.base}/files`, [...(picker?.files ?? [])]];
   if (query || chosen.length) add("query", [query, ...chosen.map((file) => file.name)].join("\n").trim());
   if (box.value.trim() === query) box.value = "";
-  const ended = await fill(add("reply", ""), async () => {
+  const status = await fill(add("reply", ""), async () => {
     const [inputs, files] = [form ? await values(form, uploads) : {}, await Promise.all(chosen.map((file) => upload(uploads, file)))];
     const response = await request("POST", `${state.base}/messages`, { query, conversation: state.conversation || null, inputs, files });
-    form?.remove();
+    if (form) form.hidden = true;
     if (picker) picker.value = find("#attached").textContent = "";
     return response;
   });
-  if (!ended) box.value ||= query;
+  if (status === "running") box.value ||= query;
+  // A turn that has no answer leaves no inputs in the conversation.
+  if (form && ["failed", "stopped"].includes(status)) form.hidden = false;
+}
+
+/** The reply's own stream shows what comes of it. @param {HTMLFormElement} form @param {HTMLElement | null} button */
+async function decide(form, button) {
+  form.querySelector("[role=alert]")?.remove();
+  form.inert = true;
+  try {
+    const inputs = await values(form, `${state.base}/files`);
+    await request("POST", (form.dataset.send ?? "").split(" ")[1], { inputs, action: button?.getAttribute("value") });
+  } catch (error) {
+    form.inert = false;
+    form.append(notice(error));
+  }
 }
 
 /** A form's answers, as an ordinary message. @param {HTMLFormElement} form @returns {string} */
@@ -85,6 +100,7 @@ function answers(form) {
 document.addEventListener("submit", (event) => {
   event.preventDefault();
   const form = /** @type {HTMLFormElement} */ (event.target);
+  if (form.matches(".approval")) return void decide(form, event.submitter);
   const query = form.matches(".asked") ? answers(form) : box.value.trim();
   if (query || picker?.value) say(query);
 });

@@ -7,7 +7,7 @@ import { keepFresh, refresh, showLocalTimes } from "./live.js";
 /** @param {HTMLFormElement} form @param {HTMLElement | null} button @returns {Promise<any>} */
 async function send(form, button) {
   const [method, url] = (form.dataset.send ?? "").split(" ");
-  const inputs = () => values(form, `/api/apps/${form.dataset.app}/files`);
+  const inputs = () => values(form, form.dataset.uploads ?? `/api/apps/${form.dataset.app}/files`);
   let body;
   switch (form.dataset.shape) {
     case "run":

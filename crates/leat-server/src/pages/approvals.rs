@@ -1,0 +1,50 @@
+//! The approvals that wait. It is the only page that an approver sees.
+
+use axum::Extension;
+use axum::extract::{Path, State};
+use leat_runtime::Pending;
+use leat_runtime::runs::Owner;
+use serde_json::{Value, json};
+
+use super::apps::fields;
+use super::render::{Page, page};
+use crate::Shared;
+use crate::api::approval_with_links;
+use crate::auth::Caller;
+
+/// What the `approval` macro draws.
+pub fn form(pending: &Pending) -> Value {
+    json!({
+        "token": pending.token,
+        "node": pending.node,
+        "prompt": pending.prompt,
+        "actions": pending.actions,
+        "fields": fields(&pending.fields),
+        "expires_at_ms": pending.expires_at_ms,
+    })
+}
+
+fn card(Owner { run_id, app, user, started_at, .. }: Owner, pending: Pending) -> Value {
+    json!({ "approval": form(&approval_with_links(pending)), "run_id": run_id, "name": app, "user": user, "at": started_at })
+}
+
+pub async fn list(State(server): State<Shared>, Extension(caller): Extension<Caller>) -> Page {
+    let waiting = server.runs.waiting_approvals(100, caller.roles()).await?.into_iter().map(|(run, pending)| {
+        card(Owner { app: run.served_as.clone().unwrap_or(run.app.clone()), ..Owner::of(&run) }, pending)
+    });
+    page("approvals", json!({ "waiting": waiting.collect::<Value>(), "is_approver": !caller.is_admin() }))
+}
+
+/// Where a notice's link leads.
+pub async fn show(
+    State(server): State<Shared>,
+    Extension(caller): Extension<Caller>,
+    Path(token): Path<String>,
+) -> Page {
+    let waiting = match server.approval_for(&caller, &token).await {
+        Ok((owner, pending, _)) => vec![card(owner, pending)],
+        Err(closed) if closed.status == 412 => Vec::new(),
+        Err(error) => return Err(error.into()),
+    };
+    page("approvals", json!({ "waiting": waiting, "is_one": true, "is_approver": !caller.is_admin() }))
+}
