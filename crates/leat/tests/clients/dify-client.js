@@ -31,7 +31,7 @@ const { data: messages } = await chat.getConversationMessages("ann", conversatio
 assert.deepEqual(
   messages.data.map((message) => [message.query, message.feedback]),
   [
-    ["hi", { rating: "like" }],
+    ["hi", { rating: "like", content: null }],
     ["more", null],
   ],
 );

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { appendFileSync, readFileSync } from "node:fs";
 import { chromium } from "playwright-core";
 
-const { LEAT_URL, ADMIN_KEY, CHROMIUM, FOLDER, MARKUP } = process.env;
+const { LEAT_URL, ADMIN_KEY, CHROMIUM, FOLDER, MARKUP, APPROVER_KEY, LINK } = process.env;
 const browser = await chromium.launch({ executablePath: CHROMIUM });
 const faults = [];
 
@@ -24,7 +24,7 @@ const status = (page, name) => sees(page, "[role=status]", name);
 
 async function signIn(page) {
   await page.goto("/runs");
-  await page.getByLabel("Admin key").fill(ADMIN_KEY);
+  await page.getByLabel("Key").fill(ADMIN_KEY);
   await page.keyboard.press("Enter");
   await sees(page, "h1", "Runs");
 }
@@ -36,9 +36,9 @@ async function showsAsText(page, selector) {
 
 const page = await newPage();
 await page.goto("/");
-await page.getByLabel("Admin key").fill("leat-made-up");
+await page.getByLabel("Key").fill("leat-made-up");
 await press(page, "Sign in");
-await sees(page, "[role=alert]", "not an admin key");
+await sees(page, "[role=alert]", "not an admin's or");
 await signIn(page);
 await sees(page, ".empty", "No runs yet");
 
@@ -127,8 +127,25 @@ await unguarded.getByLabel("Question").fill("kettle");
 await press(unguarded, "Search");
 for (const place of [".hit pre", ".list"]) await showsAsText(unguarded, place);
 
+// A customer confirms, and an approver who can see nothing else decides.
+const customer = await newPage();
+await customer.goto(LINK);
+await customer.getByRole("textbox", { name: "Message" }).fill("Cancel my order");
+await press(customer, "Send");
+await customer.getByLabel("why").fill("too late");
+await press(customer, "confirm");
+await sees(customer, ".notice", "A colleague is on it");
+const approver = await newPage();
+await approver.goto("/");
+await approver.getByLabel("Key").fill(APPROVER_KEY);
+await approver.keyboard.press("Enter");
+await sees(approver, ".approval", "too late");
+assert.deepEqual(await approver.locator("nav a").allTextContents(), ["Approvals"]);
+await press(approver, "approve");
+await sees(customer, ".reply", "They approve");
+
 await press(page, "Sign out");
-await page.getByLabel("Admin key").waitFor();
+await page.getByLabel("Key").waitFor();
 assert.deepEqual(faults, []);
 await browser.close();
 console.log("done");

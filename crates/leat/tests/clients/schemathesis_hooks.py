@@ -40,3 +40,6 @@ def before_call(context, case, kwargs):
         for fields in (case.query, case.body):
             if isinstance(fields, dict):
                 fields.update({key: real for key, real in REAL_FIELDS.items() if key in fields or key == "user"})
+        # The real conversation may have been deleted by now, so a message begins its own.
+        if case.path == "/v1/chat-messages" and isinstance(case.body, dict):
+            case.body.update(query="hi", conversation_id=None)

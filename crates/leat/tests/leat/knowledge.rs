@@ -215,19 +215,19 @@ fn a_declared_base_follows_its_files() {
 }
 
 #[test]
-fn a_declared_base_goes_on_without_what_it_cannot_read() {
+fn a_declared_base_goes_on_without_an_unreadable_file_but_not_without_a_path() {
     let folder = shop()
         .file("flow.yaml", format!("kind: workflow\nname: t\n{FINDS}"))
-        .file("leat.toml", "knowledge.shop.paths = ['gone', 'docs']");
+        .file("leat.toml", "knowledge.shop.paths = ['docs']");
     let found = |query| folder.outputs(json!({"q": query}))["result"].as_array().unwrap().len();
     assert_eq!(found("parcels"), 1);
     folder.write("docs/land.txt", b"Parcels land in nine days, caf\xe9");
     assert_eq!([found("parcels"), found("returns")], [0, 1]);
     let warnings = folder.leat(&["kb", "search", "shop", "returns"]).exits(0).stderr;
-    assert_has(&warnings, &["gone: No such file", "docs/land.txt: ", "UTF-8"]);
+    assert_has(&warnings, &["docs/land.txt: ", "UTF-8"]);
     folder.write("docs/land.txt", "Parcels land in nine days.");
     assert_eq!(found("parcels"), 1);
-    folder.write("leat.toml", "knowledge.shop.paths = ['gone']");
+    folder.write("leat.toml", "knowledge.shop.paths = ['gone', 'docs']");
     assert_has(&folder.error(json!({"q": "parcels"})), &["cannot read", "gone"]);
 }
 

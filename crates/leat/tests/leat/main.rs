@@ -26,6 +26,7 @@ mod postgres;
 mod postgres_tls;
 mod released;
 mod resume;
+mod safety;
 mod sandbox;
 mod secrets;
 mod serve;

@@ -39,6 +39,7 @@ macro_rules! store_tests {
                 serving::a_conversation_keeps_its_turns_variables_and_file,
                 serving::a_runs_file_has_an_address_wherever_the_store_has_gone,
                 serving::an_upload_can_be_fetched,
+                serving::a_paused_run_is_for_staff_to_answer,
                 serving::a_link_knows_its_visitor,
                 serving::an_agent_keeps_its_patch_and_revisions,
                 serving::a_server_resumes_its_interrupted_run,

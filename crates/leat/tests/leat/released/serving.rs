@@ -112,3 +112,18 @@ pub fn a_base_is_searched_by_its_stored_vectors_and_words(store: Store) {
 
     assert_like(&search("parcels", "keyword"), json!([{"title": "Shipping"}]));
 }
+
+pub fn a_paused_run_is_for_staff_to_answer(store: Store) {
+    let served = store.folder.clone().serve();
+    let answer = |scope: &[&str]| {
+        let path = format!("/api/approvals/{}", store.token("paused"));
+        served
+            .stranger()
+            .with_key(&served.key(scope))
+            .post(&path, json!({"action": "approve", "inputs": {"note": "fine"}}))
+    };
+    answer(&["--app", "refund"]).refused(403, "forbidden");
+    answer(&["--approver", "legal"]).refused(404, "not_found");
+    assert_eq!(answer(&["--approver"]).ok()["status"], "succeeded");
+    assert!(store.shop.paths().contains(&"/pay/paused".to_owned()));
+}

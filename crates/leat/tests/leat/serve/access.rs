@@ -9,7 +9,7 @@ publish: {asTool: true}
 triggers: {webhook: true}
 steps:
   - id: route
-    branch: {when: {left: '{{ sys.query }}', op: contains, right: approve}, then: [{id: ok, type: approval, prompt: private}]}
+    branch: {when: {left: '{{ sys.query }}', op: contains, right: approve}, then: [{id: ok, type: approval, by: user, prompt: private}]}
 answer: '{{ sys.query }}'";
 
 /// The routes that name nothing of one user's. Any other under `/v1` must refuse another user with a 404.
@@ -28,7 +28,7 @@ const FOR_ANY_USER: [&str; 11] = [
 ];
 
 #[test]
-fn every_route_refuses_no_key_another_apps_key_and_another_user() {
+fn every_route_refuses_all_but_those_whose_it_is() {
     let served =
         Folder::with_flow(GUARDED).file("other.yaml", format!("kind: chatflow\nname: other\n{GUARDED}")).serve();
     let app = served.app("flow");
@@ -49,7 +49,7 @@ fn every_route_refuses_no_key_another_apps_key_and_another_user() {
         "conversations" => conversation,
         "human_input" | "approvals" => token,
         "files" => text(&upload["id"]),
-        "apps" | "hooks" | "models" | "agents" | "knowledge" | "links" => "flow",
+        "apps" | "hooks" | "models" | "agents" | "knowledge" | "links" | "users" => "flow",
         _ => panic!("say here what follows `{before}` in a path"),
     };
     let call = |client: &Client, method: &str, pattern: &str, user: &str| {
@@ -96,6 +96,31 @@ fn every_route_refuses_no_key_another_apps_key_and_another_user() {
                 ![run, conversation, token, "private"].iter().any(|it| seen.contains(it)),
                 "{method} {path}: {seen}"
             );
+        }
+    }
+
+    // No approver has this approval's role, and a link or its visitor's cookie is no key at all.
+    let link = admin.post("/api/apps/flow/links", json!({})).is(201);
+    let cookie = served.stranger().get(text(&link["path"])).headers["set-cookie"].split(';').next().unwrap().to_owned();
+    let visitor = served.stranger().with("cookie", &cookie).with("x-leat-page", "1");
+    let approvers =
+        [&["--approver"][..], &["--approver", "legal"]].map(|scope| served.stranger().with_key(&served.key(scope)));
+    for (method, path) in routes.iter().filter(|(_, path)| *path != "/healthz") {
+        for visitor in [visitor.clone(), visitor.with_key(&text(&link["path"])["/chat/".len()..])] {
+            assert_eq!(call(&visitor, method, path, "ann").0, 401, "{method} {path}");
+        }
+        for approver in &approvers {
+            let (status, seen) = call(approver, method, path, "ann");
+            let wanted = match (&**method, *path) {
+                (_, "/api/approvals") => &[200][..],
+                // The body is not one that these take. `safety::approvals` sends one that is.
+                ("POST", path) if path.starts_with("/api/approvals/") => &[400, 404],
+                (_, path) if path.starts_with("/api/approvals/") => &[404],
+                (_, "/hooks/{app}") => &[401],
+                _ => &[403],
+            };
+            assert!(wanted.contains(&status), "{method} {path}: {status} {seen}");
+            assert!(![run, token, "private"].iter().any(|it| seen.contains(it)), "{method} {path}: {seen}");
         }
     }
 

@@ -6,7 +6,7 @@ use crate::support::serving::assert_like;
 
 const PAY: &str = "steps:
   - {id: first, type: http, method: GET, url: '{{ env.API }}/first'}
-  - {id: ok, type: approval, prompt: 'Pay {{ sys.user }}?', actions: [pay, refuse], fields: {sum: {type: number}}}
+  - {id: ok, type: approval, by: user, prompt: 'Pay {{ sys.user }}?', actions: [pay, refuse], fields: {sum: {type: number}}}
 outputs: {did: '{{ ok.action }} {{ ok.sum }}'}";
 
 fn form_path(form: &Value) -> String {
@@ -48,7 +48,8 @@ fn a_form_is_answered_once_and_the_stream_is_reopened() {
 
 #[test]
 fn a_stream_can_stay_open_through_pauses() {
-    let flow = "steps: [{id: one, type: approval, prompt: One?}, {id: two, type: approval, prompt: Two?}]
+    let flow =
+        "steps: [{id: one, type: approval, by: user, prompt: One?}, {id: two, type: approval, by: user, prompt: Two?}]
 answer: 'First {{ one.action }}, then {{ two.action }}'";
     let served = Folder::with_flow(flow).serve();
     let app = served.app("flow");
@@ -99,7 +100,7 @@ fn a_timeout_fires_unasked_and_after_a_restart() {
 fn stopping_a_run_withdraws_its_forms() {
     let beside = "kind: workflow\nname: beside\noutputs: {}\nsteps:
   - id: both
-    parallel: {branches: [[{id: ok, type: approval, prompt: Go?}], [{id: slow, type: http, method: GET, url: '{{ env.API }}/slow'}]]}";
+    parallel: {branches: [[{id: ok, type: approval, by: user, prompt: Go?}], [{id: slow, type: http, method: GET, url: '{{ env.API }}/slow'}]]}";
     let world = World::new();
     let served = world.folder(PAY).file("beside.yaml", beside).serve();
     let admin = served.admin();

@@ -18,6 +18,13 @@ steps:
   - {id: ok, type: approval, prompt: '{{ judge.text }}', fields: {note: {type: string}}}
 outputs: {note: '{{ ok.note }}'}";
 
+const CANCEL: &str = "kind: chatflow
+name: cancel
+steps:
+  - {id: sure, type: approval, by: user, prompt: Sure?, actions: [confirm], fields: {why: {type: string}}}
+  - {id: ok, type: approval, by: sales, prompt: '{{ sure.why }}', waiting: A colleague is on it.}
+answer: They {{ ok.action }}";
+
 const TITLED: &str = "kind: app
 app: {name: titled, mode: workflow}
 workflow:
@@ -68,10 +75,26 @@ fn the_main_paths_work_in_a_browser_and_markup_does_nothing() {
     let bank = Server::start(move |_, reply| {
         if asked.swap(true, Ordering::Relaxed) { reply.text(200, "paid") } else { reply.text(402, "not yet") }
     });
-    let served =
-        shop(&world).env("LEAT_ENV_BANK", &bank.url).file("refund.yaml", REFUND).file("titled.yml", TITLED).serve();
+    let served = shop(&world)
+        .env("LEAT_ENV_BANK", &bank.url)
+        .file("refund.yaml", REFUND)
+        .file("titled.yml", TITLED)
+        .file("cancel.yaml", CANCEL)
+        .serve();
+    let link = served.folder.leat(&["keys", "create", "--link", "cancel"]).stdout.trim().to_owned();
+    let approver = served.key(&["--approver", "sales"]);
     let folder = served.folder.path("").display().to_string();
-    run_script("pages.js", &served, &[("CHROMIUM", chromium), ("FOLDER", folder), ("MARKUP", MARKUP.into())]);
+    run_script(
+        "pages.js",
+        &served,
+        &[
+            ("CHROMIUM", chromium),
+            ("FOLDER", folder),
+            ("MARKUP", MARKUP.into()),
+            ("LINK", link),
+            ("APPROVER_KEY", approver),
+        ],
+    );
     let judged = world.server.requests().iter().filter(|request| request.prompt().contains("it leaks")).count();
     assert_eq!((judged, bank.requests().len()), (1, 2), "resuming repeats only the failed step");
 }
