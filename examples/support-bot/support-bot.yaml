@@ -69,6 +69,8 @@ steps:
           prompt: |-
             {{ sys.user }} writes: {{ sys.query }}
             {{ lookup.body }}
+          by: support
+          waiting: I have passed this on to a colleague, who will answer here.
           actions: [send]
           fields: {message: {type: string, description: Your reply to the customer}}
           timeout: 3600
