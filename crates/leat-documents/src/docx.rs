@@ -1,124 +1,105 @@
 //! Word documents, as they read with every tracked change accepted.
 
-mod styles;
+pub mod runs;
+mod symbols;
 
+use std::collections::HashSet;
+
+use anydoc::Format;
 use leat_core::effect::Failure;
 
-use self::styles::{Format, Role, Styles, number};
-use crate::Document;
-use crate::markdown::{Markdown, Table, check_size};
-use crate::office::{Package, Xml, unreadable};
+use crate::markdown::{Markdown, first_heading, one_line};
+use crate::office::{Package, Xml, attribute, is_on};
+use crate::{Document, rich};
 
-/// Deleted text, former formats, the second copy of a drawing, tab stops and phonetic guides.
-const SKIPPED: &[&str] = &["del", "moveFrom", "pPrChange", "tcPrChange", "trPrChange", "Fallback", "tabs", "rt"];
-
-const MAX_NESTING: usize = 100;
-
-struct Body {
-    styles: Styles,
-    markdown: Markdown,
-    first_heading: Option<String>,
-    /// A text box puts paragraphs inside a paragraph.
-    paragraphs: Vec<(Format, String)>,
-    in_text: bool,
-    /// A table inside another becomes the text of its cell.
-    table_depth: usize,
-    table: Table,
-    cell: Cell,
-    limit: usize,
-}
-
-#[derive(Default)]
-struct Cell {
-    row: usize,
-    column: usize,
-    span: usize,
-    text: String,
-}
+/// Deleted text, the second copy of a drawing, and tab stops.
+const UNSEEN: &[&str] = &["del", "moveFrom", "Fallback", "tabs"];
 
 pub fn read(bytes: &[u8], limit: usize) -> Result<Document, Failure> {
-    let mut package = Package::open(bytes, ".docx", limit)?;
-    let mut body = Body {
-        styles: Styles::read(&mut package)?,
-        markdown: Markdown::new(limit),
-        first_heading: None,
-        paragraphs: Vec::new(),
-        in_text: false,
-        table_depth: 0,
-        table: Table::new(limit),
-        cell: Cell::default(),
-        limit,
-    };
-    let mut read_part = |part: &str| package.walk(&format!("word/{part}.xml"), SKIPPED, |xml| body.take(xml));
-    // Word for the web uses the second name.
-    if !read_part("document")? && !read_part("document2")? {
-        return Err(unreadable(".docx", "it holds no Word document"));
+    let mut original = Package::open(bytes, ".docx", limit)?;
+    let styles = runs::styles(&mut original)?;
+    let spelled_out = original.rewrite(holds_text, |part, out| runs::spell_out(part, out, &styles))?;
+    let model = rich::parse(&spelled_out, Format::Docx)?;
+    let mut package = Package::reopen(&spelled_out, ".docx")?;
+    let Margins { headers, footers } = margins(&mut package)?;
+    let mut markdown = Markdown::new(limit);
+    write_parts(&mut package, &headers, &mut markdown)?;
+    rich::write(&model, &mut markdown)?;
+    write_parts(&mut package, &footers, &mut markdown)?;
+    let mut document = Document::new(first_heading(&markdown.text).or_else(|| package.title()), markdown.text);
+    if document.bytes() == 0 && !model.assets.is_empty() {
+        document
+            .warnings
+            .push("it holds only pictures, which are not read; save it as a PDF, to read it as a scan".into());
     }
-    read_part("footnotes")?;
-    read_part("endnotes")?;
-    Ok(Document::new(body.first_heading.or_else(|| package.title()), body.markdown.text))
+    Ok(document)
 }
 
-impl Body {
-    fn take(&mut self, xml: Xml<'_>) -> Result<(), Failure> {
-        let outer_table = self.table_depth == 1;
+fn holds_text(part: &str) -> bool {
+    let name = part.strip_prefix("word/").filter(|name| name.ends_with(".xml")).unwrap_or_default();
+    ["document", "header", "footer", "footnotes", "endnotes"].iter().any(|kind| name.starts_with(kind))
+}
+
+/// The parts that hold the headers and footers which some page shows.
+#[derive(Default)]
+struct Margins {
+    headers: Vec<String>,
+    footers: Vec<String>,
+}
+
+fn margins(package: &mut Package<'_>) -> Result<Margins, Failure> {
+    let mut kinds = HashSet::from(["default"]);
+    let mut references = Vec::new();
+    let mut note = |xml: Xml<'_>| {
         match xml {
-            Xml::Open("p", _) if self.paragraphs.len() == MAX_NESTING => {
-                return Err(unreadable(".docx", "its paragraphs nest too deeply"));
-            }
-            Xml::Open("p", _) => self.paragraphs.push(Default::default()),
-            Xml::Close("p") => self.end_paragraph()?,
-            Xml::Open("t", _) => self.in_text = true,
-            Xml::Close("t") => self.in_text = false,
-            Xml::Text(text) if self.in_text => self.write(text)?,
-            Xml::Open("tab", _) => self.write("\t")?,
-            Xml::Open("br" | "cr", _) => self.write("\n")?,
-            Xml::Open("noBreakHyphen", _) => self.write("-")?,
-            Xml::Open("tbl", _) => self.table_depth += 1,
-            Xml::Open("tr", _) if outer_table => self.cell = Cell { row: self.cell.row + 1, ..Cell::default() },
-            Xml::Open("gridBefore", tag) if outer_table => self.cell.column = number(tag, "val").unwrap_or(0),
-            Xml::Open("gridSpan", tag) if outer_table => self.cell.span = number(tag, "val").unwrap_or(1),
-            Xml::Close("tc") if outer_table => {
-                let Cell { row, column, span, text } = std::mem::take(&mut self.cell);
-                self.table.add(row, column, &text)?;
-                self.cell = Cell { row, column: column.saturating_add(span.max(1)), ..Cell::default() };
-            }
-            Xml::Close("tbl") => {
-                self.table_depth = self.table_depth.saturating_sub(1);
-                if outer_table {
-                    self.markdown.table(&std::mem::replace(&mut self.table, Table::new(self.limit)))?;
-                }
-            }
-            Xml::Open(name, tag) => {
-                if let Some((format, _)) = self.paragraphs.last_mut() {
-                    format.note(name, tag);
-                }
+            Xml::Open("titlePg", tag) if is_on(tag) => kinds.extend(["first"]),
+            Xml::Open("evenAndOddHeaders", tag) if is_on(tag) => kinds.extend(["even"]),
+            Xml::Open(name @ ("headerReference" | "footerReference"), tag) => {
+                references.push((name == "headerReference", attribute(tag, "type"), attribute(tag, "id")))
             }
             _ => {}
         }
         Ok(())
+    };
+    // Word for the web uses the second name.
+    let body = if package.has("word/document.xml") { "word/document.xml" } else { "word/document2.xml" };
+    package.walk(body, &["sectPrChange"], &mut note)?;
+    package.walk("word/settings.xml", &[], &mut note)?;
+    let targets = package.targets(body)?;
+    let mut margins = Margins::default();
+    let mut seen = HashSet::new();
+    for (is_header, kind, id) in references {
+        let part = id.and_then(|id| targets.get(&id)).filter(|_| kinds.contains(kind.as_deref().unwrap_or("default")));
+        let parts = if is_header { &mut margins.headers } else { &mut margins.footers };
+        parts.extend(part.filter(|part| seen.insert(*part)).cloned());
     }
+    Ok(margins)
+}
 
-    fn write(&mut self, more: &str) -> Result<(), Failure> {
-        let Some((_, text)) = self.paragraphs.last_mut() else { return Ok(()) };
-        check_size(self.cell.text.len() + text.len() + more.len(), self.limit)?;
-        text.push_str(more);
-        Ok(())
-    }
-
-    fn end_paragraph(&mut self) -> Result<(), Failure> {
-        let Some((format, text)) = self.paragraphs.pop().filter(|(_, text)| !text.trim().is_empty()) else {
-            return Ok(());
-        };
-        match self.styles.role(&format) {
-            _ if self.table_depth > 0 => self.cell.text.extend([" ", &text]),
-            Role::Heading(level) => {
-                self.markdown.heading(level, &text)?;
-                self.first_heading.get_or_insert(text);
+/// Sections repeat their lines, and each is written once.
+fn write_parts(package: &mut Package<'_>, parts: &[String], markdown: &mut Markdown) -> Result<(), Failure> {
+    let mut seen = HashSet::new();
+    let mut line = String::new();
+    let mut in_text = false;
+    for part in parts {
+        package.walk(part, UNSEEN, |xml| {
+            match xml {
+                Xml::Open("t", _) => in_text = true,
+                Xml::Close("t") => in_text = false,
+                Xml::Text(text) if in_text => line.push_str(text),
+                Xml::Open("tab" | "ptab" | "br", _) => line.push(' '),
+                Xml::Open("noBreakHyphen", _) => line.push('-'),
+                Xml::Close("p") => {
+                    let text = one_line(&std::mem::take(&mut line));
+                    // A number alone is that of the page where the file was last saved.
+                    if !(text.len() < 4 && text.parse::<u16>().is_ok()) && seen.insert(text.clone()) {
+                        markdown.paragraph(&text)?;
+                    }
+                }
+                _ => {}
             }
-            Role::Item { level, number } => self.markdown.item(level, number, &text)?,
-            Role::Body => self.markdown.paragraph(&text)?,
-        }
-        Ok(())
+            Ok(())
+        })?;
     }
+    Ok(())
 }

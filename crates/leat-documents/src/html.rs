@@ -147,7 +147,8 @@ impl Walker {
         }
         let next = self.lists.last_mut().and_then(Option::as_mut);
         let number = next.map(|next| std::mem::replace(next, next.saturating_add(1)));
-        self.markdown.item(self.lists.len().saturating_sub(1), number, &text)
+        let marker = number.map_or("-".to_owned(), |number| format!("{number}."));
+        self.markdown.item(self.lists.len().saturating_sub(1), &marker, &text)
     }
 
     fn table(&mut self, node: NodeRef<'_>) -> Result<(), Failure> {
@@ -229,6 +230,9 @@ fn mark_meaning(dom: &dom_query::Document) {
         {
             node.prepend_child(&dom.tree.new_text("^"));
         }
+    }
+    for node in dom.select("input[type=checkbox], input[type=radio]").nodes() {
+        node.insert_after(&dom.tree.new_text(if node.has_attr("checked") { "[x] " } else { "[ ] " }));
     }
     for node in dom.select("del, s, strike").nodes() {
         if [node.first_child(), node.last_child()].into_iter().all(|edge| !own_text(edge).trim().is_empty()) {

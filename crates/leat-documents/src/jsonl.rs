@@ -3,10 +3,30 @@
 use std::io::{self, BufRead, Read};
 
 use leat_core::effect::Failure;
-use leat_core::limits;
-use serde_json::Value;
+use leat_core::{Value, charset, limits, print};
 
-use crate::{Document, plain};
+use crate::{Document, Metadata};
+
+/// How many bad records are named.
+const MOST_NAMED: usize = 10;
+
+/// The good records of a file. The first one warns of the bad ones.
+pub fn read(text: &str, limit: usize) -> Result<Vec<Document>, Failure> {
+    let mut documents = Vec::new();
+    let mut faults = Vec::new();
+    for record in records(text.as_bytes(), limit) {
+        match record {
+            Ok(document) => documents.push(document),
+            Err(fault) => faults.push(fault),
+        }
+    }
+    let Some(first) = documents.first_mut() else { return faults.into_iter().next().map_or(Ok(documents), Err) };
+    first.warnings.extend(faults.iter().take(MOST_NAMED).map(|fault| format!("{}, so it is left out", fault.message)));
+    if faults.len() > MOST_NAMED {
+        first.warnings.push(format!("{} more records are left out", faults.len() - MOST_NAMED));
+    }
+    Ok(documents)
+}
 
 /// Passes over blank lines, goes on after a bad line, and ends after an error of the reader.
 pub fn records(mut reader: impl BufRead, max_line_bytes: usize) -> impl Iterator<Item = Result<Document, Failure>> {
@@ -49,18 +69,35 @@ fn parse(line: &[u8], number: usize) -> Result<Document, Failure> {
     let invalid = |message: &str| {
         Failure::fatal(message).hint(r#"write each line like {"id": "a1", "title": "Refunds", "text": "…"}"#)
     };
-    let record: Value = serde_json::from_str(&plain::decode(line, usize::MAX)?)
+    let record = Value::from_json(&charset::decode(line, None))
         .map_err(|error| invalid(&format!("the JSON is not valid at column {}", error.column())))?;
-    let text = record["text"].as_str().ok_or_else(|| invalid("the record has no `text` that is a string"))?;
-    let field = |name: &str| match &record[name] {
-        Value::Null => Ok(None),
-        Value::String(text) => Ok(Some(text.clone()).filter(|text| !text.is_empty())),
-        Value::Number(number) => Ok(Some(number.to_string())),
-        _ => Err(invalid(&format!("`{name}` is neither a string nor a number"))),
+    let text = record.get("text").and_then(Value::as_str);
+    let text = text.ok_or_else(|| invalid("the record has no `text` that is a string"))?;
+    let field = |name: &str| match record.get(name) {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::Bool(_) | Value::Array(_) | Value::Object(_)) => {
+            Err(invalid(&format!("`{name}` is neither a string nor a number")))
+        }
+        Some(value) => Ok(Some(print::text(value).to_string()).filter(|text| !text.is_empty())),
     };
     let id = match field("_id")? {
         Some(id) => id,
         None => field("id")?.unwrap_or_else(|| number.to_string()),
     };
-    Ok(Document { id: Some(id), ..Document::new(field("title")?, text.replace("\r\n", "\n")) })
+    let document = Document::new(field("title")?, text.replace("\r\n", "\n"));
+    Ok(Document { id: Some(id), metadata: metadata(&record), ..document })
+}
+
+/// The record's other fields, and those under its `metadata`.
+fn metadata(record: &Value) -> Metadata {
+    let own = record.as_object().into_iter().flatten();
+    let own = own.filter(|(name, _)| !["_id", "id", "title", "text"].contains(&&***name));
+    let nested = record.get("metadata").and_then(Value::as_object).into_iter().flatten();
+    let values = |value: &Value| -> Vec<String> {
+        let items = value.as_array().unwrap_or(std::slice::from_ref(value)).iter();
+        let plain = items.filter(|it| !matches!(it, Value::Null | Value::Array(_) | Value::Object(_)));
+        plain.map(|it| print::text(it).to_string()).collect()
+    };
+    let entries = own.chain(nested).map(|(name, value)| (name.to_string(), values(value)));
+    entries.filter(|(_, values)| !values.is_empty()).collect()
 }

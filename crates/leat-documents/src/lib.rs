@@ -1,92 +1,138 @@
 //! The text of documents, in reading order, as light Markdown.
 
 mod delimited;
+mod document;
 mod docx;
 mod html;
 mod jsonl;
 mod markdown;
+mod ocr;
 mod office;
 mod pdf;
 mod plain;
 pub mod reader;
+mod rich;
 #[cfg(test)]
 mod tests;
 mod xlsx;
 
+use leat_core::charset;
 use leat_core::effect::Failure;
 use serde::{Deserialize, Serialize};
 
 pub use crate::delimited::stray_quotes;
+pub use crate::document::{Document, Metadata, Part};
 use crate::html::Keep;
 pub use crate::html::Page;
 pub use crate::jsonl::records;
+pub use crate::ocr::Ocr;
 pub use crate::reader::Reader;
 pub use crate::xlsx::cell_text;
 
-const EXTENSIONS: [&str; 14] =
-    ["md", "markdown", "mdx", "txt", "text", "rst", "html", "htm", "pdf", "docx", "xlsx", "csv", "tsv", "jsonl"];
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Document {
-    /// Set for a record of a file that holds many documents.
-    pub id: Option<String>,
-    pub title: Option<String>,
-    pub text: String,
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Text,
+    Markdown,
+    Restructured,
+    Html,
+    Csv,
+    Tsv,
+    JsonLines,
+    Pdf,
+    Docx,
+    Xlsx,
+    /// Slides, books and older office files, which the library reads with no help.
+    Rich(anydoc::Format),
+    Picture(&'static str),
 }
 
-impl Document {
-    fn new(title: Option<String>, text: String) -> Document {
-        let title = title.map(|title| markdown::one_line(&title)).filter(|title| !title.is_empty());
-        Document { id: None, title, text }
+impl Format {
+    fn of(file_name: &str) -> Option<Format> {
+        let (_, extension) = base_name(file_name).rsplit_once('.')?;
+        Some(match extension.to_ascii_lowercase().as_str() {
+            "txt" | "text" => Format::Text,
+            "md" | "markdown" | "mdx" => Format::Markdown,
+            "rst" => Format::Restructured,
+            "html" | "htm" | "xhtml" => Format::Html,
+            "csv" => Format::Csv,
+            "tsv" => Format::Tsv,
+            "jsonl" => Format::JsonLines,
+            "pdf" => Format::Pdf,
+            "docx" | "docm" => Format::Docx,
+            "xlsx" | "xlsm" => Format::Xlsx,
+            "png" => Format::Picture("image/png"),
+            "jpg" | "jpeg" => Format::Picture("image/jpeg"),
+            "webp" => Format::Picture("image/webp"),
+            other => Format::Rich(anydoc::Format::from_extension(other)?),
+        })
+    }
+
+    /// For a file whose name does not say, as a download's often does not.
+    fn of_content(bytes: &[u8]) -> Format {
+        match anydoc::Format::from_bytes(bytes) {
+            Some(anydoc::Format::Pdf) => Format::Pdf,
+            Some(anydoc::Format::Docx) => Format::Docx,
+            other => other.map_or(Format::Text, Format::Rich),
+        }
+    }
+
+    /// Whether reading it is only decoding it, which needs no child.
+    fn is_plain(self) -> bool {
+        matches!(self, Format::Text | Format::Markdown | Format::Restructured)
     }
 }
 
-/// Whether a file found in a folder is a document. `extract` also reads any other file that is text.
+/// How a file is to be read.
+#[derive(Clone, Serialize, Deserialize)]
+struct Options {
+    file_name: String,
+    /// The charset that came with the file.
+    charset: Option<String>,
+    max_text_bytes: usize,
+    keep: Keep,
+    /// How many scanned pages to take out for a model to read.
+    scans: usize,
+}
+
+/// Whether a file found in a folder is a document. `extract` also reads pictures, and any other file that is text.
 pub fn is_supported(file_name: &str) -> bool {
-    !base_name(file_name).starts_with("~$") && EXTENSIONS.contains(&extension(file_name).as_str())
+    !base_name(file_name).starts_with("~$") && !matches!(Format::of(file_name), None | Some(Format::Picture(_)))
 }
 
-/// As [`Reader::extract`], in this process. It is for tests and the fuzzer.
+/// As [`Reader::extract`], in this process and with no model. It is for tests and the fuzzer.
 pub fn extract(file_name: &str, bytes: &[u8], max_text_bytes: usize) -> Result<Vec<Document>, Failure> {
-    read(file_name, bytes, max_text_bytes, Keep::HeadersAndFooters)
+    let keep = Keep::HeadersAndFooters;
+    let options = Options { file_name: file_name.into(), charset: None, max_text_bytes, keep, scans: 0 };
+    read(bytes, &options)?.into_iter().map(|document| ocr::name_unread(document, None)).collect()
 }
 
-/// Whether reading it is only decoding it, which needs no child.
-fn is_plain_text(file_name: &str) -> bool {
-    ["txt", "text", "md", "markdown", "mdx", "rst"].contains(&extension(file_name).as_str())
-}
-
-fn read(file_name: &str, bytes: &[u8], max_text_bytes: usize, keep: Keep) -> Result<Vec<Document>, Failure> {
-    let decoded = || plain::decode(bytes, max_text_bytes);
-    let document = match extension(file_name).as_str() {
-        "jsonl" => return records(decoded()?.as_bytes(), max_text_bytes).collect(),
-        "md" | "markdown" | "mdx" => plain::markdown(&decoded()?),
-        "rst" => plain::restructured(decoded()?),
-        // Markup is not text, so only what is left of it counts towards the limit.
-        "html" | "htm" => html::read(&plain::decode(bytes, usize::MAX)?, max_text_bytes, keep)?,
-        "csv" => delimited::read(&decoded()?, b"\t;,", max_text_bytes)?,
-        "tsv" => delimited::read(&decoded()?, b"\t", max_text_bytes)?,
-        "pdf" => contain_panic("PDF", || pdf::read(bytes, max_text_bytes))?,
-        "docx" => docx::read(bytes, max_text_bytes)?,
-        "xlsx" => contain_panic("workbook", || xlsx::read(bytes, max_text_bytes))?,
-        other @ ("doc" | "odt" | "rtf") => return Err(unsupported(other, ".docx")),
-        other @ ("xls" | "xlsb" | "ods") => return Err(unsupported(other, ".xlsx")),
-        other @ ("ppt" | "pptx" | "odp") => return Err(unsupported(other, ".pdf")),
-        _ => Document::new(None, decoded()?),
+fn read(bytes: &[u8], options: &Options) -> Result<Vec<Document>, Failure> {
+    let limit = options.max_text_bytes;
+    let charset = options.charset.as_deref();
+    let decoded = || plain::decode(bytes, charset, limit);
+    let document = match Format::of(&options.file_name).unwrap_or_else(|| Format::of_content(bytes)) {
+        Format::Text => Document::new(None, decoded()?),
+        Format::Markdown => plain::markdown(&decoded()?),
+        Format::Restructured => plain::restructured(decoded()?),
+        Format::Html => {
+            // Markup is not text, so only what is left of it counts towards the limit.
+            let markup = plain::decode(bytes, charset.or(charset::declared_in_markup(bytes)), usize::MAX)?;
+            html::read(&markup, limit, options.keep)?
+        }
+        Format::Csv => delimited::read(&decoded()?, b"\t;,", limit)?,
+        Format::Tsv => delimited::read(&decoded()?, b"\t", limit)?,
+        Format::JsonLines => return jsonl::read(&decoded()?, limit),
+        Format::Pdf => contain_panic("PDF", || pdf::read(bytes, limit, options.scans))?,
+        Format::Docx => contain_panic("document", || docx::read(bytes, limit))?,
+        Format::Xlsx => contain_panic("workbook", || xlsx::read(bytes, limit))?,
+        Format::Rich(format) => contain_panic("file", || rich::read(bytes, format, limit))?,
+        Format::Picture(media_type) => ocr::picture(bytes, media_type, options.scans),
     };
     Ok(vec![document])
 }
 
 fn base_name(file_name: &str) -> &str {
     file_name.rsplit(['/', '\\']).next().unwrap_or(file_name)
-}
-
-fn extension(file_name: &str) -> String {
-    base_name(file_name).rsplit_once('.').map_or_else(String::new, |(_, extension)| extension.to_ascii_lowercase())
-}
-
-fn unsupported(extension: &str, instead: &str) -> Failure {
-    Failure::fatal(format!(".{extension} files cannot be read")).hint(format!("save it as {instead}"))
 }
 
 /// Parsers of large formats may panic on a damaged file, which must not end the work on other files.

@@ -1,6 +1,7 @@
 //! Writes light Markdown, up to a limit.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use leat_core::effect::Failure;
 use leat_core::limits;
@@ -13,16 +14,24 @@ const MAX_CAPTIONS: usize = 5;
 
 pub struct Markdown {
     pub text: String,
-    limit: usize,
+    pub limit: usize,
     in_list: bool,
 }
 
 /// Holds only the cells that have text, so that empty rows and columns cost nothing and are left out.
 pub struct Table {
-    rows: Vec<Vec<(usize, String)>>,
-    row_number: Option<usize>,
+    rows: BTreeMap<usize, Row>,
     bytes: usize,
     limit: usize,
+}
+
+/// Each cell with its column, from left to right.
+type Row = Vec<(usize, String)>;
+
+/// Cells that are shown as one.
+pub struct Merge {
+    pub rows: RangeInclusive<usize>,
+    pub columns: RangeInclusive<usize>,
 }
 
 impl Markdown {
@@ -45,34 +54,34 @@ impl Markdown {
         }
     }
 
-    /// An item of a list, whose outermost level is 0. It has a bullet if it has no number.
-    pub fn item(&mut self, level: usize, number: Option<usize>, text: &str) -> Result<(), Failure> {
+    /// An item of a list, whose outermost level is 0.
+    pub fn item(&mut self, level: usize, marker: &str, text: &str) -> Result<(), Failure> {
         let text = one_line(text);
         if text.is_empty() {
             return Ok(());
         }
         let gap = if std::mem::replace(&mut self.in_list, true) { "\n" } else { "\n\n" };
-        let marker = number.map_or("-".to_owned(), |number| format!("{number}."));
         self.push(gap, &format!("{}{marker} {text}", "   ".repeat(level.min(MAX_LIST_LEVEL))))
     }
 
     /// The first row is the header.
     pub fn table(&mut self, table: &Table) -> Result<(), Failure> {
-        self.rows(&table.rows)
+        self.rows(&Vec::from_iter(table.rows.values()))
     }
 
     /// A table whose header may have captions above it, each alone in its row.
     pub fn sheet(&mut self, table: &Table) -> Result<(), Failure> {
-        let header = table.rows.iter().take(MAX_CAPTIONS + 1).position(|row| row.len() > 1).unwrap_or(0);
-        let captions = table.rows[..header].iter().take_while(|row| row[0].0 <= table.rows[header][0].0).count();
-        for row in &table.rows[..captions] {
+        let rows = Vec::from_iter(table.rows.values());
+        let header = rows.iter().take(MAX_CAPTIONS + 1).position(|row| row.len() > 1).unwrap_or(0);
+        let captions = rows[..header].iter().take_while(|row| row[0].0 <= rows[header][0].0).count();
+        for row in &rows[..captions] {
             self.paragraph(&row[0].1)?;
         }
-        self.rows(&table.rows[captions..])
+        self.rows(&rows[captions..])
     }
 
-    fn rows(&mut self, rows: &[Vec<(usize, String)>]) -> Result<(), Failure> {
-        let columns: BTreeSet<usize> = rows.iter().flatten().map(|(column, _)| *column).collect();
+    fn rows(&mut self, rows: &[&Row]) -> Result<(), Failure> {
+        let columns: BTreeSet<usize> = rows.iter().copied().flatten().map(|(column, _)| *column).collect();
         for (index, row) in rows.iter().enumerate() {
             let mut line = String::from("|");
             let mut cells = row.iter().peekable();
@@ -99,10 +108,9 @@ impl Markdown {
 
 impl Table {
     pub fn new(limit: usize) -> Table {
-        Table { rows: Vec::new(), row_number: None, bytes: 0, limit }
+        Table { rows: BTreeMap::new(), bytes: 0, limit }
     }
 
-    /// Cells come row by row.
     pub fn add(&mut self, row: usize, column: usize, text: &str) -> Result<(), Failure> {
         let text = one_line(text);
         if text.is_empty() {
@@ -110,14 +118,39 @@ impl Table {
         }
         self.bytes += text.len() + " | ".len();
         check_size(self.bytes, self.limit)?;
-        let same_row = self.row_number.replace(row) == Some(row);
-        match self.rows.last_mut() {
-            Some(cells) if same_row && cells.last().is_some_and(|(last, _)| *last < column) => {
-                cells.push((column, text))
-            }
-            _ => self.rows.push(vec![(column, text)]),
+        let cells = self.rows.entry(row).or_default();
+        if let Err(at) = cells.binary_search_by_key(&column, |(column, _)| *column) {
+            cells.insert(at, (column, text));
         }
         Ok(())
+    }
+
+    /// Repeats a merged cell in each row and column that it covers and that holds something, so that a row can be read
+    /// alone. A caption, which has a row to itself, is not repeated.
+    pub fn fill(&mut self, merges: &[Merge]) -> Result<(), Failure> {
+        let used: BTreeSet<usize> = self.rows.values().flatten().map(|(column, _)| *column).collect();
+        for Merge { rows, columns } in merges.iter().filter(|it| !it.rows.is_empty() && !it.columns.is_empty()) {
+            let Some(first) = self.rows.get(rows.start()) else { continue };
+            let Ok(at) = first.binary_search_by_key(columns.start(), |(column, _)| *column) else { continue };
+            let text = first[at].1.clone();
+            let is_caption = first.len() == 1;
+            let covered: Vec<usize> = self.rows.range(rows.clone()).map(|(row, _)| *row).collect();
+            for row in covered.into_iter().filter(|row| !is_caption || row != rows.start()) {
+                used.range(columns.clone()).try_for_each(|column| self.add(row, *column, &text))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes out these rows and columns, and gives those of them that held something.
+    pub fn hide(&mut self, rows: &BTreeSet<usize>, columns: &BTreeSet<usize>) -> (Vec<usize>, BTreeSet<usize>) {
+        let lost_rows = rows.iter().copied().filter(|row| self.rows.remove(row).is_some()).collect();
+        let mut lost_columns = BTreeSet::new();
+        self.rows.retain(|_, cells| {
+            lost_columns.extend(cells.extract_if(.., |(column, _)| columns.contains(column)).map(|(column, _)| column));
+            !cells.is_empty()
+        });
+        (lost_rows, lost_columns)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,18 +1,16 @@
 //! Files that are text already.
 
+use granit_parser::{Event, Parser};
+use leat_core::charset;
 use leat_core::effect::Failure;
 
-use crate::Document;
 use crate::markdown::{check_size, first_heading};
+use crate::{Document, Metadata};
 
-/// UTF-8, or UTF-16 with a byte order mark. A guess at any other encoding could garble text unnoticed.
-pub fn decode(bytes: &[u8], limit: usize) -> Result<String, Failure> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+pub fn decode(bytes: &[u8], declared: Option<&str>, limit: usize) -> Result<String, Failure> {
+    let text = charset::decode(bytes, declared);
     if text.contains('\0') {
         return Err(Failure::fatal("the file is binary, not text").hint("save it as .pdf, .docx, .xlsx or UTF-8 text"));
-    }
-    if malformed {
-        return Err(Failure::fatal("the file is not valid UTF-8 text").hint("save it as UTF-8"));
     }
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     check_size(text.len(), limit)?;
@@ -21,9 +19,45 @@ pub fn decode(bytes: &[u8], limit: usize) -> Result<String, Failure> {
 
 pub fn markdown(text: &str) -> Document {
     let (front, body) = split_front_matter(text).unwrap_or(("", text));
+    // By its line, since a title with a colon in it is seldom quoted.
     let stated = front.lines().find_map(|line| line.strip_prefix("title:")).map(|title| unquote(title.trim()));
     let stated = stated.filter(|title| !title.is_empty() && !title.starts_with(['>', '|'])).map(str::to_owned);
-    Document::new(stated.or_else(|| underlined_title(body)).or_else(|| first_heading(body)), body.to_owned())
+    let others: Vec<_> = front.lines().filter(|line| stated.is_none() || !line.starts_with("title:")).collect();
+    let title = stated.or_else(|| underlined_title(body)).or_else(|| first_heading(body));
+    let mut document = Document::new(title, body.to_owned());
+    match metadata(&others.join("\n")) {
+        Ok(metadata) => document.metadata = metadata,
+        Err(fault) => document.warnings.push(format!("its front matter is not YAML, so it has no metadata: {fault}")),
+    }
+    document
+}
+
+/// The keys that hold a plain value or a list of them, as they are spelled.
+fn metadata(front: &str) -> Result<Metadata, String> {
+    let mut metadata = Metadata::new();
+    let mut key = None::<String>;
+    // The open maps and lists, each by whether it is a map.
+    let mut open = Vec::new();
+    for event in Parser::new_from_str(front) {
+        match (event.map_err(|error| error.to_string())?.0, &open[..]) {
+            (Event::MappingStart { .. }, _) => open.push(true),
+            (Event::SequenceStart { .. }, _) => open.push(false),
+            (Event::MappingEnd { .. } | Event::SequenceEnd { .. }, _) => {
+                open.pop();
+                key = key.filter(|_| open.len() > 1);
+            }
+            (Event::Scalar { value: name, .. }, [true]) if key.is_none() => key = Some(name.into()),
+            (Event::Scalar { value, .. }, [true] | [true, false]) => {
+                let name = if open.len() == 1 { key.take() } else { key.clone() };
+                if let Some(name) = name.filter(|_| !["", "~", "null"].contains(&&*value)) {
+                    metadata.entry(name).or_default().push(value.into());
+                }
+            }
+            (Event::Alias { .. }, [true]) => key = None,
+            _ => {}
+        }
+    }
+    Ok(metadata)
 }
 
 pub fn restructured(text: String) -> Document {

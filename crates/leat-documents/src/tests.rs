@@ -1,5 +1,8 @@
 use std::io::{Cursor, Write};
 
+mod office;
+mod pdf;
+
 use super::*;
 use crate::html::web_page;
 use crate::office::Package;
@@ -22,32 +25,42 @@ fn assert_refused(name: &str, bytes: impl AsRef<[u8]>, limit: usize, words: &str
 
 #[test]
 fn support_goes_by_extension() {
-    assert!(["a.md", "dir/A.PDF", "a.b.jsonl"].into_iter().all(is_supported));
-    assert!(!["md", "a.json", "a.doc", "~$a.docx", "dir/~$a.xlsx", "a.md/b"].into_iter().any(is_supported));
+    assert!(["a.md", "dir/A.PDF", "a.b.jsonl", "a.doc", "a.pptx"].into_iter().all(is_supported));
+    assert!(!["md", "a.json", "a.png", "~$a.docx", "dir/~$a.xlsx", "a.md/b"].into_iter().any(is_supported));
 }
 
 #[test]
-fn text_is_decoded_without_guessing() {
-    assert_eq!(read("a.log", b"\xef\xbb\xbfa\r\nb").text, "a\nb");
-    assert_eq!(read("a", b"\xff\xfe\xe9\0").text, "é");
-    assert_refused("a.txt", b"caf\xe9", LIMIT, "save it as UTF-8");
-    assert_refused("a.png", b"\x89PNG\0", LIMIT, "binary");
-    assert_refused("a.doc", "", LIMIT, "save it as .docx");
+fn text_is_decoded_as_people_save_it() {
+    assert_eq!(read("a.log", b"\xef\xbb\xbfa\r\nb").text(), "a\nb");
+    assert_eq!(read("a", b"\xff\xfe\xe9\0").text(), "é");
+    assert_eq!(read("a.txt", b"Cr\xe8me br\xfbl\xe9e: 6 \x80").text(), "Crème brûlée: 6 €");
+    assert_eq!(
+        read(
+            "a.txt",
+            b"\xc9\xcc\xc6\xb7\xc3\xfb\xb3\xc6\x2c\xbc\xdb\xb8\xf1\x2c\xb2\xbb\xd0\xe2\xb8\xd6\xb1\xa3\xce\xc2\xb1\xad"
+        )
+        .text(),
+        "商品名称,价格,不锈钢保温杯"
+    );
+    assert_eq!(read("a.html", b"<meta charset='koi8-r'><p>\xc4\xc1").text(), "да");
+    assert_refused("a.bin", b"\x89PNG\0", LIMIT, "binary");
+    assert_refused("a.png", b"\x89PNG\0", LIMIT, "ocr_model");
+    assert_refused("a.doc", "", LIMIT, "cannot be read");
 }
 
 #[test]
 fn titles_come_from_front_matter_or_headings() {
     let document = read("a.md", "---\r\ntitle: \"A: b\"\r\n---\r\n\r\n# Other");
-    assert_eq!((document.title.as_deref(), &*document.text), (Some("A: b"), "# Other"));
+    assert_eq!((document.title.as_deref(), &*document.text()), (Some("A: b"), "# Other"));
     assert_eq!(read("a.md", "```\n# comment\n```\n## Real").title.unwrap(), "Real");
     assert_eq!(read("a.rst", ".. _a:\n\n====\nReal\n====\n").title.unwrap(), "Real");
-    assert!(read("a.md", "---\nProse\n---\nMore").text.contains("Prose"));
+    assert!(read("a.md", "---\nProse\n---\nMore").text().contains("Prose"));
 }
 
 #[test]
 fn delimiters_are_recognised() {
     for text in ["a,b\n\"1,5\",x|y", "a;b\n1,5;x|y", "a\tb\r\n1,5\tx|y"] {
-        assert_eq!(read("a.csv", text).text, "| a | b |\n| --- | --- |\n| 1,5 | x\\|y |");
+        assert_eq!(read("a.csv", text).text(), "| a | b |\n| --- | --- |\n| 1,5 | x\\|y |");
     }
 }
 
@@ -65,7 +78,8 @@ fn records_go_on_after_a_bad_line() {
         "6",
     ];
     assert_eq!(results, expected);
-    assert_refused("a.jsonl", text, LIMIT, "line 3");
+    assert_eq!(read("a.jsonl", text).warnings.len(), 3);
+    assert_refused("a.jsonl", "{", LIMIT, "line 1");
 }
 
 #[test]
@@ -95,9 +109,9 @@ fn odd_pages_keep_their_text() {
 #[test]
 fn word_reads_as_if_changes_were_accepted() {
     let document = read("a.docx", DOCX);
-    assert_eq!(document.title.unwrap(), "Travel policy");
+    assert_eq!(document.title.as_ref().unwrap(), "Travel policy");
     assert_eq!(
-        document.text,
+        document.text(),
         "# Travel policy\n\nClaim food & fares within 30 days.\n\n## Steps\n\n1. Keep receipts\n2. Send the form\n- Ask first\n\n\
          | City | Limit |\n| --- | --- |\n| Oslo | 180 |"
     );
@@ -106,9 +120,9 @@ fn word_reads_as_if_changes_were_accepted() {
 #[test]
 fn every_sheet_is_read_and_a_far_cell_adds_one_column() {
     let document = read("a.xlsx", XLSX);
-    assert_eq!(document.title.unwrap(), "Price list");
+    assert_eq!(document.title.as_ref().unwrap(), "Price list");
     assert_eq!(
-        document.text,
+        document.text(),
         "# Prices\n\nSpring prices\n\n| Item | Price | Since |\n| --- | --- | --- |\n| Kettle | 24.5 | 2024-03-01 |\n\n\
          # Stock\n\n| Item | Count |  |\n| --- | --- | --- |\n| Kettle | 12 |  |\n|  |  | stray |"
     );
@@ -117,10 +131,10 @@ fn every_sheet_is_read_and_a_far_cell_adds_one_column() {
 #[test]
 fn a_pdf_is_read_column_by_column() {
     let document = read("a.pdf", PDF);
-    assert_eq!(document.title.unwrap(), "Kettle manual");
+    assert_eq!(document.title.as_ref().unwrap(), "Kettle manual");
     let places =
-        ["Fill the kettle", "before you pour", "Descale the kettle", "two years"].map(|it| document.text.find(it));
-    assert!(places[0].is_some() && places.is_sorted(), "{}", document.text);
+        ["Fill the kettle", "before you pour", "Descale the kettle", "two years"].map(|it| document.text().find(it));
+    assert!(places[0].is_some() && places.is_sorted(), "{}", document.text());
 }
 
 #[test]
@@ -141,7 +155,7 @@ fn damaged_and_large_files_are_refused() {
     for name in ["a.txt", "a.html", "a.csv"] {
         assert_refused(name, "a".repeat(51), 50, "text_bytes");
     }
-    assert_refused("a.docx", XLSX, LIMIT, "no Word document");
+    assert_refused("a.docx", XLSX, LIMIT, "cannot be read");
 }
 
 #[test]
@@ -160,21 +174,21 @@ fn a_zip_bomb_is_refused() {
 #[test]
 fn a_document_keeps_its_asides() {
     let html = "<p>Boil.</p><aside>It is hot.<nav>no</nav></aside><div role=complementary>Take care.</div>";
-    assert_eq!(read("a.html", html).text, "Boil.\n\nIt is hot.\n\nTake care.");
+    assert_eq!(read("a.html", html).text(), "Boil.\n\nIt is hot.\n\nTake care.");
     assert_eq!(web_page(html).text, "Boil.");
 }
 
 #[test]
 fn a_page_keeps_its_header_and_footer_unless_only_its_content_is_wanted() {
     let html = "<header>No. 7</header><nav>Home</nav><p><del>9</del> 10<sup>3</sup></p><footer>Total 5</footer>";
-    assert_eq!(read("a.html", html).text, "No. 7\n\n~~9~~ 10^3\n\nTotal 5");
-    assert_eq!(super::read("a.html", html.as_bytes(), LIMIT, Keep::Asides).unwrap()[0].text, "~~9~~ 10^3");
-    assert_eq!(read("a.html", "<s></s>21<sup>st</sup>, m<sup>2</sup>").text, "21st, m2");
+    assert_eq!(read("a.html", html).text(), "No. 7\n\n~~9~~ 10^3\n\nTotal 5");
+    assert_eq!(html::read(html, LIMIT, Keep::Asides).unwrap().text(), "~~9~~ 10^3");
+    assert_eq!(read("a.html", "<s></s>21<sup>st</sup>, m<sup>2</sup>").text(), "21st, m2");
 }
 
 #[test]
 fn a_stray_quote_swallows_no_row() {
-    let text = read("a.csv", "item,size\nA,\"5 inch\n\"B, b\",ok\n\nC,\"7 inch\nD,8\n").text;
+    let text = read("a.csv", "item,size\nA,\"5 inch\n\"B, b\",ok\n\nC,\"7 inch\nD,8\n").text();
     assert_eq!(text, "| item | size |\n| --- | --- |\n| A | \"5 inch |\n| B, b | ok |\n| C | \"7 inch |\n| D | 8 |");
 }
 
@@ -182,6 +196,6 @@ fn a_stray_quote_swallows_no_row() {
 fn front_matter_may_be_typed_loosely() {
     for text in ["--- \ntitle: A\n---\t\nBody", "---\rtitle: A\r---\rBody"] {
         let document = read("a.md", text);
-        assert_eq!((document.title.as_deref(), &*document.text), (Some("A"), "Body"));
+        assert_eq!((document.title.as_deref(), &*document.text()), (Some("A"), "Body"));
     }
 }
