@@ -6,9 +6,8 @@ use std::path::PathBuf;
 
 use leat_core::effect::Failure;
 use leat_core::{limits, print};
-use leat_documents::Document;
-use leat_model::Purpose;
-use leat_store::{Base, Db, DocumentKey, NewPassage};
+use leat_documents::{Document, Metadata, Part};
+use leat_store::{Base, Db, DocumentKey, NewDocument, NewPassage, Source};
 use serde::Serialize;
 use tokio::fs;
 use tokio::sync::mpsc;
@@ -22,6 +21,12 @@ const GROUP_BYTES: usize = 1 << 20;
 /// How many of one file's faults are named.
 const MOST_FAULTS: usize = 10;
 
+/// Goes up when a file would give other passages or words than before. Bases are then read again.
+pub const READER_VERSION: i64 = 1;
+
+/// A longer name or value is more text, not something to filter by.
+const MAX_METADATA_BYTES: usize = 1024;
+
 type Documents = Box<dyn Iterator<Item = Result<Document, Failure>> + Send>;
 
 /// Is told how many bytes are done, and of how many.
@@ -34,7 +39,7 @@ pub struct Indexed {
     pub updated: usize,
     pub unchanged: usize,
     pub removed: usize,
-    /// Each names a file, and says what is wrong with it.
+    /// Each names a file, and says what of it could not be read.
     pub unreadable: Vec<String>,
 }
 
@@ -45,18 +50,23 @@ impl Knowledge {
         base: &Base,
         paths: &[PathBuf],
         whole: bool,
+        metadata: &Metadata,
         progress: Progress<'_>,
     ) -> Result<Indexed, Failure> {
         let mut indexed = Indexed::default();
-        let files = sources::walk(&self.root, paths, &mut indexed.unreadable);
+        let mut files = sources::walk(&self.root, paths, &mut indexed.unreadable);
         let stored = self
             .read({
                 let base = base.clone();
                 move |db| db.sources(&base)
             })
             .await?;
+        for file in &mut files {
+            let earlier = stored.get(&file.name).map(|source| source.metadata.clone());
+            self.describe(file, earlier.into_iter().flatten().chain(metadata.clone()).collect());
+        }
         let (same, changed): (Vec<_>, Vec<_>) =
-            files.iter().partition(|file| stored.get(&file.name) == Some(&file.stamp));
+            files.iter().partition(|file| stored.get(&file.name).is_some_and(|source| source.stamp == file.stamp));
         let total = changed.iter().map(|file| file.bytes).sum();
         let mut done = 0;
         for file in changed {
@@ -71,6 +81,7 @@ impl Knowledge {
             .filter(|it| !present.contains(it) && (whole || folders.iter().any(|folder| is_under(it, folder))))
             .cloned()
             .collect();
+        let name = &base.name;
         let base = base.clone();
         let untouched = same.iter().map(|file| file.name.clone()).collect::<Vec<_>>();
         if !gone.is_empty() {
@@ -88,7 +99,17 @@ impl Knowledge {
                 })
                 .await?;
         }
+        if total > 0 {
+            self.measure_noise(name).await?;
+        }
         Ok(indexed)
+    }
+
+    /// Gives a file its metadata, and a stamp that differs whenever reading it would.
+    pub(crate) fn describe(&self, file: &mut SourceFile, metadata: Metadata) {
+        let reading = format!("{READER_VERSION} {} {metadata:?}", self.reader.reads_scans());
+        file.stamp = format!("{} {}", file.stamp, &print::sha256(reading)[..16]);
+        file.metadata = metadata;
     }
 
     pub(crate) async fn index_file(
@@ -108,20 +129,21 @@ impl Knowledge {
         let mut faults = 0;
         let mut ids = HashSet::new();
         let mut damaged = false;
+        let mut warnings = Vec::new();
         loop {
             let next = documents.recv().await;
             let ended = next.is_none();
             damaged |= matches!(next, Some(Err(_)));
             match next.map(|document| first_of_its_id(document?, &mut ids)) {
                 Some(Ok(document)) => {
-                    bytes += document.text.len();
+                    bytes += document.bytes();
+                    warnings.extend(document.warnings.iter().map(|warning| format!("{}: {warning}", file.shown)));
                     group.push(document);
                 }
                 Some(Err(failure)) => {
                     faults += 1;
                     let hint = failure.hint.map(|hint| format!("; {hint}")).unwrap_or_default();
-                    indexed
-                        .unreadable
+                    warnings
                         .extend((faults <= MOST_FAULTS).then(|| format!("{}: {}{hint}", file.shown, failure.message)));
                 }
                 None => {}
@@ -135,13 +157,24 @@ impl Knowledge {
                 break;
             }
         }
-        // `kb add` names a damaged file, so it may keep what it had. A run has nobody to tell that the text is stale.
-        if declared || !damaged {
-            let base = base.clone();
-            let file = file.clone();
-            let finish = move |db: &Db<'_>| db.finish_source(&base, &file.name, &file.stamp, faults == 0);
-            indexed.removed += self.write(finish).await?;
+        if faults > MOST_FAULTS {
+            warnings.push(format!("{}: {} more records are left out", file.shown, faults - MOST_FAULTS));
         }
+        indexed.unreadable.extend(warnings.clone());
+        let base = base.clone();
+        let file = file.clone();
+        let finish = move |db: &Db<'_>| {
+            // An upload that cannot be read is refused, and leaves no trace.
+            if damaged && file.shown != file.name && db.count_in_source(&base, &file.name)? == 0 {
+                return Ok(0);
+            }
+            // A file with a fault is tried again next time.
+            let stamp = if faults == 0 { file.stamp.clone() } else { String::new() };
+            db.note_source(&base, &file.name, &Source { stamp, metadata: file.metadata }, &warnings)?;
+            // `kb add` names a damaged file, so it may keep what it had. A declared base holds only what is there now.
+            if declared || !damaged { db.remove_stale(&base, &file.name, &file.stamp) } else { Ok(0) }
+        };
+        indexed.removed += self.write(finish).await?;
         Ok(())
     }
 
@@ -169,85 +202,60 @@ impl Knowledge {
         documents: Vec<Document>,
         indexed: &mut Indexed,
     ) -> Result<(), Failure> {
-        let keyed = documents.into_iter().map(|document| {
-            let stem = || file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            let title = document.title.unwrap_or_else(|| if document.id.is_some() { String::new() } else { stem() });
-            let name = document.id.unwrap_or_else(|| file.shown.clone());
-            let fingerprint = print::sha256(format!("{title}\0{}", document.text));
-            (
-                DocumentKey { source: file.name.clone(), name, stamp: file.stamp.clone(), fingerprint },
-                title,
-                document.text,
-            )
-        });
-        let keyed: Vec<_> = keyed.collect();
+        let keyed: Vec<_> = documents.into_iter().map(|document| keyed(file, document)).collect();
         let of = base.clone();
         let count = keyed.len();
         let changed = self.write(move |db| {
-            let verdicts = keyed.into_iter().map(|it| Ok((!db.confirm_document(&of, &it.0)?).then_some(it)));
+            let verdicts = keyed.into_iter().map(|it| Ok((!db.confirm_document(&of, &it.0.key)?).then_some(it)));
             verdicts.filter_map(Result::transpose).collect::<leat_store::Result<Vec<_>>>()
         });
         let changed = changed.await?;
         indexed.unchanged += count - changed.len();
 
-        let split: Vec<_> =
-            changed.into_iter().map(|(key, title, text)| (key, passages::split(&text), title)).collect();
-        let texts = split.iter().flat_map(|(_, passages, title)| passages.iter().map(|content| titled(title, content)));
-        let mut vectors = self.embed(base, texts.collect(), Purpose::Passage).await?.into_iter();
-        let mut passage = |title: &str, (index, content): (usize, String)| {
-            // The title speaks for the opening. To later sections it is only their setting.
-            let (own, setting) = if index == 0 { (&titled(title, &content), "") } else { (&content, title) };
-            let words = words::for_index(own);
-            let setting = words::for_index(setting);
-            NewPassage { content, words, setting, vector: vectors.next().unwrap_or_default() }
-        };
-        let ready: Vec<_> = split
-            .into_iter()
-            .map(|(key, passages, title)| {
-                let passages: Vec<_> = passages.into_iter().enumerate().map(|it| passage(&title, it)).collect();
-                (key, title, passages)
-            })
-            .collect();
+        let mut ready: Vec<_> = changed.into_iter().map(|(document, parts)| with_passages(document, &parts)).collect();
+        self.embed_passages(base, &mut ready).await?;
         let base = base.clone();
         let replaced = self.write(move |db| {
-            ready
-                .iter()
-                .map(|(key, title, passages)| db.put_document(&base, key, title, passages))
-                .collect::<leat_store::Result<Vec<_>>>()
+            ready.iter().map(|document| db.put_document(&base, document)).collect::<leat_store::Result<Vec<_>>>()
         });
         for replaced in replaced.await? {
             *if replaced { &mut indexed.updated } else { &mut indexed.added } += 1;
         }
         Ok(())
     }
-
-    /// None where the base has no model. A service that has changed the model behind a name is noticed by its size.
-    pub(crate) async fn embed(
-        &self,
-        base: &Base,
-        texts: Vec<String>,
-        purpose: Purpose,
-    ) -> Result<Vec<Vec<f32>>, Failure> {
-        let Some(model) = base.model.as_ref().filter(|_| !texts.is_empty()) else { return Ok(Vec::new()) };
-        let vectors = self.models.embed(model, texts, purpose).await?;
-        let stored = self
-            .read({
-                let base = base.clone();
-                move |db| db.index().dimensions(&base)
-            })
-            .await?;
-        match (stored, vectors.first().map(Vec::len)) {
-            (Some(stored), Some(given)) if stored != given => Err(Failure::fatal(format!(
-                "`{model}` gave vectors of {given} numbers, and those of `{}` have {stored}",
-                base.name
-            ))
-            .hint(format!("to index it anew, run `leat kb remove {}` first", base.name))),
-            _ => Ok(vectors),
-        }
-    }
 }
 
-fn titled(title: &str, content: &str) -> String {
+/// A document with no passages yet, and its text.
+fn keyed(file: &SourceFile, document: Document) -> (NewDocument, Vec<Part>) {
+    let Document { id, title, parts, mut metadata, .. } = document;
+    let stem = || file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let title = title.unwrap_or_else(|| if id.is_some() { String::new() } else { stem() });
+    // What it was added with wins, so that a file cannot choose its own tenant.
+    metadata.extend(file.metadata.clone());
+    metadata.retain(|name, values| {
+        values.retain(|value| name.len().max(value.len()) <= MAX_METADATA_BYTES);
+        !values.is_empty()
+    });
+    let fingerprint = print::sha256(serde_json::json!([READER_VERSION, title, parts, metadata]).to_string());
+    let name = id.unwrap_or_else(|| file.shown.clone());
+    let key = DocumentKey { source: file.name.clone(), name, stamp: file.stamp.clone(), fingerprint };
+    (NewDocument { key, title, metadata, passages: Vec::new() }, parts)
+}
+
+fn with_passages(mut document: NewDocument, parts: &[Part]) -> NewDocument {
+    let title = &document.title;
+    for (index, passages::Passage { place, content }) in passages::split(parts).into_iter().enumerate() {
+        // The title speaks for the opening. To later sections it is only their setting.
+        let whole = titled(title, &content);
+        let (setting, own) = whole.split_once('\n').filter(|_| index > 0).unwrap_or(("", &whole));
+        let words = words::for_index(own);
+        let setting = words::for_index(setting);
+        document.passages.push(NewPassage { content, place, words, setting, vector: Vec::new() });
+    }
+    document
+}
+
+pub fn titled(title: &str, content: &str) -> String {
     if content.lines().next().is_some_and(|it| it.trim_start_matches(['#', ' ']) == title) {
         content.to_owned()
     } else {

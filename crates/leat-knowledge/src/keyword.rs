@@ -1,6 +1,6 @@
 //! Keyword scores: BM25's order, on a scale that means the same for every query.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use leat_store::{Base, Db, Result};
 
@@ -15,9 +15,21 @@ const UNKNOWN_WORD: f64 = 2.0;
 /// Gives 0.8 to a full match, and just under 0.3 to one word in three where the base lacks the other two.
 const STEEPNESS: f64 = 1.1;
 
-/// Each passage's BM25 is multiplied by one number, which comes from the query and the base's word counts.
-pub fn scores(db: &Db<'_>, base: &Base, query: &str) -> Result<HashMap<i64, f64>> {
+/// Up to this many passages, a base that has a word is likely to be about it.
+const SMALL_BASE: f64 = 50.0;
+
+/// How much more of the query must be found in one passage, for each tenfold growth of the base.
+const STRICTNESS: f64 = 0.7;
+
+/// So many telling words are not in one passage by chance, however long the query is.
+const ENOUGH_WORDS: f64 = 4.0;
+
+/// Each passage's BM25 is multiplied by one number, which comes from the query and from the base. Only passages that
+/// are `among` those given are scored, if any are given.
+pub fn scores(db: &Db<'_>, base: &Base, query: &str, among: Option<&HashSet<i64>>) -> Result<HashMap<i64, f64>> {
     let mut scores = HashMap::new();
+    // The worth of the query's words that each passage has.
+    let mut worths = HashMap::<i64, f64>::new();
     // The BM25 of a passage with every word that the base has, and the worth of those words and of the others.
     let mut full_match = 0.0;
     let mut known = 0.0;
@@ -33,12 +45,22 @@ pub fn scores(db: &Db<'_>, base: &Base, query: &str) -> Result<HashMap<i64, f64>
         let usual_weight = postings.iter().map(|(_, weight)| weight).sum::<f64>() / holding;
         full_match += rarity * usual_weight.max(1.0);
         known += term.worth;
-        postings.into_iter().for_each(|(passage, weight)| *scores.entry(passage).or_insert(0.0) += rarity * weight);
+        for (passage, weight) in postings.into_iter().filter(|(it, _)| among.is_none_or(|among| among.contains(it))) {
+            *scores.entry(passage).or_insert(0.0) += rarity * weight;
+            *worths.entry(passage).or_insert(0.0) += term.worth;
+        }
     }
-    let scale = STEEPNESS * coverage(known, unknown) / full_match;
+    let together = worths.into_values().fold(0.0, f64::max);
+    let scale = STEEPNESS * coverage(known, unknown) * beyond_chance(base, together, known + unknown) / full_match;
     // Repeats can take a passage past a full match. The curve keeps the order, and stays under 1.
     scores.values_mut().for_each(|score| *score = (scale * *score).tanh());
     Ok(scores)
+}
+
+/// A large base has nearly every word somewhere, so there it counts how many of them one passage has `together`.
+fn beyond_chance(base: &Base, together: f64, all: f64) -> f64 {
+    let growth = (base.passages as f64 / SMALL_BASE).log10().max(0.0);
+    (together / all.min(ENOUGH_WORDS)).min(1.0).powf(STRICTNESS * growth)
 }
 
 /// How much of the query the base could answer. People tell a story around a question, so each further unknown word

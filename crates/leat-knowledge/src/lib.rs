@@ -5,6 +5,7 @@ mod keyword;
 mod passages;
 mod search;
 mod sources;
+mod vectors;
 mod words;
 
 use std::collections::HashMap;
@@ -16,13 +17,14 @@ use indexmap::IndexMap;
 use leat_core::Limits;
 use leat_core::diagnostic::suggest;
 use leat_core::effect::Failure;
-use leat_documents::Reader;
+use leat_documents::{Metadata, Reader};
 use leat_model::Models;
 use leat_settings::BaseSettings;
 use leat_store::{Base, Db, Store};
 use serde::Serialize;
 use tokio::sync::Mutex;
 
+use crate::index::READER_VERSION;
 pub use crate::index::{Indexed, Progress};
 pub use crate::search::{Hit, Mode, Search};
 
@@ -35,7 +37,7 @@ pub struct Knowledge {
     reader: Arc<Reader>,
     root: PathBuf,
     declared: IndexMap<String, BaseSettings>,
-    reranker: String,
+    reranker: Option<String>,
     limits: Limits,
     /// When each declared base was last brought up to date.
     refreshed: Mutex<HashMap<String, Instant>>,
@@ -57,7 +59,7 @@ impl Knowledge {
         reader: Arc<Reader>,
         root: PathBuf,
         declared: IndexMap<String, BaseSettings>,
-        reranker: String,
+        reranker: Option<String>,
         limits: Limits,
     ) -> Knowledge {
         Knowledge { store, models, reader, root, declared, reranker, limits, refreshed: Mutex::default() }
@@ -107,22 +109,41 @@ impl Knowledge {
         Ok(all)
     }
 
-    /// Brings a declared base up to date, unless that has just been done. Gives what it could not read.
-    pub async fn refresh(&self, name: &str, progress: Progress<'_>) -> Result<Vec<String>, Failure> {
+    /// Brings a base up to date with its files, if it is declared with them or an older reader filled it.
+    pub async fn refresh(&self, name: &str, progress: Progress<'_>) -> Result<(), Failure> {
         let Some(declared) = self.declared.get(name).filter(|declared| !declared.paths.is_empty()) else {
-            return Ok(Vec::new());
+            return self.read_again(name, progress).await;
         };
         let mut refreshed = self.refreshed.lock().await;
         if refreshed.get(name).is_some_and(|at| at.elapsed() < FRESH_FOR) {
-            return Ok(Vec::new());
+            return Ok(());
         }
         let base = self.open(name, declared.model.as_deref(), true).await?;
         let paths: Vec<_> = declared.paths.iter().map(|path| self.root.join(path)).collect();
         // Answers from what is left would hide that a path is missing.
         sources::check_paths(&paths)?;
-        let indexed = self.index(&base, &paths, true, progress).await?;
+        self.index(&base, &paths, true, &Metadata::new(), progress).await?;
         refreshed.insert(name.to_owned(), Instant::now());
-        Ok(indexed.unreadable)
+        Ok(())
+    }
+
+    /// Documents whose files have gone stay as they were read.
+    async fn read_again(&self, name: &str, progress: Progress<'_>) -> Result<(), Failure> {
+        let wanted = name.to_owned();
+        let stored = self.read(move |db| db.base(&wanted)).await?;
+        let Some(base) = stored.filter(|base| base.reader < READER_VERSION) else { return Ok(()) };
+        let _one_at_a_time = self.refreshed.lock().await;
+        let listed = base.clone();
+        let sources = self.read(move |db| db.sources(&listed)).await?;
+        let paths: Vec<_> = sources.keys().map(|source| self.root.join(source)).filter(|path| path.is_file()).collect();
+        self.index(&base, &paths, false, &Metadata::new(), progress).await?;
+        self.write(move |db| db.set_reader(&base, READER_VERSION)).await
+    }
+
+    /// What a base's files hold and the base does not.
+    pub async fn warnings(&self, name: &str) -> Result<Vec<String>, Failure> {
+        let name = name.to_owned();
+        self.read(move |db| db.base(&name)?.map_or(Ok(Vec::new()), |base| db.base_warnings(&base))).await
     }
 
     pub async fn add(
@@ -130,21 +151,30 @@ impl Knowledge {
         name: &str,
         paths: &[PathBuf],
         model: Option<&str>,
+        metadata: &Metadata,
         progress: Progress<'_>,
     ) -> Result<Indexed, Failure> {
-        self.index(&self.open_to_add(name, paths, model).await?, paths, false, progress).await
+        self.index(&self.open_to_add(name, paths, model).await?, paths, false, metadata, progress).await
     }
 
     /// Indexes a file that is at `path` only for now, in place of any that was stored as `source`.
-    pub async fn add_upload(&self, name: &str, path: &Path, source: String) -> Result<Indexed, Failure> {
+    pub async fn add_upload(
+        &self,
+        name: &str,
+        path: &Path,
+        source: String,
+        metadata: Metadata,
+    ) -> Result<Indexed, Failure> {
         let paths = [path.to_owned()];
         let mut indexed = Indexed::default();
         let base = self.open_to_add(name, &paths, None).await?;
         let shown = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         if let Some(file) = sources::walk(&self.root, &paths, &mut indexed.unreadable).pop() {
-            let file = sources::SourceFile { name: source, shown, ..file };
+            let mut file = sources::SourceFile { name: source, shown, ..file };
+            self.describe(&mut file, metadata);
             self.index_file(&base, &file, false, &mut indexed, &|_| {}).await?;
         }
+        self.measure_noise(name).await?;
         Ok(indexed)
     }
 
@@ -169,6 +199,10 @@ impl Knowledge {
             base if base.passages == 0 && exactly && base.model != asked => {
                 db.remove_base(&base).and_then(|()| db.open_base(&wanted, asked.as_deref()))
             }
+            base => Ok(base),
+        };
+        let open = move |db: &Db<'_>| match open(db)? {
+            base if base.revision == 0 => db.set_reader(&base, READER_VERSION).map(|()| base),
             base => Ok(base),
         };
         let base = self.write(open).await?;

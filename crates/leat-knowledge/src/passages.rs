@@ -1,37 +1,90 @@
 //! Cuts a document into passages that can be read alone.
 
+use leat_core::effect::Place;
+use leat_documents::Part;
 use text_splitter::TextSplitter;
 
 const PASSAGE_CHARS: usize = 2000;
 
-/// A section is a passage. A long one is cut at paragraphs, lines or sentences, and each piece repeats the section's
-/// heading, and the header of a table that it is in the middle of.
-pub fn split(text: &str) -> Vec<String> {
-    let splitter = TextSplitter::new(PASSAGE_CHARS);
+/// A heading is repeated up to this length.
+const HEADING_CHARS: usize = 200;
+
+pub struct Passage {
+    pub place: Option<Place>,
+    pub content: String,
+}
+
+/// A section is a passage, under all the headings above it. A long one is cut at paragraphs, lines or sentences, and
+/// each piece repeats the headings, and the header of a table that it is in the middle of. None spans two pages.
+pub fn split(parts: &[Part]) -> Vec<Passage> {
     let mut passages = Vec::new();
-    for section in sections(text) {
-        let heading = section
-            .lines()
-            .take_while(|line| is_heading(line) || line.is_empty())
-            .filter(|line| !line.is_empty())
-            .last();
-        let mut table_header = None;
-        for (index, piece) in splitter.chunks(section).enumerate() {
-            let continues_table = piece.starts_with('|') && !piece.lines().nth(1).is_some_and(is_rule);
-            let before = [heading.filter(|_| index > 0), table_header.as_deref().filter(|_| continues_table)];
-            // A heading that was cut off from its text is repeated with that text.
-            if Some(piece) != heading || piece == section {
-                passages.push(before.into_iter().flatten().chain([piece]).collect::<Vec<_>>().join("\n"));
+    let mut above = Vec::<String>::new();
+    for part in parts {
+        let text = mark_underlined_headings(&part.text);
+        for section in sections(&text) {
+            let opening = section.split_inclusive('\n').take_while(|line| is_heading(line) || line.trim().is_empty());
+            let (headings, body) = section.split_at(opening.map(str::len).sum());
+            let headings: Vec<_> = headings.lines().filter(|line| is_heading(line)).collect();
+            let outermost = headings.iter().map(|heading| level(heading)).min().unwrap_or(usize::MAX);
+            above.retain(|heading| level(heading) < outermost);
+            let mut first =
+                Some(above.iter().map(String::as_str).chain(headings.clone()).collect::<Vec<_>>().join("\n"));
+            for heading in headings {
+                above.retain(|outer| level(outer) < level(heading));
+                above.push(leat_core::print::excerpt(heading, HEADING_CHARS));
             }
-            let last_header = piece.lines().zip(piece.lines().skip(1)).filter(|(_, next)| is_rule(next)).last();
-            table_header = last_header.map(|(names, rule)| format!("{names}\n{rule}")).or(table_header);
+            for piece in pieces(body) {
+                let headings = first.take().unwrap_or_else(|| above.join("\n"));
+                let content = format!("{headings}\n{piece}").trim().to_owned();
+                passages.extend((!section.is_empty()).then(|| Passage { place: part.place.clone(), content }));
+            }
         }
     }
     passages
 }
 
+/// At least one, which is empty if the text is.
+fn pieces(text: &str) -> Vec<String> {
+    let mut pieces = Vec::new();
+    let mut table_header = None::<String>;
+    for piece in TextSplitter::new(PASSAGE_CHARS).chunks(text) {
+        let continues_table = piece.starts_with('|') && !piece.lines().nth(1).is_some_and(is_rule);
+        let header = table_header.as_deref().filter(|_| continues_table);
+        pieces.push(header.into_iter().chain([piece]).collect::<Vec<_>>().join("\n"));
+        let last_header = piece.lines().zip(piece.lines().skip(1)).filter(|(_, next)| is_rule(next)).last();
+        table_header = last_header.map(|(names, rule)| format!("{names}\n{rule}")).or(table_header);
+    }
+    if pieces.is_empty() { vec![String::new()] } else { pieces }
+}
+
+/// Writes a line that stands alone above `===` or `---` as a heading with `#`.
+fn mark_underlined_headings(text: &str) -> String {
+    let mut marked = String::with_capacity(text.len());
+    let mut lines = text.lines().peekable();
+    let mut after_gap = true;
+    let mut fenced = false;
+    while let Some(line) = lines.next() {
+        fenced ^= is_fence(line);
+        let may_be_heading = after_gap && !fenced && line.starts_with(char::is_alphanumeric);
+        let is_underline =
+            |next: &&str| next.len() >= 3 && ['=', '-'].iter().any(|it| next.trim_end().chars().all(|c| c == *it));
+        let underline = lines.next_if(|next| may_be_heading && !next.trim().is_empty() && is_underline(next));
+        marked.extend([underline.map_or("", |it| if it.starts_with('=') { "# " } else { "## " }), line, "\n"]);
+        after_gap = underline.is_some() || line.trim().is_empty();
+    }
+    marked
+}
+
+fn level(line: &str) -> usize {
+    line.len() - line.trim_start_matches('#').len()
+}
+
 fn is_heading(line: &str) -> bool {
-    line.starts_with('#') && line.trim_start_matches('#').starts_with(' ')
+    (1..=6).contains(&level(line)) && line[level(line)..].starts_with(' ')
+}
+
+fn is_fence(line: &str) -> bool {
+    line.starts_with("```") || line.starts_with("~~~")
 }
 
 fn is_rule(line: &str) -> bool {
@@ -45,7 +98,7 @@ fn sections(text: &str) -> Vec<&str> {
     let mut fenced = false;
     let mut has_text = false;
     for line in text.split_inclusive('\n') {
-        fenced ^= line.starts_with("```");
+        fenced ^= is_fence(line);
         let heading = !fenced && is_heading(line);
         starts.extend((heading && has_text).then_some(at));
         has_text = !heading && (has_text || !line.trim().is_empty());
@@ -59,12 +112,32 @@ fn sections(text: &str) -> Vec<&str> {
 mod tests {
     use super::*;
 
+    fn split(text: &str) -> Vec<String> {
+        super::split(&[Part { text: text.into(), ..Part::default() }]).into_iter().map(|it| it.content).collect()
+    }
+
+    #[test]
+    fn headings_reach_across_pages() {
+        let page = |number, text: &str| Part { place: Some(Place::Page(number)), text: text.into(), scan: None };
+        let pages = [page(1, "Range\n===\nA\n## Kettle\nB"), page(2, ""), page(3, "C\n### Care\nD\n## Grill\nE")];
+        let passages: Vec<_> =
+            super::split(&pages).into_iter().map(|it| format!("{}: {}", it.place.unwrap(), it.content)).collect();
+        assert_eq!(
+            passages[2..],
+            [
+                "page 3: # Range\n## Kettle\nC",
+                "page 3: # Range\n## Kettle\n### Care\nD",
+                "page 3: # Range\n## Grill\nE"
+            ]
+        );
+    }
+
     #[test]
     fn sections_stand_alone() {
         let text = "# Shop\n\n## Returns\nSeven days.\n```\n# no heading\n```\n## Shipping\nWeekdays.\n";
         assert_eq!(
             split(text),
-            ["# Shop\n\n## Returns\nSeven days.\n```\n# no heading\n```", "## Shipping\nWeekdays."]
+            ["# Shop\n## Returns\nSeven days.\n```\n# no heading\n```", "# Shop\n## Shipping\nWeekdays."]
         );
     }
 

@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use leat_core::effect::Failure;
+use leat_documents::Metadata;
 
 #[derive(Clone)]
 pub struct SourceFile {
@@ -16,6 +17,8 @@ pub struct SourceFile {
     pub bytes: u64,
     /// Differs after any edit.
     pub stamp: String,
+    /// What it is added with.
+    pub metadata: Metadata,
 }
 
 pub fn check_paths(paths: &[PathBuf]) -> Result<(), Failure> {
@@ -63,7 +66,14 @@ pub fn walk(root: &Path, paths: &[PathBuf], unreadable: &mut Vec<String>) -> Vec
             // A program can put the time of modification back, but not the time of change.
             let stamp = format!("{} {}.{} {}.{}", it.len(), it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec());
             if seen.insert(name.clone()) {
-                files.push(SourceFile { shown: name.clone(), name, stamp, bytes: it.len(), path: entry.into_path() });
+                files.push(SourceFile {
+                    shown: name.clone(),
+                    name,
+                    stamp,
+                    bytes: it.len(),
+                    path: entry.into_path(),
+                    metadata: Metadata::new(),
+                });
             }
         }
     }

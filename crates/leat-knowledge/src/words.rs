@@ -1,23 +1,27 @@
 //! The words of a text, for keyword search.
 //!
 //! Chinese and Japanese put no spaces between words. Each character and each pair of neighbours is indexed, which finds
-//! any word without a dictionary.
+//! any word without a dictionary. Thai, Lao, Khmer and Burmese spell a word in many letters, and are cut by one.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use icu_segmenter::WordSegmenter;
 use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::decompose_compatible;
+use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
 /// Words that a question needs and that say nothing of its subject.
-static STOP_WORDS: LazyLock<HashSet<&str>> =
-    LazyLock::new(|| include_str!("stop_words.txt").split_whitespace().collect());
+static STOP_WORDS: LazyLock<HashSet<String>> = LazyLock::new(|| {
+    include_str!("stop_words.txt").split_whitespace().map(|word| word.chars().map(unmarked).collect()).collect()
+});
 
 /// Words that any talk has, whatever it is about. They are searched for, but to share one proves little.
 static EVERYDAY_WORDS: LazyLock<HashSet<&str>> =
     LazyLock::new(|| include_str!("everyday_words.txt").split_whitespace().collect());
 
 const EVERYDAY_WORTH: f64 = 0.1;
+
+const MOVED_MARKS: std::ops::RangeInclusive<char> = '\u{e000}'..='\u{efff}';
 
 #[derive(Debug, PartialEq)]
 pub struct Term {
@@ -48,7 +52,32 @@ fn is_hiragana(c: char) -> bool {
 }
 
 fn is_spaced(c: char) -> bool {
-    c.is_alphanumeric() && !is_unspaced(c)
+    (c.is_alphanumeric() && !is_unspaced(c)) || MOVED_MARKS.contains(&c)
+}
+
+fn needs_dictionary(c: char) -> bool {
+    matches!(c, '\u{0e00}'..='\u{0eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}')
+}
+
+/// The index would cut a word at each vowel or tone mark, and takes characters of the private area for letters.
+fn unmarked(c: char) -> char {
+    let moved = char::from_u32(u32::from(*MOVED_MARKS.start()) + u32::from(c) % 0x1000);
+    moved.filter(|_| needs_dictionary(c) && is_combining_mark(c)).unwrap_or(c)
+}
+
+fn with_spaces(text: &str) -> String {
+    let segmenter = WordSegmenter::new_dictionary(Default::default());
+    let mut spaced = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some(start) = rest.find(needs_dictionary) {
+        let (before, from_run) = rest.split_at(start);
+        let (run, after) = from_run.split_at(from_run.find(|c| !needs_dictionary(c)).unwrap_or(from_run.len()));
+        spaced.extend([before, " "]);
+        let breaks: Vec<_> = segmenter.segment_str(run).collect();
+        breaks.windows(2).for_each(|word| spaced.extend(run[word[0]..word[1]].chars().map(unmarked).chain([' '])));
+        rest = after;
+    }
+    spaced + rest
 }
 
 /// One form for each character, whatever its width. NFKC would also make one word of `Acme™`.
@@ -59,12 +88,14 @@ fn normalise(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
-            '\u{fb00}'..='\u{fb06}' | '\u{ff01}'..='\u{ffee}' => decompose_compatible(c, |c| plain.push(c)),
+            '²' | '³' | '¹' | '\u{2070}'..='\u{209c}' | '\u{fb00}'..='\u{fb06}' | '\u{ff01}'..='\u{ffee}' => {
+                decompose_compatible(c, |c| plain.push(c))
+            }
             '\u{2010}' | '\u{2011}' => plain.push('-'),
             _ => plain.push(c),
         }
     }
-    plain.nfc().collect()
+    with_spaces(&String::from_iter(plain.nfc()))
 }
 
 /// The words of a text that has spaces between them, with their hyphens.
@@ -98,7 +129,7 @@ pub fn of_query(query: &str) -> Vec<Term> {
     let query = normalise(query).to_lowercase();
     let mut telling = query.replace(is_hiragana, " ");
     let mut unspaced: Vec<_> = STOP_WORDS.iter().filter(|word| word.starts_with(is_unspaced)).collect();
-    unspaced.sort_by_key(|word| (std::cmp::Reverse(word.len()), **word));
+    unspaced.sort_by_key(|word| (std::cmp::Reverse(word.len()), *word));
     unspaced.into_iter().for_each(|word| telling = telling.replace(word, " "));
     let mut terms: Vec<_> = spaced_words(&telling).flat_map(parts).chain(pairs(&telling)).collect();
     if terms.is_empty() && query.contains(is_hiragana) {
@@ -111,7 +142,7 @@ pub fn of_query(query: &str) -> Vec<Term> {
 
 /// The parts of a hyphenated word share the worth of one.
 fn parts(word: &str) -> Vec<Term> {
-    let is_telling = |word: &&str| !word.is_empty() && !STOP_WORDS.contains(word);
+    let is_telling = |word: &&str| !word.is_empty() && !STOP_WORDS.contains(*word);
     let parts: Vec<_> = word.split('-').filter(is_telling).map(Term::new).collect();
     let joined = joined(word);
     if parts.is_empty() {

@@ -103,6 +103,9 @@ impl Files {
             declared.map_or_else(|| mime_guess::from_path(name).first_or_octet_stream().to_string(), str::to_lowercase);
         let named = Path::new(name).extension().and_then(|it| it.to_str()).filter(|it| is_plain(it));
         let by_type = || {
+            if mime_type == "text/plain" {
+                return Some("txt");
+            }
             let known = mime_guess::get_mime_extensions_str(declared?)?;
             known.iter().find(|it| mime_type.ends_with(**it)).or(known.first()).copied()
         };
@@ -116,6 +119,7 @@ impl Files {
             size: bytes.len() as u64,
             hash: print::sha256(&bytes).into(),
             url: "".into(),
+            charset: media_type.and_then(|it| it.split_once("charset=")).map(|(_, it)| it.trim_matches('"').into()),
         };
         let path = self.path(&file);
         if let Some((history, run_id)) = self.run.clone() {

@@ -17,8 +17,11 @@ pub trait Index {
     /// The passages that hold a word, each with BM25's weight for how often: 1 is once in a passage of usual length.
     fn postings(&self, base: &Base, word: &str) -> Result<Vec<(i64, f64)>>;
 
-    /// Every passage, with the cosine of its vector and this one. All vectors have length 1.
-    fn similarities(&self, base: &Base, vector: &[f32]) -> Result<Vec<(i64, f64)>>;
+    /// The `count` passages whose vectors are most like this one, best first, each with its cosine. They are chosen
+    /// `among` some passages, or among all. All vectors have length 1.
+    fn nearest(&self, base: &Base, vector: &[f32], count: usize, among: Option<&[i64]>) -> Result<Vec<(i64, f64)>>;
+
+    fn vector(&self, passage: i64) -> Result<Vec<f32>>;
 
     fn dimensions(&self, base: &Base) -> Result<Option<usize>>;
 }

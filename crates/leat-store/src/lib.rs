@@ -58,7 +58,7 @@ pub use crate::index::Index;
 use crate::jobs::Job;
 pub use crate::journal::{Approval, ApprovalState, Entry, EntryKey};
 pub use crate::keys::{Key, KeyKind};
-pub use crate::knowledge::{Base, DocumentKey, NewPassage, Passage};
+pub use crate::knowledge::{Base, DocumentKey, NewDocument, NewPassage, Noise, Passage, Source};
 pub use crate::notices::Notice;
 use crate::postgres::Postgres;
 pub use crate::postgres::{Changes, Database};

@@ -1,9 +1,11 @@
 //! Makes a new store's tables, and brings an older store up to date. A released baseline or migration never changes.
 
+mod retrieval;
 mod safety;
 mod sharing;
 mod unconfirmed;
 
+pub use self::retrieval::describe_documents;
 pub use self::safety::keep_apart;
 pub use self::sharing::{share_fairly, share_fairly_on_postgres};
 pub use self::unconfirmed::{mark_unconfirmed, mark_unconfirmed_with_calls};

@@ -69,15 +69,21 @@ fn find_file_holders(db: &Db<'_>) -> Result<()> {
     Ok(())
 }
 
-/// A Dify app's forms are its user's if it delivers them in the web app alone. All others are for staff.
+/// A Dify app's forms are its user's if each is delivered in the web app. All others are for staff.
 fn find_users_forms(db: &Db<'_>) -> Result<()> {
     let kind = |name| Regex::new(&format!(r#"type["']?: *["']?{name}\b"#)).expect("the pattern is valid");
-    let [form, web_app, email] = ["human-input", "webapp", "email"].map(kind);
+    let [form, web_app] = ["human-input", "webapp"].map(kind);
+    let switch = Regex::new(r#"enabled["']?: *(true|false)"#).expect("the pattern is valid");
     let for_user = |question: &Value| question.with(map! { "by" => vec![Value::from(Roles::USER)] });
     for run in db.all::<_, Vec<_>>("SELECT DISTINCT run FROM approvals", &[], |row| row.integer().map(RunKey))? {
         let start = db.fields_of_start(run, &["text"])?;
         let text = start.get("text").and_then(Value::as_str).unwrap_or_default();
-        if !form.is_match(text) || !web_app.is_match(text) || email.is_match(text) {
+        // The store cannot read YAML. A delivery's switch is the one nearest to its type.
+        let is_on = |delivery: &regex::Match<'_>| {
+            let nearest = switch.find_iter(text).min_by_key(|it| it.start().abs_diff(delivery.start()));
+            nearest.is_none_or(|it| it.as_str().ends_with("true"))
+        };
+        if !(1..=web_app.find_iter(text).filter(is_on).count()).contains(&form.find_iter(text).count()) {
             continue;
         }
         let mut tokens = Vec::new();
@@ -101,7 +107,7 @@ fn find_users_forms(db: &Db<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Where an agent has one file, that file said whatever was applied and has not been changed in another way since.
+/// Where an agent has one file, that file said whatever was applied.
 fn recall_agent_files(db: &Db<'_>) -> Result<()> {
     let files: Vec<String> = db.all("SELECT file FROM agent_files", &[], Row::text)?;
     let name_of = |file: &str| file.split('/').next().unwrap_or_default().to_owned();
@@ -110,12 +116,8 @@ fn recall_agent_files(db: &Db<'_>) -> Result<()> {
         let mut before = Settings::default();
         for revision in db.revisions(&name_of(file))? {
             let after = revision.settings.unwrap_or_default();
-            for (key, value) in after.changes_from(&before) {
-                if revision.cause == "apply" {
-                    said.insert(key, value)
-                } else {
-                    said.shift_remove(&key)
-                };
+            if revision.cause == "apply" {
+                said.extend(after.changes_from(&before));
             }
             before = after;
         }

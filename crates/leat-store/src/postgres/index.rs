@@ -100,9 +100,27 @@ impl Index for Postgres {
         Ok(found.unwrap_or_default())
     }
 
-    fn similarities(&self, base: &Base, vector: &[f32]) -> Result<Vec<(i64, f64)>> {
-        let select = "SELECT passage, inner_product(vector, ?2::vector) FROM vectors WHERE base = ?1";
-        self.query(select, cells![base.key, &vector_bytes(vector)[..]]).and_then(scored)
+    fn nearest(&self, base: &Base, vector: &[f32], count: usize, among: Option<&[i64]>) -> Result<Vec<(i64, f64)>> {
+        let select = |chosen: &str| {
+            format!(
+                "SELECT passage, inner_product(vector, ?2::vector) FROM vectors WHERE {chosen}
+                ORDER BY vector <#> ?2::vector, passage LIMIT ?3"
+            )
+        };
+        let vector = vector_bytes(vector);
+        let rows = match among {
+            None => self.query(&select("base = ?1"), cells![base.key, &vector[..], count as i64]),
+            Some(keys) => {
+                let listed = select("passage IN (SELECT jsonb_array_elements_text(?1::text::jsonb)::bigint)");
+                self.query(&listed, cells![json!(keys).to_string(), &vector[..], count as i64])
+            }
+        };
+        rows.and_then(scored)
+    }
+
+    fn vector(&self, passage: i64) -> Result<Vec<f32>> {
+        let row = self.query_one("SELECT vector::text FROM vectors WHERE passage = ?1", cells![passage])?;
+        row.map_or(Ok(Vec::new()), |mut row| Ok(serde_json::from_str(&row.text()?)?))
     }
 
     fn dimensions(&self, base: &Base) -> Result<Option<usize>> {

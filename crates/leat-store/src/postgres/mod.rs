@@ -34,6 +34,7 @@ const FORMAT: Format = Format {
         migrations::mark_unconfirmed_with_calls,
         migrations::share_fairly_on_postgres,
         migrations::keep_apart,
+        migrations::describe_documents,
     ],
 };
 

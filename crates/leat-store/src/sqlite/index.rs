@@ -2,7 +2,7 @@
 
 use super::Sqlite;
 use crate::index::{Index, SETTING_WEIGHT, vector_bytes};
-use crate::sql::{Sql, cells};
+use crate::sql::{Row, Sql, cells};
 use crate::{Base, NewPassage, Result};
 
 /// How often one stem occurs in a passage, and in the words around it.
@@ -94,13 +94,32 @@ impl Index for Sqlite {
         rows.into_iter().map(|mut row| Ok((row.integer()?, (-row.real()? / rarity).min(2.2)))).collect()
     }
 
-    fn similarities(&self, base: &Base, vector: &[f32]) -> Result<Vec<(i64, f64)>> {
-        let mut all = Vec::new();
-        self.each_row("SELECT passage, vector FROM vectors WHERE base = ?1", cells![base.key], |mut row| {
-            all.push((row.integer()?, cosine(vector, &row.bytes()?)));
+    fn nearest(&self, base: &Base, vector: &[f32], count: usize, among: Option<&[i64]>) -> Result<Vec<(i64, f64)>> {
+        let mut best = Vec::<(i64, f64)>::new();
+        let take = |mut row: Row| {
+            let key = row.integer()?;
+            let similarity = cosine(vector, &row.bytes()?);
+            let rank = best.partition_point(|(_, other)| *other >= similarity);
+            if rank < count {
+                best.insert(rank, (key, similarity));
+                best.truncate(count);
+            }
             Ok(())
-        })?;
-        Ok(all)
+        };
+        match among {
+            None => self.each_row("SELECT passage, vector FROM vectors WHERE base = ?1", cells![base.key], take)?,
+            Some(keys) => {
+                let select = "SELECT passage, vector FROM vectors WHERE passage IN (SELECT value FROM json_each(?1))";
+                self.each_row(select, cells![serde_json::json!(keys).to_string()], take)?
+            }
+        }
+        Ok(best)
+    }
+
+    fn vector(&self, passage: i64) -> Result<Vec<f32>> {
+        let row = self.query_one("SELECT vector FROM vectors WHERE passage = ?1", cells![passage])?;
+        let bytes = row.map(|mut row| row.bytes()).transpose()?.unwrap_or_default();
+        Ok(bytes.as_chunks::<4>().0.iter().copied().map(f32::from_le_bytes).collect())
     }
 
     fn dimensions(&self, base: &Base) -> Result<Option<usize>> {

@@ -22,7 +22,12 @@ use crate::{Db, Error, Result, Store};
 const FORMAT: Format = Format {
     baseline_version: 6,
     baseline: include_str!("../migrations/sqlite-6.sql"),
-    migrations: &[migrations::mark_unconfirmed, migrations::share_fairly, migrations::keep_apart],
+    migrations: &[
+        migrations::mark_unconfirmed,
+        migrations::share_fairly,
+        migrations::keep_apart,
+        migrations::describe_documents,
+    ],
 };
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

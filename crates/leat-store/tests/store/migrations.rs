@@ -113,7 +113,7 @@ async fn assert_readable(store: &Store) {
         let base = db.bases()?.into_iter().find(|base| base.model.is_some()).unwrap();
         assert!(!db.sources(&base)?.is_empty());
         let vector = vec![0.5; db.index().dimensions(&base)?.unwrap()];
-        let passage = db.passage(db.index().similarities(&base, &vector)?[0].0)?.unwrap();
+        let passage = db.passage(db.index().nearest(&base, &vector, 1, None)?[0].0)?.unwrap();
         let word = passage.content.split_whitespace().find(|word| word.chars().all(char::is_alphabetic)).unwrap();
         assert!(!db.index().postings(&base, word)?.is_empty());
         Ok(())
@@ -128,7 +128,7 @@ async fn sqlite_6_gains_causes() {
     let store = place.open();
     assert_migrated(&store).await;
     assert_readable(&store).await;
-    assert_eq!(place.texts("SELECT user_version || '' FROM pragma_user_version"), ["9"]);
+    assert_eq!(place.texts("SELECT user_version || '' FROM pragma_user_version"), ["10"]);
 }
 
 #[tokio::test]
@@ -146,7 +146,7 @@ async fn postgres_3_gains_causes() {
     assert_readable(&store).await;
     let calls = store.read(|db| db.calls(db.run("large")?.unwrap().key)).await.unwrap();
     assert_eq!(calls[0].outcome.as_ref().unwrap().to_json()["failed"]["cause"], "unconfirmed");
-    assert_eq!(place.texts("SELECT version FROM leat_format"), ["6"]);
+    assert_eq!(place.texts("SELECT version FROM leat_format"), ["7"]);
 }
 
 #[tokio::test]
@@ -179,7 +179,7 @@ async fn postgres_3_keeps_its_odd_characters_and_gets_back_those_that_it_could_n
 #[tokio::test]
 async fn a_paused_dify_form_stays_its_users_if_it_was_in_the_web_app() {
     let place = Place::released_sqlite();
-    for (key, delivery) in [(911, "webapp"), (912, "email")] {
+    for (key, delivery) in [(911, "webapp"), (912, "email"), (913, "webapp, enabled: false")] {
         let start = json!({ "text": format!("type: human-input\ndelivery_methods: [{{type: {delivery}}}]") });
         let question = json!({ "token": delivery });
         let result = json!({ "pending": [question] });
