@@ -125,7 +125,16 @@ impl Diagnostic {
         self.severity == Severity::Error
     }
 
+    /// The same diagnostic against the included file that it lies in, if it lies in one.
+    fn in_included(&self, source: &Source) -> Option<(Diagnostic, std::sync::Arc<Source>)> {
+        let (file, span) = source.included_at(self.span)?;
+        Some((Diagnostic { span, related: None, ..self.clone() }, file))
+    }
+
     pub fn locate(&self, source: &Source) -> Located {
+        if let Some((diagnostic, file)) = self.in_included(source) {
+            return diagnostic.locate(&file);
+        }
         let (line, column) = source.position(self.span.start);
         let Diagnostic { severity, code, message, hint, .. } = self.clone();
         Located { severity, code: code.name(), message, file: source.name.clone(), line, column, hint }
@@ -133,8 +142,12 @@ impl Diagnostic {
 
     /// The message with its source line and caret, in colour.
     pub fn render(&self, source: &Source) -> String {
+        if let Some((diagnostic, file)) = self.in_included(source) {
+            return diagnostic.render(&file);
+        }
         let mut marks = vec![(AnnotationKind::Primary, self.span, None)];
-        marks.extend(self.related.iter().map(|(span, label)| (AnnotationKind::Context, *span, Some(label.as_str()))));
+        let related = self.related.iter().filter(|(span, _)| source.included_at(*span).is_none());
+        marks.extend(related.map(|(span, label)| (AnnotationKind::Context, *span, Some(label.as_str()))));
         // Only the lines in question are handed over, since the renderer's work grows with its source.
         let lines = || marks.iter().map(|(_, span, _)| source.position(span.start).0);
         let first = lines().min().unwrap_or(1);

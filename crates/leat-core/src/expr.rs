@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::effect::Failure;
 use crate::file::File;
+use crate::formula::Formula;
 use crate::graph::NodeId;
 use crate::print;
 use crate::source::Span;
@@ -100,6 +101,22 @@ impl View {
 pub enum Part {
     Text(Arc<str>),
     Ref(Ref),
+    Formula(Arc<Formula>),
+}
+
+impl Part {
+    pub fn refs(&self) -> impl Iterator<Item = &Ref> {
+        let (reference, formula) = match self {
+            Part::Text(_) => (None, None),
+            Part::Ref(reference) => (Some(reference), None),
+            Part::Formula(formula) => (None, Some(formula)),
+        };
+        reference.into_iter().chain(formula.into_iter().flat_map(|formula| formula.reads.refs()))
+    }
+
+    pub fn is_block(&self) -> bool {
+        matches!(self, Part::Formula(formula) if formula.is_block)
+    }
 }
 
 /// Text with references in it.
@@ -114,6 +131,8 @@ pub enum Expr {
     Value(Value),
     /// Keeps the value's type.
     Ref(Ref),
+    /// An expression, which keeps the value's type too.
+    Formula(Arc<Formula>),
     /// Always gives text.
     Text(Template),
     Array(Vec<Expr>),
@@ -128,6 +147,8 @@ pub type Bindings = Vec<(Name, Expr)>;
 #[derive(Clone, Debug)]
 pub enum Condition {
     Compare(Comparison),
+    /// Holds unless the value is empty, as in Jinja.
+    Holds(Expr),
     All(Vec<Condition>),
     Any(Vec<Condition>),
 }
@@ -254,7 +275,7 @@ impl Template {
     }
 
     pub fn refs(&self) -> impl Iterator<Item = &Ref> {
-        self.parts.iter().filter_map(|part| if let Part::Ref(reference) = part { Some(reference) } else { None })
+        self.parts.iter().flat_map(Part::refs)
     }
 
     /// The text, if it has no references.
@@ -271,19 +292,15 @@ impl Template {
     pub fn parse_json(&self) -> Result<Expr, serde_json::Error> {
         // Each reference becomes a marker of noncharacters, which survives the parser.
         let mut json = String::new();
-        let mut quoted = false;
-        let mut escaped = false;
+        let mut quotes = JsonQuotes::default();
         for (index, part) in self.parts.iter().enumerate() {
             match part {
                 Part::Text(text) => {
-                    for c in text.chars() {
-                        quoted ^= c == '"' && !escaped;
-                        escaped = c == '\\' && !escaped;
-                    }
+                    quotes.pass(text);
                     json.push_str(text);
                 }
-                Part::Ref(_) if quoted => json.push_str(&format!("{INSIDE}{index}{INSIDE}")),
-                Part::Ref(_) => json.push_str(&format!("\"{WHOLE}{INSIDE}{index}{INSIDE}\"")),
+                _ if quotes.are_open => json.push_str(&format!("{INSIDE}{index}{INSIDE}")),
+                _ => json.push_str(&format!("\"{WHOLE}{INSIDE}{index}{INSIDE}\"")),
             }
         }
         Ok(self.unmark_value(&Value::from_json(&json)?))
@@ -312,6 +329,22 @@ impl Template {
     }
 }
 
+/// Follows JSON text, to tell whether it has stopped inside a string.
+#[derive(Default)]
+pub struct JsonQuotes {
+    pub are_open: bool,
+    is_escaped: bool,
+}
+
+impl JsonQuotes {
+    pub fn pass(&mut self, text: &str) {
+        for c in text.chars() {
+            self.are_open ^= c == '"' && !self.is_escaped;
+            self.is_escaped = c == '\\' && !self.is_escaped;
+        }
+    }
+}
+
 const INSIDE: char = '\u{FDD0}';
 const WHOLE: char = '\u{FDD1}';
 
@@ -320,6 +353,7 @@ impl From<Template> for Expr {
     fn from(template: Template) -> Expr {
         match (template.parts.as_slice(), template.as_literal()) {
             ([Part::Ref(reference)], _) => Expr::Ref(reference.clone()),
+            ([Part::Formula(formula)], _) if !formula.is_block => Expr::Formula(formula.clone()),
             (_, Some(text)) => Expr::Value(text.into()),
             _ => Expr::Text(template),
         }
@@ -337,6 +371,7 @@ impl Expr {
         match self {
             Expr::Value(_) => {}
             Expr::Ref(reference) => refs.push(reference),
+            Expr::Formula(formula) => refs.extend(formula.reads.refs()),
             Expr::First(all) => refs.extend(all),
             Expr::Text(template) => refs.extend(template.refs()),
             Expr::Array(items) => items.iter().for_each(|item| item.collect_refs(refs)),
@@ -360,14 +395,18 @@ impl Condition {
     pub fn comparisons(&self) -> Vec<&Comparison> {
         match self {
             Condition::Compare(comparison) => vec![comparison],
+            Condition::Holds(_) => Vec::new(),
             Condition::All(parts) | Condition::Any(parts) => parts.iter().flat_map(Condition::comparisons).collect(),
         }
     }
 
     pub fn collect_refs<'a>(&'a self, refs: &mut Vec<&'a Ref>) {
-        for comparison in self.comparisons() {
-            comparison.left.collect_refs(refs);
-            comparison.right.collect_refs(refs);
+        match self {
+            Condition::Compare(comparison) => {
+                [&comparison.left, &comparison.right].into_iter().for_each(|side| side.collect_refs(refs))
+            }
+            Condition::Holds(value) => value.collect_refs(refs),
+            Condition::All(parts) | Condition::Any(parts) => parts.iter().for_each(|part| part.collect_refs(refs)),
         }
     }
 }

@@ -7,6 +7,10 @@ pub struct Fence(pub &'static str, pub &'static str);
 pub const REASONING: Fence = Fence("<think>", "</think>");
 pub const FORM: Fence = Fence("```ask", "```");
 
+/// What a grounded model says in place of a guess. It counts only where it opens the reply, and nothing closes it, so
+/// the model's reasons are not shown either.
+pub const NO_ANSWER: Fence = Fence("NO_ANSWER", "\0");
+
 /// A streaming filter. Its output is trimmed, and does not depend on how the reply is split into pieces. A marker that
 /// follows a backtick is a quotation, and is kept as text.
 pub struct FenceFilter {
@@ -18,12 +22,21 @@ pub struct FenceFilter {
     inside: Option<Fence>,
     /// The last character shown.
     last: Option<char>,
+    has_words: bool,
     caught: Vec<(Fence, String)>,
 }
 
 impl FenceFilter {
     pub fn new(fences: &'static [Fence]) -> FenceFilter {
-        FenceFilter { fences, held: String::new(), space: String::new(), inside: None, last: None, caught: Vec::new() }
+        FenceFilter {
+            fences,
+            held: String::new(),
+            space: String::new(),
+            inside: None,
+            last: None,
+            has_words: false,
+            caught: Vec::new(),
+        }
     }
 
     /// The text of a whole reply, and its fenced parts, an unclosed one too.
@@ -55,7 +68,9 @@ impl FenceFilter {
             }
             let before = |at: usize| self.space.chars().chain(self.held[..at].chars()).next_back().or(self.last);
             let unquoted = |open| self.held.match_indices(open).map(|(at, _)| at).find(|at| before(*at) != Some('`'));
+            let opens_reply = |at: usize| !self.has_words && !self.held[..at].contains(char::is_alphanumeric);
             let opening = self.fences.iter().filter_map(|fence| Some((unquoted(fence.0)?, *fence)));
+            let opening = opening.filter(|(at, fence)| *fence != NO_ANSWER || opens_reply(*at));
             let Some((at, fence)) = opening.min_by_key(|(at, _)| *at) else {
                 self.release(self.unsure_from(), &mut shown);
                 return shown;
@@ -74,6 +89,7 @@ impl FenceFilter {
 
     /// Shows what is held up to `end`, less the space at its end.
     fn release(&mut self, end: usize, shown: &mut String) {
+        self.has_words |= self.held[..end].contains(char::is_alphanumeric);
         let text = if self.last.is_some() { &self.held[..end] } else { self.held[..end].trim_start() };
         let (sure, space) = text.split_at(text.trim_end().len());
         if !sure.is_empty() {

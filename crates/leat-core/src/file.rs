@@ -19,6 +19,9 @@ pub struct File {
     pub hash: Name,
     /// [`File::URL_PREFIX`], the hash and the extension.
     pub url: Name,
+    /// The charset that its sender declared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub charset: Option<Name>,
 }
 
 impl File {

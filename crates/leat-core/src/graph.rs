@@ -6,11 +6,11 @@
 use std::ops::{Index, IndexMut};
 
 use crate::effect::Failure;
-use crate::expr::{Bindings, Expr, Key, Ref, Root};
+use crate::expr::{Bindings, Expr, Key, Ref, Root, Template};
 use crate::input::Input;
 use crate::recovery::{ErrorFields, OnError, Retry};
 use crate::source::Span;
-use crate::step::{Reading, Step};
+use crate::step::{Approval, Reading, Step};
 use crate::trigger::Trigger;
 use crate::types::{self, Fields, Type};
 use crate::value::{Map, Name};
@@ -72,6 +72,8 @@ pub struct Graph {
     pub secrets: Vec<Input>,
     /// What fields of `sys` read as when the caller gives none.
     pub sys_defaults: Bindings,
+    /// Of an agent: the settings that read its inputs.
+    pub prompts: Vec<(Name, Template)>,
     pub triggers: Vec<Trigger>,
     pub opening: Opening,
     /// How many nodes of the main block may run at once. When this is set, nodes' locks apply, and a failed node fails
@@ -113,6 +115,8 @@ pub struct Node {
     pub error_fields: ErrorFields,
     /// It is skipped unless every incoming edge is taken.
     pub needs_all: bool,
+    /// The run ends with it, as a success, and whatever else is running is cancelled.
+    pub ends_run: bool,
     /// It does not run beside another node that has one of these.
     pub locks: Vec<Name>,
     /// Chooses the node's port from its fields: the first route that shares a value with them wins. Empty if the node
@@ -173,6 +177,7 @@ impl Default for Graph {
             env: Vec::new(),
             secrets: Vec::new(),
             sys_defaults: Vec::new(),
+            prompts: Vec::new(),
             triggers: Vec::new(),
             opening: Opening::default(),
             max_concurrent: None,
@@ -226,6 +231,26 @@ impl Graph {
         })
     }
 
+    /// What a run may give as its outputs.
+    pub fn output_fields(&self) -> Fields {
+        let mut fields = Fields::new();
+        for node in &self.nodes {
+            let Step::Outputs(outputs) = &node.step else { continue };
+            for (name, value) in outputs {
+                let ty = self.type_of(value);
+                fields
+                    .entry(name.clone())
+                    .and_modify(|known| {
+                        if *known != ty {
+                            *known = Type::Any
+                        }
+                    })
+                    .or_insert(ty);
+            }
+        }
+        fields
+    }
+
     /// The declarations of `inputs` or of `conversation`.
     pub fn declared(&self, root: Root) -> &[Input] {
         if root == Root::Conversation { &self.conversation } else { &self.inputs }
@@ -260,10 +285,39 @@ impl Graph {
                     }
                 })
             }
+            Expr::Formula(formula) => formula.ty.clone(),
             Expr::First(_) => Type::Any,
             Expr::Text(_) => Type::String,
             Expr::Array(_) => Type::array(Type::Any),
             Expr::Object(_) => Type::object(),
+        }
+    }
+
+    /// The only values that a reference can have, where its input or its schema lists them.
+    pub fn choices(&self, reference: &Ref) -> Option<Vec<Name>> {
+        let options = |inputs: &[Input]| {
+            let input = inputs.iter().find(|input| input.name == reference.field && reference.path.is_empty())?;
+            Some(input.options.clone()).filter(|options| !options.is_empty())
+        };
+        let node = match reference.root {
+            Root::Inputs => return options(&self.inputs),
+            Root::Step(node) if matches!(self[node].on_error, OnError::Fail) => &self[node],
+            _ => return None,
+        };
+        match (&node.step, &*reference.field) {
+            (Step::Approval(approval), "action") => {
+                let timeout = approval.timeout_seconds.map(|_| Approval::TIMEOUT.into());
+                Some(approval.actions.iter().cloned().chain(timeout).collect())
+            }
+            (Step::Approval(approval), _) => options(&approval.fields),
+            (step, "data") => {
+                let schema = reference.path.iter().try_fold(&step.schema()?.json, |schema, key| match key {
+                    Key::Name(name) => schema.get("properties")?.get(name),
+                    Key::Index(_) => schema.get("items"),
+                })?;
+                schema.get("enum")?.as_array()?.iter().map(|value| value.as_str().map(Name::from)).collect()
+            }
+            _ => None,
         }
     }
 
@@ -300,7 +354,7 @@ impl Node {
 
     /// Whether the edge is taken whenever this node runs and the run goes on.
     pub fn always_takes(&self, edge: &Edge) -> bool {
-        edge.port == Port::Next && !matches!(self.on_error, OnError::Branch)
+        edge.port == Port::Next && !self.ends_run && !matches!(self.on_error, OnError::Branch)
     }
 
     /// The port that it leaves by when it succeeds with these fields.

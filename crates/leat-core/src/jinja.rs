@@ -8,6 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::effect::Failure;
+use crate::formula::Piece;
 use crate::source::Span;
 use crate::value::Map;
 
@@ -31,6 +32,9 @@ pub trait Compiled: Send + Sync {
     fn free_names(&self) -> BTreeSet<String>;
 
     fn render(&self, variables: &Arc<Map>) -> Result<String, Failure>;
+
+    /// What it writes, with the value of each `{{ }}` kept apart from the text around it.
+    fn pieces(&self, variables: &Arc<Map>) -> Result<Vec<Piece>, Failure>;
 }
 
 /// A use of a filter or a test that does not exist.

@@ -2,15 +2,18 @@
 
 pub mod agent;
 pub mod background;
+pub mod charset;
 pub mod check;
 pub mod diagnostic;
 pub mod effect;
 pub mod expr;
 pub mod fence;
 pub mod file;
+pub mod formula;
 pub mod graph;
 pub mod input;
 pub mod jinja;
+pub mod json;
 pub mod limits;
 pub mod machine;
 pub mod print;

@@ -35,6 +35,8 @@ pub struct Start {
     /// replay has stand-ins too, but is never steered.
     pub dry: bool,
     pub limits: Limits,
+    /// For an agent: a JSON Schema that its answer must fit.
+    pub schema: Option<Value>,
 }
 
 impl Start {

@@ -118,6 +118,7 @@ fn write_json(out: &mut String, value: &Value, style: JsonStyle, depth: usize) {
         Value::Null => return out.push_str("null"),
         Value::Bool(flag) => return out.push_str(if *flag { "true" } else { "false" }),
         Value::Number(it) => return out.push_str(&number(it)),
+        Value::LongInteger(digits) => return out.push_str(digits),
         Value::String(text) => return write_string(out, text, style),
         Value::Array(items) => (['[', ']'], items.iter().map(|item| (None, item)).collect()),
         Value::Object(map) => (['{', '}'], map.iter().map(|(key, item)| (Some(&**key), item)).collect()),

@@ -40,6 +40,14 @@ impl Schema {
     }
 
     /// The first few ways in which `value` does not fit.
+    /// The JSON in a model's reply, if it fits.
+    pub fn read_reply(&self, text: &str) -> Result<Value, String> {
+        let wants = self.json.get("type").and_then(Value::as_str);
+        let data =
+            crate::reply::find_json(text, if wants == Some("array") { '[' } else { '{' }).ok_or("it holds no JSON")?;
+        self.validate(&data).map(|()| data)
+    }
+
     pub fn validate(&self, value: &Value) -> Result<(), String> {
         let json = value.to_json();
         let faults: Vec<_> = self.validator.iter_errors(&json).take(5).map(|error| describe(&error)).collect();

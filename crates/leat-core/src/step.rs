@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::effect::{CodeLimits, Language, Method, ModelName, Role, Timeouts};
 use crate::expr::{Bindings, Condition, Expr, Op, Ref, Template};
-use crate::graph::BlockId;
+use crate::formula::Reads;
+use crate::graph::{BlockId, Graph, Kind};
 use crate::input::Input;
 use crate::jinja::Jinja;
 use crate::roles::Roles;
@@ -21,6 +22,7 @@ pub enum Step {
     Retrieve(Box<Retrieve>),
     Tool(Box<Tool>),
     Agent(Box<AgentCall>),
+    Flow(Box<FlowCall>),
     /// Gives the `text` of a file, or a list of texts for a list of files.
     Extract {
         file: Expr,
@@ -55,6 +57,7 @@ pub struct Http {
     pub headers: Vec<(Template, Template)>,
     pub body: Body,
     pub auth: Option<Auth>,
+    pub oauth: Option<OAuth>,
     pub timeouts: Timeouts,
     /// Whether a status outside 2xx is a failure.
     pub check_status: bool,
@@ -68,6 +71,8 @@ pub enum Body {
     None,
     Text(Template),
     Json(Expr),
+    /// JSON text with blocks, whose shape is known only when they have run.
+    JsonText(Template),
     Form(Vec<(Template, Template)>),
     /// Each value is text, a file or a list of files.
     Multipart(Vec<(Template, Expr)>),
@@ -81,6 +86,15 @@ pub struct Auth {
     pub key: Template,
 }
 
+/// OAuth's client credentials.
+#[derive(Debug)]
+pub struct OAuth {
+    pub token_url: Template,
+    pub client_id: Template,
+    pub client_secret: Template,
+    pub scope: Template,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AuthScheme {
     Bearer,
@@ -92,6 +106,10 @@ pub enum AuthScheme {
 pub struct Llm {
     /// `None` asks for the default model.
     pub model: Option<ModelName>,
+    /// Each is tried when the one before it has failed for good.
+    pub fallbacks: Vec<ModelName>,
+    /// Where the model and each fallback are written, if that is as `provider/name`.
+    pub model_spans: Vec<Span>,
     pub messages: Vec<(Role, Prompt)>,
     /// Sends the texts as one message, joined by line breaks.
     pub completion: bool,
@@ -176,10 +194,20 @@ pub enum CodeForm {
 #[derive(Debug, Default)]
 pub struct Retrieve {
     pub query: Template,
-    pub bases: Vec<Name>,
+    /// Each gives a base's name, or a list of names.
+    pub bases: Vec<Expr>,
+    pub filter: Bindings,
     pub top_k: usize,
     pub score_threshold: Option<f64>,
     pub rerank: bool,
+}
+
+impl Retrieve {
+    /// The bases that are known before the run.
+    pub fn named_bases(&self) -> Vec<Name> {
+        let named = |base: &Expr| if let Expr::Value(name) = base { Some(crate::print::text(name)) } else { None };
+        self.bases.iter().filter_map(named).collect()
+    }
 }
 
 #[derive(Debug, Default)]
@@ -202,6 +230,25 @@ pub struct AgentCall {
     pub files: Expr,
     /// How many earlier turns it is told of.
     pub memory: usize,
+    /// What its `soul` and `task` read.
+    pub inputs: Bindings,
+    pub schema: Option<Schema>,
+}
+
+#[derive(Debug, Default)]
+pub struct FlowCall {
+    /// A name or a file.
+    pub flow: Name,
+    pub inputs: Bindings,
+    pub query: Option<Template>,
+    /// What is called, read without what that calls in turn. `None` if it was not looked at.
+    pub callee: Option<Arc<Graph>>,
+}
+
+impl FlowCall {
+    fn is_chat(&self) -> bool {
+        self.callee.as_ref().is_some_and(|callee| callee.kind == Kind::Chatflow)
+    }
 }
 
 /// An agent that its step describes, parts of which are known only when the step runs.
@@ -269,6 +316,8 @@ pub enum Change {
 pub struct Render {
     pub template: Jinja,
     pub variables: Bindings,
+    /// What it reads by names that `variables` does not bind.
+    pub reads: Reads,
 }
 
 #[derive(Debug, Default)]
@@ -324,7 +373,7 @@ impl Step {
         use Step::*;
         match self {
             Http(_) | Llm(_) | Code(_) | Retrieve(_) | Approval(_) | Tool(_) | Agent(_) | Command(_) => true,
-            Extract { .. } => true,
+            Extract { .. } | Flow(_) => true,
             Render(_) | Assign(_) | Branch(_) | Iterate(_) | Loop(_) | Break | Fail(_) | List(_) => false,
             Values(_) | Answer(_) | Outputs(_) => false,
         }
@@ -332,7 +381,20 @@ impl Step {
 
     /// Whether its `text` can be shown as it arrives. A reply with a schema may yet be repaired.
     pub fn streams(&self) -> bool {
-        matches!(self, Step::Llm(llm) if llm.schema.is_none()) || matches!(self, Step::Agent(_))
+        match self {
+            Step::Llm(_) | Step::Agent(_) => self.schema().is_none(),
+            Step::Flow(call) => call.is_chat(),
+            _ => false,
+        }
+    }
+
+    /// The schema that its `data` fits.
+    pub fn schema(&self) -> Option<&Schema> {
+        match self {
+            Step::Llm(llm) => llm.schema.as_ref(),
+            Step::Agent(call) => call.schema.as_ref(),
+            _ => None,
+        }
     }
 
     /// Fields that are worked out after its call.
@@ -397,10 +459,17 @@ impl Step {
                 fields([("action", Type::String)]).into_iter().chain(asked).collect()
             }
             Step::Tool(tool) => tool.fields.clone(),
-            Step::Agent(_) => {
+            Step::Flow(call) if call.is_chat() => fields([("text", Type::String)]),
+            Step::Flow(call) => call.callee.as_ref().map(|callee| callee.output_fields()).unwrap_or_default(),
+            Step::Agent(call) => {
                 let texts = ["title", "excerpt", "base", "document"].map(|name| (name, Type::String));
-                let source = Type::record(texts.into_iter().chain([("score", Type::Number)]));
-                fields([("text", Type::String), ("sources", Type::array(source)), ("refusal", Type::String)])
+                let source = Type::record(texts.into_iter().chain([
+                    ("score", Type::Number),
+                    ("page", Type::Number),
+                    ("sheet", Type::String),
+                ]));
+                let own = [("text", Type::String), ("sources", Type::array(source)), ("refusal", Type::String)];
+                fields(own.into_iter().chain(call.schema.iter().map(|it| ("data", Type::of_schema(&it.json)))))
             }
             Step::Extract { text, .. } => fields([("text", text.clone())]),
             Step::List(_) => {
@@ -418,9 +487,12 @@ impl Step {
             Step::Http(http) => {
                 refs.extend(http.url.refs().chain(of_pairs(&http.query)).chain(of_pairs(&http.headers)));
                 refs.extend(http.auth.iter().flat_map(|auth| auth.key.refs()));
+                if let Some(OAuth { token_url, client_id, client_secret, scope }) = &http.oauth {
+                    refs.extend([token_url, client_id, client_secret, scope].into_iter().flat_map(Template::refs));
+                }
                 match &http.body {
                     Body::None => {}
-                    Body::Text(text) => refs.extend(text.refs()),
+                    Body::Text(text) | Body::JsonText(text) => refs.extend(text.refs()),
                     Body::Json(value) | Body::File(value) => value.collect_refs(refs),
                     Body::Form(pairs) => refs.extend(of_pairs(pairs)),
                     Body::Multipart(parts) => {
@@ -439,12 +511,15 @@ impl Step {
             }
             Step::Tool(tool) => refs.extend(of_bindings(&tool.inputs).chain(of_bindings(&tool.custom))),
             Step::Agent(call) => {
-                refs.extend(call.query.refs().chain(call.files.refs()));
+                refs.extend(call.query.refs().chain(call.files.refs()).chain(of_bindings(&call.inputs)));
                 refs.extend(
                     call.inline
                         .iter()
                         .flat_map(|it| it.instruction.refs().chain(it.fixed.iter().flat_map(of_bindings))),
                 );
+            }
+            Step::Flow(call) => {
+                refs.extend(call.query.iter().flat_map(Template::refs).chain(of_bindings(&call.inputs)))
             }
             Step::Break => {}
             Step::List(list) => {
@@ -456,13 +531,16 @@ impl Step {
                 CodeForm::Main { variables, .. } => refs.extend(of_bindings(variables)),
                 CodeForm::Body { input } => input.collect_refs(refs),
             },
-            Step::Retrieve(retrieve) => refs.extend(retrieve.query.refs()),
+            Step::Retrieve(retrieve) => {
+                refs.extend(retrieve.query.refs());
+                refs.extend(retrieve.bases.iter().chain(retrieve.filter.iter().map(|(_, it)| it)).flat_map(Expr::refs));
+            }
             Step::Approval(approval) => {
                 refs.extend([&approval.prompt].into_iter().chain(&approval.waiting).flat_map(Template::refs));
                 refs.extend(of_bindings(&approval.custom));
             }
             Step::Assign(all) => refs.extend(all.iter().flat_map(|it| it.value.refs().into_iter().chain([&it.target]))),
-            Step::Render(render) => refs.extend(of_bindings(&render.variables)),
+            Step::Render(render) => refs.extend(of_bindings(&render.variables).chain(render.reads.refs())),
             Step::Branch(cases) => cases.iter().for_each(|case| case.collect_refs(refs)),
             Step::Iterate(iterate) => {
                 iterate.over.collect_refs(refs);

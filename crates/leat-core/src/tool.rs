@@ -3,8 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Skill;
+use std::sync::Arc;
+
 use crate::effect::Failure;
+use crate::graph::Graph;
 use crate::schema::Schema;
+use crate::source::Source;
 use crate::types::{Fields, Type};
 use crate::value::{Map, Name, Value};
 
@@ -31,6 +35,12 @@ pub trait Catalog {
 
     /// With warnings about it.
     fn skill(&self, name: &str) -> Result<(Skill, Vec<String>), Failure>;
+
+    /// A file of the project, by its path from the folder of the file `from`.
+    fn file(&self, from: &Source, path: &str) -> Result<Source, Failure>;
+
+    /// A flow, by its name or by such a path. `None` if flows are not looked at.
+    fn flow(&self, from: &Source, named: &str) -> Result<Option<Arc<Graph>>, Failure>;
 }
 
 impl ToolSpec {
@@ -100,7 +110,9 @@ impl ToolSpec {
 
     pub fn coerce(&self, name: &str, value: &Value) -> Value {
         match (self.properties().and_then(|it| it.get(name)).map(Type::of_schema), value) {
-            (Some(Type::String), Value::Number(_) | Value::Bool(_)) => crate::print::text(value).into(),
+            (Some(Type::String), Value::Number(_) | Value::LongInteger(_) | Value::Bool(_)) => {
+                crate::print::text(value).into()
+            }
             (Some(ty), _) => match ty.accept(value).unwrap_or_else(|_| value.clone()) {
                 // JSON Schema takes 5.0 for an integer, and so must the tool.
                 whole if whole.as_f64().is_some_and(|it| it.fract() == 0.0 && it.abs() < 1e15) => {

@@ -52,7 +52,7 @@ impl Type {
         match value {
             Value::Null => Type::Any,
             Value::Bool(_) => Type::Boolean,
-            Value::Number(_) => Type::Number,
+            Value::Number(_) | Value::LongInteger(_) => Type::Number,
             Value::String(_) => Type::String,
             Value::Array(_) => Type::array(Type::Any),
             Value::Object(_) => Type::object(),
@@ -105,7 +105,7 @@ impl Type {
             (Type::Any, _)
             | (_, Value::Null)
             | (Type::String, Value::String(_))
-            | (Type::Number, Value::Number(_))
+            | (Type::Number, Value::Number(_) | Value::LongInteger(_))
             | (Type::Boolean, Value::Bool(_))
             | (Type::Object(_), Value::Object(_)) => None,
             (Type::File, _) if File::of(value).is_some() => None,
@@ -133,7 +133,7 @@ impl Type {
 
     fn parse(&self, text: &str) -> Option<Value> {
         match self {
-            Type::Number => Value::parse_number(text).map(Value::from),
+            Type::Number => Value::parse_exact_number(text),
             Type::Boolean => match text.trim().to_lowercase().as_str() {
                 "true" | "yes" | "on" | "1" => Some(true.into()),
                 "false" | "no" | "off" | "0" => Some(false.into()),

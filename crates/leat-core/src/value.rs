@@ -7,6 +7,9 @@ use indexmap::IndexMap;
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use serde_json::Number;
+use serde_json::value::RawValue;
+
+use crate::json;
 
 pub type Name = Arc<str>;
 pub type Map = IndexMap<Name, Value>;
@@ -17,6 +20,8 @@ pub enum Value {
     Null,
     Bool(bool),
     Number(Number),
+    /// The digits of a whole number beyond 64 bits, with its sign.
+    LongInteger(Arc<str>),
     String(Arc<str>),
     Array(Arc<Vec<Value>>),
     Object(Arc<Map>),
@@ -33,12 +38,13 @@ macro_rules! map {
 impl Value {
     pub fn from_json(text: &str) -> Result<Value, serde_json::Error> {
         crate::size::check_json(text).map_err(|fault| serde::de::Error::custom(format!("it {fault}")))?;
-        serde_json::from_str(text)
+        json::read(text.as_bytes())
     }
 
     /// Reads JSON that leat wrote itself, however large or deep it is.
     pub fn from_own_json(json: &[u8]) -> Result<Value, serde_json::Error> {
-        let mut deserializer = serde_json::Deserializer::from_slice(json);
+        let marked = json::mark(json);
+        let mut deserializer = serde_json::Deserializer::from_slice(&marked);
         deserializer.disable_recursion_limit();
         Value::deserialize(&mut deserializer)
     }
@@ -56,11 +62,23 @@ impl Value {
     }
 
     pub fn to_record<T: serde::de::DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
-        serde_json::from_value(self.to_json())
+        serde_json::from_value(self.to_marked_json())
     }
 
+    /// With each long whole number as a marked string, which [`json::unmark`] and a `Value` read as a number again.
+    pub fn to_marked_json(&self) -> serde_json::Value {
+        match self {
+            Value::LongInteger(digits) => format!("{}{digits}", json::MARK).into(),
+            Value::Array(items) => items.iter().map(Value::to_marked_json).collect(),
+            Value::Object(map) => map.iter().map(|(key, value)| (key.to_string(), value.to_marked_json())).collect(),
+            scalar => scalar.to_json(),
+        }
+    }
+
+    /// Whole numbers beyond 64 bits are rounded.
     pub fn to_json(&self) -> serde_json::Value {
-        serde_json::to_value(self).expect("every Value is JSON")
+        // Only a number too long for a float has no such form.
+        serde_json::to_value(self).unwrap_or_else(|_| self.to_marked_json())
     }
 
     /// Reads a number as people type it: `41`, ` -2.5 `, `+3`, `1e3`.
@@ -68,6 +86,16 @@ impl Value {
         let text = text.trim();
         let whole = text.parse::<i64>().map(Number::from).or_else(|_| text.parse::<u64>().map(Number::from));
         whole.ok().or_else(|| text.parse().ok().and_then(Number::from_f64))
+    }
+
+    /// As [`Value::parse_number`], and a whole number keeps every digit.
+    pub fn parse_exact_number(text: &str) -> Option<Value> {
+        match Value::parse_number(text) {
+            number if number.as_ref().is_none_or(Number::is_f64) && json::is_whole(text.trim()) => {
+                Some(Value::LongInteger(text.trim().into()))
+            }
+            number => number.map(Value::Number),
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -80,6 +108,7 @@ impl Value {
             Value::Null => true,
             Value::Bool(flag) => !flag,
             Value::Number(number) => number.as_f64() == Some(0.0),
+            Value::LongInteger(_) => false,
             Value::String(text) => text.is_empty(),
             Value::Array(items) => items.is_empty(),
             Value::Object(map) => map.is_empty(),
@@ -91,7 +120,11 @@ impl Value {
     }
 
     pub fn as_f64(&self) -> Option<f64> {
-        if let Value::Number(number) = self { number.as_f64() } else { None }
+        match self {
+            Value::Number(number) => number.as_f64(),
+            Value::LongInteger(digits) => digits.parse().ok(),
+            _ => None,
+        }
     }
 
     pub fn as_u64(&self) -> Option<u64> {
@@ -115,7 +148,7 @@ impl Value {
         match self {
             Value::Null => "null",
             Value::Bool(_) => "a boolean",
-            Value::Number(_) => "a number",
+            Value::Number(_) | Value::LongInteger(_) => "a number",
             Value::String(_) => "a string",
             Value::Array(_) => "a list",
             Value::Object(_) => "an object",
@@ -201,6 +234,9 @@ impl Serialize for Value {
             Value::Null => serializer.serialize_unit(),
             Value::Bool(flag) => flag.serialize(serializer),
             Value::Number(number) => number.serialize(serializer),
+            Value::LongInteger(digits) => {
+                RawValue::from_string(digits.to_string()).map_err(serde::ser::Error::custom)?.serialize(serializer)
+            }
             Value::String(text) => text.serialize(serializer),
             Value::Array(items) => items.serialize(serializer),
             Value::Object(map) => map.serialize(serializer),
@@ -231,7 +267,12 @@ impl<'de> Visitor<'de> for ValueVisitor {
         f.write_str("a JSON value")
     }
 
-    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        let digits = text.strip_prefix(json::MARK).filter(|digits| json::is_whole(digits));
+        Ok(digits.and_then(Value::parse_exact_number).unwrap_or_else(|| text.into()))
+    }
 
     fn visit_unit<E>(self) -> Result<Value, E> {
         Ok(Value::Null)

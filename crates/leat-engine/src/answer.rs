@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use leat_core::effect::Failure;
-use leat_core::expr::{Part, Root, Template};
+use leat_core::expr::{Part, Ref, Root, Template};
 use leat_core::machine::{Action, EffectId, Segment};
 use leat_core::step::Step;
 use leat_core::{Graph, NodeId, print};
@@ -129,7 +129,15 @@ impl Run {
     }
 
     fn readiness(&self, answer_node: Place, part: &Part) -> Readiness {
-        let Part::Ref(reference) = part else { return Readiness::Known };
+        let is_known = |reference| matches!(self.readiness_of(answer_node, reference), Readiness::Known);
+        match part {
+            Part::Ref(reference) => self.readiness_of(answer_node, reference),
+            _ if part.refs().all(is_known) => Readiness::Known,
+            _ => Readiness::NotYet,
+        }
+    }
+
+    fn readiness_of(&self, answer_node: Place, reference: &Ref) -> Readiness {
         let node = match reference.root {
             // Any step before the answer may still change these.
             Root::Step(node) if matches!(&self.graph[node].step, Step::Loop(it) if !it.variables.is_empty()) => {

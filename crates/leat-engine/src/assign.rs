@@ -92,8 +92,9 @@ impl Run {
             _ if new.is_null() => Ok(old),
             (Change::Replace, _) => ty.mismatch(&new).map_or(Ok(new), Err),
             (Change::Arithmetic(operator), _) => match (as_number(&old), as_number(&new)) {
-                (Some(old), Some(new)) => calculate(&old, *operator, &new)
+                (Some(Value::Number(old)), Some(Value::Number(new))) => calculate(&old, *operator, &new)
                     .ok_or(format!("would be {old} {operator} {new}, which is no number")),
+                (Some(_), Some(_)) => Err("would be rounded, since it needs over 64 bits; use a code step".into()),
                 _ => Err(format!("needs numbers for `{operator}=`, and has {} and {}", old.kind(), new.kind())),
             },
             (Change::Append, Type::String) => {

@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 
 use leat_core::effect::Failure;
 use leat_core::expr::{Condition, Op};
-use leat_core::value::Number;
 use leat_core::{Value, map, print};
 
 use crate::scope::Scope;
@@ -28,6 +27,12 @@ impl Scope<'_> {
         match condition {
             Condition::All(parts) => Ok(self.first_that_is(false, parts, log)?.is_none()),
             Condition::Any(parts) => Ok(self.first_that_is(true, parts, log)?.is_some()),
+            Condition::Holds(expr) => {
+                let value = self.eval(expr)?;
+                let holds = !value.is_empty();
+                log.push(map! { "left" => value, "op" => Op::NotEmpty.name(), "holds" => holds }.into());
+                Ok(holds)
+            }
             Condition::Compare(comparison) => {
                 let left = self.eval(&comparison.left)?;
                 let op = comparison.op;
@@ -81,7 +86,7 @@ pub fn compare(left: &Value, op: Op, right: &Value) -> Result<bool, Failure> {
             Value::Array(items) => items.iter().any(|item| same(left, item)),
             _ => text().contains(&*print::text(left)),
         },
-        (_, Value::Number(left)) if op.is_numeric() => {
+        (_, Value::Number(_) | Value::LongInteger(_)) if op.is_numeric() => {
             let Some(order) = as_number(right).and_then(|right| order(left, &right)) else {
                 let right = print::excerpt(&right.to_string(), 60);
                 return Err(Failure::fatal(format!("`{}` needs a number on its right, but got {right}", op.name())));
@@ -107,7 +112,9 @@ pub fn compare(left: &Value, op: Op, right: &Value) -> Result<bool, Failure> {
 fn same(left: &Value, right: &Value) -> bool {
     match left {
         Value::String(left) => *left == print::text(right),
-        Value::Number(left) => as_number(right).and_then(|right| order(left, &right)) == Some(Ordering::Equal),
+        Value::Number(_) | Value::LongInteger(_) => {
+            as_number(right).and_then(|right| order(left, &right)) == Some(Ordering::Equal)
+        }
         Value::Bool(left) => match print::text(right).to_lowercase().as_str() {
             "true" | "1" => *left,
             "false" | "0" => !left,
@@ -117,18 +124,23 @@ fn same(left: &Value, right: &Value) -> bool {
     }
 }
 
-pub fn as_number(value: &Value) -> Option<Number> {
+pub fn as_number(value: &Value) -> Option<Value> {
     match value {
-        Value::Number(number) => Some(number.clone()),
-        Value::String(text) => Value::parse_number(text),
+        Value::Number(_) | Value::LongInteger(_) => Some(value.clone()),
+        Value::String(text) => Value::parse_exact_number(text),
         _ => None,
     }
 }
 
-/// Whole numbers compare exactly, however large.
-pub fn order(left: &Number, right: &Number) -> Option<Ordering> {
-    match (left.as_i128(), right.as_i128()) {
-        (Some(left), Some(right)) => Some(left.cmp(&right)),
-        _ => left.as_f64()?.partial_cmp(&right.as_f64()?),
+/// `None` unless both are numbers. Whole numbers compare exactly, however large.
+pub fn order(left: &Value, right: &Value) -> Option<Ordering> {
+    let by_size = || left.as_f64()?.partial_cmp(&right.as_f64()?);
+    match (left, right) {
+        (Value::Number(a), Value::Number(b)) => a.as_i128().zip(b.as_i128()).map(|(a, b)| a.cmp(&b)).or_else(by_size),
+        (Value::LongInteger(a), Value::LongInteger(b)) if a.starts_with('-') == b.starts_with('-') => {
+            let by_digits = (a.len(), a).cmp(&(b.len(), b));
+            Some(if a.starts_with('-') { by_digits.reverse() } else { by_digits })
+        }
+        _ => by_size(),
     }
 }

@@ -7,6 +7,7 @@ use leat_core::expr::Bindings;
 use leat_core::graph::Port;
 use leat_core::machine::{Action, End, Event, Fault};
 use leat_core::recovery::{ErrorFields, OnError};
+use leat_core::step::Step;
 use leat_core::{Map, Value};
 
 use crate::Run;
@@ -26,7 +27,7 @@ impl Run {
     /// Fails the node at `place`, for a fault of its own or of a step inside it.
     pub(crate) fn fail(&mut self, place: Place, fault: Fault) {
         self.stop_work(place);
-        if self.retry(place, &fault.failure) {
+        if self.retry(place, &fault.failure) || self.try_next_model(place, &fault.failure) {
             return;
         }
         let graph = self.graph.clone();
@@ -65,6 +66,21 @@ impl Run {
         self.emit(Event::Retrying { step, failure: failure.clone(), wait_ms });
         let timer = self.start_effect(place, Request::Timer { ms: wait_ms });
         self.running(place).work = Work::Pause(timer);
+        true
+    }
+
+    fn try_next_model(&mut self, place: Place, failure: &Failure) -> bool {
+        let Step::Llm(llm) = &self.graph[place.node].step else { return false };
+        let fallbacks = llm.fallbacks.len();
+        let running = self.running(place);
+        if running.fallback == fallbacks || failure.has_spoken {
+            return false;
+        }
+        running.fallback += 1;
+        running.attempt = 1;
+        let step = running.step;
+        self.emit(Event::Retrying { step, failure: failure.clone(), wait_ms: 0 });
+        self.attempt(place);
         true
     }
 

@@ -58,6 +58,8 @@ pub struct Running {
     pub step: StepId,
     /// From 1.
     pub attempt: u32,
+    /// Which of its fallback models it has come to. 0 is its own.
+    pub fallback: usize,
     /// How many effects it has started, timers and all attempts included.
     pub effects: u32,
     /// What it read, for the record.

@@ -9,6 +9,7 @@ mod calls;
 mod condition;
 mod containers;
 mod failure;
+mod formula;
 mod frame;
 mod growth;
 mod list;

@@ -56,10 +56,10 @@ fn part<'a>(item: &'a Value, key: &str) -> &'a Value {
 
 /// Numbers by value, and before everything else, which goes by its text.
 fn rank(a: &Value, b: &Value) -> Ordering {
-    match (a, b) {
-        (Value::Number(a), Value::Number(b)) => order(a, b).unwrap_or(Ordering::Equal),
-        (Value::Number(_), _) => Ordering::Less,
-        (_, Value::Number(_)) => Ordering::Greater,
+    match (a.as_f64(), b.as_f64()) {
+        (Some(_), Some(_)) => order(a, b).unwrap_or(Ordering::Equal),
+        (Some(_), None) => Ordering::Less,
+        (None, Some(_)) => Ordering::Greater,
         _ => print::text(a).cmp(&print::text(b)),
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use leat_core::expr::Condition;
 use leat_core::graph::{MAIN, Port};
 use leat_core::step::Step;
-use leat_core::{Graph, Map, NodeId};
+use leat_core::{Graph, Map, Node, NodeId};
 
 use crate::Run;
 
@@ -47,8 +47,16 @@ impl Run {
 
 fn first_that_goes_on(graph: &Graph, node: NodeId, usual: usize, others: impl Iterator<Item = usize>) -> usize {
     // A container goes on after its round, whichever way that went.
-    let goes_on = |case: &usize| graph[node].block != MAIN || leads_to_an_end(graph, node, Port::Case(*case));
+    let stops = |port| graph[node].edges.iter().any(|edge| edge.port == port && is_dead_end(&graph[edge.to]));
+    let goes_on = |case: &usize| match Port::Case(*case) {
+        port if graph[node].block == MAIN => leads_to_an_end(graph, node, port),
+        port => !stops(port),
+    };
     std::iter::once(usual).chain(others).find(goes_on).unwrap_or(usual)
+}
+
+fn is_dead_end(node: &Node) -> bool {
+    node.ends_run || matches!(node.step, Step::Fail(_))
 }
 
 fn leads_to_an_end(graph: &Graph, from: NodeId, port: Port) -> bool {
@@ -56,6 +64,9 @@ fn leads_to_an_end(graph: &Graph, from: NodeId, port: Port) -> bool {
     let mut seen = BTreeSet::new();
     while let Some(id) = unvisited.pop() {
         let node = &graph[id];
+        if is_dead_end(node) {
+            continue;
+        }
         if matches!(node.step, Step::Outputs(_) | Step::Answer(_) | Step::Approval(_)) {
             return true;
         }

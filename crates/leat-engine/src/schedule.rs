@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use leat_core::effect::Failure;
+use leat_core::effect::{Failure, Request};
 use leat_core::graph::{BlockId, Port};
 use leat_core::machine::{Action, End, Event, Finished, StepId};
 use leat_core::step::Step;
@@ -76,8 +76,14 @@ impl Run {
         let within = self.within(place.frame);
         let step = StepId(self.steps_started);
         self.steps_started += 1;
-        self.slot_mut(place).state =
-            State::Running(Running { step, attempt: 1, effects: 0, inputs: Value::Null, work: Work::Nothing });
+        self.slot_mut(place).state = State::Running(Running {
+            step,
+            attempt: 1,
+            fallback: 0,
+            effects: 0,
+            inputs: Value::Null,
+            work: Work::Nothing,
+        });
         self.emit(Event::Started { step, node, within });
         self.attempt(place);
     }
@@ -93,7 +99,9 @@ impl Run {
         let scope = self.scope(place);
         match &graph[place.node].step {
             Step::Render(render) => {
-                let variables = Arc::new(scope.bindings(&render.variables)?);
+                let mut variables = scope.bindings(&render.variables)?;
+                variables.extend(scope.context(&render.reads)?);
+                let variables = Arc::new(variables);
                 self.running(place).inputs = Value::Object(variables.clone());
                 let output = render.template.compiled.render(&variables)?;
                 self.succeed(place, leat_core::map! { "output" => output });
@@ -131,7 +139,15 @@ impl Run {
             }
             Step::Fail(message) => return Err(Failure::fatal(&*scope.text(message)?)),
             Step::List(list) => self.succeed(place, scope.list(list)?),
-            step => self.call(place, crate::steps::request(step, &scope)?, Default::default()),
+            step => {
+                let mut request = crate::steps::request(step, &scope)?;
+                if let (Step::Llm(llm), Request::Model(request)) = (step, &mut request)
+                    && let Some(fallback) = self.running(place).fallback.checked_sub(1)
+                {
+                    request.model = Some(llm.fallbacks[fallback].clone());
+                }
+                self.call(place, request, Default::default())
+            }
         }
         Ok(())
     }
@@ -150,6 +166,11 @@ impl Run {
         self.inherit_taint(place.node);
         self.release(place.node);
         self.report_end(place, end);
+        if self.graph[place.node].ends_run {
+            self.slot_mut(place).state = State::Done(fields);
+            self.cancel_frame(0);
+            return self.finish();
+        }
         self.settle(place, State::Done(fields), Some(port));
     }
 
@@ -180,14 +201,15 @@ impl Run {
         match frame.parent {
             _ if frame.unsettled > 0 => {}
             Some(container) => self.end_round(container, place.frame),
-            None => {
-                let outputs = std::mem::take(&mut self.outputs);
-                let conversation = self.start.conversation.clone();
-                let finished =
-                    Finished { answer: self.answer.take_text(), outputs, conversation, ..Finished::default() };
-                self.actions.push_back(Action::Finish(self.deferred.take().map_or(Ok(finished), Err)));
-            }
+            None => self.finish(),
         }
+    }
+
+    fn finish(&mut self) {
+        let outputs = std::mem::take(&mut self.outputs);
+        let conversation = self.start.conversation.clone();
+        let finished = Finished { answer: self.answer.take_text(), outputs, conversation, ..Finished::default() };
+        self.actions.push_back(Action::Finish(self.deferred.take().map_or(Ok(finished), Err)));
     }
 
     pub(crate) fn emit(&mut self, event: Event) {

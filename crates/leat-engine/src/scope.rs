@@ -5,6 +5,7 @@ use std::sync::Arc;
 use leat_core::effect::{Failure, Turn};
 use leat_core::expr::{Bindings, Expr, Part, Ref, Root, Template};
 use leat_core::file::File;
+use leat_core::formula::Piece;
 use leat_core::{Map, NodeId, Value, limits, print};
 
 use crate::Run;
@@ -100,6 +101,7 @@ impl<'a> Scope<'a> {
         Ok(match expr {
             Expr::Value(value) => value.clone(),
             Expr::Ref(reference) => self.read(reference)?,
+            Expr::Formula(formula) => self.evaluate(formula)?,
             Expr::First(all) => {
                 let produced = all
                     .iter()
@@ -141,6 +143,13 @@ impl<'a> Scope<'a> {
         let piece = |part: &Part| match part {
             Part::Text(text) => Ok(text.clone()),
             Part::Ref(reference) => self.read(reference).map(|value| print(&value)),
+            Part::Formula(_) => {
+                let printed = |piece| match piece {
+                    Piece::Text(text) => text,
+                    Piece::Value(value) => print(&value),
+                };
+                Ok(self.pieces(part)?.into_iter().map(printed).collect::<Vec<_>>().concat().into())
+            }
         };
         if let [only] = parts {
             return piece(only);

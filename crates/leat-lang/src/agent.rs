@@ -1,10 +1,13 @@
 //! Agent files, and the `agent` step.
 
-use leat_core::agent::{self, Agent, Patch, Settings};
+use leat_core::agent::{self, Agent, BaseChoice, Patch, Settings};
+use leat_core::expr::{Ref, Root};
+use leat_core::input::Input;
 use leat_core::step::{AgentCall, Step};
 use leat_core::tool::{Catalog, Lookup, covers};
 use leat_core::types::Fields;
 use leat_core::{Code, Diagnostic, Graph, Map, Name, Node, Value, map};
+use leat_core::{Limits, Span, Type};
 use leat_yaml::{Keys, Reader, Yaml};
 
 use crate::Lowering;
@@ -20,15 +23,22 @@ pub fn is_agent(yaml: &Yaml) -> bool {
     yaml.get("kind").and_then(Yaml::spelling).is_some_and(|kind| &**kind == "agent")
 }
 
-pub fn read_agent(yaml: &Yaml, read: &Reader<'_>, catalog: &dyn Catalog) -> Option<AgentFile> {
+pub fn read_agent(yaml: &Yaml, read: &Reader<'_>, limits: &Limits, catalog: &dyn Catalog) -> Option<AgentFile> {
     let mut keys = read.keys(yaml, "an agent")?;
     keys.required("kind");
     let name = keys.required("name").and_then(|it| {
         agent::name(&read.text(it)?).map_or_else(|fault| read.refuse(Code::BadName, it.span, fault, "rename it"), Some)
     });
-    let given = Settings::schemas()
-        .iter()
-        .filter_map(|(key, schema)| Some((key.clone(), setting(read, keys.optional(key)?, schema)?)));
+    let mut prompts = Vec::new();
+    let given = Settings::schemas().iter().filter_map(|(key, schema)| {
+        let yaml = keys.optional(key)?;
+        if !PROMPTS.contains(&&**key) || yaml.is_null() {
+            return Some((key.clone(), setting(read, yaml, schema)?));
+        }
+        let (text, span) = crate::included::text(read, catalog, yaml)?;
+        prompts.push((key.clone(), text.clone(), span));
+        Some((key.clone(), text.into()))
+    });
     let patch = Patch::new(given.collect()).unwrap_or_default();
     // `leat agent get --json` prints it, and that is a file too.
     keys.optional("revision");
@@ -37,8 +47,46 @@ pub fn read_agent(yaml: &Yaml, read: &Reader<'_>, catalog: &dyn Catalog) -> Opti
     let place = |key: &str| yaml.entry(key).or(yaml.entry("name")).map(|entry| entry.key_span).unwrap_or_default();
     let tools = tools(yaml, read, catalog);
     check_approve_tools(yaml, read, catalog, &tools);
-    let graph = agent.graph(tools, place);
+    let mut graph = agent.graph(tools, place);
+    prompts
+        .into_iter()
+        .for_each(|(key, text, span)| add_prompt(&mut graph, key, &text, span, Lowering::new(read, limits, catalog)));
     Some(AgentFile { agent, patch, graph })
+}
+
+/// The settings that may be in a file, and may read `inputs`.
+const PROMPTS: [&str; 2] = ["soul", "task"];
+
+/// A prompt that reads `inputs` is a template, and each name that it reads is an input of the agent's. Any other is
+/// plain text, braces and all.
+fn add_prompt(graph: &mut Graph, key: Name, text: &str, span: Span, mut lowering: Lowering<'_>) {
+    if !leat_template::reads::paths(text).iter().any(|path| path.name == "inputs" && !path.keys.is_empty()) {
+        return;
+    }
+    let template = lowering.parse_template(Some(text), span);
+    lowering.report_unknown_names();
+    for Ref { root, field, span, .. } in template.refs() {
+        match root {
+            Root::Inputs if !graph.inputs.iter().any(|input| input.name == *field) => graph.inputs.push(Input {
+                name: field.clone(),
+                span: *span,
+                ty: Type::Any,
+                required: false,
+                ..Input::default()
+            }),
+            Root::Inputs | Root::Unknown => {}
+            _ => {
+                let hint = "give the value under `inputs` of the step that asks the agent";
+                lowering.read.refuse::<()>(
+                    Code::BadReference,
+                    *span,
+                    "an agent's prompts can read only `inputs`",
+                    hint,
+                );
+            }
+        }
+    }
+    graph.prompts.push((key, template));
 }
 
 fn setting(read: &Reader<'_>, yaml: &Yaml, schema: &Value) -> Option<Value> {
@@ -47,9 +95,37 @@ fn setting(read: &Reader<'_>, yaml: &Yaml, schema: &Value) -> Option<Value> {
         _ if yaml.is_null() => Value::Null,
         Some("boolean") => read.boolean(yaml)?.into(),
         Some("integer") => read.integer(yaml, bound("minimum")..=bound("maximum"))?.into(),
+        Some("array") if schema.get("items").is_some_and(|items| items.get("properties").is_some()) => {
+            read.list(yaml, 0).iter().filter_map(|item| base(read, item)).collect()
+        }
         Some("array") => read.list(yaml, 0).iter().filter_map(|item| read.text(item)).map(Value::from).collect(),
         _ => read.text(yaml)?.into(),
     })
+}
+
+/// A base's name, or its `name` and `filter`.
+fn base(read: &Reader<'_>, yaml: &Yaml) -> Option<Value> {
+    if yaml.entries().is_empty() {
+        return read.text(yaml).map(Value::from);
+    }
+    let mut keys = read.keys(yaml, "a base")?;
+    let name = keys.required("name").and_then(|it| read.text(it));
+    let Some(filter) = keys.optional("filter") else { return name.map(Value::from) };
+    let value = |yaml: &Yaml| match read.text(yaml)? {
+        text if text.contains("{{") && !BaseChoice::is_user(&text) => read.refuse(
+            Code::BadValue,
+            yaml.span,
+            "an agent's filter cannot read this",
+            "write a value, or `{{ sys.user }}`",
+        ),
+        text => Some(Value::from(text)),
+    };
+    let values = |yaml: &Yaml| match yaml.spelling() {
+        Some(_) => value(yaml).unwrap_or_default(),
+        None => read.list(yaml, 1).iter().filter_map(value).collect(),
+    };
+    let filter: Map = read.entries(filter).iter().map(|it| (it.key.clone(), values(&it.value))).collect();
+    Some(map! { "name" => name?, "filter" => filter }.into())
 }
 
 /// The agent's own tools and its skills', with their outputs.
@@ -141,7 +217,10 @@ pub fn write_agent(agent: &Agent) -> Map {
 pub fn settings_schema(first: Map, settings: Map) -> Map {
     let or_null = |(key, schema): (Name, Value)| {
         let mut schema = schema.as_object().cloned().unwrap_or_default();
-        schema.entry("type".into()).and_modify(|ty| *ty = vec![ty.clone(), "null".into()].into());
+        schema.entry("type".into()).and_modify(|ty| {
+            let types = ty.as_array().unwrap_or(std::slice::from_ref(ty));
+            *ty = types.iter().cloned().chain(["null".into()]).collect()
+        });
         // A client that fills in defaults would reset what it meant to leave alone.
         schema.shift_remove("default");
         (key, schema.into())
@@ -159,18 +238,31 @@ pub fn agent_schema() -> Value {
         "name" => map! { "type" => "string" },
         "revision" => map! { "type" => "integer" },
     };
+    let mut schemas = Settings::schemas().clone();
+    for key in PROMPTS {
+        let in_file =
+            map! { "properties" => map! { "file" => map! { "type" => "string" } }, "required" => vec!["file".into()] };
+        let schema = &mut schemas[key];
+        *schema = schema.with(in_file).with(map! { "type" => vec!["string".into(), "object".into()] });
+    }
     let heading = map! { "$schema" => "https://json-schema.org/draft/2020-12/schema", "title" => "A leat agent" };
-    heading.into_iter().chain(settings_schema(first, Settings::schemas().clone())).collect::<Map>().into()
+    heading.into_iter().chain(settings_schema(first, schemas)).collect::<Map>().into()
 }
 
-pub fn read_step(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) -> Step {
+pub fn read_step(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Node) -> Step {
     let read = lowering.read;
+    let schema = keys.optional("schema").map(|it| lowering.schema(it));
+    if matches!(schema, Some(None)) {
+        node.fields = None;
+    }
     let named = keys.required("agent");
     Step::Agent(Box::new(AgentCall {
         agent: named.and_then(|it| read.filled(it)).unwrap_or_default(),
         inline: None,
         agent_span: named.map(|it| it.span).unwrap_or_default(),
-        query: keys.required("query").map(|it| lowering.filled_template(it)).unwrap_or_default(),
+        query: keys.required("query").map(|it| lowering.prompt(it)).unwrap_or_default(),
+        inputs: keys.optional("inputs").map(|it| lowering.values(it, "an input")).unwrap_or_default(),
+        schema: schema.flatten(),
         files: keys.optional("files").map(|it| lowering.files(it)).unwrap_or_default(),
         memory: keys.optional("memory").and_then(|it| read.integer(it, 0..=10_000)).unwrap_or(0) as usize,
     }))

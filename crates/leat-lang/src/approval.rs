@@ -15,7 +15,7 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) 
         read.report(error.hint("give this one another name"));
     }
     Step::Approval(Box::new(Approval {
-        prompt: keys.required("prompt").map(|it| lowering.filled_template(it)).unwrap_or_default(),
+        prompt: keys.required("prompt").map(|it| lowering.prompt(it)).unwrap_or_default(),
         actions: keys
             .optional("actions")
             .map_or_else(|| vec![Approval::APPROVE.into(), Approval::REJECT.into()], |it| lowering.actions(it)),

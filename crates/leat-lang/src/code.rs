@@ -4,20 +4,29 @@ use leat_core::effect::{CodeLimits, Language};
 use leat_core::step::{self, CodeForm, Render, Step};
 use leat_core::types::Fields;
 use leat_core::{Code, Diagnostic, Name, Node, Span, Type};
+use leat_template::Dialect;
 use leat_yaml::{Data, Entry, Keys, Yaml};
 
 use crate::Lowering;
+use crate::formula::{Aliases, Free};
 use crate::inputs::VALUE_TYPES;
 
 pub fn read_template(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) -> Step {
-    let (mut text, span) = lowering.program(keys.required("template"));
-    let variables = keys.required("variables").inspect(|it| lowering.forbid_empty(it, "variable"));
-    let variables = variables.map(|it| lowering.variables(it)).unwrap_or_default();
-    if variables.is_empty() {
-        // The error has been reported. Checking the template would report each of its names again.
-        text = Name::default();
-    }
-    Step::Render(Box::new(Render { template: leat_template::compile(text, span, lowering.limits), variables }))
+    let (text, span) = lowering.program(keys.required("template"));
+    lowering.expanded.insert(span.start);
+    let Some(variables) = keys.optional("variables") else {
+        let template = leat_template::compile_as(Dialect::References, text, span, lowering.limits);
+        let reads = lowering.reads(&template, Free::All(&Aliases::new(), None));
+        return Step::Render(Box::new(Render { template, variables: Vec::new(), reads }));
+    };
+    lowering.forbid_empty(variables, "variable");
+    let variables = lowering.variables(variables);
+    // With none, an error has been reported. Checking the template would report each of its names again.
+    let template =
+        leat_template::compile(if variables.is_empty() { Name::default() } else { text }, span, lowering.limits);
+    let bound: Vec<_> = variables.iter().map(|(name, _)| name.clone()).collect();
+    let reads = lowering.reads(&template, Free::Unbound(&bound));
+    Step::Render(Box::new(Render { template, variables, reads }))
 }
 
 pub fn read_code(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Node) -> Step {
@@ -49,7 +58,7 @@ pub fn read_code(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mu
 
 impl Lowering<'_> {
     fn program(&self, yaml: Option<&Yaml>) -> (Name, Span) {
-        yaml.and_then(|it| Some((self.read.filled(it)?, it.span))).unwrap_or_default()
+        yaml.and_then(|it| self.long_text(it)).unwrap_or_default()
     }
 
     fn forbid_empty(&self, yaml: &Yaml, what: &str) {

@@ -1,12 +1,12 @@
-//! `branch`, `parallel`, `iterate` and `loop`.
+//! `branch`, `switch`, `parallel`, `iterate` and `loop`.
 
-use leat_core::expr::{Expr, Ref, Root};
+use leat_core::expr::{Comparison, Condition, Expr, Op, Ref, Root};
 use leat_core::graph::Port;
 use leat_core::recovery::OnError;
 use leat_core::step::{Iterate, Loop, OnItemError, Step};
 use leat_core::types::{Fields, fields};
 use leat_core::{Code, Diagnostic, Name, Node, NodeId, Type};
-use leat_yaml::{Keys, Yaml};
+use leat_yaml::{Entry, Keys, Yaml};
 
 use crate::Lowering;
 use crate::steps::Cursor;
@@ -20,18 +20,21 @@ const MAIN_FIELDS: [&str; 5] = ["body", "result", "output", "text", "data"];
 #[derive(Clone, Copy)]
 pub enum Control {
     Branch,
+    Switch,
     Parallel,
     Iterate,
     Loop,
 }
 
 impl Control {
-    pub const ALL: [Control; 4] = [Control::Branch, Control::Parallel, Control::Iterate, Control::Loop];
+    pub const ALL: [Control; 5] =
+        [Control::Branch, Control::Switch, Control::Parallel, Control::Iterate, Control::Loop];
 
     /// The key that it is written with.
     pub fn key(self) -> &'static str {
         match self {
             Control::Branch => "branch",
+            Control::Switch => "switch",
             Control::Parallel => "parallel",
             Control::Iterate => "iterate",
             Control::Loop => "loop",
@@ -75,7 +78,7 @@ impl Lowering<'_> {
         mut node: Node,
         cursor: &mut Cursor,
     ) -> (NodeId, NodeId) {
-        let is_fork = matches!(control, Control::Branch | Control::Parallel);
+        let is_fork = matches!(control, Control::Branch | Control::Switch | Control::Parallel);
         node.fields = is_fork.then(Fields::new);
         let Some(mut keys) = self.read.keys(yaml, format!("`{}`", control.key())) else {
             let id = self.append(cursor, node);
@@ -105,6 +108,7 @@ impl Lowering<'_> {
         let id = self.append(cursor, node);
         match control {
             Control::Branch => self.branch(keys, id, cursor),
+            Control::Switch => self.switch(keys, id, cursor),
             Control::Parallel => return (id, self.parallel(keys, id, cursor)),
             Control::Iterate => self.iterate(keys, id),
             Control::Loop => self.repeat(keys, id),
@@ -116,7 +120,8 @@ impl Lowering<'_> {
     fn arm(&mut self, arm: Arm, port: Port, steps: Option<&Yaml>, cursor: &mut Cursor) -> Option<NodeId> {
         let mut inner = Cursor { block: cursor.block, tails: vec![(arm.fork, port)] };
         self.forks.current.push(arm);
-        let last = steps.and_then(|steps| self.steps(steps, 1, &mut inner));
+        let least = usize::from(self.graph[arm.fork].type_name != Control::Switch.key());
+        let last = steps.and_then(|steps| self.steps(steps, least, &mut inner));
         self.forks.current.pop();
         cursor.tails.extend(inner.tails);
         last
@@ -128,6 +133,28 @@ impl Lowering<'_> {
         self.publish(fork);
         cursor.tails.clear();
         for (index, steps) in [keys.required("then"), keys.optional("else")].into_iter().enumerate() {
+            self.arm(Arm { fork, index }, Port::Case(index), steps, cursor);
+        }
+    }
+
+    fn switch(&mut self, keys: &mut Keys<'_, '_>, fork: NodeId, cursor: &mut Cursor) {
+        let value = keys.required("value").map(|it| self.varying(it, "value")).unwrap_or_default();
+        let cases = keys.required("cases").map_or(&[][..], |it| self.read.entries(it));
+        let matches = |case: &Entry| {
+            let right = Expr::Value(case.key.clone().into());
+            Condition::Compare(Comparison {
+                left: value.clone(),
+                op: Op::Same,
+                right,
+                item_key: None,
+                span: case.key_span,
+            })
+        };
+        self.graph[fork].step = Step::Branch(cases.iter().map(matches).collect());
+        self.publish(fork);
+        cursor.tails.clear();
+        let arms = cases.iter().map(|case| Some(&case.value)).chain([keys.optional("default")]);
+        for (index, steps) in arms.enumerate() {
             self.arm(Arm { fork, index }, Port::Case(index), steps, cursor);
         }
     }
@@ -240,7 +267,7 @@ impl Lowering<'_> {
                 let name = self.graph[target].title();
                 let fork_name = self.graph[fork].title();
                 if matches!(self.graph[fork].step, Step::Branch(_)) {
-                    let message = format!("`{name}` is in the other arm of `{fork_name}`, so it is always null here");
+                    let message = format!("`{name}` is in another arm of `{fork_name}`, so it is always null here");
                     self.read
                         .report(Diagnostic::warning(Code::AlwaysNull, span, message).hint("move it above the branch"));
                     continue;

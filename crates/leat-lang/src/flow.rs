@@ -12,6 +12,7 @@ impl Lowering<'_> {
     pub(crate) fn flow(&mut self, yaml: &Yaml) {
         let read = self.read;
         let Some(mut keys) = read.keys(yaml, "a flow") else { return };
+        keys.guesses = crate::guesses::GUESSED_FLOW_KEYS;
         let kinds = [("chatflow", Kind::Chatflow), ("workflow", Kind::Workflow), ("agent", Kind::Chatflow)];
         let implied = if yaml.get("outputs").is_some() { Kind::Workflow } else { Kind::Chatflow };
         let kind = keys.required("kind").and_then(|it| read.choice(it, "kind", &kinds)).unwrap_or(implied);
@@ -50,26 +51,29 @@ impl Lowering<'_> {
     }
 
     fn ending(&mut self, keys: &mut Keys<'_, '_>, cursor: &mut Cursor) {
-        let (name, step) = match self.graph.kind {
+        let name = if self.graph.kind == Kind::Chatflow { "answer" } else { "outputs" };
+        let is_given = self.graph.nodes.iter().any(|node| matches!(node.step, Step::Answer(_) | Step::Outputs(_)));
+        let step = self.result(keys, !is_given);
+        let span = keys.yaml.entry(name).map(|entry| entry.key_span).unwrap_or_default();
+        self.append(cursor, Node { id: name.into(), type_name: name, span, step, implicit: true, ..Node::default() });
+    }
+
+    /// The `answer` or the `outputs` of a flow, or of an `end` step.
+    pub(crate) fn result(&mut self, keys: &mut Keys<'_, '_>, is_required: bool) -> Step {
+        let read = if is_required { Keys::required } else { Keys::optional };
+        match self.graph.kind {
             Kind::Chatflow => {
-                keys.forbid(
-                    "outputs",
-                    "a chatflow ends in `answer`, not `outputs`",
-                    "for outputs, use `kind: workflow`",
-                );
-                ("answer", keys.required("answer").map(|it| Step::Answer(self.filled_template(it))))
+                let hint = "for outputs, use `kind: workflow`";
+                keys.forbid("outputs", "a chatflow ends in `answer`, not `outputs`", hint);
+                Step::Answer(read(keys, "answer").map(|it| self.prompt(it)).unwrap_or_default())
             }
             Kind::Workflow => {
-                keys.forbid(
-                    "answer",
-                    "a workflow ends in `outputs`, not `answer`",
-                    "for an answer, use `kind: chatflow`",
-                );
-                ("outputs", keys.required("outputs").map(|it| Step::Outputs(self.bindings(it, "an output"))))
+                let hint = "for an answer, use `kind: chatflow`";
+                keys.forbid("answer", "a workflow ends in `outputs`, not `answer`", hint);
+                // TACO takes only text for the flow's own.
+                let outputs = if keys.yaml.get("kind").is_some() { Self::bindings } else { Self::values };
+                Step::Outputs(read(keys, "outputs").map(|it| outputs(self, it, "an output")).unwrap_or_default())
             }
-        };
-        let span = keys.yaml.entry(name).map(|entry| entry.key_span).unwrap_or_default();
-        let step = step.unwrap_or_default();
-        self.append(cursor, Node { id: name.into(), type_name: name, span, step, implicit: true, ..Node::default() });
+        }
     }
 }

@@ -12,7 +12,7 @@ properties:
   conversation: {$ref: "#/$defs/inputs", description: Variables that last from turn to turn.}
   steps: {type: array, items: {$ref: "#/$defs/step"}}
   nodes: {type: array, items: {$ref: "#/$defs/step"}, description: Another spelling of `steps`.}
-  answer: {<<: *text, description: "The reply, with references such as {{ step.text }}."}
+  answer: {$ref: "#/$defs/long", description: "The reply, with references such as {{ step.text }}."}
   outputs: {$ref: "#/$defs/bindings"}
   triggers:
     description: What starts it under `leat serve`.
@@ -23,8 +23,9 @@ properties:
     additionalProperties: false
     properties: {asTool: {type: boolean, description: Offers this flow as a tool.}}
 if: {properties: {kind: {const: workflow}}}
-then: {required: [outputs], not: {required: [answer]}}
-else: {required: [answer], not: {required: [outputs]}}
+then: {not: {required: [answer]}}
+else: {not: {required: [outputs]}}
+anyOf: [{required: [answer]}, {required: [outputs]}, {required: [steps]}, {required: [nodes]}]
 
 $defs:
   id: {type: string, pattern: "^[A-Za-z][A-Za-z0-9_]*$", maxLength: 50}
@@ -44,6 +45,9 @@ $defs:
     type: object
     propertyNames: {$ref: "#/$defs/name"}
     additionalProperties: *text
+  file: {type: object, required: [file], additionalProperties: false, properties: {file: *text}}
+  long: {description: "Text, or {file: PATH}.", anyOf: [*text, {$ref: "#/$defs/file"}]}
+  values: {type: object, propertyNames: {$ref: "#/$defs/name"}}
   pairs: {type: object, additionalProperties: {type: [string, number, boolean]}}
   steps: {type: array, minItems: 1, items: {$ref: "#/$defs/step"}}
   valueType:
@@ -65,6 +69,7 @@ $defs:
 
   condition:
     oneOf:
+      - {type: [string, boolean], description: "An expression, with or without braces."}
       - type: object
         required: [left, op]
         additionalProperties: false
@@ -88,8 +93,13 @@ $defs:
     properties:
       id: {$ref: "#/$defs/id"}
       label: {<<: *text, description: A name for people; references may use it too.}
+      if: {$ref: "#/$defs/condition", description: The step is skipped unless this holds.}
+      needs: {type: [array, string], items: *text, description: "The earlier steps that it waits for. By default, all."}
       retry:
-        type: object
+        description: How often to try again, or a map.
+        type: [object, integer]
+        minimum: 0
+        maximum: 10
         additionalProperties: false
         properties:
           enabled: {type: boolean}
@@ -110,6 +120,12 @@ $defs:
       - $ref: "#/$defs/extract"
       - $ref: "#/$defs/approval"
       - $ref: "#/$defs/assign"
+      - $ref: "#/$defs/flow"
+      - $ref: "#/$defs/set"
+      - $ref: "#/$defs/answer"
+      - $ref: "#/$defs/end"
+      - $ref: "#/$defs/fail"
+      - $ref: "#/$defs/switch"
       - $ref: "#/$defs/branch"
       - $ref: "#/$defs/parallel"
       - $ref: "#/$defs/iterate"
@@ -117,15 +133,17 @@ $defs:
 
   http:
     description: Gives body, status_code, headers, data and files.
-    required: [type, method, url]
+    required: [type, url]
+    not: {required: [json, body]}
     additionalProperties: false
     properties:
-      <<: &common {id: true, label: true, retry: true, on_error: true, fallback: true}
+      <<: &common {id: true, label: true, if: true, needs: true, retry: true, on_error: true, fallback: true}
       type: {const: http}
       method: {enum: [GET, POST, PUT, PATCH, DELETE, HEAD, get, post, put, patch, delete, head]}
       url: {<<: *text, description: "The host is written out, or comes from {{ env.NAME }} at the start."}
       query: {$ref: "#/$defs/pairs"}
       headers: {$ref: "#/$defs/pairs"}
+      json: {description: A JSON body.}
       body:
         type: object
         required: [type]
@@ -138,18 +156,23 @@ $defs:
         required: [type]
         additionalProperties: false
         properties:
-          type: {enum: [no-auth, api-key]}
+          type: {enum: [no-auth, api-key, oauth2]}
+          token_url: *text
+          client_id: *text
+          client_secret: &secret {type: string, pattern: '^\{\{\s*secrets\.\w+\s*\}\}$'}
+          scope: *text
           config:
             type: object
             required: [type, api_key]
             additionalProperties: false
             properties:
               type: {enum: [bearer, basic, custom]}
-              api_key: {type: string, pattern: '^\{\{\s*secrets\.\w+\s*\}\}$'}
+              api_key: *secret
               header: *text
       timeout:
-        description: In seconds; 0 asks for a long wait.
-        type: object
+        description: Seconds for the whole request, or a map of them for its parts.
+        type: [object, number]
+        exclusiveMinimum: 0
         additionalProperties: false
         properties: {connect: *count, read: *count, write: *count}
 
@@ -158,15 +181,18 @@ $defs:
     required: [type]
     additionalProperties: false
     oneOf: [{required: [prompt]}, {required: [prompt_template]}]
-    dependentRequired: {provider: [model], model: [provider]}
+    dependentRequired: {provider: [model]}
     properties:
       <<: *common
       type: {const: llm}
-      provider: {<<: *text, description: Leave out with `model` for the default model.}
-      model: *text
+      provider: {<<: *text, description: "With it, `model` is the bare name."}
+      model:
+        description: "provider/name, or a list of those to try in turn. Leave it out for the default model."
+        anyOf: [*text, {type: array, minItems: 1, items: *text}]
+      system: {$ref: "#/$defs/long", description: A system message.}
       mode: {enum: [chat, completion]}
       completion_params: {type: object, description: "Sent with the request: temperature, max_tokens and so on."}
-      prompt: {<<: *text, description: One user message.}
+      prompt: {$ref: "#/$defs/long", description: One user message.}
       prompt_template:
         type: array
         minItems: 1
@@ -174,19 +200,19 @@ $defs:
           type: object
           required: [role, text]
           additionalProperties: false
-          properties: {role: {enum: [system, user, assistant]}, text: *text}
+          properties: {role: {enum: [system, user, assistant]}, text: {$ref: "#/$defs/long"}}
       schema: {type: object, description: A JSON Schema that the reply must fit.}
       memory: {<<: *count, description: How many earlier turns to send.}
       files: {type: [string, array], description: References to images.}
 
   template:
     description: Renders a Jinja template, and gives output.
-    required: [type, template, variables]
+    required: [type, template]
     additionalProperties: false
     properties:
       <<: *common
       type: {const: template-transform}
-      template: *text
+      template: {$ref: "#/$defs/long"}
       variables: {$ref: "#/$defs/bindings", minProperties: 1}
 
   code:
@@ -198,7 +224,7 @@ $defs:
       <<: *common
       type: {const: code}
       language: {enum: [python3, javascript]}
-      code: *text
+      code: {$ref: "#/$defs/long"}
       input: {}
       variables: {$ref: "#/$defs/bindings"}
       outputs:
@@ -223,7 +249,8 @@ $defs:
       <<: *common
       type: {const: knowledge-retrieval}
       query: *text
-      dataset_ids: {type: array, minItems: 1, items: *text}
+      dataset_ids: {type: [array, string], pattern: '\{\{', minItems: 1, items: *text}
+      filter: {type: object, description: The metadata that a document must have.}
       retrieval_mode: {const: multiple}
       top_k: {type: integer, minimum: 1, maximum: 10}
       score_threshold: {type: [number, "null"], minimum: 0, maximum: 1}
@@ -251,7 +278,9 @@ $defs:
       <<: *common
       type: {const: agent}
       agent: {<<: *text, description: "An agent's name, or its file."}
-      query: *text
+      query: {$ref: "#/$defs/long"}
+      inputs: {$ref: "#/$defs/values", description: What its `soul` and `task` read.}
+      schema: {type: object, description: A JSON Schema that the answer must fit. It gives data.}
       files: {type: [string, array]}
       memory: {type: integer, minimum: 0, description: How many earlier turns it is told of.}
 
@@ -271,7 +300,7 @@ $defs:
     properties:
       <<: *common
       type: {const: approval}
-      prompt: *text
+      prompt: {$ref: "#/$defs/long"}
       actions: {type: array, minItems: 1, items: *text, description: "By default, approve and reject."}
       fields: {$ref: "#/$defs/inputs"}
       timeout: {<<: *positive, description: "Seconds, after which the action is `timeout`."}
@@ -290,6 +319,55 @@ $defs:
       type: {const: assign}
       set: {type: object}
       append: {type: object}
+
+  flow:
+    description: Runs another flow, and gives its outputs, or its answer as text.
+    required: [type, flow]
+    additionalProperties: false
+    properties:
+      <<: *common
+      type: {const: flow}
+      flow: {<<: *text, description: "A path from this file's folder, or a flow's name."}
+      inputs: {$ref: "#/$defs/values"}
+      query: {$ref: "#/$defs/long"}
+
+  set:
+    description: Gives its values as its fields.
+    required: [type, values]
+    additionalProperties: false
+    properties: {<<: *common, type: {const: set}, values: {$ref: "#/$defs/values"}}
+
+  answer:
+    description: Sends text to the user now, as a part of the answer.
+    required: [type, text]
+    additionalProperties: false
+    properties: {<<: *common, type: {const: answer}, text: {$ref: "#/$defs/long"}}
+
+  end:
+    description: Ends the run as a success.
+    required: [type]
+    additionalProperties: false
+    properties: {<<: *common, type: {const: end}, answer: {$ref: "#/$defs/long"}, outputs: {$ref: "#/$defs/values"}}
+
+  fail:
+    description: Fails with a message.
+    required: [type, message]
+    additionalProperties: false
+    properties: {<<: *common, type: {const: fail}, message: *text}
+
+  switch:
+    required: [switch]
+    additionalProperties: false
+    properties:
+      <<: *common
+      switch:
+        type: object
+        required: [value, cases]
+        additionalProperties: false
+        properties:
+          value: *text
+          cases: {type: object, additionalProperties: &arm {type: array, items: {$ref: "#/$defs/step"}}}
+          default: *arm
 
   branch:
     required: [branch]

@@ -1,9 +1,9 @@
 //! The `http` step.
 
 use leat_core::effect::{FailureKind, Method, Timeouts};
-use leat_core::expr::{Expr, Part, Root, Template};
+use leat_core::expr::{Part, Ref, Root, Template};
 use leat_core::recovery::Retry;
-use leat_core::step::{Auth, AuthScheme, Body, Http, Step};
+use leat_core::step::{Auth, AuthScheme, Body, Http, OAuth, Step};
 use leat_core::{Code, Diagnostic, Name, Node, Span, Value, print};
 use leat_yaml::{Data, Entry, Keys, Yaml};
 
@@ -14,7 +14,18 @@ const LINE_BREAKS: [char; 10] =
     ['\r', '\n', '\u{b}', '\u{c}', '\u{1c}', '\u{1d}', '\u{1e}', '\u{85}', '\u{2028}', '\u{2029}'];
 
 pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Node) -> Step {
-    let method = keys.required("method").and_then(|it| lowering.method(it)).unwrap_or_default();
+    let body = match keys.optional("json") {
+        Some(json) => {
+            keys.forbid("body", "a step has `json` or `body`, not both", "remove one of them");
+            let is_text = matches!(json.scalar(), Some(Value::String(_)));
+            if is_text { lowering.json_body(json) } else { Some(Body::Json(lowering.expr(json))) }
+        }
+        None => keys.optional("body").and_then(|it| lowering.request_body(it)),
+    };
+    let usual = if body.is_some() { Method::Post } else { Method::Get };
+    let method = keys.optional("method").and_then(|it| lowering.method(it)).unwrap_or(usual);
+    let is_oauth = |yaml: &&Yaml| yaml.get("type").and_then(Yaml::spelling).is_some_and(|it| &**it == "oauth2");
+    let (oauth, auth): (Vec<_>, Vec<_>) = keys.optional("authorization").into_iter().partition(is_oauth);
     if keys.optional("retry").is_none() {
         let up_to = if method.is_idempotent() { FailureKind::Transient } else { FailureKind::Unsent };
         node.retry = Retry { up_to, ..WRITTEN_RETRY };
@@ -24,8 +35,9 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Nod
         url: keys.required("url").map(|it| lowering.url(it)).unwrap_or_default(),
         query: keys.optional("query").map(|it| lowering.pairs(it, Lowering::check_query)).unwrap_or_default(),
         headers: keys.optional("headers").map(|it| lowering.pairs(it, Lowering::check_header)).unwrap_or_default(),
-        body: keys.optional("body").and_then(|it| lowering.request_body(it)).unwrap_or_default(),
-        auth: keys.optional("authorization").and_then(|it| lowering.authorization(it)),
+        body: body.unwrap_or_default(),
+        auth: auth.first().and_then(|it| lowering.authorization(it)),
+        oauth: oauth.first().and_then(|it| lowering.oauth(it)),
         timeouts: keys.optional("timeout").and_then(|it| lowering.timeouts(it)).unwrap_or_default(),
         open_url: false,
         check_status: node.retry != Retry::default(),
@@ -103,7 +115,7 @@ impl Lowering<'_> {
                 keys.forbid("data", "a body of type `none` has no `data`", "remove `data`, or choose another type");
                 None
             }
-            "json" => self.json_body(keys.required("data")?).map(Body::Json),
+            "json" => self.json_body(keys.required("data")?),
             "form-data" => {
                 let entries = self.read.entries(keys.required("data")?).iter();
                 Some(Body::Multipart(
@@ -115,15 +127,18 @@ impl Lowering<'_> {
         }
     }
 
-    fn json_body(&mut self, yaml: &Yaml) -> Option<Expr> {
+    fn json_body(&mut self, yaml: &Yaml) -> Option<Body> {
         match (&yaml.data, yaml.scalar()) {
-            (Data::Map(_), _) => Some(self.expr(yaml)),
-            (_, Some(Value::String(_))) => match self.template(yaml).parse_json() {
-                Ok(json) => Some(json),
-                Err(error) => {
-                    let hint = "mend the JSON, or write `data` as a YAML map";
-                    self.read.refuse(Code::BadJson, yaml.span, format!("this body is not JSON: {error}"), hint)
-                }
+            (Data::Map(_), _) => Some(Body::Json(self.expr(yaml))),
+            (_, Some(Value::String(_))) => match self.template(yaml) {
+                text if text.parts.iter().any(Part::is_block) => Some(Body::JsonText(text)),
+                text => text.parse_json().map(Body::Json).map_or_else(
+                    |error| {
+                        let hint = "mend the JSON, or write it as a YAML map";
+                        self.read.refuse(Code::BadJson, yaml.span, format!("this body is not JSON: {error}"), hint)
+                    },
+                    Some,
+                ),
             },
             _ => self.read.wrong_type(yaml, "a map or JSON text", "write any other JSON as text, such as '[1, 2]'"),
         }
@@ -133,7 +148,11 @@ impl Lowering<'_> {
         let read = self.read;
         let mut keys = read.keys(yaml, "`authorization`")?;
         keys.optional("config");
-        if !read.choice(keys.required("type")?, "authorization type", &[("no-auth", false), ("api-key", true)])? {
+        if !read.choice(
+            keys.required("type")?,
+            "authorization type",
+            &[("no-auth", false), ("api-key", true), ("oauth2", false)],
+        )? {
             keys.forbid("config", "`no-auth` has no `config`", "remove `config`, or use `type: api-key`");
             return None;
         }
@@ -143,15 +162,41 @@ impl Lowering<'_> {
         let header =
             if scheme == Some(AuthScheme::Custom) { config.required("header") } else { config.optional("header") };
         let header = header.and_then(|it| read.text(it).inspect(|name| self.check_header_name(name, it.span)));
-        let key = self.template(config.required("api_key")?);
-        if !matches!(&key.parts[..], [Part::Ref(it)] if matches!(it.root, Root::Secrets | Root::Unknown)) {
-            let hint = "write \"{{ secrets.NAME }}\", and set LEAT_SECRET_NAME in the environment or in `.env`";
-            return read.refuse(Code::SecretMisplaced, key.span, "`api_key` must be a reference to a secret", hint);
-        }
+        let key = self.secret(config.required("api_key")?, "api_key")?;
         Some(Auth { scheme: scheme?, header: header.unwrap_or_else(|| Name::from("Authorization")), key })
     }
 
+    fn oauth(&mut self, yaml: &Yaml) -> Option<OAuth> {
+        let mut keys = self.read.keys(yaml, "an `oauth2` authorization")?;
+        keys.required("type");
+        let token_url = keys.required("token_url").map(|it| self.url(it));
+        let client_id = keys.required("client_id").map(|it| self.filled_template(it));
+        let client_secret = keys.required("client_secret").and_then(|it| self.secret(it, "client_secret"));
+        let scope = keys.optional("scope").map(|it| self.template(it)).unwrap_or_default();
+        Some(OAuth { token_url: token_url?, client_id: client_id?, client_secret: client_secret?, scope })
+    }
+
+    fn secret(&mut self, yaml: &Yaml, name: &str) -> Option<Template> {
+        let key = self.template(yaml);
+        if !matches!(&key.parts[..], [Part::Ref(it)] if matches!(it.root, Root::Secrets | Root::Unknown)) {
+            let hint = "write \"{{ secrets.NAME }}\", and set LEAT_SECRET_NAME in the environment or in `.env`";
+            return self.read.refuse(
+                Code::SecretMisplaced,
+                key.span,
+                format!("`{name}` must be a reference to a secret"),
+                hint,
+            );
+        }
+        Some(key)
+    }
+
     fn timeouts(&self, yaml: &Yaml) -> Option<Timeouts> {
+        if yaml.spelling().is_some() {
+            let seconds = self.read.number(yaml, 0.001..=86_400.0)?;
+            let each = Some(seconds.ceil() as u64 + 1);
+            let total = Some(std::time::Duration::from_secs_f64(seconds));
+            return Some(Timeouts { total, ..Timeouts::from_seconds(each, each, each) });
+        }
         let mut keys = self.read.keys(yaml, "`timeout`")?;
         let [connect, read, write] =
             ["connect", "read", "write"].map(|key| self.read.integer(keys.optional(key)?, 0..=u64::MAX));
@@ -171,11 +216,9 @@ fn check_url(url: &Template) -> Result<(), (Span, String, &'static str)> {
             Part::Text(text) => sample.push_str(text),
             Part::Ref(reference) if reference.root == Root::Unknown => return Ok(()),
             Part::Ref(reference) if reference.root == Root::Env && index == 0 => sample.push_str("http://host"),
-            Part::Ref(_) if past_host => sample.push('x'),
-            Part::Ref(reference) => {
-                let hint = "write the host out, or begin the URL with a setting, as in `{{ env.API }}/path`";
-                return Err((reference.span, "a URL's host and port cannot come from a reference".into(), hint));
-            }
+            Part::Ref(_) | Part::Formula(_) if past_host => sample.push('x'),
+            Part::Ref(Ref { span, .. }) => return Err(host_from_data(*span)),
+            Part::Formula(formula) => return Err(host_from_data(formula.jinja.span)),
         }
     }
     let hint = "write it as `https://host/path`";
@@ -188,4 +231,9 @@ fn check_url(url: &Template) -> Result<(), (Span, String, &'static str)> {
         (_, Err(error)) => Err((url.span, format!("this is not a URL: {error}"), hint)),
         _ => Ok(()),
     }
+}
+
+fn host_from_data(span: Span) -> (Span, String, &'static str) {
+    let hint = "write the host out, or begin the URL with a setting, as in `{{ env.API }}/path`";
+    (span, "a URL's host and port cannot come from a reference".into(), hint)
 }

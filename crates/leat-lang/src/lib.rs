@@ -6,21 +6,29 @@
 mod agent;
 mod approval;
 mod assign;
+mod call;
 mod code;
 mod condition;
 mod control;
 mod flow;
+mod formula;
+mod guesses;
 mod http;
+mod included;
 mod inputs;
 mod llm;
 mod names;
+mod order;
 mod reference;
 mod retrieve;
+mod simple;
 mod skill;
 mod steps;
 pub mod tests_file;
+mod text;
 mod tool;
 mod triggers;
+mod unexpanded;
 
 use leat_core::tool::Catalog;
 use leat_core::{Graph, Limits, Source, Value};
@@ -37,18 +45,23 @@ struct Lowering<'a> {
     graph: Graph,
     names: names::Names,
     forks: control::Forks,
+    /// Where each string starts whose references are filled in.
+    expanded: std::collections::HashSet<usize>,
+}
+
+impl<'a> Lowering<'a> {
+    fn new(read: &'a Reader<'a>, limits: &'a Limits, catalog: &'a dyn Catalog) -> Lowering<'a> {
+        let (graph, names, forks, expanded) = Default::default();
+        Lowering { read, limits, catalog, graph, names, forks, expanded }
+    }
 }
 
 pub fn lower(yaml: &Yaml, read: &Reader<'_>, limits: &Limits, catalog: &dyn Catalog) -> Graph {
-    let mut lowering = Lowering {
-        read,
-        limits,
-        catalog,
-        graph: Graph::default(),
-        names: Default::default(),
-        forks: Default::default(),
-    };
+    let mut lowering = Lowering::new(read, limits, catalog);
     lowering.flow(yaml);
+    if !read.has_errors() {
+        lowering.report_unexpanded(yaml, "");
+    }
     lowering.report_unknown_names();
     lowering.check_reads_across_forks();
     lowering.graph

@@ -5,7 +5,7 @@ use leat_core::expr::Template;
 use leat_core::recovery::Retry;
 use leat_core::schema::Schema;
 use leat_core::step::{Llm, Prompt, Step};
-use leat_core::{Code, Map, Name, Node, Value};
+use leat_core::{Code, Map, Name, Node, Span, Value};
 use leat_yaml::{Keys, Yaml};
 
 use crate::Lowering;
@@ -20,9 +20,17 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Nod
     if matches!(schema, Some(None)) {
         node.fields = None;
     }
+    let (models, model_spans) = lowering.models(keys);
+    let system = keys.optional("system").map(|it| (Role::System, lowering.prompt(it)));
     Step::Llm(Box::new(Llm {
-        model: lowering.model(keys),
-        messages: lowering.messages(keys).into_iter().map(|(role, text)| (role, Prompt::Text(text))).collect(),
+        model: models.first().cloned(),
+        fallbacks: models.into_iter().skip(1).collect(),
+        model_spans,
+        messages: system
+            .into_iter()
+            .chain(lowering.messages(keys))
+            .map(|(role, text)| (role, Prompt::Text(text)))
+            .collect(),
         completion: keys.optional("mode").and_then(|it| read.choice(it, "mode", &modes)).unwrap_or(false),
         params: keys.optional("completion_params").map(|it| lowering.params(it)).unwrap_or_default(),
         schema: schema.flatten(),
@@ -33,13 +41,26 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Nod
 }
 
 impl Lowering<'_> {
-    fn model(&self, keys: &mut Keys<'_, '_>) -> Option<ModelName> {
-        // Both may be left out, for the default model.
-        if [keys.optional("provider"), keys.optional("model")].iter().all(Option::is_none) {
-            return None;
+    /// The model and its fallbacks, with their places if they are written as `provider/name`. With none, the step
+    /// takes the default model.
+    fn models(&self, keys: &mut Keys<'_, '_>) -> (Vec<ModelName>, Vec<Span>) {
+        if let Some(provider) = keys.optional("provider") {
+            let named = self.short_name(provider).zip(keys.required("model").and_then(|it| self.short_name(it)));
+            return (Vec::from_iter(named.map(|(provider, model)| ModelName { provider, model })), Vec::new());
         }
-        let [provider, model] = ["provider", "model"].map(|key| self.short_name(keys.required(key)?));
-        Some(ModelName { provider: provider?, model: model? })
+        let Some(yaml) = keys.optional("model") else { return Default::default() };
+        let named = if yaml.spelling().is_some() { std::slice::from_ref(yaml) } else { self.read.list(yaml, 1) };
+        let model = |yaml: &Yaml| match self.short_name(yaml)? {
+            name if name.contains("{{") => {
+                let hint = "choose between steps with `if`, or set the model with `--model` or in leat.toml";
+                self.read.refuse(Code::BadReference, yaml.span, "references are not filled in under `model`", hint)
+            }
+            name => ModelName::parse(&name).map(|model| (model, yaml.span)).or_else(|| {
+                let hint = format!("write it as `provider/name`, such as `openai/{name}`");
+                self.read.refuse(Code::MissingKey, yaml.span, "this model has no provider", hint)
+            }),
+        };
+        named.iter().filter_map(model).unzip()
     }
 
     fn short_name(&self, yaml: &Yaml) -> Option<Name> {
@@ -51,7 +72,7 @@ impl Lowering<'_> {
 
     fn messages(&mut self, keys: &mut Keys<'_, '_>) -> Vec<(Role, Template)> {
         let Some(list) = keys.optional("prompt_template") else {
-            return keys.required("prompt").map(|it| (Role::User, self.filled_template(it))).into_iter().collect();
+            return keys.required("prompt").map(|it| (Role::User, self.prompt(it))).into_iter().collect();
         };
         let hint = "make the prompt one of the messages, with `role: user`";
         keys.forbid("prompt", "a step has `prompt` or `prompt_template`, not both", hint);
@@ -59,7 +80,7 @@ impl Lowering<'_> {
         let message = |yaml: &Yaml| {
             let mut keys = read.keys(yaml, "a message")?;
             let role = keys.required("role").and_then(|it| read.choice(it, "role", Role::SPELLINGS));
-            Some((role.unwrap_or_default(), self.filled_template(keys.required("text")?)))
+            Some((role.unwrap_or_default(), self.prompt(keys.required("text")?)))
         };
         read.list(list, 1).iter().filter_map(message).collect()
     }
@@ -69,13 +90,12 @@ impl Lowering<'_> {
         entries.filter_map(|entry| Some((entry.key.clone(), self.read.value(&entry.value)?))).collect()
     }
 
-    fn schema(&self, yaml: &Yaml) -> Option<Schema> {
+    pub(crate) fn schema(&self, yaml: &Yaml) -> Option<Schema> {
         let hint = "write a JSON Schema, such as `{type: object, properties: {name: {type: string}}}`";
-        match self.read.value(yaml)? {
+        let (json, span) = self.long_value(yaml)?;
+        match json {
             json @ Value::Object(_) => Schema::compile(json).map_or_else(
-                |fault| {
-                    self.read.refuse(Code::BadSchema, yaml.span, format!("this is not a JSON Schema: {fault}"), hint)
-                },
+                |fault| self.read.refuse(Code::BadSchema, span, format!("this is not a JSON Schema: {fault}"), hint),
                 Some,
             ),
             _ => self.read.wrong_type(yaml, "a map", hint),

@@ -8,6 +8,7 @@ use leat_core::{Code, Diagnostic, Name, NodeId, Span, print};
 use leat_yaml::{Entry, Yaml};
 
 use crate::Lowering;
+use crate::guesses::GUESSED_NAMES;
 
 const RESERVED: [&str; 8] = ["start", "end", "answer", "inputs", "secrets", "sys", "env", "conversation"];
 const NAMESPACES: [(&str, Root); 5] = [
@@ -28,7 +29,7 @@ pub struct Names {
     ids: HashMap<Name, NodeId>,
     labels: HashMap<Name, Vec<NodeId>>,
     /// Reported at the end, when it is known whether they come later in the file.
-    unknown: Vec<(Name, Span)>,
+    unknown: Vec<(Name, Span, Option<&'static str>)>,
 }
 
 impl Lowering<'_> {
@@ -65,7 +66,18 @@ impl Lowering<'_> {
             || self.names.labels.contains_key(name)
     }
 
+    /// What a name stands for, if that is one thing.
+    pub(crate) fn find(&self, name: &str) -> Option<Root> {
+        let namespace = NAMESPACES.iter().find(|(it, _)| *it == name).map(|(_, root)| *root);
+        namespace.or_else(|| self.names.ids.get(name).map(|node| Root::Step(*node)))
+    }
+
     pub(crate) fn resolve(&mut self, name: &str, span: Span) -> Root {
+        self.resolve_or_advise(name, span, None)
+    }
+
+    /// If the name stands for nothing, `advice` ends the hint.
+    pub(crate) fn resolve_or_advise(&mut self, name: &str, span: Span, advice: Option<&'static str>) -> Root {
         if let Some((_, root)) = NAMESPACES.iter().find(|(it, _)| *it == name) {
             return *root;
         }
@@ -77,13 +89,13 @@ impl Lowering<'_> {
                     Diagnostic::error(Code::DuplicateName, span, format!("several steps have the label `{name}`"));
                 self.read.report(error.hint(format!("name the step by its id: {ids}")));
             }
-            (None, None) => self.names.unknown.push((name.into(), span)),
+            (None, None) => self.names.unknown.push((name.into(), span, advice)),
         }
         Root::Unknown
     }
 
     pub(crate) fn report_unknown_names(&self) {
-        for (index, (name, span)) in self.names.unknown.iter().enumerate() {
+        for (index, (name, span, advice)) in self.names.unknown.iter().enumerate() {
             let labelled = || self.names.labels.get(name).map(|nodes| self.graph[nodes[0]].span);
             self.read.report(match self.names.claimed.get(name).copied().or_else(labelled) {
                 Some(step) => {
@@ -91,8 +103,10 @@ impl Lowering<'_> {
                         .related(step, "the step is here")
                         .hint("a reference can name only a step that comes earlier in the file")
                 }
-                None => Diagnostic::error(Code::UnknownName, *span, format!("there is no step `{name}`"))
-                    .hint(self.hint_for_unknown(name, index < MOST_SUGGESTIONS)),
+                None => Diagnostic::error(Code::UnknownName, *span, format!("there is no step `{name}`")).hint(
+                    self.hint_for_unknown(name, index < MOST_SUGGESTIONS)
+                        + &advice.map(|it| format!("\n{it}")).unwrap_or_default(),
+                ),
             });
         }
     }
@@ -102,6 +116,8 @@ impl Lowering<'_> {
         let known = NAMESPACES.iter().map(|(name, _)| *name).chain(steps);
         if self.graph.inputs.iter().any(|input| &*input.name == name) {
             format!("did you mean `inputs.{name}`?")
+        } else if let Some((_, hint)) = GUESSED_NAMES.iter().find(|(guess, _)| *guess == name) {
+            (*hint).to_owned()
         } else if let Some(nearest) = search.then(|| nearest(name, known)).flatten() {
             format!("did you mean `{nearest}`?")
         } else {

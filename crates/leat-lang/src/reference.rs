@@ -1,14 +1,12 @@
 //! `{{ step.field.deeper[0] }}` in strings.
 
-use leat_core::expr::{Bindings, Expr, Key, Part, Ref, Root, Template};
-use leat_core::source::Locator;
+use leat_core::expr::{Bindings, Expr, Key, Ref, Root, Template};
 use leat_core::{Code, Diagnostic, Span, print};
 use leat_yaml::{Data, Yaml};
 
 use crate::Lowering;
 use crate::names::is_identifier;
-
-const LITERAL_BRACES: &str = "to write the braces themselves, use `{{ \"{{\" }}`";
+use crate::text::LITERAL_BRACES;
 
 impl Lowering<'_> {
     pub(crate) fn template(&mut self, yaml: &Yaml) -> Template {
@@ -20,6 +18,24 @@ impl Lowering<'_> {
     pub(crate) fn filled_template(&mut self, yaml: &Yaml) -> Template {
         let text = self.read.filled(yaml);
         self.parse_template(text.as_deref(), yaml.span)
+    }
+
+    /// A template that is not blank, and may be in a file.
+    pub(crate) fn prompt(&mut self, yaml: &Yaml) -> Template {
+        match self.long_text(yaml) {
+            Some((text, span)) => self.parse_template(Some(&text), span),
+            None => self.parse_template(None, yaml.span),
+        }
+    }
+
+    /// A map from names to any values.
+    pub(crate) fn values(&mut self, yaml: &Yaml, what: &str) -> Bindings {
+        let entries = self.read.entries(yaml).iter();
+        let value = |entry: &leat_yaml::Entry| {
+            self.check_variable_name(entry, what);
+            (entry.key.clone(), self.expr(&entry.value))
+        };
+        entries.map(value).collect()
     }
 
     /// A map from names to strings, each of which keeps its type if it is one reference.
@@ -63,45 +79,35 @@ impl Lowering<'_> {
         }
     }
 
-    /// `None` stands for a string whose fault has been reported.
-    pub(crate) fn parse_template(&mut self, text: Option<&str>, span: Span) -> Template {
-        let Some(mut rest) = text else { return Template { parts: vec![Part::Ref(unknown(span))], span } };
-        let mut locator = Locator::new(&self.read.source.text, span);
-        let mut parts = Vec::new();
-        let mut literal = String::new();
-        while let Some(mut open) = rest.find("{{") {
-            // In `{{{ a.b }}}` the outer braces are text.
-            open += rest[open + 2..].bytes().take_while(|byte| *byte == b'{').count();
-            literal.push_str(&rest[..open]);
-            rest = &rest[open..];
-            if let Some((quoted, after)) = quoted_text(&rest[2..]) {
-                literal.push_str(quoted);
-                rest = after;
-                continue;
-            }
-            parts.extend((!literal.is_empty()).then(|| Part::Text(std::mem::take(&mut literal).into())));
-            let Some(close) = rest.find("}}") else {
-                let span = locator.next(rest.lines().next().unwrap_or(rest));
-                let error = Diagnostic::error(Code::BadReference, span, "this `{{` is never closed");
-                self.read.report(error.hint(format!("end the reference with `}}}}`; {LITERAL_BRACES}")));
-                parts.push(Part::Ref(unknown(span)));
-                return Template { parts, span };
-            };
-            let span = locator.next(&rest[..close + 2]);
-            parts.push(Part::Ref(self.reference(rest[2..close].trim(), span).unwrap_or_else(|| unknown(span))));
-            rest = &rest[close + 2..];
+    /// Whether what stands in `{{ }}` is only a path, or is meant as one.
+    pub(crate) fn is_path(&self, text: &str) -> bool {
+        let is_word = |name: &str| {
+            name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+        };
+        let is_constant = ["true", "false", "none"].contains(&&*text.to_lowercase());
+        match self.split_path(text) {
+            Some((name, _)) => self.is_known_path(text) || (is_word(name) && !self.is_known(name)),
+            None => self.is_known(text) || (is_word(text) && !is_constant),
         }
-        literal.push_str(rest);
-        parts.extend((!literal.is_empty()).then(|| Part::Text(literal.into())));
-        Template { parts, span }
     }
 
-    fn reference(&mut self, text: &str, span: Span) -> Option<Ref> {
-        // A label may hold dots, so the name ends at the first dot that leaves a known one.
+    /// A `-` in a field that does not exist is a minus.
+    pub(crate) fn is_known_path(&self, text: &str) -> bool {
+        let Some((name, keys)) = self.split_path(text) else { return false };
+        let Key::Name(field) = &keys[0] else { return false };
+        let exists = |root| self.graph.field_type(&Ref::new(root, field.clone(), Span::default())).is_some();
+        self.is_known(name) && (!field.contains('-') || self.find(name).is_none_or(exists))
+    }
+
+    /// A label may hold dots, so the name ends at the first dot that leaves a known one.
+    fn split_path<'t>(&self, text: &'t str) -> Option<(&'t str, Vec<Key>)> {
         let mut dots = text.match_indices('.').map(|(at, _)| at).take(8);
-        let dot = dots.clone().find(|at| self.is_known(&text[..*at])).or(dots.next());
-        let parsed = dot.and_then(|dot| Some((&text[..dot], path(&text[dot..])?)));
-        let Some((name, mut path)) = parsed.filter(|(name, _)| !name.is_empty() && !name.starts_with('#')) else {
+        let dot = dots.clone().find(|at| self.is_known(&text[..*at])).or(dots.next())?;
+        Some((&text[..dot], path(&text[dot..])?))
+    }
+
+    pub(crate) fn reference(&mut self, text: &str, span: Span) -> Option<Ref> {
+        let Some((name, mut path)) = self.split_path(text) else {
             let message = format!("`{}` is not a reference", print::excerpt(text, 60));
             return self.read.refuse(Code::BadReference, span, message, self.hint_for_malformed(text));
         };
@@ -123,26 +129,14 @@ impl Lowering<'_> {
                 _ => None,
             };
             format!("add a field, as in `{text}.{}`", field.as_deref().unwrap_or("name"))
-        } else if text.starts_with('#') && text.ends_with('#') {
-            format!("that is Dify's spelling; write `{{{{ {} }}}}`", text.trim_matches('#'))
-        } else if text.contains(['|', '(', '+', '*', '=']) {
-            "a reference is only a path, such as `step.field[0].key`; logic belongs in a template or code step".into()
         } else {
             format!("write `{{{{ step.field }}}}`; {LITERAL_BRACES}")
         }
     }
 }
 
-fn unknown(span: Span) -> Ref {
+pub fn unknown(span: Span) -> Ref {
     Ref::new(Root::Unknown, "", span)
-}
-
-/// Reads ` "text" }}`, and gives the text and what follows.
-fn quoted_text(inside: &str) -> Option<(&str, &str)> {
-    let inside = inside.trim_start();
-    let quote = inside.chars().next().filter(|c| matches!(c, '"' | '\''))?;
-    let (text, after) = inside[1..].split_once(quote)?;
-    Some((text, after.trim_start().strip_prefix("}}")?))
 }
 
 /// Reads `.name` and `[0]`, repeated.

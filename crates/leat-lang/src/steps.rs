@@ -1,4 +1,4 @@
-//! Lists of steps, and the keys that every step has.
+//! A step, and the keys that every step has.
 
 use leat_core::diagnostic::suggest;
 use leat_core::effect::FailureKind;
@@ -39,17 +39,17 @@ const TYPES: &[(&str, ReadStep)] = &[
     ("extract-text", crate::tool::read_extract),
     ("approval", crate::approval::read),
     ("assign", crate::assign::read),
+    ("flow", crate::call::read),
+    ("set", crate::simple::read_set),
+    ("answer", crate::simple::read_answer),
+    ("end", crate::simple::read_end),
+    ("fail", crate::simple::read_fail),
 ];
 
 /// What `retry: {}` means.
 pub const WRITTEN_RETRY: Retry = Retry { max_retries: 3, interval_ms: 100, backoff: false, up_to: FailureKind::Fault };
 
 impl Lowering<'_> {
-    /// Lowers steps that run one after another, and gives the last.
-    pub(crate) fn steps(&mut self, yaml: &Yaml, least: usize, cursor: &mut Cursor) -> Option<NodeId> {
-        self.read.list(yaml, least).iter().fold(None, |last, step| self.step(step, cursor).or(last))
-    }
-
     pub(crate) fn append(&mut self, cursor: &mut Cursor, node: Node) -> NodeId {
         let id = self.graph.add_node(cursor.block, node);
         for (from, port) in std::mem::replace(&mut cursor.tails, vec![(id, Port::Next)]) {
@@ -59,9 +59,10 @@ impl Lowering<'_> {
         id
     }
 
-    fn step(&mut self, yaml: &Yaml, cursor: &mut Cursor) -> Option<NodeId> {
+    pub(crate) fn step(&mut self, yaml: &Yaml, cursor: &mut Cursor) -> Option<NodeId> {
         let read = self.read;
         let mut keys = read.keys(yaml, "a step")?;
+        keys.guesses = crate::guesses::GUESSED_STEP_KEYS;
         let id = keys.required("id");
         let mut node = Node {
             id: id.and_then(|it| self.claim_id(it)).unwrap_or_default(),
@@ -70,6 +71,8 @@ impl Lowering<'_> {
             retry: keys.optional("retry").and_then(|it| self.retry(it)).unwrap_or_default(),
             ..Node::default()
         };
+        keys.optional("needs");
+        let gate = keys.optional("if").map(|condition| self.gate(condition, &node, cursor));
         let choices = [("fail", false), ("continue", true)];
         let continues = keys.optional("on_error").map(|it| read.choice(it, "`on_error`", &choices).unwrap_or(true));
         let fallback = keys.entry("fallback");
@@ -100,7 +103,23 @@ impl Lowering<'_> {
         if continues == Some(true) {
             self.finish_fallback(id, fallback);
         }
+        cursor.tails.extend(gate.map(|gate| (gate, Port::Case(1))));
         Some(last)
+    }
+
+    /// A step's `if` is a branch before it, whose other arm passes it by.
+    fn gate(&mut self, condition: &Yaml, gated: &Node, cursor: &mut Cursor) -> NodeId {
+        let gate = Node {
+            id: format!("{}.if", gated.id).into(),
+            type_name: "if",
+            span: condition.span,
+            step: Step::Branch(self.condition(condition).into_iter().collect()),
+            implicit: true,
+            ..Node::default()
+        };
+        let gate = self.append(cursor, gate);
+        cursor.tails = vec![(gate, Port::Case(0))];
+        gate
     }
 
     fn typed_step(&mut self, keys: &mut Keys<'_, '_>, node: &mut Node) {
@@ -115,8 +134,7 @@ impl Lowering<'_> {
                 self.read.choice(yaml, "step type", &choices)
             }
             None => {
-                let hint =
-                    "add a `type`, such as `http` or `llm`, or one of `branch`, `parallel`, `iterate` and `loop`";
+                let hint = "add a `type`, such as `http` or `llm`, or one of `switch`, `branch`, `parallel`, `iterate` and `loop`";
                 self.read.refuse(Code::MissingKey, keys.yaml.span, "this step does not say what it does", hint)
             }
         };
@@ -126,12 +144,20 @@ impl Lowering<'_> {
         node.fields = Some(Default::default());
         node.step = read_step(self, keys, node);
         // A step whose fields are unknown has set them to `None`.
-        node.fields = node.fields.take().map(|_| node.step.fields());
+        node.fields = node.fields.take().map(|_| match &node.step {
+            Step::Values(values) => {
+                values.iter().map(|(name, value)| (name.clone(), self.graph.type_of(value))).collect()
+            }
+            step => step.fields(),
+        });
     }
 
     /// `None` if it is broken; no retries if it is switched off.
     fn retry(&self, yaml: &Yaml) -> Option<Retry> {
         let read = self.read;
+        if yaml.spelling().is_some() {
+            return Some(Retry { max_retries: read.integer(yaml, 0..=10)? as u32, ..WRITTEN_RETRY });
+        }
         let mut keys = read.keys(yaml, "`retry`")?;
         let [enabled, also_enabled] = ["enabled", "retry_enabled"].map(|key| read.boolean(keys.optional(key)?));
         let [interval, also_interval] =

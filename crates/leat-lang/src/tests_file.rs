@@ -1,7 +1,9 @@
 //! `*.test.yaml`: cases, their mocks, and what they expect.
 
+use leat_core::Node;
 use leat_core::diagnostic::suggest;
 use leat_core::effect::Turn;
+use leat_core::step::Step;
 use leat_core::{Code, Graph, Map, Name, NodeId, Span, Status, Value};
 use leat_yaml::{Data, Entry, Reader, Yaml};
 use regex::Regex;
@@ -23,6 +25,8 @@ pub struct Case {
 
 pub struct Mock {
     pub node: NodeId,
+    /// For a step inside what `node` calls: the names of the steps from there to it.
+    pub inner: Vec<Name>,
     pub span: Span,
     pub replies: Vec<MockReply>,
     /// It was not a list, so its one reply serves every call.
@@ -159,19 +163,51 @@ impl CaseReader<'_> {
     }
 
     fn mock(&self, entry: &Entry) -> Option<Mock> {
-        let node = self.caller(entry)?;
+        let is_path = entry.key.contains('/') && !self.graph.nodes.iter().any(|node| node.title() == &*entry.key);
+        let mut names = entry.key.split('/').map(Name::from);
+        let node = if is_path { self.step(&names.next()?, entry.key_span)? } else { self.caller(entry)? };
+        let inner: Vec<_> = names.filter(|_| is_path).collect();
+        let mocked = self.inner_step(&self.graph[node], &inner, entry.key_span)?;
         let repeats = !matches!(entry.value.data, Data::List(_));
         let replies = if repeats { std::slice::from_ref(&entry.value) } else { self.read.list(&entry.value, 1) };
         Some(Mock {
             node,
+            inner,
             span: entry.key_span,
-            replies: replies.iter().filter_map(|it| self.reply(node, it)).collect(),
+            replies: replies.iter().filter_map(|it| self.reply(mocked, it)).collect(),
             repeats,
         })
     }
 
-    fn reply(&self, node: NodeId, yaml: &Yaml) -> Option<MockReply> {
-        let node = &self.graph[node];
+    /// The step that these names lead to from `node`, as far as that can be known before the run.
+    fn inner_step<'g>(&self, node: &'g Node, names: &[Name], span: Span) -> Option<Option<&'g Node>> {
+        let [name, rest @ ..] = names else { return Some(Some(node)) };
+        let callee = match &node.step {
+            Step::Flow(call) if let Some(callee) = &call.callee => callee,
+            Step::Flow(_) | Step::Agent(_) | Step::Tool(_) => return Some(None),
+            _ => {
+                return self.read.refuse(
+                    Code::BadValue,
+                    span,
+                    format!("step `{}` calls no flow", node.title()),
+                    "mock it whole",
+                );
+            }
+        };
+        let steps = || callee.nodes.iter().filter(|node| node.step.has_effect());
+        let Some(inner) = steps().find(|node| node.id == *name || node.title() == &**name) else {
+            let hint = suggest(name, steps().map(Node::title), "those that make calls");
+            return self.read.refuse(
+                Code::UnknownName,
+                span,
+                format!("flow `{}` has no step `{name}` to mock", callee.name),
+                hint,
+            );
+        };
+        self.inner_step(inner, rest, span)
+    }
+
+    fn reply(&self, node: Option<&Node>, yaml: &Yaml) -> Option<MockReply> {
         let entries = self.read.entries(yaml);
         if let [only] = entries
             && &*only.key == "error"
@@ -180,7 +216,7 @@ impl CaseReader<'_> {
         }
         let field = |entry: &Entry| {
             let value = self.read.value(&entry.value)?;
-            if let Some(fields) = &node.fields {
+            if let Some(node @ Node { fields: Some(fields), .. }) = node {
                 self.known(entry, fields.keys().map(|name| &**name), &format!("step `{}` has no field", node.title()))?;
                 if let Some(fault) = fields[&entry.key].mismatch(&value) {
                     let hint = "a real call could not give this";

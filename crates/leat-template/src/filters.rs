@@ -43,6 +43,16 @@ pub fn add(env: &mut Environment<'static>) {
     with_parameters!(contrib::truncate(length, killwords, end, leeway));
     with_parameters!(contrib::wordwrap(width, break_long_words, wrapstring, break_on_hyphens));
 
+    let groupby = JinjaValue::from_function(builtin::groupby);
+    env.add_filter("groupby", move |state: &mut State, value: JinjaValue, args: Args| {
+        let args = args.into_values();
+        if let [attribute, default, _] = &bind(&args, ["attribute", "default", "case_sensitive"])?
+            && default.value().is_none()
+        {
+            ordering::require_order(state, &value, attribute.value())?;
+        }
+        groupby.call(state, &[&[value], &args[..]].concat())
+    });
     env.add_filter("batch", batch);
     env.add_filter("center", center);
     env.add_filter("d", default);
@@ -74,6 +84,14 @@ fn slice(state: &State, value: JinjaValue, args: Args) -> Result<JinjaValue, Err
 fn center(state: &State, value: &JinjaValue, args: Args) -> Result<JinjaValue, Error> {
     let [width] = bind(&args.into_values(), ["width"])?;
     methods::pad(state, &python_str(state, value)?, "center", width.integer_or(80)?, " ")
+}
+
+/// Null is what is missing, as an undefined value is in Jinja2.
+pub fn add_for_references(env: &mut Environment<'static>) {
+    let undefined = |value: JinjaValue| if value.is_none() { JinjaValue::UNDEFINED } else { value };
+    for name in ["d", "default"] {
+        env.add_filter(name, move |value: JinjaValue, args: Args| default(undefined(value), args));
+    }
 }
 
 fn default(value: JinjaValue, args: Args) -> Result<JinjaValue, Error> {

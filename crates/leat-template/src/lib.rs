@@ -10,6 +10,8 @@ mod methods;
 mod namespace;
 mod nesting;
 mod ordering;
+mod output;
+pub mod reads;
 mod repr;
 mod rewrite;
 mod stack;
@@ -20,10 +22,10 @@ mod unknown;
 mod values;
 
 use std::collections::BTreeSet;
-use std::io;
 use std::sync::{Arc, LazyLock};
 
 use leat_core::effect::Failure;
+use leat_core::formula::Piece;
 use leat_core::jinja::{Compiled, Jinja, UnknownName};
 use leat_core::limits::{self, Limits};
 use leat_core::source::Span;
@@ -32,6 +34,7 @@ use leat_core::{background, size};
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, State};
 
+use self::output::{Output, Wanted};
 use self::stack::Stack;
 use self::values::Dict;
 
@@ -49,11 +52,26 @@ const QUICK_FUEL: u64 = 20_000;
 /// Compiles a template. This cannot fail: a template that does not parse reports its error when it is checked or
 /// rendered.
 pub fn compile(text: Arc<str>, span: Span, limits: &Limits) -> Jinja {
-    let compiled = Arc::new(Template::new(text.clone(), limits));
+    compile_as(Dialect::Jinja2, text, span, limits)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Jinja2,
+    /// For what reads a flow's references, where a path that finds nothing is null. Reading into null gives null, and
+    /// `default` replaces it.
+    References,
+    /// The same, for a single `{{ }}`.
+    Expression,
+}
+
+pub fn compile_as(dialect: Dialect, text: Arc<str>, span: Span, limits: &Limits) -> Jinja {
+    let compiled = Arc::new(Template::new(dialect, text.clone(), limits));
     Jinja { text, span, compiled }
 }
 
 struct Template {
+    dialect: Dialect,
     text: Arc<str>,
     compiled: Result<Environment<'static>, Failure>,
     /// Whether it changes a list or a dict in place, and so needs its own copy of its variables.
@@ -65,7 +83,7 @@ struct Template {
 }
 
 impl Template {
-    fn new(text: Arc<str>, limits: &Limits) -> Template {
+    fn new(dialect: Dialect, text: Arc<str>, limits: &Limits) -> Template {
         let source = text.replace("\r\n", "\n").replace('\r', "\n");
         let ordered = ordering::rewrite(&source, &tokens::tags(&source));
         let tags = tokens::tags(ordered.as_ref().unwrap_or(&source));
@@ -75,7 +93,8 @@ impl Template {
         let fuel = limits.template_fuel;
         let parse = |max_scopes| {
             static BLANK: LazyLock<Environment<'static>> = LazyLock::new(environment);
-            let mut env = BLANK.clone();
+            static FOR_REFERENCES: LazyLock<Environment<'static>> = LazyLock::new(environment_for_references);
+            let mut env = if dialect == Dialect::Jinja2 { BLANK.clone() } else { FOR_REFERENCES.clone() };
             env.set_fuel(Some(fuel.min(QUICK_FUEL)));
             env.set_recursion_limit(max_scopes);
             // If the rewritten text fails, compile the original, so that the error refers to what the author wrote.
@@ -87,11 +106,11 @@ impl Template {
             added.map(|()| env).map_err(|error| failure(&error))
         };
         let compiled = stack.and_then(|stack| with_stack(extra_stack_bytes, || parse(stack.max_scopes))?);
-        Template { text, compiled, edits, extra_stack_bytes, fuel, max_bytes: limits.text_bytes }
+        Template { dialect, text, compiled, edits, extra_stack_bytes, fuel, max_bytes: limits.text_bytes }
     }
 
-    fn render_in(&self, env: &Environment<'static>, variables: &Arc<Map>) -> Result<String, Error> {
-        let mut out = LimitedWriter { bytes: Vec::with_capacity(self.text.len() + 64), max: self.max_bytes };
+    fn render_in(&self, env: &Environment<'static>, variables: &Arc<Map>, wanted: Wanted) -> Result<Output, Error> {
+        let mut out = Output::new(wanted, self.max_bytes);
         let context = if self.edits {
             editable::copy_of_map(variables)
         } else {
@@ -99,7 +118,21 @@ impl Template {
         };
         let render = || env.get_template(NAME)?.render_captured_to(context, &mut out).map(drop);
         meter::within(env.fuel().unwrap_or(u64::MAX), render).unwrap_or_else(|| Err(ErrorKind::OutOfFuel.into()))?;
-        Ok(String::from_utf8(out.bytes).expect("templates write whole characters"))
+        Ok(out)
+    }
+
+    fn run(&self, variables: &Arc<Map>, wanted: Wanted) -> Result<Output, Failure> {
+        let env = self.compiled.as_ref().map_err(Failure::clone)?;
+        if self.extra_stack_bytes.is_none() && !(self.edits && size::is_bulky_map(variables)) {
+            match self.render_in(env, variables, wanted) {
+                Err(error) if is_out_of_fuel(&error) && self.fuel > QUICK_FUEL => {}
+                rendered => return rendered.map_err(|error| self.explain(&error)),
+            }
+        }
+        let mut env = env.clone();
+        env.set_fuel(Some(self.fuel));
+        let render = || self.render_in(&env, variables, wanted).map_err(|error| self.explain(&error));
+        with_stack(self.extra_stack_bytes.or(Some(0)), render)?
     }
 
     fn explain(&self, error: &Error) -> Failure {
@@ -135,17 +168,12 @@ impl Compiled for Template {
     }
 
     fn render(&self, variables: &Arc<Map>) -> Result<String, Failure> {
-        let env = self.compiled.as_ref().map_err(Failure::clone)?;
-        if self.extra_stack_bytes.is_none() && !(self.edits && size::is_bulky_map(variables)) {
-            match self.render_in(env, variables) {
-                Err(error) if is_out_of_fuel(&error) && self.fuel > QUICK_FUEL => {}
-                rendered => return rendered.map_err(|error| self.explain(&error)),
-            }
-        }
-        let mut env = env.clone();
-        env.set_fuel(Some(self.fuel));
-        let render = || self.render_in(&env, variables).map_err(|error| self.explain(&error));
-        with_stack(self.extra_stack_bytes.or(Some(0)), render)?
+        self.run(variables, Wanted::Text).map(Output::into_text)
+    }
+
+    fn pieces(&self, variables: &Arc<Map>) -> Result<Vec<Piece>, Failure> {
+        let wanted = if self.dialect == Dialect::Expression { Wanted::Value } else { Wanted::Pieces };
+        self.run(variables, wanted).map(Output::into_pieces)
     }
 }
 
@@ -168,34 +196,12 @@ fn failure(error: &Error) -> Failure {
     Failure { lines: error.line().into_iter().collect(), ..failure }
 }
 
-struct LimitedWriter {
-    bytes: Vec<u8>,
-    max: usize,
-}
-
-impl io::Write for LimitedWriter {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.bytes.len() + bytes.len() > self.max {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        self.bytes.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 fn environment() -> Environment<'static> {
     let mut env = Environment::new();
     env.set_debug(false);
     env.set_auto_escape_callback(|_| AutoEscape::None);
     env.set_unknown_method_callback(methods::call);
-    env.set_formatter(|out, state, value| match value.as_str() {
-        _ if *state.auto_escape() != AutoEscape::None => Ok(write!(out, "{}", filters::escape(state, value)?)?),
-        Some(text) => Ok(out.write_str(text)?),
-        None => Ok(out.write_str(&repr::python_str(state, value)?)?),
-    });
+    env.set_formatter(output::format);
     filters::add(&mut env);
     namespace::add(&mut env);
     ordering::add(&mut env);
@@ -207,6 +213,17 @@ fn environment() -> Environment<'static> {
             matches!(value.kind(), Undefined | String | Seq | Map | Iterable)
         });
     }
+    env
+}
+
+fn environment_for_references() -> Environment<'static> {
+    let mut env = environment();
+    env.set_undefined_behavior(minijinja::UndefinedBehavior::Chainable);
+    let is_null = |value: &JinjaValue| value.is_none() || value.is_undefined();
+    env.add_test("none", is_null);
+    env.add_test("undefined", is_null);
+    env.add_test("defined", move |value: &JinjaValue| !is_null(value));
+    filters::add_for_references(&mut env);
     env
 }
 

@@ -11,7 +11,7 @@ use crate::tokens::Tag;
 use crate::{JinjaValue, MAX_DEPTH, invalid, pay_for_items};
 
 /// They bind less tightly than a comparison, so an operand ends at one.
-const LOOSER: [&str; 11] = [",", ":", "=", "and", "or", "not", "if", "else", "in", "recursive", "as"];
+const LOOSER: [&str; 10] = [",", ":", "=", "and", "or", "not", "if", "else", "recursive", "as"];
 
 pub fn add(env: &mut Environment<'static>) {
     env.add_function("_compare", |state: &State, chain: Rest<JinjaValue>| {
@@ -35,6 +35,8 @@ fn compare(state: &State, left: &JinjaValue, operator: &str, right: &JinjaValue)
     let holds = match operator {
         "==" => return Ok(left == right),
         "!=" => return Ok(left != right),
+        "in" => return minijinja::tests::is_in(state, left, right),
+        "notin" => return minijinja::tests::is_in(state, left, right).map(|is_in| !is_in),
         "<" => Ordering::is_lt,
         "<=" => Ordering::is_le,
         ">" => Ordering::is_gt,
@@ -89,6 +91,7 @@ fn kind_name(kind: ValueKind) -> &'static str {
 
 /// Refuses items that `sort`, `min` or `max` cannot put in order, by themselves or by their `attribute`.
 pub fn require_order(state: &State, items: &JinjaValue, attribute: Option<&JinjaValue>) -> Result<(), Error> {
+    pay_for_items(state, items.len().unwrap_or(0))?;
     let paths = attribute.map(JinjaValue::to_string);
     let step = |value: JinjaValue, part: &str| {
         value.get_item(&part.parse::<usize>().map_or_else(|_| part.into(), JinjaValue::from)).unwrap_or_default()
@@ -98,9 +101,10 @@ pub fn require_order(state: &State, items: &JinjaValue, attribute: Option<&Jinja
         Some(paths) => paths.split(',').map(|path| path.trim().split('.').fold(item.clone(), step)).collect(),
         None => JinjaValue::from(vec![item]),
     };
-    let mut keys = items.try_iter()?.map(key);
-    let Some(first) = keys.next() else { return Ok(()) };
-    keys.try_for_each(|key| order(state, &first, &key, 0).map(drop))
+    let mut keys: Vec<JinjaValue> = items.try_iter()?.map(key).collect();
+    // Sorted by kind, any two that have no order have such a pair of neighbours between them.
+    keys.sort();
+    keys.windows(2).try_for_each(|pair| order(state, &pair[0], &pair[1], 0).map(drop))
 }
 
 /// `a < b` becomes `_compare(a, '<', b)`. Gives nothing if the template orders nothing.
@@ -109,13 +113,16 @@ pub fn rewrite(source: &str, tags: &[Tag]) -> Option<String> {
     for tag in tags {
         // For each bracket that is open, and for the tag itself.
         let mut chains = vec![Chain::at(usize::from(tag.is_statement))];
+        // The first `in` of a `for` parts its names from its list.
+        let mut in_names = tag.is("for");
         let mut index = chains[0].first;
         while index < tag.tokens.len() {
             let length = operator_length(tag, index);
             let is_name = index > 0 && matches!(tag.text(index - 1), "." | "is");
             let chain = chains.last_mut()?;
             match tag.text(index) {
-                _ if length > 0 => chain.operators.push(index..index + length),
+                "in" if std::mem::take(&mut in_names) => *chain = Chain::at(index + 1),
+                _ if length > 0 && !is_name => chain.operators.push(index..index + length),
                 "(" | "[" | "{" => chains.push(Chain::at(index + 1)),
                 ")" | "]" | "}" => chains.pop()?.end(tag, index, &mut changes),
                 word if LOOSER.contains(&word) && !is_name => {
@@ -136,7 +143,8 @@ fn operator_length(tag: &Tag, index: usize) -> usize {
     let has_equals = tag.tokens.get(index + 1).is_some_and(|next| next.text == "=" && next.start == token.end());
     match token.text {
         "<" | ">" | "=" | "!" if has_equals => 2,
-        "<" | ">" => 1,
+        "not" if tag.text(index + 1) == "in" => 2,
+        "<" | ">" | "in" => 1,
         _ => 0,
     }
 }
@@ -161,7 +169,8 @@ impl Chain {
         for operator in self.operators {
             let tokens = &tag.tokens[operator];
             let text: String = tokens.iter().map(|token| token.text).collect();
-            changes.push((tokens[0].start..tokens[0].start + text.len(), format!(", '{text}',")));
+            changes.push((tokens[0].start..tokens[0].end(), format!(", '{text}',")));
+            changes.extend(tokens[1..].iter().map(|token| (token.start..token.end(), String::new())));
         }
         let end = tag.tokens[end - 1].end();
         changes.push((end..end, ")".into()));

@@ -60,7 +60,16 @@ pub fn tags(source: &str) -> Vec<Tag<'_>> {
     tags
 }
 
-fn end_of_raw(source: &str, from: usize) -> usize {
+/// The tag that `source` begins with, and where its closing delimiter ends. `None` if it is never closed.
+pub fn first_tag(source: &str) -> Option<(Tag<'_>, usize)> {
+    let mut at = 2;
+    let tag = read_tag(source, &mut at, source.starts_with("{%"));
+    let end = at + source[at..].find('}')? + 1;
+    let end = if tag.is_statement { end } else { end + 1 };
+    Some((tag, end))
+}
+
+pub fn end_of_raw(source: &str, from: usize) -> usize {
     let mut statements = source[from..].match_indices("{%").map(|(at, _)| from + at);
     let ends = |at: &usize| source[at + 2..].trim_start_matches(['-', '+']).trim_start().starts_with("endraw");
     statements.find(ends).unwrap_or(source.len())

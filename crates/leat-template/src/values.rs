@@ -17,6 +17,8 @@ pub fn to_jinja(value: &Value) -> JinjaValue {
             (_, Some(whole)) => whole.into(),
             _ => number.as_f64().into(),
         },
+        // Past 128 bits it can only be printed.
+        Value::LongInteger(digits) => digits.parse::<i128>().map_or_else(|_| digits.clone().into(), Into::into),
         Value::String(text) => text.clone().into(),
         Value::Array(items) => JinjaValue::from_object(List(items.clone())),
         Value::Object(map) => JinjaValue::from_object(Dict(map.clone())),
@@ -31,7 +33,7 @@ pub fn from_jinja(state: &State, value: &JinjaValue, depth: usize) -> Result<Val
     Ok(match value.kind() {
         ValueKind::Undefined | ValueKind::None => Value::Null,
         ValueKind::Bool => value.is_true().into(),
-        ValueKind::Number if value.is_integer() => Value::parse_number(&value.to_string()).into(),
+        ValueKind::Number if value.is_integer() => Value::parse_exact_number(&value.to_string()).into(),
         ValueKind::Number => f64::try_from(value.clone())?.into(),
         ValueKind::Seq | ValueKind::Iterable => {
             value.try_iter()?.map(|item| from_jinja(state, &item, depth + 1)).collect::<Result<_, _>>()?
@@ -43,6 +45,12 @@ pub fn from_jinja(state: &State, value: &JinjaValue, depth: usize) -> Result<Val
         }
         _ => value.to_string().into(),
     })
+}
+
+/// One of the step's own lists or dicts, without a copy.
+pub fn shared(value: &JinjaValue) -> Option<Value> {
+    let list = value.downcast_object_ref::<List>().map(|list| Value::Array(list.0.clone()));
+    list.or_else(|| value.downcast_object_ref::<Dict>().map(|dict| Value::Object(dict.0.clone())))
 }
 
 /// Whether it is one of the step's own lists or dicts, which cannot change and are not deep.

@@ -1,11 +1,13 @@
 //! An agent's settings, and what it is given to work with.
 
+mod bases;
 mod graph;
 mod patch;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::bases::BaseChoice;
 pub use self::graph::part;
 pub use self::patch::{Patch, PatchFault};
 use crate::effect::ModelName;
@@ -60,7 +62,7 @@ pub struct Settings {
     /// Folders under `skills/`. The model sees their descriptions, and loads one when it needs it.
     pub skills: Vec<Name>,
     /// The bases that are searched before each answer.
-    pub knowledge_bases: Vec<Name>,
+    pub knowledge_bases: Vec<BaseChoice>,
     /// As `provider/model`. Without it, the project's default.
     pub model: Option<Name>,
     /// Offer the agent through `leat serve` and `leat mcp`.
@@ -146,6 +148,10 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub fn base_names(&self) -> Vec<Name> {
+        self.knowledge_bases.iter().map(|base| base.name().clone()).collect()
+    }
+
     /// A model that names no provider is one of the default model's provider.
     pub fn model(&self) -> Option<ModelName> {
         let name = self.model.as_deref().map(str::trim).filter(|name| !name.is_empty())?;

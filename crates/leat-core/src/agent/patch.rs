@@ -63,9 +63,8 @@ impl Patch {
         let edits = EDITABLE.iter().flat_map(|list| {
             [("add", "Add these, and keep the others."), ("remove", "Remove these, and keep the others.")].map(
                 |(edit, about)| {
-                    let schema =
-                        map! { "type" => "array", "items" => map! { "type" => "string" }, "description" => about };
-                    (format!("{list}_{edit}").into(), schema.into())
+                    let schema = Settings::schemas()[*list].with(map! { "description" => about });
+                    (format!("{list}_{edit}").into(), schema)
                 },
             )
         });
@@ -81,9 +80,19 @@ impl Patch {
         for list in EDITABLE.into_iter().chain(["menu_items"]) {
             let names = |value: Option<&Value>| value.and_then(Value::as_array).unwrap_or_default().to_vec();
             let [added, removed] = ["add", "remove"].map(|edit| names(self.0.get(&*format!("{list}_{edit}"))));
-            let mut barred: HashSet<_> = removed.iter().map(Value::to_string).collect();
-            let kept = names(fields.get(list)).into_iter().chain(added).filter(|name| barred.insert(name.to_string()));
-            fields.insert(list.into(), kept.collect());
+            let name = |item: &Value| crate::print::text(item.get("name").unwrap_or(item));
+            let mut kept = Map::new();
+            for item in names(fields.get(list)).into_iter().chain(added) {
+                // A base that is added by its name alone keeps the filter that it has.
+                if item.as_object().is_some() || !kept.contains_key(&name(&item)) {
+                    kept.insert(name(&item), item);
+                }
+            }
+            let barred: HashSet<_> = removed.iter().map(name).collect();
+            fields.insert(
+                list.into(),
+                kept.into_iter().filter(|(name, _)| !barred.contains(name)).map(|it| it.1).collect(),
+            );
         }
         fields.retain(|_, value| !value.is_null());
         Value::from(fields).to_record().expect("a patch's types have been checked")

@@ -1,18 +1,35 @@
 //! Do the two sides of a comparison suit its operator?
 
-use crate::diagnostic::{Code, Diagnostic};
-use crate::expr::{Comparison, Condition, Expr, Op};
-use crate::graph::Graph;
+use crate::diagnostic::{Code, Diagnostic, Severity, suggest};
+use crate::expr::{Comparison, Condition, Expr, Op, Ref};
+use crate::graph::{Graph, Node};
 use crate::print;
+use crate::source::Span;
 use crate::types::Type;
 use crate::value::Value;
 
-pub fn check(graph: &Graph, condition: &Condition, found: &mut Vec<Diagnostic>) {
+pub fn check(graph: &Graph, node: &Node, condition: &Condition, found: &mut Vec<Diagnostic>) {
     for comparison in condition.comparisons().into_iter().filter(|it| it.item_key.is_none()) {
+        if let (Expr::Ref(left), Expr::Value(right)) = (&comparison.left, &comparison.right)
+            && matches!(comparison.op, Op::Is | Op::IsNot | Op::Same | Op::Differs)
+            && let Some(error) = impossible_value(graph, left, &print::text(right), comparison.span)
+        {
+            // A flow with such a `when` has always run.
+            let severity = if node.type_name == "switch" { Severity::Error } else { Severity::Warning };
+            found.push(Diagnostic { severity, ..error });
+        }
         if let Some((message, hint)) = mismatch(graph, comparison) {
             found.push(Diagnostic::warning(Code::UnlikeTypes, comparison.span, message).hint(hint));
         }
     }
+}
+
+/// An error if the reference can never have this value. Any may be blank.
+pub fn impossible_value(graph: &Graph, reference: &Ref, value: &str, span: Span) -> Option<Diagnostic> {
+    let choices = graph.choices(reference).filter(|all| !value.is_empty() && !all.iter().any(|it| **it == *value))?;
+    let message = format!("`{}` is never `{value}`", graph.spell(reference));
+    let hint = suggest(value, choices.iter().map(|choice| &**choice), "its values");
+    Some(Diagnostic::error(Code::BadValue, span, message).hint(hint))
 }
 
 fn mismatch(graph: &Graph, comparison: &Comparison) -> Option<(String, &'static str)> {

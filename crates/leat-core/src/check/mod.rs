@@ -6,6 +6,7 @@ mod secrets;
 mod templates;
 mod unused;
 
+pub use self::conditions::impossible_value;
 use crate::diagnostic::Diagnostic;
 use crate::graph::Graph;
 use crate::source::Source;
@@ -24,8 +25,8 @@ pub fn check(graph: &Graph, source: &Source, found: &mut Vec<Diagnostic>) {
                     templates::check(render, source, found);
                 }
             }),
-            Step::Branch(cases) => cases.iter().for_each(|case| conditions::check(graph, case, found)),
-            Step::Loop(repeat) => repeat.until.iter().for_each(|until| conditions::check(graph, until, found)),
+            Step::Branch(cases) => cases.iter().for_each(|case| conditions::check(graph, node, case, found)),
+            Step::Loop(repeat) => repeat.until.iter().for_each(|until| conditions::check(graph, node, until, found)),
             Step::Iterate(iterate) => found.extend(references::check_is_list(graph, iterate)),
             _ => {}
         }

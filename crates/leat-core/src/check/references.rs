@@ -84,10 +84,13 @@ fn check_path(graph: &Graph, reference: &Ref, mut ty: Type) -> Option<Diagnostic
             },
             _ => {
                 let hint = match ty {
+                    _ if matches!(key, Key::Name(name) if ["length", "size", "count"].contains(&&**name)) => {
+                        "write `| length`"
+                    }
                     Type::Array(_) => "pick an item first, as in `[0]`",
                     Type::Object(_) => "read one of its keys by name",
                     _ if &*reference.field == "body" => "`data` holds the parsed JSON of the body",
-                    _ => "to take it apart, use a template or code step",
+                    _ => "to take it apart, use a filter or a method, such as `.split()`",
                 };
                 let message = format!("`{}` is {}, so `{key}` finds nothing", owner(), ty.described());
                 return Some(warn(message).hint(hint));

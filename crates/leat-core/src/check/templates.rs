@@ -2,18 +2,18 @@
 
 use crate::diagnostic::{Code, Diagnostic, nearest};
 use crate::jinja::UnknownName;
-use crate::source::{Locator, Source};
+use crate::source::Source;
 use crate::step::Render;
 
 pub fn check(render: &Render, source: &Source, found: &mut Vec<Diagnostic>) {
-    let Render { template, variables } = render;
+    let Render { template, variables, reads } = render;
     if let Some(error) = template.compiled.syntax_error() {
         let span = source.embedded_line(template.span, &template.text, *error.lines.first().unwrap_or(&1));
         let message = format!("the template does not parse: {}", error.message);
         found.push(Diagnostic::warning(Code::JinjaSyntax, span, message).hint("the step will fail when it runs"));
     }
     for UnknownName { kind, name, line, nearest } in template.compiled.unknown_names() {
-        let span = Locator::new(&source.text, source.embedded_line(template.span, &template.text, line)).next(name);
+        let span = source.locator(source.embedded_line(template.span, &template.text, line)).next(name);
         let message = format!("there is no {} `{name}`", kind.name());
         let hint = match nearest {
             Some(nearest) => format!("did you mean `{nearest}`?"),
@@ -21,9 +21,9 @@ pub fn check(render: &Render, source: &Source, found: &mut Vec<Diagnostic>) {
         };
         found.push(Diagnostic::warning(Code::JinjaSyntax, span, message).hint(hint));
     }
-    let bound = || variables.iter().map(|(name, _)| &**name);
+    let bound = || variables.iter().map(|(name, _)| &**name).chain(reads.all.iter().map(|read| &*read.name));
     for name in template.compiled.free_names().iter().filter(|name| !bound().any(|it| it == *name)) {
-        let locate = |piece: &str| Locator::new(&source.text, template.span).next(piece);
+        let locate = |piece: &str| source.locator(template.span).next(piece);
         let message = format!("nothing binds `{name}` in this template");
         let slip = nearest(name, bound()).map(|nearest| format!("did you mean `{nearest}`?"));
         found.push(match step_reference(&template.text, name) {

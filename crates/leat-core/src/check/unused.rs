@@ -8,7 +8,12 @@ use crate::graph::Graph;
 use crate::step::Step;
 
 pub fn check(graph: &Graph, found: &mut Vec<Diagnostic>) {
-    let refs: Vec<_> = graph.nodes.iter().flat_map(|node| node.refs()).collect();
+    let refs: Vec<_> = graph
+        .nodes
+        .iter()
+        .flat_map(|node| node.refs())
+        .chain(graph.prompts.iter().flat_map(|it| it.1.refs()))
+        .collect();
     let roots: HashSet<_> = refs.iter().map(|reference| reference.root).collect();
     let inputs: HashSet<_> = refs.iter().filter(|it| it.root == Root::Inputs).map(|it| &it.field).collect();
     for input in graph.inputs.iter().filter(|input| !inputs.contains(&input.name)) {

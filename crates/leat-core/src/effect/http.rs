@@ -46,6 +46,8 @@ pub struct Timeouts {
     pub connect: u64,
     pub read: u64,
     pub write: u64,
+    /// For the whole request, with its redirects and its reply.
+    pub total: Option<std::time::Duration>,
 }
 
 impl Timeouts {
@@ -54,7 +56,12 @@ impl Timeouts {
         const YEAR: u64 = 365 * 24 * 3600;
         let choose =
             |given: Option<u64>, usual, long| given.map_or(usual, |it| if it == 0 { long } else { it.min(YEAR) });
-        Timeouts { connect: choose(connect, 10, 300), read: choose(read, 60, 600), write: choose(write, 20, 600) }
+        Timeouts {
+            connect: choose(connect, 10, 300),
+            read: choose(read, 60, 600),
+            write: choose(write, 20, 600),
+            total: None,
+        }
     }
 }
 
@@ -75,6 +82,22 @@ pub struct HttpRequest {
     /// The host was written by the flow's author, so it may be a private one.
     #[serde(skip)]
     pub trusted_host: bool,
+    /// It is to be sent with a token that these get.
+    #[serde(skip)]
+    pub oauth: Option<Box<ClientCredentials>>,
+}
+
+/// What OAuth's client credentials grant needs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ClientCredentials {
+    pub token_url: String,
+    /// The host of `token_url` is the author's choice, so it may be a private one.
+    pub trusted_host: bool,
+    pub client_id: String,
+    pub client_secret: String,
+    pub scope: Option<String>,
+    /// What the token is for (RFC 8707).
+    pub resource: Option<String>,
 }
 
 /// `GET https://host/path`, without the query, which is often long and sometimes private.

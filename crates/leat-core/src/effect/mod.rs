@@ -3,6 +3,7 @@
 mod http;
 mod key;
 mod model;
+mod search;
 mod turn;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::http::*;
 pub use self::key::EffectKey;
 pub use self::model::*;
+pub use self::search::*;
 pub use self::turn::*;
 use crate::file::File;
 use crate::input::Input;
@@ -30,6 +32,7 @@ pub enum Request {
     Tool(ToolRequest),
     Extract(Vec<File>),
     Agent(AgentRequest),
+    Flow(FlowRequest),
     Equip(EquipRequest),
     Skill(SkillRequest),
     Command(CommandRequest),
@@ -49,6 +52,7 @@ impl Request {
             | Request::Search(_)
             | Request::Extract(_)
             | Request::Agent(_)
+            | Request::Flow(_)
             | Request::Equip(_)
             | Request::Skill(_)
             | Request::Approval(_)
@@ -78,7 +82,14 @@ impl Request {
                 "instruction" => agent.settings.soul.clone(),
                 "query" => query.clone(),
             },
-            Request::Agent(call) => map! { "agent" => call.agent.clone(), "query" => call.query.clone() },
+            Request::Agent(call) => map! {
+                "agent" => call.agent.clone(),
+                "query" => call.query.clone(),
+                "inputs" => (!call.inputs.is_empty()).then(|| call.inputs.clone()),
+            },
+            Request::Flow(call) => {
+                map! { "flow" => call.flow.clone(), "inputs" => call.inputs.clone(), "query" => call.query.clone() }
+            }
             Request::Command(command) => {
                 map! { "command" => command.words.join(" "), "stdin" => command.stdin.clone() }
             }
@@ -96,6 +107,7 @@ impl Request {
             Request::Search(search) => map! {
                 "query" => search.query.clone(),
                 "dataset_ids" => search.bases.iter().cloned().map(Value::from).collect::<Value>(),
+                "filter" => (!search.filter.is_empty()).then(|| Value::of(&search.filter)),
             },
             Request::Tool(tool) => tool.inputs.clone(),
             Request::Extract(files) => map! { "files" => File::names(files) },
@@ -121,6 +133,11 @@ pub enum Outcome {
     },
     /// The result of a search, or the texts of files.
     Value(Value),
+    /// The same, where something was left out. The run keeps the warnings, and the step is given the value.
+    Warned {
+        value: Value,
+        warnings: Vec<String>,
+    },
     Elapsed,
     Failed(Failure),
     /// The step's fields, given directly: by a person, or by a mock.
@@ -130,11 +147,17 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    pub fn warned(value: Value, warnings: Vec<String>) -> Outcome {
+        if warnings.is_empty() { Outcome::Value(value) } else { Outcome::Warned { value, warnings } }
+    }
+
     pub fn is_bulky(&self) -> bool {
         match self {
             Outcome::Http(response) => response.body.len() > size::BULKY_BYTES,
             Outcome::Model(reply) => reply.text.len() > size::BULKY_BYTES,
-            Outcome::Code { result: value, .. } | Outcome::Value(value) => size::is_bulky(value),
+            Outcome::Code { result: value, .. } | Outcome::Value(value) | Outcome::Warned { value, .. } => {
+                size::is_bulky(value)
+            }
             Outcome::Outputs(fields) => size::is_bulky_map(fields),
             Outcome::Elapsed | Outcome::Failed(_) | Outcome::Placeholder => false,
         }
@@ -149,6 +172,9 @@ pub struct Failure {
     pub hint: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
+    /// Some of the call's text has gone to the client, so no other call can take its place.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_spoken: bool,
     /// The HTTP status that was the failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u16>,
@@ -248,15 +274,6 @@ pub struct CodeRequest {
     pub limits: CodeLimits,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct SearchRequest {
-    pub query: Arc<str>,
-    pub bases: Vec<Name>,
-    pub top_k: usize,
-    pub score_threshold: Option<f64>,
-    pub rerank: bool,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ApprovalRequest {
@@ -306,6 +323,19 @@ pub struct AgentRequest {
     pub query: Arc<str>,
     pub files: Vec<File>,
     pub history: Vec<Turn>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub inputs: Map,
+    /// A JSON Schema that its answer must fit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct FlowRequest {
+    /// A name or a file.
+    pub flow: Name,
+    pub inputs: Map,
+    pub query: Option<Arc<str>>,
 }
 
 /// Asks what these names stand for.

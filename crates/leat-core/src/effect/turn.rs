@@ -94,6 +94,10 @@ pub struct Citation {
     pub excerpt: Name,
     pub base: Name,
     pub document: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub page: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<Name>,
     pub score: f64,
 }
 
@@ -107,6 +111,8 @@ impl Citation {
             excerpt: crate::print::excerpt(&text(passage.get("content")), 300).into(),
             base: text(detail("dataset_id")),
             document: text(detail("document_id")),
+            page: detail("page").and_then(Value::as_u64),
+            sheet: detail("sheet").and_then(Value::as_str).map(Name::from),
             score: detail("score").and_then(Value::as_f64).unwrap_or(1.0),
         }
     }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use leat_core::effect::{Failure, FailureKind, HttpBody, HttpRequest, HttpResponse};
-use leat_core::expr::Template;
+use leat_core::effect::{ClientCredentials, Failure, FailureKind, HttpBody, HttpRequest, HttpResponse};
+use leat_core::expr::{JsonQuotes, Template, View};
 use leat_core::file::File;
-use leat_core::step::{Auth, AuthScheme, Body, Http};
+use leat_core::formula::Piece;
+use leat_core::step::{Auth, AuthScheme, Body, Http, OAuth};
 use leat_core::{Map, Name, Value, map, print};
 
 use crate::scope::Scope;
@@ -28,6 +29,7 @@ pub fn request(http: &Http, scope: &Scope<'_>) -> Result<HttpRequest, Failure> {
         Body::None => None,
         Body::Text(text) => Some(HttpBody::Text(scope.text(text)?)),
         Body::Json(json) => Some(HttpBody::Json(scope.eval(json)?)),
+        Body::JsonText(text) => Some(HttpBody::Json(json_text(text, scope)?)),
         Body::File(file) => {
             Some(HttpBody::File(scope.files(file)?.pop().ok_or_else(|| Failure::fatal("there is no file to send"))?))
         }
@@ -45,7 +47,42 @@ pub fn request(http: &Http, scope: &Scope<'_>) -> Result<HttpRequest, Failure> {
             Some(HttpBody::Multipart(parts))
         }
     };
-    Ok(HttpRequest { method: http.method, url, headers, body, timeouts: http.timeouts, trusted_host })
+    let oauth = http.oauth.as_ref().map(|oauth| client(oauth, scope).map(Box::new)).transpose()?;
+    Ok(HttpRequest { method: http.method, url, headers, body, timeouts: http.timeouts, trusted_host, oauth })
+}
+
+fn client(oauth: &OAuth, scope: &Scope<'_>) -> Result<ClientCredentials, Failure> {
+    let (token_url, trusted_host) = super::url::fill(&oauth.token_url, false, scope)?;
+    Ok(ClientCredentials {
+        token_url,
+        trusted_host,
+        client_id: scope.text(&oauth.client_id)?.to_string(),
+        client_secret: scope.text(&oauth.client_secret)?.to_string(),
+        scope: Some(scope.text(&oauth.scope)?.to_string()).filter(|scope| !scope.is_empty()),
+        resource: None,
+    })
+}
+
+/// A value inside quotes is part of that string, and one outside stands for a whole value.
+fn json_text(template: &Template, scope: &Scope<'_>) -> Result<Value, Failure> {
+    let mut json = String::new();
+    let mut quotes = JsonQuotes::default();
+    for part in &template.parts {
+        for piece in scope.pieces(part)? {
+            json.push_str(&match piece {
+                Piece::Text(text) => {
+                    quotes.pass(&text);
+                    text
+                }
+                Piece::Value(value) if quotes.are_open => print::text(&View::JsonEscaped.of(value)),
+                Piece::Value(value) => value.to_string().into(),
+            });
+        }
+    }
+    Value::from_json(&json).map_err(|error| {
+        Failure::fatal(format!("the body is not JSON: {error}; it is: {}", print::excerpt(&json, 200)))
+            .hint("build the value with an expression, as in `json: \"{{ rows | list }}\"`")
+    })
 }
 
 fn pairs(pairs: &[(Template, Template)], scope: &Scope<'_>) -> Result<Vec<(Name, Arc<str>)>, Failure> {

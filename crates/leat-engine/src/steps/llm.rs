@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use leat_core::effect::{Failure, FailureKind, History, Message, ModelReply, ModelRequest, Request, Role, Usage};
 use leat_core::fence::{FenceFilter, REASONING};
-use leat_core::schema::Schema;
 use leat_core::step::{Llm, Prompt, Reading};
-use leat_core::{Map, Value, map, print, reply};
+use leat_core::{Map, map, print, reply};
 
 use super::{Progress, reading};
 use crate::scope::Scope;
@@ -104,7 +103,7 @@ pub fn progress(
         let message = format!("the reply was cut off at the token limit before it filled the schema; it was: {said}");
         return Err(Failure::new(FailureKind::Fault, message).hint("raise `max_tokens` in `completion_params`"));
     }
-    match structured(result, schema) {
+    match schema.read_reply(result) {
         Ok(data) => {
             fields.insert(data_name.into(), data);
             Ok(Progress::Done(fields))
@@ -123,10 +122,4 @@ pub fn progress(
             Ok(Progress::Again(Request::Model(request), AttemptState { repairing: true, ..exchange }))
         }
     }
-}
-
-fn structured(text: &str, schema: &Schema) -> Result<Value, String> {
-    let wants = schema.json.get("type").and_then(Value::as_str);
-    let data = reply::find_json(text, if wants == Some("array") { '[' } else { '{' }).ok_or("it holds no JSON")?;
-    schema.validate(&data).map(|()| data)
 }

@@ -7,7 +7,7 @@ mod reading;
 mod url;
 
 use leat_core::agent::Agent;
-use leat_core::effect::{AgentRequest, ApprovalRequest, Failure, Outcome, Request, SearchRequest, ToolRequest};
+use leat_core::effect::{AgentRequest, ApprovalRequest, Failure, Filter, Outcome, Request, SearchRequest, ToolRequest};
 use leat_core::expr::Expr;
 use leat_core::step::{InlineAgent, Step};
 use leat_core::{Map, Node, map};
@@ -29,7 +29,8 @@ pub fn request(step: &Step, scope: &Scope<'_>) -> Result<Request, Failure> {
         Step::Code(code) => Request::Code(code::request(code, scope)?),
         Step::Retrieve(retrieve) => Request::Search(SearchRequest {
             query: scope.text(&retrieve.query)?,
-            bases: retrieve.bases.clone(),
+            bases: base_names(&retrieve.bases, scope)?,
+            filter: Filter::of(&scope.bindings(&retrieve.filter)?),
             top_k: retrieve.top_k,
             score_threshold: retrieve.score_threshold,
             rerank: retrieve.rerank,
@@ -46,6 +47,13 @@ pub fn request(step: &Step, scope: &Scope<'_>) -> Result<Request, Failure> {
             query: scope.text(&call.query)?,
             files: scope.files(&call.files)?,
             history: scope.recent_turns(call.memory).cloned().collect(),
+            inputs: scope.bindings(&call.inputs)?,
+            schema: call.schema.as_ref().map(|schema| schema.json.clone()),
+        }),
+        Step::Flow(call) => Request::Flow(leat_core::effect::FlowRequest {
+            flow: call.flow.clone(),
+            inputs: scope.bindings(&call.inputs)?,
+            query: call.query.as_ref().map(|query| scope.text(query)).transpose()?,
         }),
         Step::Command(command) => Request::Command(leat_core::effect::CommandRequest {
             words: command.words.clone(),
@@ -95,4 +103,19 @@ pub fn interpret(node: &Node, scope: &Scope<'_>, call: Call, outcome: Outcome) -
         }
         _ => Err(Failure::wrong_outcome()),
     }
+}
+
+fn base_names(bases: &[Expr], scope: &Scope<'_>) -> Result<Vec<leat_core::Name>, Failure> {
+    let mut names = Vec::new();
+    for base in bases {
+        let given = scope.eval(base)?;
+        for name in given.as_array().unwrap_or(std::slice::from_ref(&given)) {
+            let text = name.as_str().ok_or_else(|| {
+                Failure::fatal(format!("`dataset_ids` holds {}, not the name of a base", name.kind()))
+                    .hint("check the value that it refers to")
+            })?;
+            names.extend((!names.contains(&text.into())).then(|| text.into()));
+        }
+    }
+    Ok(names)
 }

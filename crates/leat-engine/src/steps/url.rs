@@ -2,6 +2,7 @@
 
 use leat_core::effect::Failure;
 use leat_core::expr::{Part, Root, Template};
+use leat_core::formula::Piece;
 use leat_core::print;
 
 use crate::scope::Scope;
@@ -21,13 +22,19 @@ pub fn fill(template: &Template, open: bool, scope: &Scope<'_>) -> Result<(Strin
                 continue;
             }
             Part::Ref(reference) => reference,
+            // The reader lets one stand only past the host.
+            Part::Formula(formula) => {
+                for piece in scope.pieces(part)? {
+                    match piece {
+                        Piece::Text(text) => url.push_str(&text),
+                        Piece::Value(value) => push_encoded(&mut url, &print::text(&value), formula.spelling())?,
+                    }
+                }
+                continue;
+            }
         };
         let text = print::text(&scope.read(reference)?);
-        let refuse = |place| {
-            let name = scope.run.graph.spell(reference);
-            let text = print::excerpt(&text, 60);
-            Err(Failure::fatal(format!("`{name}` is \"{text}\", which cannot be part of a URL's {place}")))
-        };
+        let name = || scope.run.graph.spell(reference);
         let in_host = open && !url.split_once("://").is_some_and(|(_, rest)| rest.contains(['/', '?', '#']));
         let is_setting = matches!(reference.root, Root::Env | Root::Secrets);
         let in_path = !url.contains('?');
@@ -40,7 +47,7 @@ pub fn fill(template: &Template, open: bool, scope: &Scope<'_>) -> Result<(Strin
                 .for_each(|segment| url.extend(["/"].into_iter().chain(print::url_encoded(segment))));
         } else if in_host {
             if !text.chars().all(|c| c.is_alphanumeric() || ".:-_".contains(c)) {
-                return refuse("host");
+                return Err(unfit(&name(), &text, "host"));
             }
             trusted &= text.is_empty();
             url.push_str(&text);
@@ -52,16 +59,27 @@ pub fn fill(template: &Template, open: bool, scope: &Scope<'_>) -> Result<(Strin
         {
             // As reader services take it.
             url.push_str(text.trim());
-        } else if matches!(&*text, "." | "..") && in_path && url.ends_with(['/', '.']) {
-            // Servers read `.` and `..` as moves to another path, even when they are percent-encoded.
-            return refuse("path");
         } else {
-            url.extend(print::url_encoded(&text));
+            push_encoded(&mut url, &text, &name())?;
         }
     }
     // A fragment is never sent, and a query added after it would be lost with it.
     url.truncate(url.find('#').unwrap_or(url.len()));
     Ok((url, trusted))
+}
+
+fn push_encoded(url: &mut String, text: &str, name: &str) -> Result<(), Failure> {
+    // Servers read `.` and `..` as moves to another path, even when they are percent-encoded.
+    if matches!(text, "." | "..") && !url.contains('?') && url.ends_with(['/', '.']) {
+        return Err(unfit(name, text, "path"));
+    }
+    url.extend(print::url_encoded(text));
+    Ok(())
+}
+
+fn unfit(name: &str, text: &str, place: &str) -> Failure {
+    let [name, text] = [name, text].map(|it| print::excerpt(it, 60));
+    Failure::fatal(format!("`{name}` is \"{text}\", which cannot be part of a URL's {place}"))
 }
 
 /// A whole URL that could not climb out of the path that it ends.

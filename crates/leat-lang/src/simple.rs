@@ -1,0 +1,31 @@
+//! The steps that need nothing from outside: `set`, `answer`, `end` and `fail`.
+
+use leat_core::graph::Kind;
+use leat_core::step::Step;
+use leat_core::{Code, Node};
+use leat_yaml::Keys;
+
+use crate::Lowering;
+
+pub fn read_set(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) -> Step {
+    let values = keys.required("values").map(|it| lowering.values(it, "a value")).unwrap_or_default();
+    values.iter().for_each(|(_, value)| lowering.forbid_secrets(value));
+    Step::Values(values)
+}
+
+pub fn read_answer(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Node) -> Step {
+    if lowering.graph.kind == Kind::Workflow {
+        let hint = "use `kind: chatflow`, or give the text in `outputs`";
+        lowering.read.refuse::<()>(Code::ConflictingKeys, node.span, "a workflow has no answer", hint);
+    }
+    Step::Answer(keys.required("text").map(|it| lowering.prompt(it)).unwrap_or_default())
+}
+
+pub fn read_end(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Node) -> Step {
+    node.ends_run = true;
+    lowering.result(keys, false)
+}
+
+pub fn read_fail(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) -> Step {
+    Step::Fail(keys.required("message").map(|it| lowering.filled_template(it)).unwrap_or_default())
+}
