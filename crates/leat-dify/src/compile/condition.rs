@@ -15,9 +15,23 @@ enum Right {
 }
 
 impl Compiler<'_> {
+    /// The handle that a case leaves by.
+    pub(super) fn case_id(index: usize, cases: &[Condition]) -> String {
+        match index {
+            _ if index == cases.len() => "false".into(),
+            0 => "true".into(),
+            _ => format!("case_{}", index + 1),
+        }
+    }
+
     pub(super) fn branch(&mut self, cases: &[Condition]) -> Map {
-        let whole = if let [only] = cases { only.clone() } else { Condition::Any(cases.to_vec()) };
-        let (operator, parts) = match &whole {
+        let case = |(index, case)| self.case(case, index, &Self::case_id(index, cases));
+        map! { "cases" => list(cases.iter().enumerate().map(case)) }
+    }
+
+    fn case(&mut self, whole: &Condition, number: usize, id: &str) -> Map {
+        let seed = if number == 0 { self.id().to_string() } else { format!("{}/{id}", self.id()) };
+        let (operator, parts) = match whole {
             Condition::All(parts) => ("and", &parts[..]),
             Condition::Any(parts) => ("or", &parts[..]),
             one => ("and", std::slice::from_ref(one)),
@@ -40,21 +54,20 @@ impl Compiler<'_> {
                         Right::Constant(value) => value,
                         Right::Text(template) => self.text(&template, Place::Plain).into(),
                     };
-                    condition(&format!("{}/{index}", self.id()), left, &self.type_of(&comparison.left), op, right)
+                    condition(&format!("{seed}/{index}"), left, &self.type_of(&comparison.left), op, right)
                 })
                 .collect(),
             None => {
-                let python = self.python_condition(&whole);
-                vec![is_true(&self.id(), self.prepared("holds", python, &Type::Boolean))]
+                let python = self.python_condition(whole);
+                vec![is_true(&seed, self.prepared("holds", python, &Type::Boolean))]
             }
         };
-        let case = map! {
-            "id" => "true",
-            "case_id" => "true",
+        map! {
+            "id" => id,
+            "case_id" => id,
             "logical_operator" => operator,
             "conditions" => list::<Map>(conditions),
-        };
-        map! { "cases" => list([case]) }
+        }
     }
 
     /// Dify's operator and right side, if they give the flow's verdict for every value of the left side's type.
@@ -95,6 +108,7 @@ impl Compiler<'_> {
         let (parts, word) = match condition {
             Condition::All(parts) => (parts, " and "),
             Condition::Any(parts) => (parts, " or "),
+            Condition::Holds(value) => return format!("bool({})", self.python(value)),
             Condition::Compare(Comparison { left, op, right, .. }) => {
                 let left = self.python(left);
                 return match op {

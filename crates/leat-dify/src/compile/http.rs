@@ -41,7 +41,13 @@ impl Compiler<'_> {
                 }
             }
         };
-        let timeouts = http.timeouts;
+        if let Some(oauth) = &http.oauth {
+            let hint = "get the token with an `http` step of its own, and send it in a header";
+            self.refuse(oauth.token_url.span, "Dify's requests cannot sign in with OAuth", hint);
+        }
+        // Dify has no limit on a whole request, so each of its parts gets that one.
+        let each = http.timeouts.total.map(|total| Some(total.as_secs_f64().ceil() as u64));
+        let timeouts = each.map_or(http.timeouts, |each| leat_core::effect::Timeouts::from_seconds(each, each, each));
         map! {
             "method" => http.method.name().to_lowercase(),
             "url" => url,
@@ -60,7 +66,9 @@ impl Compiler<'_> {
         let (path, own) = split_once(&url, '?');
         let own = own.unwrap_or_default();
         let is_fixed = http.query.is_empty() && own.iter().all(|part| as_text(part).is_some());
-        match if is_fixed { None } else { query_pairs(&own) } {
+        // A block may print any number of parameters.
+        let is_kept_whole = is_fixed || own.iter().any(Part::is_block);
+        match if is_kept_whole { None } else { query_pairs(&own) } {
             Some(own) => (self.url(&path, &[]), own.into_iter().chain(http.query.iter().cloned()).collect()),
             None => (self.url(&url, &http.query), Vec::new()),
         }
@@ -69,6 +77,7 @@ impl Compiler<'_> {
     fn url(&mut self, parts: &[Part], query: &[Pair]) -> String {
         let needs_no_encoding = |part: &Part| match part {
             Part::Text(text) => Some(text.to_string()).filter(|text| !text.contains("{{")),
+            Part::Formula(_) => None,
             Part::Ref(it) => {
                 let is_setting = matches!(it.root, Root::Env | Root::Secrets);
                 self.marker_of(it).filter(|_| is_setting || self.type_of(&Expr::Ref(it.clone())) == Type::Number)
@@ -96,6 +105,7 @@ impl Compiler<'_> {
                     format!("segment({})", self.python_ref(it))
                 }
                 Part::Ref(it) => format!("encoded({})", self.python_ref(it)),
+                Part::Formula(it) => self.python_printed(it, if before.contains('?') { "encoded" } else { "segment" }),
             });
             before += as_text(part).unwrap_or("x");
         }
@@ -114,6 +124,14 @@ impl Compiler<'_> {
         let (kind, data) = match body {
             Body::Text(template) => ("raw-text", vec![text(String::new(), self.text(template, Place::Plain))]),
             Body::Json(json) => ("json", vec![text(String::new(), self.json(json, 0))]),
+            Body::JsonText(json) => {
+                self.refuse(
+                    json.span,
+                    "Dify cannot escape values in JSON text that has blocks",
+                    "build the value with an expression",
+                );
+                ("none", Vec::new())
+            }
             Body::Form(pairs) => {
                 let field = |(name, value): &Pair| text(self.text(name, Place::Plain), self.text(value, Place::Plain));
                 ("x-www-form-urlencoded", pairs.iter().map(field).collect())
@@ -186,6 +204,7 @@ impl Compiler<'_> {
             Part::Text(text) => {
                 Some(quoted(text)).filter(|it| !it.contains("{{")).map(|it| it[1..it.len() - 1].to_owned())
             }
+            Part::Formula(_) => None,
             Part::Ref(secret) => self.marker_of(secret).filter(|_| secret.root == Root::Secrets),
         };
         template.parts.iter().map(piece).collect::<Option<String>>().map(|inside| format!("\"{inside}\""))

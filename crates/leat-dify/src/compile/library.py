@@ -131,3 +131,12 @@ def additions(value, kind):
 
 def otherwise(value, blank):
     return blank if value is None else value
+
+
+def printed(marked, show):
+    pieces = marked.split("\u241e")
+    return "".join(show(json.loads(piece)) if index % 2 else piece for index, piece in enumerate(pieces))
+
+
+def fail(message):
+    raise ValueError(message)

@@ -27,6 +27,13 @@ const PLUGINS: [&str; 11] = [
 
 impl Compiler<'_> {
     pub(super) fn llm(&mut self, llm: &Llm) -> Map {
+        if let Some(span) = llm.model_spans.get(1) {
+            self.refuse(
+                *span,
+                "Dify cannot fall back to another model",
+                "name one model, and balance it in Dify's settings",
+            );
+        }
         let written = llm.messages.iter().filter_map(|(role, prompt)| match prompt {
             Prompt::Text(text) => Some((*role, text)),
             Prompt::Jinja(_) => None,

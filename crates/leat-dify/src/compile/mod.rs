@@ -8,6 +8,7 @@ mod assign;
 mod canvas;
 mod condition;
 mod containers;
+mod formula;
 mod http;
 mod layout;
 mod llm;
@@ -88,7 +89,11 @@ impl Compiler<'_> {
         self.taken.extend(graph.nodes.iter().map(|node| node.id.clone()));
         for node in &graph.nodes {
             let is_guard = node.implicit && node.step.body().is_some();
-            let id = if is_guard { self.new_id(&node.id, "guard") } else { node.id.clone() };
+            let id = match node.id.strip_suffix(".if") {
+                Some(gated) => self.new_id(gated, "if"),
+                None if is_guard => self.new_id(&node.id, "guard"),
+                None => node.id.clone(),
+            };
             self.ids.push(id);
         }
     }
@@ -111,6 +116,14 @@ impl Compiler<'_> {
             self.current = id;
             self.block = block;
             self.tails = waiting.remove(&id).unwrap_or_else(|| first.clone());
+            // What follows an `end` gets no edge from it, and must not start with the block.
+            let is_unreachable = self.tails.is_empty() && !graph[id].incoming.is_empty();
+            for edge in graph[id].edges.iter().filter(|_| graph[id].ends_run || is_unreachable) {
+                waiting.entry(edge.to).or_default();
+            }
+            if is_unreachable {
+                continue;
+            }
             for (port, tails) in self.step(&graph[id]) {
                 let mut onward = graph[id].edges.iter().filter(|edge| edge.port == port).peekable();
                 if onward.peek().is_none() {
@@ -168,7 +181,7 @@ fn arms(graph: &Graph) -> Vec<Arms> {
     for id in graph.node_ids() {
         let around = || graph[graph[id].block].container.map(|container| all[container.0].clone());
         let own = reached[id.0].take().or_else(around).unwrap_or_default();
-        for edge in graph[id].edges.iter().filter(|edge| edge.port != Port::Wait) {
+        for edge in graph[id].edges.iter().filter(|edge| edge.port != Port::Wait && !graph[id].ends_run) {
             let mut through = own.clone();
             if let Port::Case(case) = edge.port {
                 through.insert((id, case));

@@ -53,6 +53,13 @@ impl Compiler<'_> {
         [id, name].into_iter().chain(inside).collect()
     }
 
+    /// Makes the Python node the current step's own.
+    pub(super) fn prepare_as_step(&mut self, name: &str, python: String) {
+        self.preparation.id = Some(self.id());
+        self.prepared(name, python, &Type::object());
+        self.add_preparation();
+    }
+
     pub(super) fn add_preparation(&mut self) {
         let Preparation { id, mut parameters, outputs } = std::mem::take(&mut self.preparation);
         let Some(id) = id else { return };
@@ -63,7 +70,7 @@ impl Compiler<'_> {
         let main = format!("def main({}):\n    return {{\n{results}    }}\n", names.join(", "));
         let outputs = outputs.into_iter().map(|(name, (_, kind))| (name, kind.to_owned()));
         let data = code_node("python3", &with_library(main), variables(parameters), outputs);
-        let title = format!("Prepare {}", self.graph[self.current].title());
+        let title = format!("{}{}", if id == self.id() { "" } else { "Prepare " }, self.graph[self.current].title());
         self.canvas.add(id.clone(), "code", &title, data, &self.tails);
         self.tails = vec![Tail::after(id)];
     }
@@ -72,6 +79,7 @@ impl Compiler<'_> {
         match expr {
             Expr::Value(value) => literal(value),
             Expr::Ref(reference) => self.python_ref(reference),
+            Expr::Formula(formula) => self.python_value(formula),
             Expr::Text(template) => self.python_text(template),
             Expr::First(_) => unreachable!("only Dify's files have aggregators"),
             Expr::Array(items) => format!("[{}]", commas(items.iter().map(|item| self.python(item)))),
@@ -87,6 +95,7 @@ impl Compiler<'_> {
         let piece = |part: &Part| match part {
             Part::Text(text) => quoted(text),
             Part::Ref(reference) => format!("text({})", self.python_ref(reference)),
+            Part::Formula(formula) => self.python_printed(formula, "text"),
         };
         concatenated(template.parts.iter().map(piece).collect())
     }
@@ -140,6 +149,7 @@ pub fn literal(value: &Value) -> String {
         Value::Null => "None".into(),
         Value::Bool(flag) => if *flag { "True" } else { "False" }.into(),
         Value::Number(number) => print::number(number),
+        Value::LongInteger(digits) => digits.to_string(),
         Value::String(text) => quoted(text),
         Value::Array(items) => format!("[{}]", commas(items.iter().map(literal))),
         Value::Object(map) => {

@@ -7,7 +7,7 @@ use leat_core::step::{Approval, CodeForm, Step};
 use leat_core::{Name, NodeId, Type, map};
 
 use super::prepare::{commas, quoted};
-use super::steps::{BODY_RESULT, default_value};
+use super::steps::{BODY_RESULT, SET_VALUES, default_value};
 use super::{Compiler, list};
 
 /// A node, a field, and keys into the field.
@@ -259,6 +259,9 @@ impl Compiler<'_> {
         let name = self.ids[id.0].clone();
         let field = &*reference.field;
         match (&graph[id].step, field) {
+            (Step::Values(_), _) if graph[id].type_name == "set" => {
+                Reading::Direct { selector: vec![name, SET_VALUES.into(), "value".into(), field.into()], sure }
+            }
             (Step::Values(values), _) => match values.iter().find(|(name, _)| **name == *field) {
                 Some((_, Expr::Ref(lane))) => self.read(lane),
                 _ => Reading::null(),

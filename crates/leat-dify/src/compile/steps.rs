@@ -1,8 +1,8 @@
 //! Which node each step becomes, and the keys that all of them share.
 
 use leat_core::effect::{CodeLimits, FailureKind, Language};
-use leat_core::expr::{Bindings, Expr, Root};
-use leat_core::graph::Port;
+use leat_core::expr::{Bindings, Expr, Root, Template};
+use leat_core::graph::{MAIN, Port};
 use leat_core::input::Input;
 use leat_core::recovery::OnError;
 use leat_core::roles::Roles;
@@ -17,6 +17,8 @@ use super::{Compiler, list, no_items, stable_uuid};
 
 /// The output in which the body form of JavaScript gives its result, as JSON text, since Dify has no type for "any".
 pub const BODY_RESULT: &str = "json";
+/// The output in which a `set` step gives its values.
+pub const SET_VALUES: &str = "values";
 /// Node.js has no `sha256`.
 const SHA256: &str = "globalThis.sha256 ??= text => require('crypto').createHash('sha256').update(text).digest('hex');";
 /// Dify's form always expires, so one that should not is given ten years.
@@ -26,13 +28,20 @@ impl Compiler<'_> {
     /// Adds the step's nodes, and gives the handles that stand for each of its ports.
     pub(super) fn step(&mut self, node: &Node) -> Vec<(Port, Vec<Tail>)> {
         let shared = self.failure_keys(node);
+        if node.ends_run && (node.block != MAIN || self.graph.nodes.iter().any(starts_several)) {
+            self.refuse_step("Dify cannot end a run from inside a loop, or beside other steps", "end it after them");
+        }
         let (kind, mut data) = match &node.step {
             Step::Http(http) => ("http-request", self.http(http)),
             Step::Llm(llm) => ("llm", self.llm(llm)),
             Step::Code(code) => ("code", self.code(code)),
             Step::Render(render) => {
-                let variables = self.program_variables(&render.variables);
-                ("template-transform", map! { "template" => render.template.text.clone(), "variables" => variables })
+                let bound = render
+                    .variables
+                    .iter()
+                    .map(|(name, value)| (name.clone(), self.program_selector(name, value)))
+                    .collect();
+                ("template-transform", self.template_node(&render.template, &render.reads, bound, Vec::new()))
             }
             Step::Retrieve(retrieve) => ("knowledge-retrieval", self.retrieve(retrieve)),
             Step::Extract { file, text, .. } => {
@@ -46,17 +55,22 @@ impl Compiler<'_> {
             Step::Branch(cases) => {
                 let data = self.branch(cases);
                 self.add_step("if-else", data);
-                let arm = |(case, handle): (usize, &str)| (Port::Case(case), vec![self.handle(handle)]);
-                return ["true", "false"].into_iter().enumerate().map(arm).collect();
+                let arm = |case| (Port::Case(case), vec![self.handle(&Self::case_id(case, cases))]);
+                return (0..=cases.len()).map(arm).collect();
             }
             Step::Answer(answer) => {
                 let data = map! { "answer" => self.text(answer, Place::Answer), "variables" => no_items() };
-                self.add(self.id(), "answer", "Answer", data);
-                return Vec::new();
+                self.add(self.id(), "answer", if node.implicit { "Answer" } else { node.title() }, data);
+                return if node.implicit || node.ends_run {
+                    Vec::new()
+                } else {
+                    vec![(Port::Next, self.tails.clone())]
+                };
             }
             Step::Outputs(outputs) => {
                 let outputs = variables(outputs.iter().map(|(name, value)| (name.clone(), self.selector(name, value))));
-                self.add("end".into(), "end", "End", map! { "outputs" => outputs });
+                let (id, title) = if node.implicit { ("end".into(), "End") } else { (self.id(), node.title()) };
+                self.add(id, "end", title, map! { "outputs" => outputs });
                 return Vec::new();
             }
             other => {
@@ -64,6 +78,15 @@ impl Compiler<'_> {
                     Step::Iterate(iterate) => self.iterate(iterate, shared),
                     Step::Loop(repeat) => self.repeat(repeat, shared),
                     Step::Assign(assignments) => self.assign(assignments),
+                    Step::Values(values) if node.type_name == "set" => {
+                        let entries = values.iter().map(|(name, value)| (Template::literal(name), value.clone()));
+                        let python = self.python(&Expr::Object(entries.collect()));
+                        self.prepare_as_step(SET_VALUES, python);
+                    }
+                    Step::Fail(message) => {
+                        let python = format!("fail({})", self.python_text(message));
+                        self.prepare_as_step("nothing", python);
+                    }
                     // Edges part and meet without a node, and a join's fields are read from its lanes.
                     Step::Values(_) => {}
                     _ => self.refuse_step(
@@ -98,7 +121,7 @@ impl Compiler<'_> {
                 keys.insert("retry_config".into(), config.into());
             }
             // Templates and assignments would fail the same way on each try. Tools and agents are refused elsewhere.
-            Step::Render(_) | Step::Assign(_) | Step::Tool(_) | Step::Agent(_) => {}
+            Step::Render(_) | Step::Assign(_) | Step::Tool(_) | Step::Agent(_) | Step::Flow(_) => {}
             _ => self.refuse_step(
                 format!("Dify cannot retry this `{}` step", node.type_name),
                 "keep `retry` to `http`, `llm` and `code` steps",
@@ -110,10 +133,14 @@ impl Compiler<'_> {
                 "with `on_error`, Dify takes any status outside 2xx for a failure",
                 "remove `on_error`, or `retry: {enabled: false}`",
             ),
-            Step::Assign(_) | Step::Approval(_) => self.refuse_step(
-                format!("Dify cannot go on after this `{}` step fails", node.type_name),
-                "remove `on_error`",
-            ),
+            Step::Values(_) if node.type_name == "set" => {
+                self.refuse_step("Dify cannot go on after this `set` step fails", "remove `on_error`")
+            }
+            Step::Assign(_) | Step::Approval(_) | Step::Fail(_) | Step::Answer(_) | Step::Outputs(_) => self
+                .refuse_step(
+                    format!("Dify cannot go on after this `{}` step fails", node.type_name),
+                    "remove `on_error`",
+                ),
             _ => {}
         }
         // A fallback with references is evaluated where it is read, and a variable may have changed by then.
@@ -172,9 +199,15 @@ impl Compiler<'_> {
     fn retrieve(&mut self, retrieve: &Retrieve) -> Map {
         let query = Some(Expr::from(retrieve.query.clone())).filter(|query| self.type_of(query) == Type::String);
         let query = self.sure_selector("query", &query.unwrap_or_else(|| Expr::Text(retrieve.query.clone())));
+        if retrieve.named_bases().len() < retrieve.bases.len() {
+            self.refuse_step("Dify cannot choose a dataset while it runs", "name the bases in `dataset_ids`");
+        }
+        if !retrieve.filter.is_empty() {
+            self.refuse_step("Dify's datasets have metadata of their own", "leave `filter` out, and set it in Dify");
+        }
         map! {
             "query_variable_selector" => list(query),
-            "dataset_ids" => list(retrieve.bases.iter().cloned()),
+            "dataset_ids" => list(retrieve.named_bases()),
             "retrieval_mode" => "multiple",
             "multiple_retrieval_config" => map! {
                 "top_k" => retrieve.top_k,
@@ -264,4 +297,8 @@ pub fn default_value(node: &Node, field: &str, value: &Expr) -> Option<Map> {
     let written =
         if matches!(value, Value::Array(_) | Value::Object(_)) { value.to_string().into() } else { value.clone() };
     (is_own && fits).then(|| map! { "key" => field, "type" => ty.to_string(), "value" => written })
+}
+
+fn starts_several(node: &Node) -> bool {
+    node.edges.iter().any(|edge| node.edges.iter().any(|other| other.port == edge.port && other.to != edge.to))
 }

@@ -16,12 +16,27 @@ pub enum Place {
     Header,
 }
 
+impl Place {
+    /// The library's function that prints a value here.
+    fn function(self) -> &'static str {
+        match self {
+            Place::Plain => "text",
+            Place::Answer => "shown",
+            Place::Header => "line",
+        }
+    }
+}
+
 impl Compiler<'_> {
     pub(super) fn text(&mut self, template: &Template, place: Place) -> String {
         let mut text = String::new();
         for run in template.parts.chunk_by(|a, b| matches!((a, b), (Part::Text(_), Part::Text(_)))) {
             text += &match run {
                 [Part::Ref(reference)] => self.printed(reference, place),
+                [Part::Formula(formula)] => {
+                    let python = self.python_printed(formula, place.function());
+                    self.prepared_text("text", python)
+                }
                 _ => self.literal_text(&run.iter().filter_map(as_text).collect::<String>()),
             };
         }
@@ -58,12 +73,7 @@ impl Compiler<'_> {
         if let Some(marker) = self.marker_of(reference).filter(|_| prints_alike) {
             return marker;
         }
-        let function = match place {
-            Place::Plain => "text",
-            Place::Answer => "shown",
-            Place::Header => "line",
-        };
-        let python = format!("{function}({})", self.python_ref(reference));
+        let python = format!("{}({})", place.function(), self.python_ref(reference));
         self.prepared_text(&self.short_name(reference), python)
     }
 
@@ -107,6 +117,7 @@ pub fn as_template(expr: &Expr) -> Option<Template> {
     match expr {
         Expr::Value(value) => Some(Template::literal(&leat_core::print::text(value))),
         Expr::Ref(reference) => Some(Template { parts: vec![Part::Ref(reference.clone())], span: reference.span }),
+        Expr::Formula(it) => Some(Template { parts: vec![Part::Formula(it.clone())], span: it.jinja.span }),
         Expr::Text(template) => Some(template.clone()),
         _ => None,
     }

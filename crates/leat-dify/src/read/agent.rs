@@ -38,7 +38,16 @@ impl Lowering<'_> {
         inline.agent.name = name.clone();
         inline.agent.settings.history_window = (memory * 2).try_into().unwrap_or(u32::MAX);
         let files = Expr::Ref(Ref { view: View::Viewable, ..Ref::new(Root::Sys, "files", span) });
-        Step::Agent(Box::new(AgentCall { agent: name, agent_span: span, inline: Some(inline), query, files, memory }))
+        Step::Agent(Box::new(AgentCall {
+            inputs: Vec::new(),
+            schema: None,
+            agent: name,
+            agent_span: span,
+            inline: Some(inline),
+            query,
+            files,
+            memory,
+        }))
     }
 
     pub(super) fn inline_agent(

@@ -66,7 +66,8 @@ impl Lowering<'_> {
                 agent_mode.get("max_iteration").count(),
                 instruction,
             );
-            inline.agent.settings.knowledge_bases = self.bases(datasets.into_iter());
+            inline.agent.settings.knowledge_bases =
+                self.bases(datasets.into_iter()).into_iter().map(Into::into).collect();
             inline.agent.settings.on_demand_context = true;
             self.agent_step(inline, asked, WHOLE_MEMORY, id)
         } else {

@@ -51,6 +51,7 @@ pub fn read(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {
         headers,
         body,
         auth: lowering.authorization(data.get("authorization")),
+        oauth: None,
         timeouts: Timeouts::from_seconds(connect.or(Some(0)), read.or(timeout.count()).or(Some(0)), write.or(Some(0))),
         check_status: node.retry != Retry::default() || !matches!(node.on_error, OnError::Fail),
         open_url: true,

@@ -28,7 +28,7 @@ impl Lowering<'_> {
 fn repaired(template: &Template) -> Option<Template> {
     let marked = template.parts.iter().enumerate().map(|(index, part)| match part {
         Part::Text(text) => (!text.contains(MARK)).then(|| text.to_string()),
-        Part::Ref(_) => Some(format!("{MARK}{index}{MARK}")),
+        _ => Some(format!("{MARK}{index}{MARK}")),
     });
     let json = strict(&marked.collect::<Option<String>>()?)?;
     let parts = json.split(MARK).enumerate().map(|(position, piece)| match position % 2 {
@@ -85,6 +85,7 @@ fn mended(template: &Template, inside: View) -> Template {
     let mut escaped = false;
     let mend = |part: &Part| match part {
         Part::Ref(reference) => Part::Ref(Ref { view: if quoted { inside } else { View::Json }, ..reference.clone() }),
+        Part::Formula(_) => part.clone(),
         Part::Text(text) => {
             let mut mended = String::new();
             for (at, c) in text.char_indices() {

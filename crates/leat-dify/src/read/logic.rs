@@ -193,6 +193,7 @@ pub fn human_input(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> S
 impl Lowering<'_> {
     pub(super) fn render(&self, text: Data<'_>, variables: Data<'_>) -> Render {
         Render {
+            reads: Default::default(),
             template: leat_template::compile(text.name(), text.span, self.limits),
             variables: self.arguments(variables),
         }

@@ -210,7 +210,8 @@ impl Lowering<'_> {
             config.get("score_threshold_enabled").exists() && !config.get("score_threshold_enabled").is_on();
         Step::Retrieve(Box::new(Retrieve {
             query,
-            bases: self.bases(ids),
+            bases: self.bases(ids).into_iter().map(|name| Expr::Value(name.into())).collect(),
+            filter: Vec::new(),
             top_k: config.get("top_k").count().unwrap_or(4).max(1) as usize,
             score_threshold: config.get("score_threshold").number().filter(|_| !threshold_is_off),
             rerank: config.get("reranking_enable").is_on() && self.bindings.has_reranker(),

@@ -1,7 +1,6 @@
 //! Selectors, and `{{#node.field#}}` in texts.
 
 use leat_core::expr::{Bindings, Expr, Key, Part, Ref, Root, Template};
-use leat_core::source::Locator;
 use leat_core::{Code, Name, NodeId, Span, Value};
 
 use super::{Data, Lowering};
@@ -86,7 +85,7 @@ impl Lowering<'_> {
     /// `special` is asked first what the inside of each `{{…}}` stands for.
     pub(super) fn template_of(&self, text: &str, span: Span, special: &dyn Fn(&str) -> Option<Vec<Part>>) -> Template {
         let mut parts = Vec::new();
-        let mut locator = Locator::new(&self.read.source.text, span);
+        let mut locator = self.read.source.locator(span);
         let mut literal_from = 0;
         let mut search_from = 0;
         while let Some(end) = text[search_from..].find("}}").map(|at| search_from + at + 2) {
