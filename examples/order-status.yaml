@@ -14,29 +14,22 @@ steps:
         order: {type: string, description: "The order number, or nothing."}
       required: [order]
 
-  - id: has_order
-    branch:
-      when: {left: "{{ understand.data.order }}", op: not empty}
-      then:
-        - id: lookup
-          type: http
-          method: GET
-          url: "{{ env.SHOP_API }}/orders/{{ understand.data.order }}"
-          authorization:
-            type: api-key
-            config: {type: bearer, api_key: "{{ secrets.SHOP_KEY }}"}
-          on_error: continue
-          fallback: {body: The order could not be found.}
+  - id: lookup
+    type: http
+    if: understand.data.order
+    url: "{{ env.SHOP_API }}/orders/{{ understand.data.order }}"
+    authorization:
+      type: api-key
+      config: {type: bearer, api_key: "{{ secrets.SHOP_KEY }}"}
+    on_error: continue
+    fallback: {body: The order could not be found.}
 
   - id: reply
     type: llm
     completion_params: {temperature: 0.2}
-    prompt_template:
-      - role: system
-        text: |
-          You answer for a shop, briefly. If there is no record below, ask for the order number.
-          Record: {{ lookup.body }}
-      - role: user
-        text: "{{ sys.query }}"
+    system: |
+      You answer for a shop, briefly. If there is no record below, ask for the order number.
+      Record: {{ lookup.body }}
+    prompt: "{{ sys.query }}"
 
 answer: "{{ reply.text }}"

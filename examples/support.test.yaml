@@ -10,7 +10,7 @@ cases:
     inputs: {in_own_words: true}
     expect:
       answer: {contains: does not cover}
-      skipped: [worded]
+      ran: [unknown]
 
   - name: a model is shown the passage
     query: I forgot my password

@@ -16,30 +16,22 @@ steps:
     top_k: 1
     score_threshold: 0.3
 
-  - id: route
-    branch:
-      when:
-        all:
-          - {left: "{{ find.result }}", op: not empty}
-          - {left: "{{ inputs.in_own_words }}", op: "==", right: true}
-      then:
-        - id: worded
-          type: llm
-          prompt_template:
-            - role: system
-              text: "Answer the customer briefly, from this passage alone:\n{{ find.result[0].content }}"
-            - {role: user, text: "{{ sys.query }}"}
-      else:
-        - id: quoted
-          type: template-transform
-          variables: {passages: "{{ find.result }}"}
-          template: |
-            {% for passage in passages -%}
-            {{ passage.content.splitlines() | reject('startingwith', '#') | join('\n') | trim }}
+  - id: unknown
+    type: end
+    if: not find.result
+    answer: The handbook does not cover that. A person will get back to you.
 
-            From "{{ passage.title }}" ({{ passage.metadata.document_name }})
-            {%- else -%}
-            The handbook does not cover that. A person will get back to you.
-            {%- endfor %}
+  - id: quoted
+    type: end
+    if: not inputs.in_own_words
+    answer: |-
+      {{ find.result[0].content.splitlines() | reject('startingwith', '#') | join('\n') | trim }}
 
-answer: "{{ worded.text }}{{ quoted.output }}"
+      From "{{ find.result[0].title }}" ({{ find.result[0].metadata.document_name }})
+
+  - id: worded
+    type: llm
+    system: "Answer the customer briefly, from this passage alone:\n{{ find.result[0].content }}"
+    prompt: "{{ sys.query }}"
+
+answer: "{{ worded.text }}"

@@ -14,38 +14,23 @@ inputs:
       - {name: Accounts, words: [password, login]}
 
 steps:
-  - id: message
-    type: template-transform
-    template: "{{ query | trim | lower }}"
-    variables: {query: "{{ sys.query }}"}
+  - {id: message, type: set, values: {text: "{{ sys.query | trim | lower }}"}}
 
   - id: matching
     iterate:
       over: "{{ inputs.teams }}"
-      output: "{{ match.output }}"
+      output: "{{ match.team }}"
       steps:
         - id: match
-          type: template-transform
-          template: "{{ team.name if team.words | select('in', message) | list }}"
-          variables: {team: "{{ matching.item }}", message: "{{ message.output }}"}
+          type: set
+          if: matching.item.words | select('in', message.text) | list
+          values: {team: "{{ matching.item.name }}"}
 
-  - id: priority
-    branch:
-      when:
-        any:
-          - {left: "{{ message.output }}", op: contains, right: today}
-          - {left: "{{ message.output }}", op: contains, right: urgent}
-      then:
-        - id: urgent
-          type: template-transform
-          template: "It is marked urgent, {{ customer }}, so expect a reply within the hour."
-          variables: {customer: "{{ inputs.customer }}"}
+  - id: urgent
+    type: set
+    if: "'today' in message.text or 'urgent' in message.text"
+    values: {note: "It is marked urgent, {{ inputs.customer }}, so expect a reply within the hour."}
 
-  - id: reply
-    type: template-transform
-    template: |
-      Your message has gone to {{ teams | select | join(' and ') or 'the front desk' }}.
-      {{ urgent or 'Expect a reply within two working days.' }}
-    variables: {teams: "{{ matching.output }}", urgent: "{{ urgent.output }}"}
-
-answer: "{{ reply.output }}"
+answer: |-
+  Your message has gone to {{ matching.output | select | join(' and ') or 'the front desk' }}.
+  {{ urgent.note or 'Expect a reply within two working days.' }}

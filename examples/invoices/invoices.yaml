@@ -13,10 +13,8 @@ steps:
   - id: extract
     type: llm
     completion_params: {temperature: 0}
-    prompt_template:
-      - role: system
-        text: Copy this invoice's fields as they are printed. Do not calculate or correct anything.
-      - {role: user, text: "{{ read.text }}"}
+    system: Copy this invoice's fields as they are printed. Do not calculate or correct anything.
+    prompt: "{{ read.text }}"
     schema:
       type: object
       required: [vendor, number, date, currency, lines, subtotal, tax, total]

@@ -1,5 +1,12 @@
 flow: support-bot.yaml
 cases:
+  - name: a greeting needs no second call
+    query: Hi there
+    mocks:
+      triage: {data: {intent: greeting, order: "", search: ""}}
+    expect:
+      answer: {contains: Hello!}
+
   - name: a question is answered from the help pages
     query: What do you charge to send it?
     mocks:
@@ -15,16 +22,13 @@ cases:
     query: Where is my order?
     mocks:
       triage: {data: {intent: order, order: "", search: order status}}
-      reply: {text: "What is its number?"}
     expect:
-      skipped: [find, lookup, handoff]
-      calls:
-        reply: {contains: Ask for the order number}
+      answer: What is the order's number?
 
   - name: a follow-up is looked up among the customer's own orders
     user: c-17
-    env: {SHOP_API: "https://shop.example.com/api"}
-    history: [{query: "Where is my order?", answer: "What is its number?"}]
+    env: &shop {SHOP_API: "https://shop.example.com/api"}
+    history: [{query: "Where is my order?", answer: "What is the order's number?"}]
     query: A-1042
     mocks:
       triage: {data: {intent: order, order: A-1042, search: order status}}
@@ -36,28 +40,30 @@ cases:
         lookup: {method: GET, url: "https://shop.example.com/api/customers/c-17/orders/A-1042"}
         reply: {contains: TR-5521}
 
-  - name: an unknown order troubles nobody
-    query: Where is A-9?
+  - name: every page of their orders is read
+    user: c-17
+    env: *shop
+    query: What have I bought from you?
     mocks:
-      triage: {data: {intent: order, order: A-9, search: order status}}
-      lookup: {status_code: 404}
-      reply: {text: Please check the number.}
+      triage: {data: {intent: history, order: "", search: past orders}}
+      page:
+        - {data: {orders: [tent], more: true}}
+        - {data: {orders: [stove], more: false}}
+      reply: {text: A tent and a stove.}
     expect:
-      skipped: [handoff]
       calls:
-        reply: {contains: no such order}
+        page: [{contains: page=1}, {contains: page=2}]
+        reply: {matches: "tent.*stove"}
 
-  - name: a person sees the order, and their reply goes out unchanged
+  - name: a person's reply goes out unchanged
     query: The tent in A-1042 is torn. I want my money back.
     mocks:
       triage: {data: {intent: person, order: A-1042, search: torn tent refund}}
-      lookup: {data: {state: delivered, total: 189}}
       handoff: {action: send, message: We have refunded €189.}
     expect:
       answer: We have refunded €189.
-      skipped: [reply]
       calls:
-        handoff: {matches: "(?s)is torn.*delivered"}
+        handoff: {contains: is torn}
 
   - name: what the help pages lack waits for a person
     query: Do you rent out kayaks?

@@ -35,9 +35,15 @@ pub struct Turn {
 impl Turn {
     /// `graph` must come from [`Agent::graph`].
     pub fn new(agent: Arc<Agent>, graph: Arc<Graph>, start: Start) -> Turn {
+        let agent = prompt::with_inputs(agent, &graph, &start.inputs);
         let executor = Executor::new(graph, &start);
         let inner = executor.clone();
-        let future = async move { inner.act(Action::Finish(turn::run(&agent, &start, &inner).await)) };
+        let future = async move {
+            inner.act(Action::Finish(match agent {
+                Ok(agent) => turn::run(&agent, &start, &inner).await,
+                Err(failure) => Err(inner.begin(leat_core::agent::part::EQUIP, 0).fail(failure)),
+            }))
+        };
         Turn { executor, future: Some(Box::pin(future)) }
     }
 }

@@ -1,7 +1,14 @@
 //! Puts prompts together from the files in `prompts/`.
 
+use std::sync::Arc;
+
+use leat_core::agent::Agent;
 use leat_core::agent::Settings;
+use leat_core::effect::Failure;
 use leat_core::effect::{Message, Role};
+use leat_core::expr::Part;
+use leat_core::formula::Piece;
+use leat_core::{Graph, Map, map, print};
 
 use crate::turn::TurnContext;
 
@@ -17,6 +24,7 @@ prompts! {
     CITE = "cite",
     CLARIFY = "clarify",
     CTA = "cta",
+    FORMAT = "format",
     FORMS = "forms",
     GREET = "greet",
     GROUNDING = "grounding",
@@ -50,9 +58,10 @@ pub fn identity(settings: &Settings) -> Option<Message> {
 }
 
 /// Nothing in it changes from turn to turn, so providers can cache it. Passages go with the user's message.
-pub fn system(TurnContext { settings, equipment, .. }: &TurnContext<'_>) -> Option<Message> {
+pub fn system(TurnContext { settings, equipment, start, .. }: &TurnContext<'_>) -> Option<Message> {
     let listed: String = equipment.skills.iter().map(|it| format!("\n- {}: {}", it.name, it.description)).collect();
     let skills = format!("{SKILLS}{listed}");
+    let format = start.schema.as_ref().map(|schema| format!("{FORMAT}\n{schema}")).unwrap_or_default();
     let parts = [
         (true, &*settings.soul),
         (true, &settings.task),
@@ -60,7 +69,8 @@ pub fn system(TurnContext { settings, equipment, .. }: &TurnContext<'_>) -> Opti
         (!equipment.bases.is_empty(), CITE),
         (settings.grounding_required, GROUNDING),
         (settings.injection_guard && !(equipment.bases.is_empty() && equipment.tools.is_empty()), GUARD),
-        (settings.ask_forms, FORMS),
+        (settings.ask_forms && start.schema.is_none(), FORMS),
+        (start.schema.is_some(), &format),
         (settings.proactive_cta, settings.cta_prompt.as_deref().unwrap_or(CTA)),
     ];
     system_message(parts.into_iter().filter_map(|(wanted, text)| wanted.then_some(text)))
@@ -83,4 +93,28 @@ pub fn as_data(settings: &Settings, text: &str) -> String {
         fenced.extend([if tag.is_some_and(|tag| tag.eq_ignore_ascii_case("data")) { "&lt;" } else { "<" }, piece]);
     }
     fenced + "\n</data>"
+}
+
+/// The agent, with its inputs filled into the prompts that read them.
+pub fn with_inputs(mut agent: Arc<Agent>, graph: &Graph, inputs: &Map) -> Result<Arc<Agent>, Failure> {
+    for (key, template) in &graph.prompts {
+        let context = Arc::new(map! { "inputs" => inputs.clone() });
+        let mut text = String::new();
+        for part in &template.parts {
+            let pieces = match part {
+                Part::Text(text) => vec![Piece::Text(text.clone())],
+                Part::Ref(it) => {
+                    vec![Piece::Value(inputs.get(&it.field).and_then(|field| it.follow(field)).cloned().into())]
+                }
+                Part::Formula(formula) => formula.jinja.compiled.pieces(&context)?,
+            };
+            text.extend(pieces.iter().map(|piece| match piece {
+                Piece::Text(text) => text.to_string(),
+                Piece::Value(value) => print::text(value).to_string(),
+            }));
+        }
+        let settings = &mut Arc::make_mut(&mut agent).settings;
+        *if &**key == "soul" { &mut settings.soul } else { &mut settings.task } = text.into();
+    }
+    Ok(agent)
 }

@@ -41,7 +41,10 @@ impl TurnContext<'_> {
 
     async fn search(&self, query: Name, base: usize, place: String) -> Fallible<Vec<SearchHit>> {
         let Base { name, min_score, .. } = self.equipment.bases[base].clone();
+        let user = self.start.sys.get("user").cloned().unwrap_or_default();
+        let choice = self.settings.knowledge_bases.iter().find(|choice| *choice.name() == name);
         let request = SearchRequest {
+            filter: choice.map(|choice| choice.filter(&user)).unwrap_or_default(),
             query,
             bases: vec![name],
             top_k: PASSAGES_PER_SEARCH,

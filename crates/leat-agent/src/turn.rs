@@ -7,9 +7,10 @@ use leat_core::effect::{
     EquipRequest, Escalation, Extras, Failure, Form, History, Message, ModelReply, ModelRequest, Outcome, Refusal,
     Request, Role, ToolCall,
 };
-use leat_core::fence::{FORM, Fence, FenceFilter, REASONING};
+use leat_core::fence::{FORM, Fence, FenceFilter, NO_ANSWER, REASONING};
 use leat_core::file::File;
 use leat_core::machine::{Fault, Finished, Start};
+use leat_core::schema::Schema;
 use leat_core::{Map, Value, limits, map, print};
 
 use crate::executor::Executor;
@@ -89,7 +90,8 @@ impl TurnContext<'_> {
     }
 
     async fn equip(&self) -> Fallible<Equipment> {
-        let Settings { tools, skills, knowledge_bases: bases, .. } = self.settings.clone();
+        let Settings { tools, skills, .. } = self.settings.clone();
+        let bases = self.settings.base_names();
         if tools.is_empty() && skills.is_empty() && bases.is_empty() {
             return Ok(Equipment::default());
         }
@@ -135,11 +137,27 @@ impl TurnContext<'_> {
         let first_new = messages.len();
         let mut answer = String::new();
         for round in 0.. {
-            let request = ModelRequest { history: history.clone(), ..self.request(messages.clone()) };
+            // Some providers call no tool once they are given a schema.
+            let schema =
+                self.start.schema.clone().filter(|_| toolbox.offered.is_empty() && !settings.grounding_required);
+            let request = ModelRequest { history: history.clone(), schema, ..self.request(messages.clone()) };
             let response = self.call_model(round, request, &toolbox, grounded).await?;
             if response.reply.tool_calls.is_empty() {
-                if !grounded {
+                if !grounded || response.declines {
                     break;
+                }
+                if let Some(schema) = &self.start.schema {
+                    let (answer, data) =
+                        self.fit_schema(schema, round, messages.clone(), &response.text, &toolbox).await?;
+                    let extras = Extras { sources: passages.citations(), ..Extras::default() };
+                    let tool_use = messages.split_off(first_new);
+                    return Ok(Finished {
+                        answer,
+                        extras,
+                        tool_use,
+                        outputs: map! { "data" => data },
+                        ..Finished::default()
+                    });
                 }
                 answer.push_str(&response.text);
                 answer.truncate(answer.trim_end().len());
@@ -163,6 +181,37 @@ impl TurnContext<'_> {
         Ok(self.refuse(Refusal::NoMatch))
     }
 
+    /// The answer as text and as data. One that does not fit is sent back once.
+    async fn fit_schema(
+        &self,
+        schema: &Value,
+        round: usize,
+        mut messages: Vec<Message>,
+        said: &str,
+        toolbox: &Toolbox<'_>,
+    ) -> Fallible<(String, Value)> {
+        let read = |text: &str| Schema::compile(schema.clone())?.read_reply(text);
+        let fault = match read(said) {
+            Ok(data) => return Ok((said.to_owned(), data)),
+            Err(fault) => fault,
+        };
+        messages.extend((!said.is_empty()).then(|| Message::new(Role::Assistant, said)));
+        messages.push(Message::new(Role::User, format!("That does not fit: {fault}. {}\n{schema}", prompt::FORMAT)));
+        let request = ModelRequest { schema: Some(schema.clone()), tools_forbidden: true, ..self.request(messages) };
+        let said = self.call_model(round + 1, request, toolbox, false).await?.text;
+        match read(&said) {
+            Ok(data) => Ok((said, data)),
+            Err(fault) => {
+                let message =
+                    format!("the answer does not fit the schema: {fault}; it was: {}", print::excerpt(&said, 300));
+                Err(self
+                    .executor
+                    .begin(part::ANSWER, 0)
+                    .fail(Failure::new(leat_core::effect::FailureKind::Fault, message)))
+            }
+        }
+    }
+
     /// One call of the model. Its text is part of the answer if it is `shown`.
     async fn call_model(
         &self,
@@ -173,7 +222,12 @@ impl TurnContext<'_> {
     ) -> Fallible<RoundReply> {
         let settings = self.settings;
         let max_rounds = self.tuning.tool_rounds.unwrap_or(self.start.limits.tool_rounds);
-        let hidden: &[Fence] = if settings.ask_forms { &[REASONING, FORM] } else { &[REASONING] };
+        let hidden: &[Fence] = match (settings.ask_forms, settings.grounding_required) {
+            (true, true) => &[REASONING, FORM, NO_ANSWER],
+            (true, false) => &[REASONING, FORM],
+            (false, true) => &[REASONING, NO_ANSWER],
+            (false, false) => &[REASONING],
+        };
         let mut request = ModelRequest {
             reasoning: settings.reasoning,
             stable_opening: true,
@@ -203,13 +257,17 @@ impl TurnContext<'_> {
             let failure = Failure::fatal(format!("the model still calls tools after {max_rounds} rounds"));
             return Err(step.fail(failure.hint(limits::raise("tool_rounds"))));
         }
-        if shown {
+        let declines = settings.grounding_required
+            && form.is_none()
+            && reply.text.contains(NO_ANSWER.0)
+            && !text.replace(NO_ANSWER.0, "").contains(char::is_alphanumeric);
+        if shown && !declines {
             self.executor.say(&text);
         }
         let mut fields = map! { "text" => reply.text.clone(), "tool_calls" => Value::of(&reply.tool_calls) };
         fields.extend(reply.origin());
         step.succeed(fields);
-        Ok(RoundReply { text, form, reply })
+        Ok(RoundReply { text, form, declines, reply })
     }
 }
 
@@ -217,6 +275,8 @@ impl TurnContext<'_> {
 struct RoundReply {
     text: String,
     form: Option<Form>,
+    /// It says that what it was given does not answer.
+    declines: bool,
     reply: ModelReply,
 }
 

@@ -34,7 +34,7 @@ fn random_setup(rng: &mut Rng) -> Setup {
     let settings = Settings {
         tools: some_of(rng, &TOOLS),
         skills: some_of(rng, &["refunds", "tone"]),
-        knowledge_bases: some_of(rng, &["handbook", "prices"]),
+        knowledge_bases: some_of(rng, &["handbook", "prices"]).into_iter().map(Into::into).collect(),
         auto_greeting: rng.bool(),
         ask_forms: rng.bool(),
         grounding_required: rng.u8(..4) == 0,

@@ -40,7 +40,7 @@ pub fn read(text: impl Read, max_bytes: usize, sink: Sink<'_>) -> Result<(), Pro
 }
 
 fn row(line: &[u8], number: usize) -> Result<Map, Problem> {
-    let fault = match serde_json::from_slice(line) {
+    let fault = match leat_core::json::read(line) {
         Ok(Value::Object(inputs)) => return Ok(Arc::unwrap_or_clone(inputs)),
         Ok(other) => format!("is {}, not an object", other.kind()),
         Err(_) if str::from_utf8(line).is_err() => "is not UTF-8 text".to_owned(),

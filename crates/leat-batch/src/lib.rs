@@ -188,5 +188,10 @@ impl Batch<'_> {
 fn fingerprint(project: &Project, flow: &Flow) -> String {
     let read = flow.needs.values.iter().filter(|(root, _)| *root == Root::Env);
     let env: Vec<_> = read.map(|(_, name)| project.env.get(name)).collect();
-    print::sha256(format!("{env:?} {:?} {}", project.forced_model, flow.source.text))
+    print::sha256(format!(
+        "{env:?} {:?} {}{}",
+        project.forced_model,
+        flow.source.text,
+        flow.source.included().iter().map(|file| &*file.text).collect::<String>()
+    ))
 }

@@ -4,7 +4,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use futures_util::{Stream, StreamExt, stream};
+use leat_core::charset;
 use leat_core::input::Input;
 use leat_core::{Map, Type};
 use leat_project::{Flow, Problem};
@@ -100,13 +102,17 @@ pub async fn read(
     Ok(stream::poll_fn(move |context| receiver.poll_recv(context)).ready_chunks(ROWS_AHEAD).flat_map(stream::iter))
 }
 
+fn decoder() -> DecodeReaderBytesBuilder {
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.utf8_passthru(true).strip_bom(true).bom_override(true);
+    decoder
+}
+
 fn each_row(path: &Path, columns: &Columns, sink: Sink<'_>) -> Result<(), Problem> {
     let unreadable =
         |error| Problem::invalid(format!("cannot read {}: {error}", path.display())).hint("check the path");
     let open = || File::open(path).map_err(unreadable);
-    let text = |file: Box<dyn Read>| {
-        encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file)
-    };
+    let text = |file: Box<dyn Read>| decoder().build(file);
     let in_file = |mut problem: Problem| {
         problem.error.message = format!("{} {}", path.display(), problem.error.message);
         problem
@@ -114,7 +120,12 @@ fn each_row(path: &Path, columns: &Columns, sink: Sink<'_>) -> Result<(), Proble
     match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
         _ if path == Path::new("-") => json_lines::read(text(Box::new(io::stdin())), columns.max_row_bytes, sink),
         _ if path.is_dir() => crate::folder::read(path, columns, sink).map_err(in_file),
-        "csv" | "tsv" | "txt" => csv::read(text(Box::new(open()?)), columns, sink).map_err(in_file),
+        "csv" | "tsv" | "txt" => {
+            // A pipe cannot be read twice, and is taken to be UTF-8.
+            let detected = path.is_file().then(|| charset::detect(io::BufReader::new(File::open(path)?)));
+            let encoding = detected.transpose().map_err(unreadable)?.filter(|it| it.name() != "UTF-8");
+            csv::read(decoder().encoding(encoding).build(open()?), columns, sink).map_err(in_file)
+        }
         "xlsx" | "xlsm" => xlsx::read(open()?, columns, sink).map_err(in_file),
         "xls" | "ods" | "numbers" => {
             Err(in_file(Problem::invalid("is in a format that leat does not read").hint("save it as .xlsx or CSV")))

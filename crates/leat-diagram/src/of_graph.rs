@@ -33,7 +33,7 @@ fn block(graph: &Graph, id: BlockId) -> Diagram {
     let nodes: Vec<_> = graph[id].nodes.iter().map(|node| &graph[*node]).filter(is_drawn).collect();
     let mut links = Vec::new();
     for (from, node) in nodes.iter().enumerate() {
-        for edge in &node.edges {
+        for edge in node.edges.iter().filter(|_| !node.ends_run) {
             let Ok(to) = nodes.binary_search_by_key(&graph[edge.to].slot, |it| it.slot) else { continue };
             links.push(Link {
                 from,
@@ -48,6 +48,10 @@ fn block(graph: &Graph, id: BlockId) -> Diagram {
 
 fn shape(graph: &Graph, node: &Node) -> Shape {
     let (family, detail) = match &node.step {
+        Step::Branch(cases) if node.type_name == "switch" => {
+            (Family::Choice, cases.iter().flat_map(Condition::comparisons).next().map(|it| value(graph, &it.left)))
+        }
+        Step::Flow(call) => (Family::Outside, Some(call.flow.to_string())),
         Step::Branch(cases) => {
             (Family::Choice, cases.first().filter(|_| cases.len() == 1).map(|case| condition(graph, case)))
         }
@@ -81,6 +85,10 @@ fn label(graph: &Graph, node: &Node, port: Port) -> Option<String> {
     Some(match (port, &node.step) {
         (Port::Next | Port::Wait, _) => return None,
         (Port::Fail, _) => "on error".into(),
+        (Port::Case(case), Step::Branch(cases)) if node.type_name == "switch" => match cases.get(case) {
+            Some(Condition::Compare(it)) => value(graph, &it.right),
+            _ => "default".into(),
+        },
         (Port::Case(case), Step::Branch(cases)) if cases.len() == 1 => if case == 0 { "yes" } else { "no" }.into(),
         (Port::Case(case), Step::Branch(cases)) => cases.get(case).map_or("else".into(), |case| condition(graph, case)),
         (Port::Case(case), _) => node
@@ -97,6 +105,7 @@ fn condition(graph: &Graph, whole: &Condition) -> String {
     match whole {
         Condition::All(parts) => joined(parts, " and "),
         Condition::Any(parts) => joined(parts, " or "),
+        Condition::Holds(it) => value(graph, it),
         Condition::Compare(it) => {
             let right = if it.op.is_unary() { String::new() } else { value(graph, &it.right) };
             format!("{} {} {right}", value(graph, &it.left), it.op.name()).trim_end().into()
@@ -109,6 +118,7 @@ fn value(graph: &Graph, expr: &Expr) -> String {
     let short = |reference| graph.spell(reference).rsplit('.').next().unwrap_or_default().to_owned();
     match expr {
         Expr::Ref(reference) => short(reference),
+        Expr::Formula(formula) => formula.spelling().to_owned(),
         Expr::Value(value) => print::text(value).to_string(),
         Expr::Text(text) => text
             .parts
@@ -116,6 +126,7 @@ fn value(graph: &Graph, expr: &Expr) -> String {
             .map(|part| match part {
                 Part::Text(text) => text.to_string(),
                 Part::Ref(it) => short(it),
+                Part::Formula(formula) => formula.spelling().to_owned(),
             })
             .collect(),
         _ => "…".into(),

@@ -92,6 +92,13 @@ impl Routes {
         self.target(name, &remap)
     }
 
+    /// Why no setting of this machine could make the call, if the provider that it goes to does not exist.
+    pub fn lacks_provider(&self, named: &ModelName) -> Option<Failure> {
+        let provider = self.choose(Some(named)).ok()?.provider;
+        let is_known = self.providers.contains_key(&*provider) || providers::find(&provider).is_some();
+        self.locate(Some(named)).err().filter(|_| !is_known)
+    }
+
     /// The very model that is named, whatever is forced or remapped. `otherwise` ends the hint if its provider is
     /// unknown.
     pub(crate) fn resolve_exactly(&self, name: &ModelName, otherwise: &str) -> Result<Target, Failure> {

@@ -33,6 +33,7 @@ pub use crate::reply::{Reply, retry_after_ms};
 const BUFFERED_BYTES: usize = 64 * 1024;
 
 pub struct Net {
+    tokens: oauth::Tokens,
     guard: Guard,
     clients: Clients,
     response_bytes: usize,
@@ -50,7 +51,7 @@ struct Hop {
 impl Net {
     /// It connects directly, and trusts the system's authorities.
     pub fn new(allow_hosts: Vec<String>, response_bytes: usize) -> Net {
-        Net { guard: Guard::new(allow_hosts), clients: Default::default(), response_bytes }
+        Net { tokens: Default::default(), guard: Guard::new(allow_hosts), clients: Default::default(), response_bytes }
     }
 
     /// Uses the proxies and the certificate authorities that these environment variables name.
@@ -71,7 +72,18 @@ impl Net {
     }
 
     pub async fn send(&self, request: &HttpRequest) -> Result<Reply, Failure> {
-        self.receive(request, self.follow(request).await).await
+        let exchange = async {
+            match &request.oauth {
+                Some(client) => Box::pin(self.send_signed_in(request, client)).await,
+                None => self.receive(request, self.follow(request).await).await,
+            }
+        };
+        let Some(total) = request.timeouts.total else { return exchange.await };
+        timeout(total, exchange).await.unwrap_or_else(|_| {
+            let message = format!("{request}: timed out after {} s", total.as_secs_f64());
+            Err(Failure::new(leat_core::effect::FailureKind::Transient, message)
+                .hint("to wait longer, raise `timeout`"))
+        })
     }
 
     /// As [`Net::send`], but a redirect is the reply. It suits a request whose body holds a secret.

@@ -1,9 +1,11 @@
 //! Access tokens by OAuth's client credentials grant (RFC 6749, section 4.4).
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+pub use leat_core::effect::ClientCredentials;
 use leat_core::effect::{Failure, FailureKind, HttpBody, HttpRequest, Method};
 use leat_core::{Value, print};
 use tokio::sync::Mutex;
@@ -12,17 +14,6 @@ use crate::{Net, Reply, retry_after_ms};
 
 /// A token is renewed this long before it expires, or at half its life if that is later.
 const MARGIN: Duration = Duration::from_secs(30);
-
-pub struct ClientCredentials {
-    pub token_url: String,
-    /// The host of `token_url` is from the settings, so it may be a private one.
-    pub trusted_host: bool,
-    pub client_id: String,
-    pub client_secret: String,
-    pub scope: Option<String>,
-    /// What the token is for (RFC 8707).
-    pub resource: Option<String>,
-}
 
 /// Keeps one token. Callers that need a new one at the same time share one request.
 pub struct TokenSource {
@@ -53,7 +44,7 @@ impl TokenSource {
         if let Some(token) = current.as_ref().filter(|token| token.renew_at.is_none_or(|at| Instant::now() < at)) {
             return Ok(token.value.clone());
         }
-        let token = self.credentials.fetch(net).await.map_err(|failure| Failure {
+        let token = Grant(&self.credentials).fetch(net).await.map_err(|failure| Failure {
             // The call that needed the token has not been made.
             kind: if failure.kind == FailureKind::Transient { FailureKind::Unsent } else { failure.kind },
             message: format!("cannot get an OAuth token: {}", failure.message),
@@ -68,7 +59,68 @@ impl TokenSource {
     }
 }
 
-impl ClientCredentials {
+/// How many clients' tokens are kept. A flow may fill in a client or a scope for each of its users.
+const MOST_CLIENTS: usize = 10_000;
+
+const MASK: &str = "[secret:oauth_token]";
+
+/// The tokens of the clients that flows sign in as.
+#[derive(Default)]
+pub(crate) struct Tokens(std::sync::Mutex<HashMap<ClientCredentials, Arc<TokenSource>>>);
+
+impl Tokens {
+    fn source(&self, credentials: &ClientCredentials) -> Arc<TokenSource> {
+        let mut sources = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if sources.len() >= MOST_CLIENTS {
+            sources.clear();
+        }
+        sources.entry(credentials.clone()).or_insert_with(|| Arc::new(TokenSource::new(credentials.clone()))).clone()
+    }
+}
+
+impl Net {
+    /// A token that is refused is renewed once. No token is left in the reply, so none reaches a run or the store.
+    pub(crate) async fn send_signed_in(
+        &self,
+        request: &HttpRequest,
+        client: &ClientCredentials,
+    ) -> Result<Reply, Failure> {
+        let source = self.tokens.source(client);
+        let mut may_renew = true;
+        loop {
+            let token = source.token(self).await?;
+            let mut signed = request.clone();
+            signed.headers.retain(|(name, _)| !name.eq_ignore_ascii_case("authorization"));
+            signed.headers.push(("Authorization".into(), format!("Bearer {token}").into()));
+            let reply = self.receive(&signed, self.follow(&signed).await).await?;
+            if reply.status != 401 || !std::mem::take(&mut may_renew) {
+                return Ok(without_token(reply, &token));
+            }
+            source.discard(&token).await;
+        }
+    }
+}
+
+fn without_token(mut reply: Reply, token: &str) -> Reply {
+    // A very short one, as a mock gives, would match ordinary text.
+    if token.len() < 4 {
+        return reply;
+    }
+    let masked = |text: &str| text.replace(token, MASK).replace(&token.replace('/', "\\/"), MASK);
+    if let Ok(text) = str::from_utf8(&reply.bytes) {
+        reply.bytes = masked(text).into_bytes();
+    }
+    for value in reply.headers.values_mut() {
+        if let Some(clean) = value.to_str().ok().and_then(|text| masked(text).parse().ok()) {
+            *value = clean;
+        }
+    }
+    reply
+}
+
+struct Grant<'a>(&'a ClientCredentials);
+
+impl Grant<'_> {
     async fn fetch(&self, net: &Net) -> Result<Token, Failure> {
         let asked_at = Instant::now();
         // The standard has every server take the header, but some take only the body.
@@ -97,32 +149,34 @@ impl ClientCredentials {
     fn request(&self, placement: Placement) -> HttpRequest {
         let mut headers = vec![("accept".into(), "application/json".into())];
         let mut form = vec![("grant_type", "client_credentials")];
-        form.extend(self.scope.as_deref().map(|scope| ("scope", scope)));
-        form.extend(self.resource.as_deref().map(|resource| ("resource", resource)));
+        form.extend(self.0.scope.as_deref().map(|scope| ("scope", scope)));
+        form.extend(self.0.resource.as_deref().map(|resource| ("resource", resource)));
         match placement {
             Placement::Header => headers.push(("authorization".into(), format!("Basic {}", self.basic()).into())),
-            Placement::Body => form.extend([("client_id", &*self.client_id), ("client_secret", &*self.client_secret)]),
+            Placement::Body => {
+                form.extend([("client_id", &*self.0.client_id), ("client_secret", &*self.0.client_secret)])
+            }
         }
         HttpRequest {
             method: Method::Post,
-            url: self.token_url.clone(),
+            url: self.0.token_url.clone(),
             headers,
             body: Some(HttpBody::Form(form.into_iter().map(|(name, value)| (name.into(), value.into())).collect())),
-            trusted_host: self.trusted_host,
+            trusted_host: self.0.trusted_host,
             ..HttpRequest::default()
         }
     }
 
     fn basic(&self) -> String {
         let encoded = |text| String::from_iter(print::url_encoded(text));
-        BASE64_STANDARD.encode(format!("{}:{}", encoded(&self.client_id), encoded(&self.client_secret)))
+        BASE64_STANDARD.encode(format!("{}:{}", encoded(&self.0.client_id), encoded(&self.0.client_secret)))
     }
 
     fn refusal(&self, request: &HttpRequest, reply: &Reply) -> Failure {
         let body = json(reply);
         let mut message = format!("{request} answered {}", reply.status);
         for said in ["error", "error_description"].into_iter().filter_map(|key| body.get(key)?.as_str()) {
-            let said = said.replace(&self.basic(), "***").replace(&self.client_secret, "***");
+            let said = said.replace(&self.basic(), "***").replace(&self.0.client_secret, "***");
             message = format!("{message}: {}", print::excerpt(&said, 300));
         }
         let hint = match (reply.status, body.get("error").and_then(Value::as_str)) {

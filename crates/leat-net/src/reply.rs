@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::{Duration, SystemTime};
 
 use leat_core::effect::HttpResponse;
-use leat_core::{Map, Value};
+use leat_core::{Map, Value, charset};
 use reqwest::header::{self, HeaderMap};
 use url::Url;
 
@@ -21,11 +21,21 @@ impl Reply {
         self.headers.get(header::CONTENT_TYPE)?.to_str().ok()?.parse().ok()
     }
 
-    /// Decoded by the charset that it declares, or else as UTF-8.
     pub fn text(&self) -> Cow<'_, str> {
-        let declared =
-            || encoding_rs::Encoding::for_label(self.media_type()?.get_param(mime::CHARSET)?.as_str().as_bytes());
-        declared().unwrap_or(encoding_rs::UTF_8).decode(&self.bytes).0
+        let media_type = self.media_type();
+        let in_header = media_type.as_ref().and_then(|it| it.get_param(mime::CHARSET)).map(|it| it.as_str());
+        let of_json = media_type.as_ref().filter(|it| it.essence_str().ends_with("json")).map(|_| "utf-8");
+        charset::decode(&self.bytes, in_header.or(of_json).or_else(|| charset::declared_in_markup(&self.bytes)))
+    }
+
+    /// Whether a browser would save it as a file, even if it is text.
+    pub fn is_download(&self) -> bool {
+        let disposition = self.headers.get(header::CONTENT_DISPOSITION).map(|it| it.as_bytes().to_ascii_lowercase());
+        let kinds = ["csv", "tab-separated-values", "rtf", "vnd.ms-excel", "msword", "octet-stream"];
+        let is_document = |it: mime::Mime| kinds.contains(&it.subtype().as_str());
+        !self.bytes.is_empty()
+            && (disposition.is_some_and(|it| it.starts_with(b"attachment"))
+                || self.media_type().is_some_and(is_document))
     }
 
     /// Whether it would be ruined by being read as text.
@@ -37,6 +47,7 @@ impl Reply {
             ("image" | "audio" | "video", _) | (_, "pdf") => true,
             ("text", _) => false,
             (_, kind) if kind.ends_with("json") || kind.ends_with("xml") => false,
+            (_, kind) if kind.ends_with("javascript") => false,
             _ => self.bytes.contains(&0) || str::from_utf8(&self.bytes).is_err(),
         }
     }
@@ -53,7 +64,7 @@ impl Reply {
         name.rsplit(['/', '\\']).next().filter(|name| !name.is_empty()).unwrap_or("file").to_owned()
     }
 
-    /// With its body as text, or with the `files` that stand for it.
+    /// With its body as text, and the `files` that were made of it.
     pub fn response(&self, files: Vec<Value>) -> HttpResponse {
         let joined = |name| {
             let values: Vec<_> =
@@ -61,8 +72,13 @@ impl Reply {
             Value::from(values.join(", "))
         };
         let headers: Map = self.headers.keys().map(|name| (name.as_str().into(), joined(name))).collect();
-        let body = if files.is_empty() { self.text().into() } else { "".into() };
-        HttpResponse { status: self.status, headers, body, files, retry_after_ms: retry_after_ms(&self.headers) }
+        HttpResponse {
+            status: self.status,
+            headers,
+            body: self.text().into(),
+            files,
+            retry_after_ms: retry_after_ms(&self.headers),
+        }
     }
 }
 

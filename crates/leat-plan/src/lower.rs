@@ -144,7 +144,11 @@ fn steps(
 
 fn judge(work: NodeId) -> Step {
     let template = leat_template::compile(include_str!("judge.jinja").into(), Span::default(), &Limits::default());
-    Step::Render(Box::new(Render { template, variables: vec![("reply".into(), Expr::Ref(field(work, "text")))] }))
+    Step::Render(Box::new(Render {
+        reads: Default::default(),
+        template,
+        variables: vec![("reply".into(), Expr::Ref(field(work, "text")))],
+    }))
 }
 
 fn worker(tools: &[Name], prompt: Template) -> Step {

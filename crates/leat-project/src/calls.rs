@@ -36,17 +36,24 @@ impl Project {
 
     /// The files that a flow names to be called, those that they name, and the skills of them all.
     pub fn texts_called_by(&self, flow: &Flow) -> Texts {
-        let mut texts = self.skill_texts(flow);
+        let mut texts = self.texts_read_by(flow);
         let mut unread = self.called_directly(flow);
         while let Some((file, text)) = unread.pop() {
             if texts.insert(file.clone(), text.clone()).is_none()
                 && let Ok(called) = self.load_called(&file, &text)
             {
-                texts.extend(self.skill_texts(&called));
+                texts.extend(self.texts_read_by(&called));
                 unread.extend(self.called_directly(&called));
             }
         }
         texts
+    }
+
+    /// The skills that a flow names, and the files that it includes.
+    pub fn texts_read_by(&self, flow: &Flow) -> Texts {
+        let included =
+            flow.source.included().into_iter().map(|file| (self.name_of(&file, &file.path), file.text.clone()));
+        self.skill_texts(flow).into_iter().chain(included).collect()
     }
 
     fn called_directly(&self, flow: &Flow) -> Vec<(String, Arc<str>)> {
@@ -56,7 +63,8 @@ impl Project {
             let path = flow.path.with_file_name("").join(&**named);
             self.source(&path).ok().map(|source| (self.name_of(&source, &path), source.text))
         });
-        flows.chain(agents).collect()
+        let called = flow.needs.flows.iter().filter_map(|named| self.called_flow(&flow.source, named).ok());
+        flows.chain(agents).chain(called.map(|source| (self.name_of(&source, &source.path), source.text))).collect()
     }
 
     /// Whether a run of the flow may wait for a person.
@@ -64,7 +72,17 @@ impl Project {
         let calls_flows = flow.needs.other_tools || flow.needs.tools.iter().any(|tool| self.may_be_a_flow(tool));
         flow.needs.approval
             || !flow.needs.agents.is_empty()
+            || flow
+                .needs
+                .flows
+                .iter()
+                .any(|named| self.called_flow(&flow.source, named).is_ok_and(|it| self.calls_or_asks(&it)))
             || (calls_flows && self.published().iter().any(|flow| flow.may_pause))
+    }
+
+    fn calls_or_asks(&self, source: &Source) -> bool {
+        let needs = self.read_alone(source).graph.as_ref().map(crate::needs::Needs::of).unwrap_or_default();
+        needs.approval || !(needs.agents.is_empty() && needs.flows.is_empty() && needs.tools.is_empty())
     }
 
     /// Whether what stands for an agent is the path of a file, and not a name.

@@ -1,11 +1,14 @@
 //! What the names in a file stand for: built-in tools, published flows, MCP servers, skills and Dify's plugins.
 
+use std::sync::Arc;
+
+use crate::flow::Reading;
 use leat_core::agent::Skill;
 use leat_core::diagnostic::suggest;
 use leat_core::effect::Failure;
 use leat_core::graph::Kind;
-use leat_core::step::Step;
 use leat_core::tool::{Catalog, Lookup, ToolSpec, is_remote};
+use leat_core::{Diagnostic, Source};
 use leat_core::{Graph, Map, Name, Type, Value, map};
 use leat_dify::{Binding, Bindings};
 use leat_settings::Plugin;
@@ -21,9 +24,17 @@ pub struct BuiltInTool {
 }
 
 /// Accepts every name without looking it up.
-pub(crate) struct Unchecked;
+pub(crate) struct Unchecked<'a>(pub &'a Project);
 
-impl Catalog for Unchecked {
+impl Catalog for Unchecked<'_> {
+    fn file(&self, from: &Source, path: &str) -> Result<Source, Failure> {
+        self.0.included_file(from, path)
+    }
+
+    fn flow(&self, _: &Source, _: &str) -> Result<Option<Arc<Graph>>, Failure> {
+        Ok(None)
+    }
+
     fn tool(&self, _: &str) -> Lookup {
         Lookup::Remote
     }
@@ -34,6 +45,26 @@ impl Catalog for Unchecked {
 }
 
 impl Catalog for Project {
+    fn file(&self, from: &Source, path: &str) -> Result<Source, Failure> {
+        self.included_file(from, path)
+    }
+
+    fn flow(&self, from: &Source, named: &str) -> Result<Option<Arc<Graph>>, Failure> {
+        let source = self.called_flow(from, named)?;
+        match self.read_alone(&source) {
+            Reading { graph: Some(graph), agent: None, diagnostics }
+                if !diagnostics.iter().any(Diagnostic::is_error) =>
+            {
+                Ok(Some(Arc::new(graph)))
+            }
+            Reading { agent: Some(_), .. } => {
+                Err(Failure::fatal(format!("`{named}` is an agent")).hint("ask it with `type: agent`"))
+            }
+            _ => Err(Failure::fatal(format!("`{named}` is not a valid flow"))
+                .hint(format!("run `leat check {}`", source.name))),
+        }
+    }
+
     fn skill(&self, name: &str) -> Result<(Skill, Vec<String>), Failure> {
         self.read_skill(name)
     }
@@ -98,7 +129,7 @@ impl Bindings for Project {
     }
 }
 
-impl Bindings for Unchecked {
+impl Bindings for Unchecked<'_> {
     fn plugin(&self, _: &str) -> Option<Binding> {
         None
     }
@@ -146,12 +177,7 @@ pub(crate) fn spec_of(graph: &Graph) -> ToolSpec {
         properties.insert("query".into(), map! { "type" => "string", "description" => "The user's message." }.into());
         required.push("query".into());
     }
-    let outputs = graph
-        .nodes
-        .iter()
-        .filter_map(|node| if let Step::Outputs(outputs) = &node.step { Some(outputs) } else { None });
-    let mut fields: leat_core::types::Fields =
-        outputs.flatten().map(|(name, value)| (name.clone(), graph.type_of(value))).collect();
+    let mut fields = graph.output_fields();
     fields.extend((graph.kind == Kind::Chatflow).then(|| ("answer".into(), Type::String)));
     ToolSpec {
         name: graph.name.clone(),

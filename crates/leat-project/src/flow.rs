@@ -92,7 +92,7 @@ impl Project {
 
     /// `path` is where the text is or was, or is empty.
     pub fn load_source(&self, source: Source, path: PathBuf) -> Result<Arc<Flow>, Checked> {
-        let source = Arc::new(source);
+        let source = Arc::new(source.at(path.clone()));
         match self.read(&source) {
             Reading { graph: Some(graph), agent, diagnostics } if !diagnostics.iter().any(Diagnostic::is_error) => {
                 Ok(Arc::new(Flow {
@@ -114,7 +114,7 @@ impl Project {
 
     /// For what the text is, takes and gives, without reading what it names.
     pub fn read_alone(&self, source: &Source) -> Reading {
-        self.read_with(source, &Unchecked)
+        self.read_with(source, &Unchecked(self))
     }
 
     fn read_with(&self, source: &Source, catalog: &(impl Catalog + Bindings)) -> Reading {
@@ -130,7 +130,9 @@ impl Project {
         }
         let reader = Reader::new(source, diagnostics);
         let (graph, agent) = if leat_lang::is_agent(&yaml) {
-            leat_lang::read_agent(&yaml, &reader, catalog).map(|file| (file.graph, (file.agent, file.patch))).unzip()
+            leat_lang::read_agent(&yaml, &reader, limits, catalog)
+                .map(|file| (file.graph, (file.agent, file.patch)))
+                .unzip()
         } else {
             (Some(leat_lang::lower(&yaml, &reader, limits, catalog)), None)
         };

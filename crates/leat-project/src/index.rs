@@ -19,6 +19,7 @@ pub(crate) struct Index {
     files: Vec<(PathBuf, Arc<Source>)>,
     published: OnceLock<Vec<Published>>,
     agents: OnceLock<Vec<AgentFile>>,
+    flows: OnceLock<Vec<(String, Arc<Source>)>>,
 }
 
 /// A flow with `publish.asTool`.
@@ -46,6 +47,7 @@ impl Project {
                 files: files.map(|(source, path)| (path, Arc::new(source))).collect(),
                 published: OnceLock::new(),
                 agents: OnceLock::new(),
+                flows: OnceLock::new(),
             }
         })
     }
@@ -68,7 +70,7 @@ impl Project {
                 path,
                 source,
                 spec: spec_of(&graph),
-                may_pause: needs.approval || !needs.agents.is_empty(),
+                may_pause: needs.approval || !needs.agents.is_empty() || !needs.flows.is_empty(),
             })
         };
         self.index().published.get_or_init(|| self.files_with("asTool").filter_map(published).collect())
@@ -92,6 +94,15 @@ impl Project {
 
     pub fn published_flow(&self, name: &str) -> Option<&Published> {
         self.may_be_a_flow(name).then(|| self.published_as(name).first().copied())?
+    }
+
+    /// Each flow with its name.
+    pub fn flow_files(&self) -> &[(String, Arc<Source>)] {
+        let named = |(path, source): (PathBuf, Arc<Source>)| {
+            let (_, name) = leat_yaml::top_level(&source).into_iter().find(|(key, _)| key == "name")?;
+            (files::FileKind::of(&path, &source) == files::FileKind::Flow).then_some((name?.to_string(), source))
+        };
+        self.index().flows.get_or_init(|| self.files_with("name").filter_map(named).collect())
     }
 
     pub fn agent_files(&self) -> &[AgentFile] {

@@ -10,6 +10,7 @@ mod dotenv;
 pub mod files;
 mod flow;
 mod index;
+mod named;
 mod needs;
 mod problem;
 mod project;

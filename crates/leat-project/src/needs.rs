@@ -17,6 +17,8 @@ pub struct Needs {
     pub tools: BTreeSet<Name>,
     /// The agents that its steps name, by name or by file.
     pub agents: BTreeSet<Name>,
+    /// The flows that its steps name, in the same way.
+    pub flows: BTreeSet<Name>,
     pub skills: BTreeSet<Name>,
     /// It has skills or agents, which may bring tools that it does not name.
     pub other_tools: bool,
@@ -48,6 +50,7 @@ impl Needs {
                 Step::Approval(_) => needs.approval = true,
                 Step::Llm(llm) => needs.turns = needs.turns.max(llm.memory),
                 Step::Tool(tool) => drop(needs.tools.insert(tool.name.clone())),
+                Step::Flow(call) => drop(needs.flows.insert(call.flow.clone())),
                 Step::Agent(call) => {
                     match &call.inline {
                         Some(inline) => {

@@ -116,8 +116,8 @@ impl From<Problem> for Failure {
 impl From<Checked> for RunError {
     fn from(checked: Checked) -> RunError {
         let first = checked.diagnostics.iter().find(|it| it.is_error()).map(|it| it.locate(&checked.source));
+        let file = Some(first.as_ref().map_or(&checked.source.name, |it| &it.file).clone());
         let (message, hint, line) = first.map_or_else(Default::default, |it| (it.message, it.hint, Some(it.line)));
-        let file = Some(checked.source.name.clone());
         RunError { message, hint, file, line, shown: Some(checked), ..RunError::default() }
     }
 }

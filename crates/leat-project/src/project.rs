@@ -140,6 +140,7 @@ impl Project {
         let max_bytes = self.settings.limits.file_bytes;
         let absolute = std::path::absolute(path).unwrap_or_default();
         files::as_source(path, self.sources.read(&absolute, max_bytes), max_bytes)
+            .map(|it| it.at(self.sources.resolve(&absolute)))
     }
 
     /// The files that have changed since it read them, with their stamps now.

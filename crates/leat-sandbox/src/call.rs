@@ -174,7 +174,7 @@ async fn read_at_most(from: impl AsyncRead + Unpin, into: &mut Vec<u8>, most: u6
 
 fn interpret(reply: &[u8], status: io::Result<ExitStatus>, budget: Budget) -> Result<Value, CodeError> {
     let user_error = |message: String| CodeError::new(ErrorType::UserCodeError, message);
-    match (serde_json::from_slice(reply), status) {
+    match (leat_core::json::read(reply), status) {
         (Ok(Reply::Result(value)), _) => Ok(value),
         (Ok(Reply::Threw { message, lines, hint }), _) => Err(CodeError { lines, hint, ..user_error(message) }),
         (Ok(Reply::Exceeded { limit, what }), _) => Err(budget.exceeded(&limit, what)),

@@ -138,9 +138,11 @@ impl Apps {
             files.insert(name, AppFile { path: path.clone(), flow, checked });
         }
         // A flow that is used as a tool keeps its last good version too.
-        let outdated =
-            files.values().filter_map(|it| it.flow.as_ref().filter(|flow| flow.source.text != it.checked.source.text));
-        let runtime = runtime.with_texts(outdated.map(|flow| (flow.path.clone(), flow.source.text.clone())).collect());
+        let outdated = files
+            .values()
+            .filter_map(|it| it.flow.as_ref().filter(|_| it.checked.diagnostics.iter().any(|it| it.is_error())));
+        let outdated = outdated.flat_map(|flow| flow.source.included().into_iter().chain([flow.source.clone()]));
+        let runtime = runtime.with_texts(outdated.map(|file| (file.path.clone(), file.text.clone())).collect());
         Agents::of(&runtime).apply_files().await.iter().filter(|it| it.error.shown.is_none()).for_each(log_problem);
         Apps { runtime, files, stamps: Mutex::new(stamps), agents: Mutex::default() }
     }

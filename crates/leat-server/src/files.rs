@@ -20,6 +20,11 @@ pub struct Upload {
     pub file: Vec<u8>,
     #[schema(required = false)]
     pub user: String,
+    /// For a base's document: its metadata, as a JSON object. A part named `meta` gives one `NAME=VALUE`.
+    #[schema(required = false)]
+    pub metadata: String,
+    #[schema(ignore)]
+    pub meta: Vec<String>,
     #[schema(ignore)]
     pub name: String,
     #[schema(ignore)]
@@ -46,6 +51,8 @@ impl Upload {
                     upload.file = field.bytes().await.map_err(broken)?.into();
                 }
                 Some("user") => upload.user = field.text().await.map_err(broken)?,
+                Some("metadata") => upload.metadata = field.text().await.map_err(broken)?,
+                Some("meta") => upload.meta.push(field.text().await.map_err(broken)?),
                 _ => {}
             }
         }
@@ -78,14 +85,22 @@ impl Server {
             .put(&upload.name, upload.media_type.as_deref(), upload.file)
             .await
             .map_err(Problem::from)?;
+        Ok((self.note_upload(app, &upload.user, file.clone()).await?, file))
+    }
+
+    async fn note_upload(&self, app: &str, user: &str, file: File) -> Result<String> {
         let id = uuid::Uuid::new_v4().to_string();
-        let its_id = id.clone();
-        let app = app.to_owned();
-        let value = file.clone();
+        let [its_id, app, user] = [&id, app, user].map(str::to_owned);
         self.store
-            .write_in(leat_store::Scope::named(&id), move |db| db.add_upload(&its_id, &app, &upload.user, &value))
+            .write_in(leat_store::Scope::named(&id), move |db| db.add_upload(&its_id, &app, &user, &file))
             .await?;
-        Ok((id, file))
+        Ok(id)
+    }
+
+    /// It counts as the user's upload, so that it is deleted with them even if no run comes of the request.
+    pub(crate) async fn fetch_file(&self, url: &str, app: &str, user: &str) -> Result<Value> {
+        let file = attach_url(&self.runtime(), url).await?;
+        self.note_upload(app, user, File::of(&file).unwrap_or_default()).await.map(|_| file)
     }
 
     pub(crate) async fn upload(&self, id: &str, app: &str, user: &str) -> Result<Value> {
@@ -104,7 +119,7 @@ impl Server {
                     text("url").or(text("remote_url")),
                 ) {
                     (Some(id), _) => self.upload(id, app, user).await?,
-                    (None, Some(url)) => attach_url(&self.runtime(), url).await?,
+                    (None, Some(url)) => self.fetch_file(url, app, user).await?,
                     (None, None) => return Err(ApiError::invalid("a file needs an `upload_file_id` or a `url`")),
                 },
             );

@@ -97,7 +97,7 @@ async fn inputs(hook: &Webhook, params: HashMap<String, String>, headers: &Heade
         pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect::<Map>()
     };
     let media_type = headers.get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok()).unwrap_or_default();
-    let body = match serde_json::from_slice::<Value>(&body) {
+    let body = match leat_core::json::read::<Value>(&body) {
         Ok(json) => json,
         Err(error) if media_type.contains("json") && !body.is_empty() => {
             return Err(ApiError::invalid(format!("the body is not JSON: {error}")));

@@ -9,8 +9,8 @@ use futures_util::{StreamExt, stream};
 
 use leat_core::effect::{Cause, Extras, Turn, Usage};
 use leat_core::graph::AppMode;
-use leat_project::{Problem, RunError};
-use leat_runtime::attachments::attach_url;
+use leat_project::RunError;
+
 use leat_runtime::{Pending, RunRequest, RunResult};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -22,7 +22,7 @@ use crate::apps::App;
 use crate::auth::Caller;
 use crate::dify::Inputs;
 use crate::error::{ApiError, Result};
-use crate::files::with_file_links;
+use crate::files::{Upload, with_file_links};
 use crate::router::Routes;
 use crate::sse::event_stream;
 use leat_runtime::runs::RunEvent;
@@ -111,7 +111,7 @@ impl Message {
     }
 }
 
-async fn request_for(app: &App, asked: &Completion) -> Result<RunRequest> {
+async fn request_for(server: &Shared, app: &App, asked: &Completion) -> Result<RunRequest> {
     let said: Vec<_> = asked.messages.iter().filter(|it| matches!(&*it.role, "user" | "assistant")).collect();
     let (last, earlier) = said
         .split_last()
@@ -125,6 +125,7 @@ async fn request_for(app: &App, asked: &Completion) -> Result<RunRequest> {
             None => history.push(Turn { answer: message.text().into(), ..Turn::default() }),
         }
     }
+    let user = asked.user.as_deref().unwrap_or_default();
     let mut files = Vec::new();
     for (url, part) in last
         .parts()
@@ -135,16 +136,17 @@ async fn request_for(app: &App, asked: &Completion) -> Result<RunRequest> {
                 let bytes = BASE64_STANDARD
                     .decode(data)
                     .map_err(|error| ApiError::invalid(format!("a file is not base64: {error}")))?;
-                app.runtime
-                    .services
-                    .stores
-                    .files
-                    .put(part["file"]["filename"].as_str().unwrap_or("image"), Some(media_type), bytes)
-                    .await
-                    .map_err(Problem::from)?
-                    .into()
+                let name = part["file"]["filename"].as_str().unwrap_or("image").into();
+                let upload = Upload {
+                    file: bytes,
+                    user: user.into(),
+                    name,
+                    media_type: Some(media_type.into()),
+                    ..Upload::default()
+                };
+                server.keep_upload(&app.scope(), upload).await?.1.into()
             }
-            None => attach_url(&app.runtime, url).await?,
+            None => server.fetch_file(url, &app.scope(), user).await?,
         });
     }
     let inputs = [&asked.metadata, &asked.inputs].into_iter().filter_map(|it| it.0.clone()).flatten().collect();
@@ -167,7 +169,7 @@ async fn complete(
     Json(asked): Json<Completion>,
 ) -> Result<Response> {
     let app = find(&server, &caller, &asked.model).await?;
-    let mut request = request_for(&app, &asked).await?;
+    let mut request = request_for(&server, &app, &asked).await?;
     let streams = asked.stream == Some(true);
     server
         .resolve_inputs(

@@ -15,7 +15,7 @@ use serde::Deserialize;
 pub use crate::code::{Ceilings, CodeSettings};
 pub use crate::mcp::McpServer;
 pub use crate::serve::ServeSettings;
-pub use crate::tables::{BaseSettings, PlanSettings, Plugin, Provider, ToolSettings};
+pub use crate::tables::{BaseSettings, DocumentSettings, PlanSettings, Plugin, Provider, ToolSettings};
 pub use crate::temporal::TemporalSettings;
 
 pub const FILE_NAME: &str = "leat.toml";
@@ -43,6 +43,7 @@ pub struct Settings {
     pub knowledge: IndexMap<String, BaseSettings>,
     /// The cross-encoder for `reranking_enable`: `hf:org/name`, `./folder` or `provider/model`.
     pub reranker: Option<String>,
+    pub documents: DocumentSettings,
     /// What is called in place of Dify's plugins, by `provider/tool` or `provider/*`.
     pub plugins: IndexMap<String, Plugin>,
     /// The knowledge base for each of Dify's datasets, by its id.
@@ -66,7 +67,7 @@ pub struct Settings {
 }
 
 /// `provider/model`
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
 pub struct Model(pub ModelName);

@@ -35,6 +35,16 @@ pub struct BaseSettings {
     pub min_score: Option<f64>,
 }
 
+/// How documents are read.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct DocumentSettings {
+    /// A vision model that reads scanned pages and pictures, as `provider/model`.
+    pub ocr_model: Option<crate::Model>,
+    /// How many pages of one file it is sent. Default 100.
+    pub ocr_pages: Option<usize>,
+}
+
 /// The services behind the built-in tools.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

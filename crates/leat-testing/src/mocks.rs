@@ -5,17 +5,18 @@ use std::collections::BTreeMap;
 use leat_core::effect::{Failure, FailureKind, HttpResponse, ModelReply, Outcome, Request};
 use leat_core::graph::Port;
 use leat_core::step::{Reading, Step};
-use leat_core::{Code, Diagnostic, Map, Name, Node, NodeId, Value, print};
-use leat_lang::tests_file::{Case, MockReply};
+use leat_core::{Code, Diagnostic, Map, Name, Node, Value, print};
+use leat_lang::tests_file::{Case, Mock, MockReply};
 use leat_project::{Flow, Project};
-use leat_runtime::drive::{Answer, Answerer};
+use leat_runtime::drive::{Answer, Answerer, Asker};
 
 pub struct Mocks<'a> {
     project: &'a Project,
     flow: &'a Flow,
     case: &'a Case,
     live: bool,
-    calls: BTreeMap<NodeId, usize>,
+    /// By mock.
+    calls: BTreeMap<usize, usize>,
     /// Calls that the mocks could not answer. The run's course means nothing after one.
     pub faults: Vec<Diagnostic>,
 }
@@ -26,9 +27,10 @@ impl<'a> Mocks<'a> {
     }
 
     pub fn unused(&self) -> impl Iterator<Item = Diagnostic> {
-        self.case.mocks.iter().filter_map(|mock| {
-            let title = self.flow.graph[mock.node].title();
-            let calls = self.calls.get(&mock.node).copied().unwrap_or(0);
+        self.case.mocks.iter().enumerate().filter_map(|(index, mock)| {
+            let title =
+                mock.inner.iter().fold(self.flow.graph[mock.node].title().to_owned(), |path, name| path + "/" + name);
+            let calls = self.calls.get(&index).copied().unwrap_or(0);
             let message = match calls {
                 0 => format!("the mock for `{title}` was never used"),
                 _ => format!("`{title}` has {} replies, and made {}", mock.replies.len(), print::count(calls, "call")),
@@ -48,32 +50,31 @@ impl<'a> Mocks<'a> {
 }
 
 impl Answerer for Mocks<'_> {
-    fn answer(&mut self, flow: &Flow, id: NodeId, request: &Request) -> Answer {
-        let node = &flow.graph[id];
+    fn answer(&mut self, asker: &Asker<'_>, request: &Request) -> Answer {
+        let node = &asker.flow.graph[asker.node];
         let case = self.case;
-        let own = std::ptr::eq(flow, self.flow);
-        let title = node.title();
-        let mock = match (request, case.mocks.iter().find(|mock| own && mock.node == id)) {
+        let steps: Vec<_> = asker.via.iter().map(|(flow, node)| &flow.graph[*node]).chain([node]).collect();
+        let outermost = asker.via.first().map_or(asker.node, |(_, node)| *node);
+        let is_its = |mock: &Mock| {
+            let is_named = |(name, step): (&Name, &&Node)| step.id == *name || step.title() == &**name;
+            mock.node == outermost
+                && mock.inner.len() == asker.via.len()
+                && mock.inner.iter().zip(&steps[1..]).all(is_named)
+        };
+        let title = steps.iter().map(|step| step.title()).collect::<Vec<_>>().join("/");
+        let (index, mock) = match (request, case.mocks.iter().enumerate().find(|(_, mock)| is_its(mock))) {
             (Request::Timer { .. }, mock) if mock.is_some() || !self.live => return Answer::Given(Outcome::Elapsed),
             (Request::Equip(_), _) if !self.live => return Answer::EquipOffline,
             (_, Some(mock)) => mock,
             (Request::Approval(_), None) => return Answer::Wait,
             (_, None) if self.live || is_local(self.project, request) => return Answer::Perform,
-            (_, None) if !own => {
-                let message = format!("step `{title}` of {} makes an outside call", flow.source.name);
-                return self.fault(
-                    case.span,
-                    message,
-                    format!("mock the step that calls `{}`, or pass `--live`", flow.graph.name),
-                );
-            }
             (_, None) => {
                 let field = node.fields.iter().flatten().next().map_or("field", |(name, _)| name);
                 let hint = format!("add `{title}: {{{field}: …}}` under `mocks`, or pass `--live`");
                 return self.fault(case.span, format!("step `{title}` makes an outside call, and has no mock"), hint);
             }
         };
-        let made = self.calls.entry(id).and_modify(|calls| *calls += 1).or_insert(1);
+        let made = self.calls.entry(index).and_modify(|calls| *calls += 1).or_insert(1);
         match mock.replies.get(if mock.repeats { 0 } else { *made - 1 }) {
             // Of this kind, it is tried again only where the step has a `retry` of its own.
             Some(MockReply::Error(message)) => {
@@ -105,7 +106,7 @@ fn is_local(project: &Project, request: &Request) -> bool {
         project.settings.knowledge.get(&**base).is_some_and(|it| it.model.is_none() && !it.paths.is_empty())
     };
     match request {
-        Request::Code(_) | Request::Extract(_) | Request::Skill(_) | Request::Agent(_) => true,
+        Request::Code(_) | Request::Extract(_) | Request::Skill(_) | Request::Agent(_) | Request::Flow(_) => true,
         Request::Search(search) => !search.rerank && search.bases.iter().all(by_keyword),
         Request::Tool(tool) => {
             matches!(&*tool.name, "calculator" | "datetime" | "json") || project.published_flow(&tool.name).is_some()

@@ -1,6 +1,7 @@
 //! `json`: reads or changes JSON by a JSONPath.
 
 use leat_core::effect::Failure;
+use leat_core::json;
 use leat_core::types::{Fields, fields};
 use leat_core::{Map, Type, map, print};
 use schemars::JsonSchema;
@@ -61,7 +62,7 @@ impl Tool for Json {
 fn apply(Input { content, path, operation, value }: Input) -> Result<Value, Failure> {
     leat_core::size::check_json(&content).map_err(|fault| Failure::fatal(format!("`content` {fault}")))?;
     let mut json: Value =
-        serde_json::from_str(&content).map_err(|error| Failure::fatal(format!("`content` is not JSON: {error}")))?;
+        json::read(content.as_bytes()).map_err(|error| Failure::fatal(format!("`content` is not JSON: {error}")))?;
     let rooted = match path.trim() {
         path if path.starts_with('$') => path.to_owned(),
         path if path.is_empty() || path.starts_with(['[', '.']) => format!("${path}"),
@@ -74,7 +75,7 @@ fn apply(Input { content, path, operation, value }: Input) -> Result<Value, Fail
         let mut found: Vec<_> = pointers.iter().filter_map(|pointer| json.pointer(pointer).cloned()).collect();
         return Ok(if found.len() > 1 { found.into() } else { found.pop().unwrap_or_else(|| "".into()) });
     }
-    let value = value.map(|text| serde_json::from_str(&text).unwrap_or(Value::String(text)));
+    let value = value.map(|text| json::read(text.as_bytes()).unwrap_or(Value::String(text)));
     let value = value
         .or((operation == Operation::Delete).then_some(Value::Null))
         .ok_or_else(|| Failure::fatal("`value` is required"))?;

@@ -1,16 +1,12 @@
 //! The text of a web page. Its address is taken for data, so the guard always applies.
 
-use std::borrow::Cow;
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use encoding_rs::Encoding;
 use leat_core::effect::{Failure, FailureKind, HttpRequest};
 use leat_core::types::{Fields, Type, fields};
 use leat_core::{Map, map};
 use leat_documents::Page;
 use leat_net::{Reply, retry_after_ms};
-use regex::bytes::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -98,7 +94,7 @@ async fn fetch(request: &HttpRequest, context: &Context<'_>) -> Result<(String, 
     let media_type = declared.as_ref().map_or_else(|| sniff(&reply), |it| it.essence_str());
     let page = match media_type {
         "text/html" | "application/xhtml+xml" => {
-            let page = context.documents.web_page(&html(&reply), context.tenant).await;
+            let page = context.documents.web_page(&reply.text(), context.tenant).await;
             page.map_err(|failure| Failure { message: format!("{request}: {}", failure.message), ..failure })?
         }
         _ if media_type.starts_with("text/") => {
@@ -125,18 +121,6 @@ fn sniff(reply: &Reply) -> &'static str {
         "application/octet-stream"
     } else {
         "text/plain"
-    }
-}
-
-/// Many pages name their character set only in a `<meta>` tag.
-fn html(reply: &Reply) -> Cow<'_, str> {
-    static CHARSET: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(?i-u)<meta\s[^>]*charset\s*=\s*["']?([\w-]+)"#).expect("the pattern is valid"));
-    let in_header = reply.media_type().is_some_and(|it| it.get_param("charset").is_some());
-    match CHARSET.captures(head(reply)).and_then(|found| Encoding::for_label(&found[1])) {
-        // A tag that could be read as ASCII is not in UTF-16, whatever it says.
-        Some(encoding) if !in_header => encoding.output_encoding().decode(&reply.bytes).0,
-        _ => reply.text(),
     }
 }
 

@@ -25,6 +25,10 @@ impl<'a> Reader<'a> {
         self.found.into_inner()
     }
 
+    pub fn has_errors(&self) -> bool {
+        self.found.borrow().iter().any(Diagnostic::is_error)
+    }
+
     pub fn report(&self, diagnostic: Diagnostic) {
         self.found.borrow_mut().push(diagnostic);
     }
@@ -143,7 +147,15 @@ impl<'a> Reader<'a> {
     /// A map with fixed keys. `what` is its name in messages: "an `http` step".
     pub fn keys<'r, 'y>(&'r self, yaml: &'y Yaml, what: impl Into<String>) -> Option<Keys<'r, 'y>> {
         self.expect_map(yaml)?;
-        Some(Keys { reader: self, yaml, what: what.into(), known: Vec::new(), missing: Vec::new(), open: false })
+        Some(Keys {
+            reader: self,
+            yaml,
+            what: what.into(),
+            known: Vec::new(),
+            missing: Vec::new(),
+            open: false,
+            guesses: &[],
+        })
     }
 
     fn expect_map(&self, yaml: &Yaml) -> Option<()> {
@@ -191,6 +203,8 @@ pub struct Keys<'r, 'y> {
     reader: &'r Reader<'r>,
     pub yaml: &'y Yaml,
     pub what: String,
+    /// Hints for keys that other tools have.
+    pub guesses: &'static [(&'static str, &'static str)],
     known: Vec<&'static str>,
     missing: Vec<&'static str>,
     open: bool,
@@ -235,7 +249,9 @@ impl Drop for Keys<'_, '_> {
         for Entry { key, key_span, .. } in unknown {
             let is_absent = |known: &&str| self.yaml.get(known).is_none();
             let absent = absent.get_or_insert_with(|| Vec::from_iter(self.known.iter().copied().filter(is_absent)));
+            let guessed = self.guesses.iter().find(|(guess, _)| *guess == &**key);
             let hint = match nearest(key, absent.iter().copied()) {
+                _ if let Some((_, hint)) = guessed => (*hint).to_owned(),
                 Some(meant) => {
                     // One slip, one error.
                     self.missing.retain(|missing| *missing != meant);

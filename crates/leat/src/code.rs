@@ -70,7 +70,7 @@ fn read_request(max_bytes: usize) -> Result<Request, CodeError> {
     if text.trim_start().starts_with('[') {
         return Err(breach(&"it is a list"));
     }
-    let request: Request = serde_json::from_str(&text).map_err(|error| breach(&error))?;
+    let request: Request = leat_core::json::read(text.as_bytes()).map_err(|error| breach(&error))?;
     match request.limits {
         Some(it) if [it.timeout_ms, it.memory_bytes, it.max_output_bytes].contains(&Some(0)) => {
             Err(breach(&"a limit is 0"))

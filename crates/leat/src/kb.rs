@@ -1,5 +1,6 @@
 //! `leat kb`.
 
+use leat_core::effect::Filter;
 use leat_core::print;
 use leat_knowledge::{Hit, Indexed, Mode, Search};
 use leat_project::Problem;
@@ -15,14 +16,16 @@ pub async fn kb(args: KbArgs, output: Output) -> Result<Exit, Problem> {
     let runtime = open_store(&args.project.project, Overrides::default())?;
     let knowledge = runtime.knowledge()?;
     match args.command {
-        KbCommand::Add { name, paths, model } => {
+        KbCommand::Add { name, paths, model, meta } => {
+            let Filter(metadata) = pairs(&meta)?;
             let indexed =
-                with_bar(async |progress| knowledge.add(&name, &paths, model.as_deref(), progress).await).await?;
+                with_bar(async |progress| knowledge.add(&name, &paths, model.as_deref(), &metadata, progress).await)
+                    .await?;
             let Indexed { added, updated, unchanged, removed, unreadable } = &indexed;
             unreadable.iter().for_each(|fault| output::warning(fault));
             if added + updated + unchanged + removed == 0 {
                 return Err(Problem::failed("no document could be read there")
-                    .hint("leat reads Markdown, text, HTML, PDF, DOCX, XLSX, CSV and JSONL"));
+                    .hint("leat reads Markdown, text, HTML, PDF, office files, EPUB, CSV and JSONL"));
             }
             output.result(&indexed, || {
                 output::line(format_args!(
@@ -53,11 +56,10 @@ pub async fn kb(args: KbArgs, output: Output) -> Result<Exit, Problem> {
                 output::line(format_args!("Removed {}.", print::count(removed, "document")))
             });
         }
-        KbCommand::Search { name, query, top_k, mode, rerank } => {
-            with_bar(async |progress| knowledge.refresh(&name, progress).await)
-                .await?
-                .iter()
-                .for_each(|fault| output::warning(fault));
+        KbCommand::Search { name, query, top_k, mode, rerank, filter } => {
+            let filter = pairs(&filter)?;
+            with_bar(async |progress| knowledge.refresh(&name, progress).await).await?;
+            knowledge.warnings(&name).await?.iter().for_each(|fault| output::warning(fault));
             let mode = mode.map(|mode| match mode {
                 SearchMode::Keyword => Mode::Keyword,
                 SearchMode::Vector => Mode::Vector,
@@ -71,12 +73,18 @@ pub async fn kb(args: KbArgs, output: Output) -> Result<Exit, Problem> {
                     min_score: 0.0,
                     mode,
                     rerank,
+                    filter,
                 })
                 .await?;
             output.result(&json!({ "results": hits }), || show(&hits));
         }
     }
     Ok(Exit::Done)
+}
+
+fn pairs(given: &[String]) -> Result<Filter, Problem> {
+    Filter::of_pairs(given.iter().map(String::as_str))
+        .map_err(|fault| Problem::invalid(fault).hint("write it like `tenant=acme`"))
 }
 
 async fn with_bar<T>(work: impl AsyncFnOnce(leat_knowledge::Progress<'_>) -> T) -> T {
@@ -94,10 +102,11 @@ async fn with_bar<T>(work: impl AsyncFnOnce(leat_knowledge::Progress<'_>) -> T) 
 fn show(hits: &[Hit]) {
     for hit in hits {
         output::line(format_args!(
-            "{:.2}  {BOLD}{}{BOLD:#} {DIM}{}{DIM:#}",
+            "{:.2}  {BOLD}{}{BOLD:#} {DIM}{}{}{DIM:#}",
             hit.score,
             printable(&hit.title),
-            printable(&hit.document)
+            printable(&hit.document),
+            printable(&hit.place.as_ref().map(|place| format!(", {place}")).unwrap_or_default())
         ));
         printable(&print::excerpt(&hit.content, 400))
             .lines()

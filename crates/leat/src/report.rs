@@ -31,7 +31,9 @@ fn extras(extras: &Extras) {
     let aside = |text: String| output::line(format_args!("{DIM}{}{DIM:#}", printable(&text)));
     extras.form.iter().for_each(|form| output::line(printable(&form.to_string())));
     for (number, source) in (1..).zip(extras.sources.iter().flatten()) {
-        aside(format!("[{number}] {} ({})", source.title, source.document));
+        let page = source.page.map(|page| format!(", page {page}"));
+        let place = page.or(source.sheet.as_ref().map(|sheet| format!(", sheet {sheet}"))).unwrap_or_default();
+        aside(format!("[{number}] {} ({}{place})", source.title, source.document));
     }
     choices(extras.menu_items.iter().chain(extras.suggestions.iter().flatten()));
     if let Some(escalation) = &extras.escalation {

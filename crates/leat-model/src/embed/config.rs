@@ -1,28 +1,43 @@
 //! The files of a model's folder, and what the small ones say.
 
 use std::fmt::Display;
-use std::num::NonZeroUsize;
+
 use std::path::Path;
 
 use leat_core::effect::Failure;
-use serde::Deserialize;
+
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
+
+use super::Purpose;
 
 pub const CONFIG: &str = "config.json";
 pub const TOKENIZER: &str = "tokenizer.json";
 pub const WEIGHTS: &str = "model.safetensors";
 pub const SENTENCE_CONFIG: &str = "sentence_bert_config.json";
 pub const POOLING_CONFIG: &str = "1_Pooling/config.json";
+pub const PROMPTS_CONFIG: &str = "config_sentence_transformers.json";
 
-#[derive(Deserialize)]
+/// Attention takes memory by the square of this, and no passage is longer.
+const MAX_TOKENS: usize = 2048;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Architecture {
+    Bert,
+    Roberta,
+    ModernBert,
+}
+
 pub struct Config {
-    pub hidden_size: NonZeroUsize,
-    pub intermediate_size: NonZeroUsize,
-    pub num_attention_heads: NonZeroUsize,
-    pub num_hidden_layers: usize,
-    pub max_position_embeddings: usize,
-    pub layer_norm_eps: Option<f32>,
+    pub architecture: Architecture,
+    /// With the defaults of what the file leaves out.
+    pub json: Value,
+}
+
+/// What a model was trained to see before each kind of text.
+pub struct Prompts {
+    pub query: String,
+    pub passage: String,
 }
 
 /// How the states of a text's tokens become one vector.
@@ -36,23 +51,74 @@ impl Config {
     /// Fails for a model that cannot run in-process.
     pub fn read(folder: &Path) -> Result<Config, Failure> {
         let path = folder.join(CONFIG);
-        let json: Value = read_json(&path)?;
-        for (key, known) in [("model_type", "bert"), ("hidden_act", "gelu"), ("position_embedding_type", "absolute")] {
-            if let Some(found) = json[key].as_str().filter(|found| *found != known) {
-                return Err(unsupported(format!("its `{key}` is `{found}`, and only `{known}` runs in-process")));
-            }
+        let given: Map<String, Value> = read_json(&path)?;
+        let architecture = match given.get("model_type").and_then(Value::as_str).unwrap_or("bert") {
+            "bert" => Architecture::Bert,
+            "xlm-roberta" | "roberta" => Architecture::Roberta,
+            "modernbert" => Architecture::ModernBert,
+            other => return Err(unsupported(format!("its `model_type` is `{other}`, which does not run in-process"))),
+        };
+        let theta = |kind: &str| given.get("rope_parameters").map(|all| &all[kind]["rope_theta"]);
+        let mut json = json!({
+            "hidden_act": "gelu",
+            "hidden_activation": "gelu",
+            "position_embedding_type": "absolute",
+            "layer_norm_eps": given.get("norm_eps").and_then(Value::as_f64).unwrap_or(1e-12),
+            "global_rope_theta": theta("full_attention"),
+            "local_rope_theta": theta("sliding_attention"),
+            "global_attn_every_n_layers": 3,
+            "type_vocab_size": 2,
+            "pad_token_id": 0,
+            "hidden_dropout_prob": 0,
+            "attention_probs_dropout_prob": 0,
+            "initializer_range": 0,
+        });
+        given.into_iter().filter(|(_, value)| !value.is_null()).for_each(|(key, value)| json[key] = value);
+        let (key, known) = match architecture {
+            Architecture::ModernBert => ("hidden_activation", "gelu"),
+            Architecture::Bert | Architecture::Roberta => ("position_embedding_type", "absolute"),
+        };
+        if json[key] != known {
+            return Err(unsupported(format!("its `{key}` is {}, and only `{known}` runs in-process", json[key])));
         }
-        let config: Config = serde_json::from_value(json).map_err(|error| unreadable(&path, error))?;
-        if config.hidden_size.get() % config.num_attention_heads != 0 {
-            return Err(unreadable(&path, "`hidden_size` is not a multiple of `num_attention_heads`"));
-        }
-        Ok(config)
+        Ok(Config { architecture, json })
     }
 
     /// The number of tokens at which a text is cut.
     pub fn max_tokens(&self, folder: &Path) -> Result<usize, Failure> {
         let trained = read_optional(&folder.join(SENTENCE_CONFIG))?.get("max_seq_length").and_then(Value::as_u64);
-        Ok(trained.map_or(usize::MAX, |tokens| tokens as usize).min(self.max_position_embeddings))
+        // RoBERTa's first two positions are for padding.
+        let unused = if self.architecture == Architecture::Roberta { 2 } else { 0 };
+        let positions = self.json["max_position_embeddings"].as_u64().unwrap_or(0).saturating_sub(unused);
+        Ok(MAX_TOKENS.min(trained.unwrap_or(u64::MAX).min(positions) as usize))
+    }
+}
+
+impl Prompts {
+    /// `None` if the folder names none.
+    pub fn read(folder: &Path) -> Result<Option<Prompts>, Failure> {
+        let all = read_optional(&folder.join(PROMPTS_CONFIG))?.remove("prompts").unwrap_or_default();
+        let first_of = |names: &[&str]| names.iter().filter_map(|name| all[name].as_str()).collect::<Vec<_>>();
+        let [query, passage] = [&["query"][..], &["document", "passage", "corpus"]]
+            .map(|names| first_of(names).into_iter().find(|it| !it.is_empty()).unwrap_or_default().to_owned());
+        Ok((!query.is_empty() || !passage.is_empty()).then_some(Prompts { query, passage }))
+    }
+
+    /// For the families whose files do not say, and for a model at a provider.
+    pub fn by_name(model: &str) -> Prompts {
+        let name = model.trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_lowercase();
+        let has = |word| name.split(|letter: char| !letter.is_alphanumeric()).any(|part| part == word);
+        let (query, passage) = match () {
+            () if has("e5") && !has("instruct") => ("query: ", "passage: "),
+            () if has("bge") && has("en") => ("Represent this sentence for searching relevant passages: ", ""),
+            () => ("", ""),
+        };
+        Prompts { query: query.into(), passage: passage.into() }
+    }
+
+    pub fn put_before(&self, texts: &mut [String], purpose: Purpose) {
+        let prompt = if purpose == Purpose::Query { &self.query } else { &self.passage };
+        texts.iter_mut().for_each(|text| text.insert_str(0, prompt));
     }
 }
 
@@ -87,7 +153,8 @@ pub fn unreadable(path: &Path, cause: impl Display) -> Failure {
 
 pub fn unsupported(message: String) -> Failure {
     Failure::fatal(message).hint(
-        "use a BERT model, such as `hf:sentence-transformers/all-MiniLM-L6-v2` to embed or \
+        "use a BERT, ModernBERT or XLM-RoBERTa model, such as `hf:ibm-granite/granite-embedding-small-english-r2` \
+         to embed or \
          `hf:cross-encoder/ms-marco-MiniLM-L6-v2` to rerank, or serve this one and name it as `provider/model`",
     )
 }

@@ -9,12 +9,12 @@ use leat_core::effect::{Failure, FailureKind, HttpRequest, Timeouts};
 use reqwest::Response;
 use tempfile::NamedTempFile;
 
-use super::config::{CONFIG, Config, POOLING_CONFIG, SENTENCE_CONFIG, TOKENIZER, WEIGHTS};
+use super::config::{CONFIG, Config, POOLING_CONFIG, PROMPTS_CONFIG, SENTENCE_CONFIG, TOKENIZER, WEIGHTS};
 use super::local::blocking;
 use crate::Models;
 
 const ENDPOINT: &str = "https://huggingface.co";
-const OPTIONAL: [&str; 2] = [SENTENCE_CONFIG, POOLING_CONFIG];
+const OPTIONAL: [&str; 3] = [SENTENCE_CONFIG, POOLING_CONFIG, PROMPTS_CONFIG];
 const REQUIRED: [&str; 3] = [CONFIG, TOKENIZER, WEIGHTS];
 const UNREACHABLE: &str = "check the network, set HF_ENDPOINT to a mirror, or name a folder that holds the model";
 

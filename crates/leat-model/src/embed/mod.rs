@@ -1,11 +1,10 @@
 //! Embeddings and reranking, by a model in this process or at a provider.
 
-mod bert;
 mod config;
 mod encoder;
 mod hub;
 mod local;
-mod math;
+mod network;
 mod remote;
 #[cfg(test)]
 mod tests;
@@ -14,6 +13,7 @@ use std::path::Path;
 
 use leat_core::effect::Failure;
 
+use self::config::Prompts;
 pub(crate) use self::local::LocalModels;
 use crate::Models;
 
@@ -38,13 +38,16 @@ impl Models {
         if texts.is_empty() {
             return Ok(Vec::new());
         }
-        let prefix = prefix(model, purpose);
-        texts.iter_mut().for_each(|text| text.insert_str(0, prefix));
-        if Models::runs_here(model) {
-            self.run_here(model, move |encoder, wanted| encoder.embed(&texts, wanted)).await
-        } else {
-            self.embed_remotely(model, &texts, purpose).await
+        let usual = Prompts::by_name(model);
+        if !Models::runs_here(model) {
+            usual.put_before(&mut texts, purpose);
+            return self.embed_remotely(model, &texts, purpose).await;
         }
+        self.run_here(model, move |encoder, wanted| {
+            encoder.prompts.as_ref().unwrap_or(&usual).put_before(&mut texts, purpose);
+            encoder.embed(&texts, wanted)
+        })
+        .await
     }
 
     /// A score from 0 to 1 for each passage, in order.
@@ -60,15 +63,8 @@ impl Models {
     }
 }
 
-/// The e5 family was trained with these, and only its name says so. Its instruction-tuned members were not.
-fn prefix(model: &str, purpose: Purpose) -> &'static str {
-    let name = model.trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_lowercase();
-    let has = |word| name.split(|letter: char| !letter.is_alphanumeric()).any(|part| part == word);
-    match purpose {
-        _ if !has("e5") || has("instruct") => "",
-        Purpose::Query => "query: ",
-        Purpose::Passage => "passage: ",
-    }
+fn sigmoid(logit: f32) -> f32 {
+    1.0 / (1.0 + (-logit).exp())
 }
 
 fn unit_vector(mut vector: Vec<f32>) -> Result<Vec<f32>, Failure> {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{Purpose, math, unit_vector};
+use super::{Purpose, sigmoid, unit_vector};
 use crate::errors::unreadable;
 use crate::protocols::Protocol;
 use crate::{Json, Models, Target};
@@ -87,10 +87,7 @@ impl Models {
         let scores = scores.map_err(|failure| target.blame(failure))?;
         // Some servers send logits, and only a score out of range gives that away.
         let are_logits = scores.iter().any(|score| !(-0.001..=1.001).contains(score));
-        Ok(scores
-            .into_iter()
-            .map(|score| if are_logits { math::sigmoid(score) } else { score.clamp(0.0, 1.0) })
-            .collect())
+        Ok(scores.into_iter().map(|score| if are_logits { sigmoid(score) } else { score.clamp(0.0, 1.0) }).collect())
     }
 
     /// The forced, default and remapped models are for chat. Stored vectors are of use only with the one that made

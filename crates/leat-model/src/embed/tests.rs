@@ -90,7 +90,7 @@ fn tiny_model(file: &str) -> Option<Vec<u8>> {
     let json = match file {
         "config.json" => json!({
             "model_type": "bert", "hidden_size": 4, "intermediate_size": 4, "num_attention_heads": 1,
-            "num_hidden_layers": 0, "max_position_embeddings": 3,
+            "num_hidden_layers": 0, "max_position_embeddings": 3, "vocab_size": 2, "type_vocab_size": 1,
         }),
         "tokenizer.json" => json!({
             "truncation": { "max_length": 1, "strategy": "LongestFirst", "stride": 0 },
@@ -200,7 +200,7 @@ async fn a_model_is_downloaded_once_and_privately() {
         let embed = || models.embed("hf:org/tiny", texts(&["a"]), Purpose::Query);
         let (one, other) = tokio::join!(embed(), embed());
         assert_eq!([one.unwrap(), other.unwrap()], [[[0.5, 0.5, -0.5, -0.5]]; 2]);
-        assert_eq!(mock.paths().len(), 5);
+        assert_eq!(mock.paths().len(), 6);
     }
     assert_eq!(mock.seen.lock().unwrap()[0].authorization, "Bearer token");
     #[cfg(unix)]
@@ -229,7 +229,7 @@ async fn another_kind_of_model_is_refused_before_its_weights_are_fetched() {
     let mock = Mock::start(|_| reply(200, r#"{"model_type": "mpnet"}"#));
     let cache = tempfile::tempdir().unwrap();
     let failure = mock.models(cache.path()).embed("hf:org/big", texts(&["a"]), Purpose::Query).await.unwrap_err();
-    assert_eq!(failure.message, "model `hf:org/big`: its `model_type` is `mpnet`, and only `bert` runs in-process");
+    assert_eq!(failure.message, "model `hf:org/big`: its `model_type` is `mpnet`, which does not run in-process");
     assert_eq!(mock.paths().len(), 1);
 }
 
@@ -250,7 +250,9 @@ async fn a_folder_decides_truncation_and_pooling() {
     let many: Vec<_> = (0..1000).map(|at| if at % 7 == 0 { "a b" } else { "b a" }).collect();
     let vectors = embed(&many).await.unwrap();
     assert!(vectors.iter().map(|vector| if vector[1] > 0.4 { "a b" } else { "b a" }).eq(many));
-    assert!(embed(&["c"]).await.unwrap_err().message.contains("its weights do not have"));
+    write("config_sentence_transformers.json", br#"{"prompts": {"query": "b ", "document": "a "}}"#);
+    assert_close(&embed(&["a"]).await.unwrap()[0], &[0.5, -0.5, 0.5, -0.5], 1e-4);
+    assert!(embed(&["c"]).await.unwrap_err().message.contains("it cannot be run"));
     let failure = mock.models(root.path()).rerank("./tiny", "a", texts(&["b"])).await.unwrap_err();
     assert!(failure.message.contains("not a cross-encoder"), "{failure:?}");
 }
@@ -269,5 +271,5 @@ async fn real_models_give_their_known_results() {
     let query = "How many people live in Berlin?";
     let passages = texts(&["Berlin is well known for its museums."]);
     let scores = models.rerank("hf:cross-encoder/ms-marco-MiniLM-L6-v2", query, passages).await.unwrap();
-    assert_close(&scores, &[super::math::sigmoid(-4.320_078)], 1e-5);
+    assert_close(&scores, &[super::sigmoid(-4.320_078)], 1e-5);
 }

@@ -12,7 +12,10 @@ impl Agents<'_> {
     /// what stood in the way of any.
     pub async fn apply_files(self) -> Vec<Problem> {
         let all = self.runtime.project.agent_files();
-        let mut problems = Vec::from_iter(self.follow_deletions(|_| true).await.err());
+        // A project may move with each release. A mere folder may have been pointed at a store that others use too.
+        let project = &self.runtime.project;
+        let is_ours = |file: &AppliedFile| project.has_settings_file || Path::new(&file.root) == project.root;
+        let mut problems = Vec::from_iter(self.follow_deletions(is_ours).await.err());
         for AgentFile { name, path, .. } in all {
             problems.extend(match all.iter().find(|other| other.name == *name && other.path != *path) {
                 Some(AgentFile { path: twin, .. }) => {
@@ -78,34 +81,39 @@ impl Agents<'_> {
         let applied = self.applied_files().await?;
         let (gone, standing): (Vec<_>, Vec<_>) = applied.into_iter().partition(|file| self.is_gone(file));
         for file in gone.into_iter().filter(is_followed) {
-            let has_another = standing.iter().any(|other| other.agent == file.agent);
+            let another = standing.iter().find(|other| other.agent == file.agent);
             let moved = self.runtime.project.agent_files().iter().find(|it| *it.name == file.agent);
             let in_its_place = match moved {
-                _ if has_another => None,
-                Some(moved) => Some(AppliedFile { path: self.stored_path(&moved.path), ..file.clone() }),
+                // What only the file that is gone named is reset when the other is next applied.
+                _ if let Some(other) = another => {
+                    let settings = file.settings.with(other.settings.as_object().cloned().unwrap_or_default());
+                    AppliedFile { settings, ..other.clone() }
+                }
+                Some(moved) => AppliedFile { path: self.stored_path(&moved.path), ..file.clone() },
                 // It has been ended already, and a rollback since then is to stand.
                 None if file.hash.is_empty() => continue,
                 None => {
                     self.edit(&file.agent, Edit::FileDeleted, None).await?;
-                    Some(AppliedFile { hash: String::new(), ..file.clone() })
+                    AppliedFile { hash: String::new(), ..file.clone() }
                 }
             };
             let replace = move |db: &Db<'_>| {
                 db.forget_applied_file(&file)?;
-                in_its_place.iter().try_for_each(|file| db.note_applied_file(file))
+                db.note_applied_file(&in_its_place)
             };
             store.write(replace).await?;
         }
         Ok(())
     }
 
-    /// Whether it has been deleted, or has become something else. One that is only broken has not.
+    /// Whether it has been deleted or emptied, or has become something else. One that is only broken has not.
     fn is_gone(self, file: &AppliedFile) -> bool {
         let project = &self.runtime.project;
         let path = project.root.join(&file.path);
-        match project.source(&path).map(|source| project.read(&source)) {
-            Ok(read) if read.diagnostics.iter().any(|it| it.is_error()) => false,
-            Ok(read) => read.agent.is_none_or(|(agent, _)| *agent.name != file.agent),
+        match project.source(&path).map(|source| (project.read(&source), source)) {
+            Ok((_, source)) if source.text.trim().is_empty() => true,
+            Ok((read, _)) if read.diagnostics.iter().any(|it| it.is_error()) => false,
+            Ok((read, _)) => read.agent.is_none_or(|(agent, _)| *agent.name != file.agent),
             Err(_) => path.try_exists().is_ok_and(|exists| !exists),
         }
     }

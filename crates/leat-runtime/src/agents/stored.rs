@@ -163,9 +163,9 @@ impl Agents<'_> {
 
     async fn unknown_names(self, named: &Settings) -> Result<Vec<Unknown>, Problem> {
         let mut unknown = Vec::new();
-        let lists: [List; 2] = [|it| &it.tools, |it| &it.approve_tools];
-        for (list, name) in lists.into_iter().flat_map(|list| list(named).iter().map(move |name| (list, name))) {
-            if let Lookup::Unknown { message, hint } = self.runtime.project.tool(name) {
+        let lists: [List; 2] = [|it| it.tools.clone(), |it| it.approve_tools.clone()];
+        for (list, name) in lists.into_iter().flat_map(|list| list(named).into_iter().map(move |name| (list, name))) {
+            if let Lookup::Unknown { message, hint } = self.runtime.project.tool(&name) {
                 unknown.push(Unknown { name: name.clone(), list, problem: Problem::invalid(message).hint(hint) });
             }
         }
@@ -174,26 +174,26 @@ impl Agents<'_> {
         {
             unknown.push(Unknown {
                 name: name.clone(),
-                list: |it| &it.skills,
+                list: |it| it.skills.clone(),
                 problem: Problem::invalid_from(failure),
             });
         }
         let bases =
             if named.knowledge_bases.is_empty() { Vec::new() } else { self.runtime.knowledge()?.list().await? };
-        for name in named.knowledge_bases.iter().filter(|name| !bases.iter().any(|base| base.name == ***name)) {
+        for name in named.base_names().iter().filter(|name| !bases.iter().any(|base| base.name == ***name)) {
             let hint = suggest(
                 name,
                 bases.iter().map(|base| &*base.name),
                 &format!("make it with `leat kb add {name} PATH`; the bases here"),
             );
             let problem = Problem::invalid(format!("there is no knowledge base `{name}`")).hint(hint);
-            unknown.push(Unknown { name: name.clone(), list: |it| &it.knowledge_bases, problem });
+            unknown.push(Unknown { name: name.clone(), list: Settings::base_names, problem });
         }
         Ok(unknown)
     }
 }
 
-type List = fn(&Settings) -> &Vec<Name>;
+type List = fn(&Settings) -> Vec<Name>;
 
 const FILE_DELETED: &str = "file deleted";
 

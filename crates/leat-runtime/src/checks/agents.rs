@@ -1,33 +1,14 @@
-//! The agents and bases that a file names, which may be in the store.
+//! The agents that a file names, which may be in the store.
 
 use std::path::Path;
 
-use leat_core::agent::Agent;
 use leat_core::diagnostic::suggest;
-use leat_core::step::Step;
+use leat_core::step::{AgentCall, Step};
 use leat_core::{Code, Diagnostic, Graph};
-use leat_project::Project;
+use leat_project::{Project, Reading};
 
-use super::stored_bases;
 use crate::agents::{Agents, not_an_agent};
 use crate::runtime::Runtime;
-
-/// A base may yet be made, where the agent runs, so that is only a warning.
-pub async fn check_bases(runtime: &Runtime, agent: &Agent, graph: &Graph, found: &mut Vec<Diagnostic>) {
-    let Some(search) = graph.nodes.iter().find(|node| matches!(node.step, Step::Retrieve(_))) else { return };
-    let known: Vec<_> =
-        stored_bases(runtime).await.into_iter().chain(runtime.project.settings.knowledge.keys().cloned()).collect();
-    for base in agent.settings.knowledge_bases.iter().filter(|base| !known.iter().any(|it| **it == ***base)) {
-        let hint = suggest(
-            base,
-            known.iter().map(String::as_str),
-            &format!("make it with `leat kb add {base} PATH`; the bases here"),
-        );
-        found.push(
-            Diagnostic::warning(Code::Unbound, search.span, format!("there is no knowledge base `{base}`")).hint(hint),
-        );
-    }
-}
 
 /// An agent that is named may yet be stored, where the flow runs, so that is only a warning.
 pub async fn check_steps(runtime: &Runtime, graph: &Graph, file: &Path, found: &mut Vec<Diagnostic>) {
@@ -39,7 +20,13 @@ pub async fn check_steps(runtime: &Runtime, graph: &Graph, file: &Path, found: &
         let named = &call.agent;
         let span = call.agent_span;
         let problem = match Agents::of(runtime).find(named, &file.with_file_name("")).await {
-            Ok((source, _)) if runtime.project.read_alone(&source).agent.is_none() => not_an_agent(&source.name),
+            Ok((source, _)) => match runtime.project.read_alone(&source) {
+                Reading { agent: Some(_), graph: Some(agent), .. } => {
+                    found.extend(check_inputs(call, &agent));
+                    continue;
+                }
+                _ => not_an_agent(&source.name),
+            },
             Err(problem) if !named.is_empty() => problem,
             _ => continue,
         };
@@ -49,4 +36,17 @@ pub async fn check_steps(runtime: &Runtime, graph: &Graph, file: &Path, found: &
             ..diagnostic(Code::UnknownAgent, span, problem.error.message)
         });
     }
+}
+
+fn check_inputs(call: &AgentCall, agent: &Graph) -> Vec<Diagnostic> {
+    let read = || agent.inputs.iter().map(|input| &*input.name);
+    let given = || call.inputs.iter().map(|(name, _)| &**name);
+    let warn = |message, hint| Diagnostic::warning(Code::UnknownKey, call.agent_span, message).hint(hint);
+    let unread = given().filter(|name| !read().any(|it| it == *name));
+    let unread =
+        unread.map(|name| warn(format!("the agent reads no input `{name}`"), suggest(name, read(), "its inputs")));
+    let missing = read().filter(|name| !given().any(|it| it == *name));
+    let missing =
+        missing.map(|name| warn(format!("the agent reads `inputs.{name}`"), "add it under `inputs`".to_owned()));
+    unread.chain(missing).take(1).collect()
 }

@@ -2,6 +2,7 @@
 
 mod agents;
 mod code;
+mod named;
 mod unbound;
 
 use std::path::Path;
@@ -33,12 +34,15 @@ pub async fn check(runtime: &Runtime, path: &Path) -> Checked {
 
 /// Checks a text as if it were the file at `path`.
 pub async fn check_source(runtime: &Runtime, source: Source, path: &Path) -> Checked {
+    let source = if source.path.as_os_str().is_empty() { source.at(runtime.project.root.join(path)) } else { source };
     let Reading { graph, agent, mut diagnostics } = runtime.project.read(&source);
     if let Some(graph) = graph {
         code::check(&runtime.services.sandbox, &graph, &source, &mut diagnostics).await;
         agents::check_steps(runtime, &graph, path, &mut diagnostics).await;
-        if let Some((agent, _)) = agent {
-            agents::check_bases(runtime, &agent, &graph, &mut diagnostics).await;
+        if graph.dify_mode.is_none() {
+            let agent = agent.map(|(agent, _)| agent);
+            named::check_bases(runtime, agent.as_ref(), &graph, &mut diagnostics).await;
+            named::check_providers(runtime, &graph, &mut diagnostics);
         }
         diagnostics.extend(unbound::check(runtime, &graph).await);
     }
@@ -71,12 +75,14 @@ fn missing_setting(runtime: &Runtime, node: &Node, start: &Start) -> Option<(Spa
         }
         return Some((reference.span, reference.unset()));
     }
+    let routes = &runtime.services.models.routes;
     let model = match &node.step {
+        Step::Llm(llm) if llm.fallbacks.iter().any(|model| routes.resolve(Some(model)).is_ok()) => return None,
         Step::Llm(llm) => llm.model.clone(),
         Step::Agent(call) => call.inline.as_ref()?.agent.settings.model(),
         _ => return None,
     };
-    runtime.services.models.routes.resolve(model.as_ref()).err().map(|failure| (node.span, failure))
+    routes.resolve(model.as_ref()).err().map(|failure| (node.span, failure))
 }
 
 async fn stored_bases(runtime: &Runtime) -> Vec<String> {

@@ -17,11 +17,11 @@ pub async fn check(runtime: &Runtime, graph: &Graph) -> Vec<Diagnostic> {
     for node in graph.nodes.iter().filter(|_| graph.dify_mode.is_some()) {
         let inline =
             if let Step::Agent(call) = &node.step { call.inline.as_ref().map(|it| &it.agent.settings) } else { None };
-        let (model, bases, tools): (Option<Option<ModelName>>, &[Name], &[Name]) = match (&node.step, inline) {
-            (Step::Llm(llm), _) => (Some(llm.model.clone()), &[], &[]),
-            (Step::Retrieve(search), _) => (None, &search.bases, &[]),
-            (Step::Tool(tool), _) => (None, &[], std::slice::from_ref(&tool.name)),
-            (_, Some(agent)) => (Some(agent.model()), &agent.knowledge_bases, &agent.tools),
+        let (model, bases, tools): (Option<Option<ModelName>>, Vec<Name>, &[Name]) = match (&node.step, inline) {
+            (Step::Llm(llm), _) => (Some(llm.model.clone()), Vec::new(), &[]),
+            (Step::Retrieve(search), _) => (None, search.named_bases(), &[]),
+            (Step::Tool(tool), _) => (None, Vec::new(), std::slice::from_ref(&tool.name)),
+            (_, Some(agent)) => (Some(agent.model()), agent.base_names(), &agent.tools),
             _ => continue,
         };
         let mut lacks =

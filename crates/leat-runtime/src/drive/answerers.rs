@@ -5,8 +5,16 @@ use leat_core::effect::{Outcome, Request};
 use leat_project::Flow;
 
 pub trait Answerer: Send {
-    /// `flow` is the run's own, or one that it has called.
-    fn answer(&mut self, flow: &Flow, node: NodeId, request: &Request) -> Answer;
+    fn answer(&mut self, asker: &Asker<'_>, request: &Request) -> Answer;
+}
+
+/// The step that makes a request.
+pub struct Asker<'a> {
+    /// The run's own, or one that it has called.
+    pub flow: &'a Flow,
+    pub node: NodeId,
+    /// The steps that the flow was called through, from the run's own flow inwards.
+    pub via: &'a [(std::sync::Arc<Flow>, NodeId)],
 }
 
 pub enum Answer {
@@ -22,7 +30,7 @@ pub enum Answer {
 pub struct Live;
 
 impl Answerer for Live {
-    fn answer(&mut self, _: &Flow, _: NodeId, request: &Request) -> Answer {
+    fn answer(&mut self, _: &Asker<'_>, request: &Request) -> Answer {
         if matches!(request, Request::Approval(_)) { Answer::Wait } else { Answer::Perform }
     }
 }
@@ -30,7 +38,7 @@ impl Answerer for Live {
 pub struct Dry;
 
 impl Answerer for Dry {
-    fn answer(&mut self, _: &Flow, _: NodeId, request: &Request) -> Answer {
+    fn answer(&mut self, _: &Asker<'_>, request: &Request) -> Answer {
         match request {
             Request::Equip(_) => Answer::EquipOffline,
             _ => Answer::Given(Outcome::Placeholder),
@@ -42,7 +50,7 @@ impl Answerer for Dry {
 pub struct OnlyReplay;
 
 impl Answerer for OnlyReplay {
-    fn answer(&mut self, _: &Flow, _: NodeId, _: &Request) -> Answer {
+    fn answer(&mut self, _: &Asker<'_>, _: &Request) -> Answer {
         Answer::Wait
     }
 }

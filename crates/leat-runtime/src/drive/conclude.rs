@@ -4,7 +4,7 @@ use leat_core::effect::{Failure, FinishReason};
 use leat_core::graph::Kind;
 use leat_core::machine::{Fault, Finished};
 use leat_core::step::Step;
-use leat_core::{Span, Status, Value};
+use leat_core::{Status, Value};
 use leat_project::{Flow, Problem, RunError};
 
 use super::Driven;
@@ -88,8 +88,7 @@ pub(super) fn run_error(flow: &Flow, fault: &Fault, masker: &Masker) -> RunError
     };
     let mut places: Vec<_> = failure.lines.iter().map(place).collect();
     places.dedup();
-    let at = |span: &Span| format!("{}:{}", flow.source.name, flow.source.position(span.start).0);
-    let calls: Vec<_> = places.iter().map(at).collect();
+    let calls: Vec<_> = places.iter().map(|span| flow.source.place(*span)).collect();
     let traceback = if calls.is_empty() { String::new() } else { format!(" (at {})", calls.join(", called from ")) };
     let round = path.rsplit_once('/').map(|(rounds, _)| format!(" in {rounds}")).unwrap_or_default();
     let tries = if attempts > 1 { format!(" after {attempts} attempts") } else { String::new() };

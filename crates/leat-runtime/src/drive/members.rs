@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use leat_core::effect::{EffectKey, Failure, FailureKind, Outcome};
 use leat_core::machine::{Action, Effect, Fault, Finished, Machine, Start};
-use leat_core::{limits, print};
+use leat_core::{NodeId, limits, print};
 use leat_project::Flow;
 
 use super::conclude::run_error;
@@ -23,7 +23,8 @@ pub struct Member {
     pub machine: Box<dyn Machine>,
     /// The effect that it answers.
     caller: Option<(CallId, EffectKey)>,
-    depth: usize,
+    /// The steps that it was called through, from the run's own flow inwards.
+    pub via: Vec<(Arc<Flow>, NodeId)>,
     pub steps: Steps,
     /// Only where someone wants its text as it comes.
     pub merger: Option<Merger>,
@@ -36,7 +37,7 @@ impl Member {
             None => Box::new(leat_engine::Run::new(flow.graph.clone(), start)),
         };
         let steps = Steps::new(flow.graph.clone(), None);
-        Member { flow, machine, steps, caller: None, depth: 0, merger: streaming.map(Merger::new) }
+        Member { flow, machine, steps, caller: None, via: Vec::new(), merger: streaming.map(Merger::new) }
     }
 
     /// The path of one of its steps within the whole run.
@@ -77,7 +78,7 @@ impl Driver<'_> {
             "run_id".into(),
             format!("{}:{}", sys.get("run_id").map(print::text).unwrap_or_default(), effect.key).into(),
         );
-        let callee = if parent.depth < most {
+        let callee = if parent.via.len() < most {
             start::callee(self.runtime, &parent.flow, definition, effect, sys)
         } else {
             Err(Failure::fatal(format!("flows and agents call each other more than {most} deep"))
@@ -93,7 +94,7 @@ impl Driver<'_> {
         .then(Arc::default);
         let member = Member {
             caller: Some((call, effect.key.clone())),
-            depth: parent.depth + 1,
+            via: parent.via.iter().cloned().chain([(parent.flow.clone(), effect.node)]).collect(),
             steps,
             ..Member::root(flow, start, streaming)
         };
@@ -117,12 +118,16 @@ impl Driver<'_> {
         let (call, outcome) = match (member.caller.clone(), ending) {
             (None, Ok(finished)) => return Some(Ending::Finished(finished.into())),
             (None, Err(fault)) => return Some(Ending::Failed(fault.clone(), innermost(&fault))),
-            (Some((call, _)), Ok(finished)) => (call, Outcome::Outputs(callee::fields_of(&member.flow, finished))),
+            (Some((call, _)), Ok(finished)) => {
+                let (caller, node) = member.via.last()?;
+                (call, Outcome::Outputs(callee::fields_of(&member.flow, &caller.graph[*node].step, finished)))
+            }
             (Some((call, effect)), Err(fault)) => {
                 let inner = innermost(&fault);
                 self.failed_inside.insert(effect.step, inner);
                 let error = run_error(&member.flow, &fault, &self.runtime.masker());
-                let message = format!("in {}:{}, {}", member.flow.source.name, error.line.unwrap_or(1), error.message);
+                let message =
+                    format!("in {}:{}, {}", error.file.unwrap_or_default(), error.line.unwrap_or(1), error.message);
                 let kind = if self.end_live_text(call, false) { FailureKind::Final } else { FailureKind::Fault };
                 (call, Outcome::Failed(Failure { hint: error.hint, cause: error.cause, ..Failure::new(kind, message) }))
             }

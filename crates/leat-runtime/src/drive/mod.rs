@@ -23,7 +23,7 @@ use leat_sandbox::Tenant;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-pub use self::answerers::{Answer, Answerer};
+pub use self::answerers::{Answer, Answerer, Asker};
 pub(crate) use self::answerers::{Dry, Live, OnlyReplay};
 pub use self::conclude::conclude;
 pub(crate) use self::conclude::try_conclude;
@@ -322,8 +322,12 @@ impl<'a> Driver<'a> {
         let mut real = Vec::new();
         for (member, effect) in std::mem::take(&mut self.held) {
             let id = (member, effect.id);
-            let Some(flow) = self.calls.contains_key(&id).then(|| &self.members[&member].flow) else { continue };
-            match (self.with.answerer.answer(flow, effect.node, &effect.request), &effect.request) {
+            let Some(owner) = self.calls.contains_key(&id).then(|| &self.members[&member]) else { continue };
+            let flow = &owner.flow;
+            match (
+                self.with.answerer.answer(&Asker { flow, node: effect.node, via: &owner.via }, &effect.request),
+                &effect.request,
+            ) {
                 (Answer::Given(outcome), _) => self.given.push_back((id, outcome)),
                 (Answer::Wait, Request::Approval(question)) => {
                     let pending = Pending::new(&flow.graph[effect.node], question, &self.runtime.masker());
@@ -433,6 +437,7 @@ impl<'a> Driver<'a> {
         let streamed = self.end_live_text(call, !matches!(outcome, Outcome::Failed(_)));
         if let Outcome::Failed(failure) = &mut outcome {
             failure.kind = if streamed { FailureKind::Final } else { failure.kind };
+            failure.has_spoken = streamed;
             failure.message = self.runtime.masker().message(&failure.message);
         }
         if let Outcome::Model(reply) = &outcome {
@@ -445,21 +450,33 @@ impl<'a> Driver<'a> {
     }
 
     fn feed(&mut self, id: CallId, outcome: Outcome) {
-        let Some((call, member)) = self.close(id).zip(self.members.get_mut(&id.0)) else { return };
-        if let Outcome::Model(reply) = &outcome {
-            self.cut_off.extend(reply.cut_off.then(|| reply.text.clone()));
-            for warning in reply.warnings.iter().map(String::as_str).chain(reply.cut_off.then_some(CUT_OFF)) {
-                let warning = self.runtime.masker().message(warning);
-                if !self.warnings.contains(&warning) {
-                    self.warnings.push(warning);
-                }
-            }
-        }
+        let Some(call) = self.close(id) else { return };
+        let outcome = self.take_warnings(outcome);
+        let Some(member) = self.members.get_mut(&id.0) else { return };
         if let Some(trace) = &mut self.trace {
             trace.outcome(&member.steps, call.step, &outcome);
         }
         member.machine.feed(id.1, outcome);
         self.awake.push_back(id.0);
+    }
+
+    fn take_warnings(&mut self, outcome: Outcome) -> Outcome {
+        let (outcome, warnings) = match outcome {
+            Outcome::Warned { value, warnings } => (Outcome::Value(value), warnings),
+            Outcome::Model(ref reply) => {
+                self.cut_off.extend(reply.cut_off.then(|| reply.text.clone()));
+                let warnings = reply.warnings.iter().cloned().chain(reply.cut_off.then(|| CUT_OFF.into())).collect();
+                (outcome, warnings)
+            }
+            _ => return outcome,
+        };
+        for warning in warnings {
+            let warning = self.runtime.masker().message(&warning);
+            if self.warnings.len() < MOST_WARNINGS && !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
+            }
+        }
+        outcome
     }
 
     fn cancel(&mut self, call: CallId) {

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use leat_core::effect::ModelName;
 use leat_core::machine::Start;
-use leat_core::{Value, input};
-use leat_project::{Flow, Problem, Project, Texts, root_of};
+use leat_core::{Source, Value, input};
+use leat_project::files::{FileKind, is_yaml};
+use leat_project::{Flow, Problem, Texts, root_of};
 use leat_store::{Entry, RunRow};
 
 use super::start::defaults;
@@ -81,13 +82,18 @@ impl Restored {
             of_this_edition.filter_map(|entry| masker.unseal(entry.outcome.as_ref()?).to_record::<Definition>().ok());
         let journaled = journaled.flat_map(|it| it.skills.into_iter().chain([(it.file, it.text)]));
         let mut called: Texts = journaled.chain(record.called.clone()).collect();
-        called.retain(|file, _| Project::names_a_file(file));
+        // A stored agent goes by its bare name.
+        called.retain(|file, _| file.contains(['/', '.']));
         let by_path = |called: &Texts| -> HashMap<_, _> {
             called.iter().map(|(file, text)| (today.project.root.join(file), text.clone())).collect()
         };
         // A file that could not be loaded then has done nothing, so the run takes it as it is now.
         let then = today.project.with_texts(by_path(&called));
-        called.retain(|file, text| file.ends_with(".md") || then.load_called(file, text).is_ok());
+        let is_called = |file: &str, text: &Arc<str>| {
+            is_yaml(Path::new(file))
+                && FileKind::of(Path::new(file), &Source::new(file, text.clone())) != FileKind::Other
+        };
+        called.retain(|file, text| !is_called(file, text) || then.load_called(file, text).is_ok());
         let texts = by_path(&called);
 
         let has_changed = |path: &Path, text: &Arc<str>| today.project.source(path).is_ok_and(|now| now.text != *text);

@@ -93,8 +93,16 @@ pub(super) fn callee(
         }
         Request::Agent(call) if flow.agent.is_some() => {
             let files = call.files.iter().cloned().map(Value::from).collect();
-            let request = RunRequest { query: Some(call.query.to_string()), files, ..RunRequest::default() };
-            Start { history: call.history.clone(), ..start(runtime, &flow, &request, "")? }
+            let inputs = call.inputs.clone();
+            let request = RunRequest { query: Some(call.query.to_string()), files, inputs, ..RunRequest::default() };
+            Start { history: call.history.clone(), schema: call.schema.clone(), ..start(runtime, &flow, &request, "")? }
+        }
+        Request::Flow(call) => {
+            let query = call.query.as_deref().map(String::from);
+            let mut start =
+                start(runtime, &flow, &RunRequest { query, inputs: call.inputs.clone(), ..RunRequest::default() }, "")?;
+            start.sys.extend(sys.get("files").map(|files| ("files".into(), files.clone())));
+            start
         }
         _ => return Err(not_an_agent(&definition.file).into()),
     };

@@ -1,4 +1,4 @@
-//! Effects that another machine answers: a flow that is used as a tool, and an agent step.
+//! Effects that another machine answers: a flow that is used as a tool or as a step, and an agent step.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 use leat_core::effect::{AgentRequest, Extras, Failure, Request};
 use leat_core::graph::Kind;
 use leat_core::machine::Finished;
+use leat_core::step::Step;
 use leat_core::{Map, Source, Value, map};
 use leat_project::{Flow, Project, Texts};
 use serde::{Deserialize, Serialize};
@@ -19,7 +20,7 @@ use crate::runtime::Runtime;
 pub struct Definition {
     pub file: String,
     pub text: Arc<str>,
-    /// The skills that it names.
+    /// The skills that it names, and the files that it includes.
     #[serde(skip_serializing_if = "Texts::is_empty")]
     pub skills: Texts,
 }
@@ -27,7 +28,7 @@ pub struct Definition {
 impl Definition {
     fn of(project: &Project, source: &Source, path: &Path) -> Definition {
         let file = project.name_of(source, path);
-        let skills = project.load_called(&file, &source.text).map(|flow| project.skill_texts(&flow));
+        let skills = project.load_called(&file, &source.text).map(|flow| project.texts_read_by(&flow));
         Definition { file, text: source.text.clone(), skills: skills.unwrap_or_default() }
     }
 }
@@ -40,6 +41,9 @@ pub async fn define(runtime: &Runtime, caller: &Flow, request: &Request) -> Opti
             let flow = project.published_flow(&tool.name)?;
             Ok(Definition::of(project, &flow.source, &flow.path))
         }
+        Request::Flow(call) => {
+            project.called_flow(&caller.source, &call.flow).map(|source| Definition::of(project, &source, &source.path))
+        }
         Request::Agent(AgentRequest { inline: Some(_), .. }) => Ok(Definition::default()),
         Request::Agent(call) => match Agents::of(runtime).find(&call.agent, &caller.path.with_file_name("")).await {
             Ok((source, path)) => Ok(Definition::of(project, &source, &path)),
@@ -50,18 +54,20 @@ pub async fn define(runtime: &Runtime, caller: &Flow, request: &Request) -> Opti
 }
 
 /// The fields of the step that called it.
-pub(crate) fn fields_of(flow: &Flow, finished: Finished) -> Map {
+pub(crate) fn fields_of(flow: &Flow, caller: &Step, finished: Finished) -> Map {
     match flow.graph.kind {
         _ if flow.agent.is_some() => {
             let Extras { sources, form, refusal, .. } = finished.extras;
             let asked = form.map(|form| format!("{}{form}", if finished.answer.is_empty() { "" } else { "\n\n" }));
             let text = finished.answer + &asked.unwrap_or_default();
-            map! {
+            let fields = map! {
                 "text" => text,
                 "sources" => Value::of(&sources.unwrap_or_default()),
                 "refusal" => Value::of(&refusal),
-            }
+            };
+            fields.into_iter().chain(finished.outputs).collect()
         }
+        Kind::Chatflow if matches!(caller, Step::Flow(_)) => map! { "text" => finished.answer },
         Kind::Chatflow => map! { "answer" => finished.answer },
         Kind::Workflow => finished.outputs,
     }

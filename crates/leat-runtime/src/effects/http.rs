@@ -18,11 +18,14 @@ pub async fn send(runtime: &Runtime, request: &HttpRequest, files: &Files) -> Re
     };
     let encoded = body.map(|body| HttpRequest { body: Some(body), ..request.clone() });
     let mut reply = runtime.services.net.send(encoded.as_ref().unwrap_or(request)).await?;
-    if !reply.is_binary() {
+    let is_binary = reply.is_binary();
+    if !is_binary && !reply.is_download() {
         return Ok(reply.response(Vec::new()));
     }
-    let bytes = std::mem::take(&mut reply.bytes);
-    let file = files.put(&reply.file_name(), reply.media_type().as_ref().map(|it| it.essence_str()), bytes).await?;
+    // A download that is text is both a file and the body.
+    let bytes = if is_binary { std::mem::take(&mut reply.bytes) } else { reply.bytes.clone() };
+    let media_type = reply.media_type();
+    let file = files.put(&reply.file_name(), media_type.as_ref().map(AsRef::as_ref), bytes).await?;
     Ok(reply.response(vec![file.into()]))
 }
 

@@ -39,9 +39,9 @@ pub async fn perform(runtime: &Runtime, request: &Request, scope: &CallScope, on
             Box::pin(model::call(runtime, request, &scope.files, on_text)).await.map(Outcome::Model)
         }
         Request::Code(request) => Box::pin(code::run(runtime, request, &scope.tenant)).await,
-        Request::Search(request) => Box::pin(search::search(runtime, request)).await.map(Outcome::Value),
+        Request::Search(request) => Box::pin(search::search(runtime, request)).await,
         Request::Tool(request) => Box::pin(tool::call(runtime, request, scope)).await.map(Outcome::Outputs),
-        Request::Extract(files) => Box::pin(extract::texts(runtime, files, scope)).await.map(Outcome::Value),
+        Request::Extract(files) => Box::pin(extract::texts(runtime, files, scope)).await,
         Request::Equip(request) => {
             let equipment = Box::pin(equip::equip(runtime, request, equip::Reach::Servers)).await;
             equipment.map(|equipment| Outcome::Value(Value::of(&equipment)))
@@ -52,7 +52,9 @@ pub async fn perform(runtime: &Runtime, request: &Request, scope: &CallScope, on
         Request::Command(request) => {
             Box::pin(leat_tools::run_command(request, ".".as_ref())).await.map(Outcome::Outputs)
         }
-        Request::Agent(_) => Err(Failure::fatal("only its own machine can answer for an agent")),
+        Request::Agent(_) | Request::Flow(_) => {
+            Err(Failure::fatal("only its own machine can answer for an agent or a flow"))
+        }
         Request::Approval(_) => Err(Failure::fatal("only a person can answer an approval")),
         Request::Timer { ms } => {
             tokio::time::sleep(Duration::from_millis(*ms)).await;

@@ -39,6 +39,8 @@ pub struct StartRecord {
     /// It is a run of a plan, which cannot be replayed from `text`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub of_plan: bool,
+    /// In its text, `{%` begins a block. A run that was stored without this took it for plain text.
+    pub has_blocks: bool,
 }
 
 impl StartRecord {
@@ -59,6 +61,7 @@ impl StartRecord {
             file: flow.source.name.clone(),
             path: flow.path.display().to_string(),
             of_plan: flow.is_generated,
+            has_blocks: !flow.source.has_no_blocks,
             called: project.texts_called_by(flow),
             text: flow.source.text.clone(),
             env: read(Root::Env).filter_map(|name| Some((name.clone(), env.get(&name)?.clone()))).collect(),
@@ -115,7 +118,9 @@ impl StartRecord {
     }
 
     pub fn source(&self) -> Source {
-        Source::new(&self.file, self.text.clone())
+        let mut source = Source::new(&self.file, self.text.clone());
+        source.has_no_blocks = !self.has_blocks;
+        source
     }
 
     pub fn path(&self) -> PathBuf {

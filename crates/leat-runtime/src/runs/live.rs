@@ -323,6 +323,11 @@ impl Runs {
 }
 
 impl Owner {
+    /// For showing to staff: a run of the command line goes by its flow's name.
+    pub fn named(row: &RunRow) -> Owner {
+        Owner { app: row.served_as.clone().unwrap_or_else(|| row.app.clone()), ..Owner::of(row) }
+    }
+
     pub fn of(row: &RunRow) -> Owner {
         let app = row.served_as.clone().unwrap_or_default();
         let user = row.end_user.clone().unwrap_or_default();

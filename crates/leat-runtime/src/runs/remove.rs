@@ -43,12 +43,16 @@ impl Runs {
 
     /// Stops it first, if this process or the workers have it.
     pub async fn delete(self: &Arc<Self>, id: &str) -> Result<Erased, Rejection> {
-        let row = self.find(id).await?;
-        self.erase(
-            move |db| Ok(Vec::from_iter(db.run_by_key(row.key)?)),
-            |db, runs| runs.first().map_or(Ok(Erased::default()), |run| db.erase_run(run)),
-        )
-        .await
+        let named = id.trim().to_owned();
+        let has_turn = self.history()?.read(move |db| db.turn_of_run(&named)).await?.is_some();
+        let (id, app) = match self.find(id).await {
+            Ok(row) => (row.id, row.served_as),
+            Err(_) if has_turn => (id.trim().to_owned(), None),
+            Err(problem) => return Err(problem.into()),
+        };
+        let wanted = id.clone();
+        let find = move |db: &Db<'_>| Ok(Vec::from_iter(db.run(&wanted)?));
+        self.erase(find, move |db, _| db.erase_run(&id, |scope| app.is_some() && is_of(app.as_deref(), scope))).await
     }
 
     /// Of all apps and of the command line, unless an `app` is named.
@@ -64,10 +68,7 @@ impl Runs {
         };
         let filter = Arc::new(filter);
         let user = user.to_owned();
-        let is_of_app = move |scope: &str| {
-            let rest = |app| scope.strip_prefix(&conversations_of(app));
-            app.as_deref().is_none_or(|app| rest(app).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
-        };
+        let is_of_app = move |scope: &str| is_of(app.as_deref(), scope);
         self.erase(move |db| db.runs(&filter), move |db, runs| db.erase_user(&user, runs, is_of_app)).await
     }
 
@@ -99,4 +100,10 @@ impl Runs {
         })?;
         Ok(erased)
     }
+}
+
+/// Whether conversations or uploads under this name are an app's, whatever inputs are pinned. Without one, all are.
+fn is_of(app: Option<&str>, scope: &str) -> bool {
+    let rest = |app| scope.strip_prefix(&conversations_of(app));
+    app.is_none_or(|app| rest(app).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
 }

@@ -5,7 +5,7 @@ mod stores;
 use std::sync::{Arc, OnceLock};
 
 use etcetera::BaseStrategy;
-use leat_documents::Reader;
+use leat_documents::{Ocr, Reader};
 use leat_knowledge::Knowledge;
 use leat_model::{Models, Routes};
 use leat_net::Net;
@@ -17,7 +17,7 @@ use leat_tools::Mcp;
 pub use self::stores::{History, Stores, try_writing};
 use crate::secrets::Secrets;
 
-const DEFAULT_RERANKER: &str = "hf:cross-encoder/ms-marco-MiniLM-L6-v2";
+const DEFAULT_OCR_PAGES: usize = 100;
 
 /// Each connects or starts when it is first used.
 pub struct Services {
@@ -34,11 +34,12 @@ pub struct Services {
 impl Services {
     pub fn new(project: &Project, stores: Stores) -> Services {
         let net = Arc::new(net(project));
+        let models = Arc::new(models(project, &net));
         let services = Services {
             secrets: Arc::new(Secrets::new(stores.files.local_url())),
-            models: Arc::new(models(project, &net)),
             sandbox: Arc::new(sandbox(project, &stores)),
-            documents: Arc::new(reader(project)),
+            documents: Arc::new(reader(project, &models)),
+            models,
             mcp: mcp(project, &net),
             knowledge: Arc::default(),
             stores: Arc::new(stores),
@@ -55,15 +56,15 @@ impl Services {
             old.limits.response_bytes == new.limits.response_bytes && network_settings(before) == network_settings(now);
         let net = if same_net { self.net.clone() } else { Arc::new(net(now)) };
         let same_models = same_net && old.limits == new.limits && self.models.routes == routes(now);
-        let same_reader = old.limits == new.limits && old.code.confine == new.code.confine;
-        let same_knowledge =
-            same_models && same_reader && old.knowledge == new.knowledge && old.reranker == new.reranker;
+        let models = if same_models { self.models.clone() } else { Arc::new(models(now, &net)) };
+        let same_reader = same_models && old.documents == new.documents && old.code.confine == new.code.confine;
+        let same_knowledge = same_reader && old.knowledge == new.knowledge && old.reranker == new.reranker;
         let services = Services {
             stores: self.stores.clone(),
             secrets: self.secrets.clone(),
-            models: if same_models { self.models.clone() } else { Arc::new(models(now, &net)) },
             sandbox: if old.code == new.code { self.sandbox.clone() } else { Arc::new(sandbox(now, &self.stores)) },
-            documents: if same_reader { self.documents.clone() } else { Arc::new(reader(now)) },
+            documents: if same_reader { self.documents.clone() } else { Arc::new(reader(now, &models)) },
+            models,
             mcp: mcp(now, &net).keeping(&self.mcp),
             knowledge: if same_knowledge { self.knowledge.clone() } else { Arc::default() },
             net,
@@ -82,7 +83,7 @@ impl Services {
         let store = self.stores.persistent()?.store();
         Ok(self.knowledge.get_or_init(|| {
             let settings = &project.settings;
-            let reranker = settings.reranker.clone().unwrap_or_else(|| DEFAULT_RERANKER.into());
+            let reranker = settings.reranker.clone();
             let bases = settings.knowledge.clone();
             let root = project.root.clone();
             let limits = settings.limits.clone();
@@ -129,8 +130,12 @@ fn sandbox(project: &Project, stores: &Stores) -> Sandbox {
     Sandbox::new(project.settings.code.clone(), project.root.clone(), hidden)
 }
 
-fn reader(project: &Project) -> Reader {
-    Reader::new(&project.settings.limits, project.settings.code.confine)
+fn reader(project: &Project, models: &Arc<Models>) -> Reader {
+    let settings = &project.settings;
+    let max_pages = settings.documents.ocr_pages.unwrap_or(DEFAULT_OCR_PAGES);
+    let ocr =
+        settings.documents.ocr_model.clone().map(|model| Ocr { models: models.clone(), model: model.0, max_pages });
+    Reader::new(&settings.limits, settings.code.confine).with_ocr(ocr)
 }
 
 fn mcp(project: &Project, net: &Arc<Net>) -> Mcp {

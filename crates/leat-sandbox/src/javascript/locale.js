@@ -12,6 +12,9 @@
   /** @param {unknown} locale */
   const isEnglish = (locale) => locale === undefined || /^en(-US|-GB)?$/i.test(String(locale));
 
+  /** @param {number} digits */
+  const isCount = (digits) => Number.isInteger(digits) && digits >= 0 && digits <= 100;
+
   for (const name of ["toLocaleString", "toLocaleDateString", "toLocaleTimeString"]) {
     replace(Date.prototype, name, () => refuse(`a date's ${name}`, "use toISOString, or the `datetime` tool"));
   }
@@ -19,7 +22,7 @@
   /** @this {number | bigint} @param {unknown} locale @param {Intl.NumberFormatOptions} options */
   function groupDigits(locale, { minimumFractionDigits: least = 0, maximumFractionDigits: most = Math.max(least, 3), ...rest } = {}) {
     const parts = /^(-?)(\d+)(?:\.(\d+))?$/.exec(Object.is(this.valueOf(), -0) ? "-0" : String(this));
-    if (!isEnglish(locale) || Object.keys(rest).length || !parts || least > most) {
+    if (!isEnglish(locale) || Object.keys(rest).length || !parts || ![least, most].every(isCount) || least > most) {
       return refuse("this use of toLocaleString", "it takes only English, with minimumFractionDigits and maximumFractionDigits");
     }
     const [, sign, whole, fraction = ""] = parts;

@@ -1,10 +1,11 @@
 //! One call on QuickJS, in a child that is already confined.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::rc::Rc;
 
-use leat_core::print;
+use leat_core::{json, print};
 use rquickjs::context::EvalOptions;
 use rquickjs::function::{Rest, This};
 use rquickjs::promise::MaybePromise;
@@ -95,7 +96,7 @@ fn run<'js>(ctx: &Ctx<'js>, job: &Job) -> rquickjs::Result<String> {
     options.filename = Some(FILE.into());
     let function: Option<Function<'js>> = ctx.eval_with_options(source, options)?;
     let function = function.ok_or_else(|| Exception::throw_message(ctx, "the code defines no function `main`"))?;
-    let input = ctx.json_parse(job.input.as_str())?;
+    let input = from_json(ctx, &job.input)?;
     let returned: MaybePromise<'js> = match job.mode {
         Mode::Main => function.call((input,))?,
         _ => ctx.globals().set("input", input).and_then(|()| function.call(()))?,
@@ -122,6 +123,17 @@ fn parse_only(ctx: &Ctx<'_>, source: &str) -> rquickjs::Result<()> {
     if compiled.type_of() == Type::Exception || ctx.has_exception() { Err(rquickjs::Error::Exception) } else { Ok(()) }
 }
 
+/// `JSON.parse`, except that a whole number that it would round becomes a BigInt.
+fn from_json<'js>(ctx: &Ctx<'js>, text: &str) -> rquickjs::Result<Value<'js>> {
+    match json::mark_for_javascript(text.as_bytes()) {
+        Cow::Borrowed(_) => ctx.json_parse(text),
+        Cow::Owned(marked) => {
+            let revive: Function<'js> = ctx.eval(include_str!("revive.js"))?;
+            revive.call((String::from_utf8_lossy(&marked).into_owned(), json::MARK.to_string()))
+        }
+    }
+}
+
 /// `JSON.stringify`, except that what it would turn into `null` or `{}` in silence is an error.
 fn to_json<'js>(ctx: &Ctx<'js>, result: Value<'js>) -> rquickjs::Result<String> {
     let collections = ["Map", "Set", "Promise"].map(|name| ctx.globals().get::<_, Value<'js>>(name).ok());
@@ -137,7 +149,10 @@ fn to_json<'js>(ctx: &Ctx<'js>, result: Value<'js>) -> rquickjs::Result<String> 
             Type::Float if !value.as_float().is_some_and(f64::is_finite) => "NaN or an infinity",
             Type::Function | Type::Constructor => "a function",
             Type::Symbol => "a symbol",
-            Type::BigInt => "a BigInt",
+            Type::BigInt => {
+                let Coerced::<String>(digits) = value.get()?;
+                return rquickjs::IntoJs::into_js(format!("{}{digits}", json::MARK), &ctx);
+            }
             Type::Object | Type::Promise if value.as_object().is_some_and(is_collection) => "a Map, a Set or a Promise",
             _ => return Ok(value),
         };

@@ -17,11 +17,13 @@ FILE = "<code>"
 MOST_OPEN_FILES = 128
 # Address space is mostly libraries and reservations, so it gets room beyond the limit on data.
 ADDRESS_ROOM = 2 << 30
-WHOLE_NUMBERS = range(-(2**63), 2**64)
-DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 
 NO_NETWORK = "code has no network unless `network = true` is set under [code] in leat.toml"
 NEED_NETWORK = {"requests", "httpx", "urllib3", "aiohttp"}
+
+# A whole number may have any length. The call's time limit bounds the work.
+if hasattr(sys, "set_int_max_str_digits"):
+    sys.set_int_max_str_digits(0)
 PACKAGES = {"PIL": "pillow", "bs4": "beautifulsoup4", "yaml": "pyyaml", "sklearn": "scikit-learn",
             "dateutil": "python-dateutil", "docx": "python-docx", "cv2": "opencv-python"}  # fmt: skip
 PROCESS_EVENTS = {"subprocess.Popen", "os.system", "os.fork", "os.exec", "os.posix_spawn"}
@@ -141,16 +143,8 @@ def plain(value: Any) -> object:
 ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=plain)
 
 
-def whole_number(digits: str) -> None:
-    if int(digits) not in WHOLE_NUMBERS:
-        raise ValueError("it holds a whole number beyond 64 bits; return it as text")
-
-
 def to_json(value: object) -> bytes:
-    text = ENCODER.encode(value).encode(errors="replace")
-    if b"0" * 19 in text.translate(DIGITS_TO_ZERO):
-        json.loads(text, parse_int=whole_number)
-    return text
+    return ENCODER.encode(value).encode(errors="replace")
 
 
 def encode(result: object, most: int) -> bytes:

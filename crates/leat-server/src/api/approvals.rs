@@ -49,9 +49,12 @@ impl Server {
 #[utoipa::path(get, path = "/api/approvals", tag = "approvals",
     responses((status = 200, description = "The approvals")))]
 pub async fn list(State(server): State<Shared>, Extension(caller): Extension<Caller>) -> Result<Json<Value>> {
-    let waiting = server.runs.waiting_approvals(1000, caller.roles()).await?.into_iter().map(|(run, pending)| {
-        described(&Owner { app: run.served_as.clone().unwrap_or(run.app.clone()), ..Owner::of(&run) }, pending)
-    });
+    let waiting = server
+        .runs
+        .waiting_approvals(1000, caller.roles())
+        .await?
+        .into_iter()
+        .map(|(run, pending)| described(&Owner::named(&run), pending));
     Ok(Json(json!({ "approvals": waiting.collect::<Value>() })))
 }
 

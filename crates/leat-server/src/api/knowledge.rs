@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::{Multipart, Path, Query, State};
-use leat_core::effect::Failure;
+use leat_core::effect::{Failure, Filter};
 use leat_knowledge::Search;
 use leat_project::Problem;
 use leat_runtime::Runtime;
@@ -32,6 +32,16 @@ fn upload_prefix(runtime: &Runtime, base: &str) -> Result<String> {
     Ok(runtime.knowledge()?.source_name(&folder) + "/")
 }
 
+/// From a JSON object, or from `NAME=VALUE, NAME=VALUE`.
+pub fn filter_of(text: &str) -> Result<Filter> {
+    if !text.trim_start().starts_with('{') {
+        return Filter::of_pairs(text.split(',').filter(|pair| !pair.trim().is_empty())).map_err(ApiError::invalid);
+    }
+    let object = leat_core::Value::from_json(text);
+    let object = object.map_err(|error| ApiError::invalid(format!("the metadata is not JSON: {error}")))?;
+    Ok(object.as_object().map(Filter::of).unwrap_or_default())
+}
+
 async fn require_base(runtime: &Runtime, name: &str) -> Result<()> {
     let bases = runtime.knowledge()?.list().await.map_err(Problem::from)?;
     bases.iter().any(|base| base.name == name).then_some(()).ok_or_else(|| ApiError::not_found("knowledge base"))
@@ -49,7 +59,8 @@ pub async fn list(State(server): State<Shared>) -> Result<Json<Value>> {
 pub async fn documents(State(server): State<Shared>, Path(name): Path<String>) -> Result<Json<Value>> {
     let runtime = server.runtime();
     require_base(&runtime, &name).await?;
-    let unreadable = runtime.knowledge()?.refresh(&name, &|_, _| {}).await.map_err(refused)?;
+    runtime.knowledge()?.refresh(&name, &|_, _| {}).await.map_err(refused)?;
+    let unreadable = runtime.knowledge()?.warnings(&name).await.map_err(refused)?;
     let prefix = upload_prefix(&runtime, &name)?;
     let sources = server.store.read(move |db| db.base(&name)?.map(|base| db.sources(&base)).transpose()).await?;
     let sources = sources.unwrap_or_default();
@@ -61,7 +72,7 @@ pub async fn documents(State(server): State<Shared>, Path(name): Path<String>) -
     Ok(Json(json!({ "documents": documents, "unreadable": unreadable })))
 }
 
-/// Indexes a file, in place of an earlier one of its name. The base is made if need be.
+/// Indexes a file, in place of an earlier one of its name and metadata. The base is made if need be.
 #[utoipa::path(post, path = "/api/knowledge/{name}/documents", tag = "knowledge",
     request_body(content = Upload, content_type = "multipart/form-data"),
     responses((status = 200, description = "What was indexed")))]
@@ -73,9 +84,14 @@ pub async fn add(State(server): State<Shared>, Path(name): Path<String>, form: M
     let home = runtime.services.stores.home.clone().unwrap_or_default();
     let folder = std::fs::create_dir_all(&home).and_then(|()| tempfile::tempdir_in(home)).map_err(unwritable)?;
     let path = folder.path().join(&upload.name);
-    let source = upload_prefix(&runtime, &name)? + &upload.name;
+    let Filter(mut metadata) = filter_of(&upload.metadata)?;
+    metadata.extend(Filter::of_pairs(upload.meta.iter().map(String::as_str)).map_err(ApiError::invalid)?.0);
+    // Two tenants may each upload a file of the same name.
+    let pairs: Vec<_> = metadata.iter().map(|(name, values)| format!("{name}={}", values.join("|"))).collect();
+    let label = if pairs.is_empty() { String::new() } else { format!(" ({})", pairs.join(", ")) };
+    let source = upload_prefix(&runtime, &name)? + &upload.name + &label;
     std::fs::write(&path, &upload.file).map_err(unwritable)?;
-    match runtime.knowledge()?.add_upload(&name, &path, source).await.map_err(refused)? {
+    match runtime.knowledge()?.add_upload(&name, &path, source, metadata).await.map_err(refused)? {
         none if none.added + none.updated + none.unchanged == 0 => Err(ApiError::new(
             415,
             "unsupported_file_type",
@@ -124,6 +140,8 @@ pub async fn remove(
 pub struct Question {
     query: String,
     top_k: Option<u8>,
+    /// The metadata that a document must have: a JSON object, or `NAME=VALUE`.
+    filter: Option<String>,
 }
 
 /// The passages that best match a query.
@@ -136,7 +154,13 @@ pub async fn search(
 ) -> Result<Json<Value>> {
     let runtime = server.runtime();
     require_base(&runtime, &name).await?;
-    let search =
-        Search { query: &asked.query, bases: vec![&name], top_k: asked.top_k.unwrap_or(5).into(), ..Search::default() };
+    let filter = filter_of(&asked.filter.unwrap_or_default())?;
+    let search = Search {
+        query: &asked.query,
+        bases: vec![&name],
+        top_k: asked.top_k.unwrap_or(5).into(),
+        filter,
+        ..Search::default()
+    };
     Ok(Json(json!({ "results": runtime.knowledge()?.search(&search).await.map_err(refused)? })))
 }

@@ -6,6 +6,7 @@ use axum::http::{StatusCode, header};
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
+use leat_core::map;
 use leat_core::{Status, background};
 use leat_runtime::runs::{LiveRun, RunEvent, RunSummary};
 use leat_store::RunFilter;
@@ -94,10 +95,12 @@ pub async fn events(State(server): State<Shared>, Path(id): Path<String>) -> Res
     let links = files_of(&id);
     let event = move |event| {
         let (name, data) = match event {
-            RunEvent::Step(position, step) => ("step", json!({ "position": position, "step": step })),
-            RunEvent::Text(text) | RunEvent::OutputText(_, text) => ("text", json!({ "text": text })),
-            RunEvent::Replace(text) => ("replace", json!({ "text": text })),
-            RunEvent::Ended(result) => ("end", json!(result)),
+            RunEvent::Step(position, step) => {
+                ("step", map! { "position" => position, "step" => leat_core::Value::of(&step) }.into())
+            }
+            RunEvent::Text(text) | RunEvent::OutputText(_, text) => ("text", map! { "text" => &*text }.into()),
+            RunEvent::Replace(text) => ("replace", map! { "text" => &*text }.into()),
+            RunEvent::Ended(result) => ("end", leat_core::Value::of(&result)),
         };
         Event::default().event(name).data(with_file_links(data.to_string(), &links))
     };
@@ -167,6 +170,9 @@ pub async fn file(State(server): State<Shared>, Path((id, name)): Path<(String, 
 #[utoipa::path(delete, path = "/api/runs/{id}", tag = "runs",
     responses((status = 200, description = "How many runs, conversations and uploads were deleted")))]
 pub async fn delete(State(server): State<Shared>, Path(id): Path<String>) -> Result<Json<Value>> {
-    server.runs.owner_of(&id).await?;
+    let named = id.clone();
+    if server.store.read(move |db| db.turn_of_run(&named)).await?.is_none() {
+        server.runs.owner_of(&id).await?;
+    }
     Ok(Json(json!({ "deleted": server.runs.delete(&id).await? })))
 }

@@ -139,8 +139,7 @@ impl EventWriter {
 
     pub fn opening(&self) -> Option<Value> {
         let Owner { run_id, app, started_at, .. } = &self.owner;
-        let data =
-            json!({ "id": run_id, "workflow_id": app, "inputs": self.inputs, "created_at": seconds(*started_at) });
+        let data = json!({ "id": run_id, "workflow_id": app, "inputs": self.inputs.to_marked_json(), "created_at": seconds(*started_at) });
         self.has_graph().then(|| self.of_workflow("workflow_started", data))
     }
 
@@ -231,7 +230,7 @@ impl EventWriter {
             "node_type": node_type,
             "title": step.title(),
             "index": position + 1,
-            "inputs": Some(&step.inputs).filter(|it| it.as_object().is_some() && !is_for_staff),
+            "inputs": Some(&step.inputs).filter(|it| it.as_object().is_some() && !is_for_staff).map(leat_core::Value::to_marked_json),
             "created_at": created_at,
         });
         let mut events = Vec::new();
@@ -275,7 +274,7 @@ impl EventWriter {
                 data,
                 json!({
                     "status": status,
-                    "outputs": if is_for_staff { json!({ "action": step.outputs.get("action") }) } else { json!(step.outputs) },
+                    "outputs": if is_for_staff { json!({ "action": step.outputs.get("action") }) } else { step.outputs.to_marked_json() },
                     "error": step.error,
                     "elapsed_time": step.elapsed_ms / 1000.0,
                     "execution_metadata": step.usage.map(|usage| json!({ "total_tokens": usage.total_tokens })),
@@ -333,7 +332,7 @@ impl EventWriter {
         };
         let has_ended = !matches!(result.status, Status::Running | Status::Interrupted | Status::Paused);
         let outputs = result.answer.as_ref().map_or_else(
-            || json!(result.outputs.clone().unwrap_or_else(|| leat_core::Map::new().into())),
+            || result.outputs.as_ref().map_or_else(|| json!({}), leat_core::Value::to_marked_json),
             |answer| json!({ "answer": answer }),
         );
         let run = json!({

@@ -64,9 +64,23 @@ impl User {
 }
 
 /// Clients send null for what they leave out.
-#[derive(Default, Deserialize, ToSchema)]
+#[derive(Default, ToSchema)]
 #[schema(value_type = Option<Object>)]
 pub struct Inputs(pub Option<Map>);
+
+/// From their text, so that long whole numbers keep their digits.
+impl<'de> Deserialize<'de> for Inputs {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Inputs, D::Error> {
+        let text = Box::<serde_json::value::RawValue>::deserialize(deserializer)?;
+        leat_core::json::read(text.get().as_bytes()).map(Inputs).map_err(serde::de::Error::custom)
+    }
+}
+
+/// A body in which long whole numbers are marked.
+fn exact(body: &Value) -> axum::response::Response {
+    let headers = [(axum::http::header::CONTENT_TYPE, "application/json")];
+    axum::response::IntoResponse::into_response((headers, leat_core::json::unmark(body.to_string())))
+}
 
 fn success() -> Json<Value> {
     Json(json!({ "result": "success" }))

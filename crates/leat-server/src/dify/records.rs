@@ -1,6 +1,5 @@
 //! Runs that have been made. As in Dify, the key is enough to see them; a `user` that is given narrows it.
 
-use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
 use leat_runtime::pinned_text;
@@ -40,9 +39,9 @@ pub async fn run(
     app: App,
     Path(run_id): Path<String>,
     Query(user): Query<User>,
-) -> Result<Json<Value>> {
+) -> Result<Response> {
     let owner = server.own_run(&app, &run_id, user.user.as_deref()).await?;
-    described(&server, &app, owner).await.map(Json)
+    Ok(super::exact(&described(&server, &app, owner).await?))
 }
 
 /// A file that a run made or was given.
@@ -72,7 +71,7 @@ pub struct Logs {
 /// The app's runs, newest first.
 #[utoipa::path(get, path = "/v1/workflows/logs", tag = "dify", params(Logs),
     responses((status = 200, description = "A page of runs")))]
-pub async fn logs(State(server): State<Shared>, app: App, Query(asked): Query<Logs>) -> Result<Json<Value>> {
+pub async fn logs(State(server): State<Shared>, app: App, Query(asked): Query<Logs>) -> Result<Response> {
     let page = asked.page.unwrap_or(1).max(1) as usize;
     let limit = asked.limit.unwrap_or(20).clamp(1, 100) as usize;
     let status = crate::error::status_filter(asked.status.as_deref())?;
@@ -104,5 +103,7 @@ pub async fn logs(State(server): State<Shared>, app: App, Query(asked): Query<Lo
         });
         data.push(with(about, json!({ "workflow_run": described(&server, &app, owner).await? })));
     }
-    Ok(Json(json!({ "page": page, "limit": limit, "total": total, "has_more": total > page * limit, "data": data })))
+    Ok(super::exact(
+        &json!({ "page": page, "limit": limit, "total": total, "has_more": total > page * limit, "data": data }),
+    ))
 }

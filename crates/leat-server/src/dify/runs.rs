@@ -9,6 +9,7 @@ use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use leat_core::graph::AppMode;
+use leat_core::json::unmark;
 use leat_core::{Map, Value};
 use leat_runtime::RunRequest;
 use serde::Deserialize;
@@ -132,7 +133,10 @@ async fn answer(
         (Some(error), _) => return Err(ApiError::of_run("completion_request_error", error)),
         (None, _) => writer.message(&result),
     };
-    Ok(([(header::CONTENT_TYPE, "application/json")], with_file_links(body.to_string(), &files_of(&run.owner.run_id)))
+    Ok((
+        [(header::CONTENT_TYPE, "application/json")],
+        with_file_links(unmark(body.to_string()), &files_of(&run.owner.run_id)),
+    )
         .into_response())
 }
 
@@ -141,7 +145,8 @@ fn events(server: &Shared, mut writer: EventWriter, live: Option<&LiveRun>, thro
     let first = writer.opening();
     let id = writer.owner.run_id.clone();
     let rest = server.runs.follow(&id, live, through_pauses).flat_map(move |event| stream::iter(writer.write(event)));
-    let event = move |data: serde_json::Value| Event::default().data(with_file_links(data.to_string(), &files_of(&id)));
+    let event =
+        move |data: serde_json::Value| Event::default().data(with_file_links(unmark(data.to_string()), &files_of(&id)));
     let ping = KeepAlive::new().interval(Duration::from_secs(10)).event(Event::default().event("ping"));
     event_stream(stream::iter(first).chain(rest).map(event), ping)
 }

@@ -166,6 +166,7 @@ fn any_value(value: &Value) -> Option<AnyValue> {
     let value = match value {
         Value::String(text) => StringValue(text.to_string()),
         Value::Bool(flag) => BoolValue(*flag),
+        Value::LongInteger(digits) => StringValue(digits.to_string()),
         Value::Number(number) => number.as_i64().map(IntValue).or(number.as_f64().map(DoubleValue))?,
         Value::Array(items) => Array(ArrayValue { values: items.iter().filter_map(any_value).collect() }),
         Value::Null | Value::Object(_) => return None,

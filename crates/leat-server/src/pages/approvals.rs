@@ -29,9 +29,12 @@ fn card(Owner { run_id, app, user, started_at, .. }: Owner, pending: Pending) ->
 }
 
 pub async fn list(State(server): State<Shared>, Extension(caller): Extension<Caller>) -> Page {
-    let waiting = server.runs.waiting_approvals(100, caller.roles()).await?.into_iter().map(|(run, pending)| {
-        card(Owner { app: run.served_as.clone().unwrap_or(run.app.clone()), ..Owner::of(&run) }, pending)
-    });
+    let waiting = server
+        .runs
+        .waiting_approvals(100, caller.roles())
+        .await?
+        .into_iter()
+        .map(|(run, pending)| card(Owner::named(&run), pending));
     page("approvals", json!({ "waiting": waiting.collect::<Value>(), "is_approver": !caller.is_admin() }))
 }
 

@@ -24,6 +24,9 @@ pub enum KbCommand {
         /// An embedding model for a new base: hf:ORG/NAME, ./FOLDER or PROVIDER/MODEL
         #[arg(long, visible_alias = "embedding")]
         model: Option<String>,
+        /// Metadata for these documents, which a search can filter by
+        #[arg(long, value_name = "NAME=VALUE")]
+        meta: Vec<String>,
     },
     /// List the bases
     List,
@@ -46,6 +49,9 @@ pub enum KbCommand {
         /// Have a cross-encoder order the best hits
         #[arg(long)]
         rerank: bool,
+        /// Search only the documents that have this metadata
+        #[arg(long, value_name = "NAME=VALUE")]
+        filter: Vec<String>,
     },
 }
 

@@ -68,10 +68,9 @@ fn tables_as_people_save_them_read_alike() {
 
 #[test]
 fn a_table_that_could_be_misread_says_why() {
-    let cases: [(&[u8], &str); 9] = [
+    let cases: [(&[u8], &str); 8] = [
         (b"order,total\n1,2\n", "has no column `order_id`"),
         (b"order_id,total,Total\n1,2,3\n", "two columns for `total`"),
-        (b"order_id,total\ncaf\xe9,2\n", "not UTF-8"),
         (b"order_id;total\r\n\r\n1;1.250\r\n", "in row 3, `total` is \"1.250\""),
         (b"order_id,total\n1,2,5\n", "row 2 has 3 cells"),
         (b"order_id,total,\nA,1,234.50\n", "row 2 has 3 cells, and the header names 2"),

@@ -92,7 +92,7 @@ fn numbers_arrive_exactly() {
         program("javascript", javascript, "").outputs(json!({}))["out"]["n"],
         json!([0.00008, 1e-30, 0.30000000000000004])
     );
-    for (value, words) in [("float('nan')", "NaN"), ("2 ** 70", "beyond 64 bits"), ("{1}", "a set")] {
+    for (value, words) in [("float('nan')", "NaN"), ("{1}", "a set")] {
         let error = program("python3", &format!("return {{'out': {{'n': [{value}]}}}}"), "").error(json!({}));
         assert_has(&error, &["output `out` is not JSON", words]);
     }

@@ -55,6 +55,11 @@ fn values_are_encoded_for_requests() {
 }
 
 #[test]
+fn expressions_and_their_steps_give_the_same() {
+    assert_runs_alike("expressions");
+}
+
+#[test]
 fn conditions_decide_alike() {
     assert_runs_alike("conditions");
 }

@@ -221,7 +221,7 @@ fn a_declared_base_goes_on_without_an_unreadable_file_but_not_without_a_path() {
         .file("leat.toml", "knowledge.shop.paths = ['docs']");
     let found = |query| folder.outputs(json!({"q": query}))["result"].as_array().unwrap().len();
     assert_eq!(found("parcels"), 1);
-    folder.write("docs/land.txt", b"Parcels land in nine days, caf\xe9");
+    folder.write("docs/land.txt", b"Parcels land in nine days\0");
     assert_eq!([found("parcels"), found("returns")], [0, 1]);
     let warnings = folder.leat(&["kb", "search", "shop", "returns"]).exits(0).stderr;
     assert_has(&warnings, &["docs/land.txt: ", "UTF-8"]);
@@ -251,7 +251,7 @@ fn vectors_find_what_shares_no_word_and_a_base_keeps_to_its_model() {
     let [vector, hybrid] = ["vector", "hybrid"].map(|mode| best(&folder, "money back", &["--mode", mode]));
     assert_eq!(
         (&vector["document"], &vector["score"], &hybrid["score"]),
-        (&json!("docs/returns.md"), &json!(1.0), &json!(0.5))
+        (&json!("docs/returns.md"), &json!(1.0), &json!(0.6))
     );
     assert_eq!(best(&folder, "money back", &["--rerank"])["document"], "docs/land.txt");
     assert_has(

@@ -27,6 +27,12 @@ export async function values(form, uploads) {
   return Object.fromEntries(await Promise.all(entries));
 }
 
+/** A base with a filter is shown as a line of JSON. @param {string} line */
+const entry = (line) => (line.startsWith("{") ? JSON.parse(line) : line);
+
+/** @param {string} line */
+const nameOf = (line) => entry(line).name ?? line;
+
 /** Only what was changed, so that nobody else's edit is undone. @param {HTMLFormElement} form @returns {Record<string, unknown>} */
 export function patch(form) {
   /** @type {Record<string, unknown>} */
@@ -39,9 +45,9 @@ export function patch(form) {
       continue;
     }
     const [before, after] = [lines(asLoaded), lines(field.value)];
-    const edits = { add: after.filter((name) => !before.includes(name)), remove: before.filter((name) => !after.includes(name)) };
+    const edits = { add: after.filter((name) => !before.includes(name)), remove: before.filter((line) => !after.some((kept) => nameOf(kept) === nameOf(line))) };
     for (const [edit, names] of Object.entries(edits)) {
-      if (names.length) changes[`${field.name}_${edit}`] = names;
+      if (names.length) changes[`${field.name}_${edit}`] = names.map(entry);
     }
   }
   return changes;

@@ -48,7 +48,7 @@ fn readers_of(served: &Served) -> usize {
 }
 
 #[test]
-fn a_document_that_crashes_its_parser_fails_its_own_run() {
+fn a_document_that_nests_too_deeply_fails_its_own_run() {
     let served = Folder::with_flow(READ).serve();
     let app = served.app("flow");
     let read = |content: &str| {
@@ -57,7 +57,7 @@ fn a_document_that_crashes_its_parser_fails_its_own_run() {
             .clone()
     };
     let nested = pdf(&format!("/Deep {}1{}", "<< /In ".repeat(50_000), " >>".repeat(50_000)));
-    assert_has(read(&nested)["error"].as_str().unwrap(), &["bill.pdf", "nests too deeply"]);
+    assert_has(read(&nested)["error"].as_str().unwrap(), &["bill.pdf", "cannot be read"]);
     assert_has(read(&pdf(""))["outputs"]["text"].as_str().unwrap(), &["Paid"]);
 
     served.folder.write("docs/bad.pdf", nested);

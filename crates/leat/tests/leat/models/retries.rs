@@ -45,7 +45,8 @@ fn what_waiting_cannot_mend_fails_at_once() {
 
 #[test]
 fn kb_add_tries_a_busy_provider_again_and_not_one_that_is_out_of_credit() {
-    for (code, exit, requests) in [("rate_limit_exceeded", 0, 2), ("insufficient_quota", 1, 1)] {
+    // The third request measures the base's noise.
+    for (code, exit, requests) in [("rate_limit_exceeded", 0, 3), ("insufficient_quota", 1, 1)] {
         let server = Server::start(move |request, reply| match request.index {
             0 => reply.text(429, &json!({"error": {"message": "No.", "code": code}}).to_string()),
             _ => reply.json(&json!({"data": [{"index": 0, "embedding": [1.0, 0.0]}]})),

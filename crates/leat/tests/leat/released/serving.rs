@@ -108,7 +108,10 @@ pub fn a_base_is_searched_by_its_stored_vectors_and_words(store: Store) {
     let found = search("money back", "vector");
     assert_like(&found, json!([{"title": "Returns"}]));
     assert!((found[0]["score"].as_f64().unwrap() - 0.6).abs() < 0.01, "{found}");
-    assert_like(&store.model_request(), json!({"model": "embed", "input": ["money back"]}));
+    // The base is read again, and none of its passages is embedded again. The first request measures its noise.
+    let requests: Vec<_> = store.models.requests().iter().map(|request| request.json()).collect();
+    assert_eq!((requests.len(), requests[0]["input"].as_array().unwrap().len()), (2, 9));
+    assert_like(&requests[1], json!({"model": "embed", "input": ["money back"]}));
 
     assert_like(&search("parcels", "keyword"), json!([{"title": "Shipping"}]));
 }

@@ -16,6 +16,7 @@ fn what_takes_a_locale_is_right_or_throws() {
     for code in [
         "new Date(0).toLocaleDateString()",
         "1.5.toLocaleString('de')",
+        "5.678.toLocaleString('en', {maximumFractionDigits: '2'})",
         "(5).toLocaleString('en', {style: 'percent'})",
         "'ä'.localeCompare('z')",
         "'i'.toLocaleUpperCase('tr')",

@@ -77,6 +77,10 @@ fn a_deleted_run_takes_its_turn_its_upload_and_a_conversation_that_is_then_empty
     let messages = app.get(&format!("/v1/messages?user=ann&conversation_id={}", text(&first["conversation_id"]))).ok();
     assert_like(&messages["data"], json!([{"query": "second"}]));
     assert_eq!(app.get("/v1/conversations?user=ann").ok()["data"][0]["name"], "second");
+    let last = json!({"user": "ann", "query": "numbat", "conversation_id": first["conversation_id"]});
+    let last = app.post(CHAT, last).ok();
+    served.folder.leat(&["runs", "delete", text(&last["id"])]).exits(0);
+    assert!(!holds(&home, "numbat"));
     assert_has(&served.folder.leat(&["runs", "delete", text(&first["id"])]).exits(3).stderr, &["no run"]);
 }
 
