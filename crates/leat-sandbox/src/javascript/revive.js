@@ -11,7 +11,8 @@
       const item = replacer ? replacer.call(this, key, given) : given;
       return typeof item === "bigint" ? mark + item : item;
     }
-    return stringify(value, Array.isArray(replacer) ? replacer : marked, space)?.replace(markedNumber, "$1");
+    if (Array.isArray(replacer)) return stringify(value, replacer, space);
+    return stringify(value, marked, space)?.replace(markedNumber, "$1");
   };
   return JSON.parse(text, (_, item) => (typeof item === "string" && item[0] === mark ? BigInt(item.slice(1)) : item));
 };
