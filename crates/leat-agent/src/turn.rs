@@ -110,7 +110,7 @@ impl TurnContext<'_> {
 
     /// A request with the settings that every call of the turn has.
     pub fn request(&self, messages: Vec<Message>) -> ModelRequest {
-        let mut params = self.tuning.params.clone();
+        let mut params = self.settings.completion_params.clone();
         params.extend(self.settings.max_output_tokens.map(|max| ("max_tokens".into(), max.into())));
         ModelRequest { model: self.settings.model(), messages, params, ..ModelRequest::default() }
     }
@@ -221,7 +221,7 @@ impl TurnContext<'_> {
         shown: bool,
     ) -> Fallible<RoundReply> {
         let settings = self.settings;
-        let max_rounds = self.tuning.tool_rounds.unwrap_or(self.start.limits.tool_rounds);
+        let max_rounds = self.settings.tool_rounds.map_or(self.start.limits.tool_rounds, |rounds| rounds as usize);
         let hidden: &[Fence] = match (settings.ask_forms, settings.grounding_required) {
             (true, true) => &[REASONING, FORM, NO_ANSWER],
             (true, false) => &[REASONING, FORM],

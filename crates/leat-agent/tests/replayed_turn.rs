@@ -45,14 +45,10 @@ fn random_setup(rng: &mut Rng) -> Setup {
         ambiguity_check: rng.bool(),
         deep_research: rng.bool(),
         on_demand_context: rng.bool(),
+        tool_rounds: Some(rng.u32(1..4)),
         ..Settings::default()
     };
-    let tuning = Tuning {
-        tool_rounds: Some(rng.usize(1..4)),
-        answers_last: rng.bool(),
-        must_finish: rng.u8(..4) == 0,
-        ..Tuning::default()
-    };
+    let tuning = Tuning { answers_last: rng.bool(), must_finish: rng.u8(..4) == 0, ..Tuning::default() };
     let agent = Agent { name: "support".into(), settings, tuning: Some(tuning) };
     let tools = agent.settings.tools.iter().map(|name| (name.clone(), None)).collect();
     let graph = agent.graph(tools, |_| Span::default());

@@ -61,6 +61,16 @@ pub enum View {
 }
 
 impl View {
+    /// The filters that give these views in a flow's expressions.
+    pub const FILTERS: [(&str, View); 6] = [
+        ("text", View::Text),
+        ("from_json", View::Json),
+        ("json_escaped", View::JsonEscaped),
+        ("passages", View::Passages),
+        ("viewable", View::Viewable),
+        ("dify_file", View::Uploads),
+    ];
+
     pub fn of(self, value: Value) -> Value {
         match (self, &value) {
             (View::Text, _) => print::text(&value).into(),
@@ -212,11 +222,13 @@ impl Op {
         ("<=", Op::Le),
         ("≥", Op::Ge),
         ("≤", Op::Le),
+        ("null", Op::Null),
+        ("not null", Op::NotNull),
+        ("all of", Op::AllOf),
     ];
 
     pub fn name(self) -> &'static str {
-        let others = [("null", Op::Null), ("not null", Op::NotNull), ("all of", Op::AllOf)];
-        Op::SPELLINGS.iter().chain(&others).find(|(_, op)| *op == self).map_or("", |(name, _)| name)
+        Op::SPELLINGS.iter().find(|(_, op)| *op == self).map_or("", |(name, _)| name)
     }
 
     pub fn is_unary(self) -> bool {
@@ -392,6 +404,19 @@ impl Expr {
 }
 
 impl Condition {
+    /// The condition, with each test of a value that is `unknown` taken as false.
+    pub fn false_where(self, unknown: &dyn Fn(&Expr) -> bool) -> Condition {
+        let each = |parts: Vec<Condition>| parts.into_iter().map(|part| part.false_where(unknown)).collect();
+        match self {
+            Condition::Compare(Comparison { left: value, .. }) | Condition::Holds(value) if unknown(&value) => {
+                Condition::Any(Vec::new())
+            }
+            Condition::All(parts) => Condition::All(each(parts)),
+            Condition::Any(parts) => Condition::Any(each(parts)),
+            known => known,
+        }
+    }
+
     pub fn comparisons(&self) -> Vec<&Comparison> {
         match self {
             Condition::Compare(comparison) => vec![comparison],

@@ -5,6 +5,7 @@
 
 use std::ops::{Index, IndexMut};
 
+use crate::chat::{Moderation, Opening, Suggesting};
 use crate::effect::Failure;
 use crate::expr::{Bindings, Expr, Key, Ref, Root, Template};
 use crate::input::Input;
@@ -76,6 +77,8 @@ pub struct Graph {
     pub prompts: Vec<(Name, Template)>,
     pub triggers: Vec<Trigger>,
     pub opening: Opening,
+    pub moderation: Moderation,
+    pub suggesting: Option<Suggesting>,
     /// How many nodes of the main block may run at once. When this is set, nodes' locks apply, and a failed node fails
     /// the run only after the other nodes have finished.
     pub max_concurrent: Option<usize>,
@@ -83,13 +86,6 @@ pub struct Graph {
     pub dify_mode: Option<AppMode>,
     pub nodes: Vec<Node>,
     pub blocks: Vec<Block>,
-}
-
-/// What a chat shows before its first message.
-#[derive(Clone, Debug, Default)]
-pub struct Opening {
-    pub statement: Option<Name>,
-    pub questions: Vec<Name>,
 }
 
 /// Nodes that run together: the top level, or one round of a container.
@@ -119,8 +115,8 @@ pub struct Node {
     pub ends_run: bool,
     /// It does not run beside another node that has one of these.
     pub locks: Vec<Name>,
-    /// Chooses the node's port from its fields: the first route that shares a value with them wins. Empty if the node
-    /// does not route.
+    /// The fields that go with each of its cases. A branch gives those of the case that it takes. Any other node takes
+    /// the first case that shares a value with its fields, unless its edges lead on whatever the case.
     pub routes: Vec<Map>,
     /// Added by the reader to carry the file's meaning; not a step that the author wrote.
     pub implicit: bool,
@@ -180,6 +176,8 @@ impl Default for Graph {
             prompts: Vec::new(),
             triggers: Vec::new(),
             opening: Opening::default(),
+            moderation: Moderation::default(),
+            suggesting: None,
             max_concurrent: None,
             dify_mode: None,
             nodes: Vec::new(),
@@ -310,6 +308,9 @@ impl Graph {
                 Some(approval.actions.iter().cloned().chain(timeout).collect())
             }
             (Step::Approval(approval), _) => options(&approval.fields),
+            (_, field) if !node.routes.is_empty() && reference.path.is_empty() => {
+                node.routes.iter().map(|route| route.get(field)?.as_str().map(Name::from)).collect()
+            }
             (step, "data") => {
                 let schema = reference.path.iter().try_fold(&step.schema()?.json, |schema, key| match key {
                     Key::Name(name) => schema.get("properties")?.get(name),
@@ -359,9 +360,14 @@ impl Node {
 
     /// The port that it leaves by when it succeeds with these fields.
     pub fn port_for(&self, fields: &Map) -> Port {
-        let chosen =
-            self.routes.iter().position(|route| route.iter().any(|(name, value)| fields.get(name) == Some(value)));
-        if self.routes.is_empty() { Port::Next } else { Port::Case(chosen.unwrap_or(self.routes.len())) }
+        if self.routes.is_empty() || self.edges.iter().any(|edge| edge.port == Port::Next) {
+            return Port::Next;
+        }
+        Port::Case(self.route_of(fields).unwrap_or(self.routes.len()))
+    }
+
+    pub fn route_of(&self, fields: &Map) -> Option<usize> {
+        self.routes.iter().position(|route| route.iter().any(|(name, value)| fields.get(name) == Some(value)))
     }
 
     /// Stand-ins for its fields, in a dry run.
@@ -371,7 +377,7 @@ impl Node {
         match &self.step {
             Step::Http(_) => drop(outputs.insert("status_code".into(), 200u16.into())),
             Step::Approval(approval) => drop(outputs.insert("action".into(), approval.actions.first().cloned().into())),
-            Step::Llm(llm) if matches!(llm.reading, Reading::Parameters(_)) => {
+            Step::Llm(llm) if matches!(llm.reading, Reading::Parameters { .. }) => {
                 outputs.extend(crate::map! { "__is_success" => 1u64, "__reason" => "" })
             }
             _ => {}

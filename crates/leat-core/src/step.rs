@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::effect::{CodeLimits, Language, Method, ModelName, Role, Timeouts};
-use crate::expr::{Bindings, Condition, Expr, Op, Ref, Template};
+use crate::expr::{Bindings, Condition, Expr, Op, Ref, Root, Template};
 use crate::formula::Reads;
 use crate::graph::{BlockId, Graph, Kind};
 use crate::input::Input;
@@ -122,6 +122,8 @@ pub struct Llm {
     /// Go with the last user message.
     pub files: Expr,
     pub reading: Reading,
+    /// The reasoning that the model puts in its text is taken out of it.
+    pub hides_reasoning: bool,
 }
 
 #[derive(Debug)]
@@ -136,12 +138,14 @@ pub enum Reading {
     /// `text`, `reasoning`, `usage`, and with a schema `data`.
     #[default]
     Plain,
-    /// The same under Dify's names. If `separated`, the reasoning is taken out of the text.
-    Chat { separated: bool },
-    /// The fields of the class that the reply names. The classes are the node's routes.
-    Class,
+    /// The same under Dify's names.
+    Chat,
+    /// The fields of the class that the reply names, which are among the node's routes.
+    Class { classes: Vec<(Name, Template)>, instruction: Template },
     /// A value for each, with `__is_success` and `__reason`.
-    Parameters(Vec<Input>),
+    Parameters { wanted: Vec<Input>, instruction: Template },
+    /// `suggestions`: questions to follow the run's query and answer, which the model is shown.
+    Suggestions,
 }
 
 impl Reading {
@@ -233,6 +237,8 @@ pub struct AgentCall {
     /// What its `soul` and `task` read.
     pub inputs: Bindings,
     pub schema: Option<Schema>,
+    /// As in [`Tool::custom`].
+    pub custom: Bindings,
 }
 
 #[derive(Debug, Default)]
@@ -355,6 +361,17 @@ pub struct Loop {
     pub output: Expr,
 }
 
+impl Loop {
+    /// Has `until` tested before the first round too. A part of it that reads one of the loop's steps is false then.
+    pub fn test_first(&mut self, graph: &Graph) {
+        let is_inside = |reference: &&Ref| match reference.root {
+            Root::Step(node) => graph.ancestry(node).any(|it| graph[it].block == self.body),
+            _ => false,
+        };
+        self.unless = self.until.clone().map(|it| it.false_where(&|value| value.refs().iter().any(is_inside)));
+    }
+}
+
 impl Default for Step {
     fn default() -> Step {
         Step::Values(Vec::new())
@@ -402,6 +419,7 @@ impl Step {
         match self {
             Step::Tool(tool) => &tool.custom,
             Step::Approval(approval) => &approval.custom,
+            Step::Agent(call) => &call.custom,
             _ => &[],
         }
     }
@@ -428,18 +446,19 @@ impl Step {
                 let usage = Type::record(crate::effect::Usage::FIELDS.map(|name| (name, Type::Number)));
                 let [reasoning, data] = llm.reading.names();
                 match &llm.reading {
-                    Reading::Class => fields(
+                    Reading::Suggestions => fields([("suggestions", Type::array(Type::String))]),
+                    Reading::Class { .. } => fields(
                         ["class_name", "class_id", "class_label"]
                             .map(|name| (name, Type::String))
                             .into_iter()
                             .chain([("usage", usage)]),
                     ),
-                    Reading::Parameters(all) => {
+                    Reading::Parameters { wanted: all, .. } => {
                         let own =
                             fields([("__is_success", Type::Number), ("__reason", Type::String), ("__usage", usage)]);
                         all.iter().map(|it| (it.name.clone(), it.ty.clone())).chain(own).collect()
                     }
-                    Reading::Plain | Reading::Chat { .. } => {
+                    Reading::Plain | Reading::Chat => {
                         let plain = ["text", reasoning, "model", "finish_reason"].map(|name| (name, Type::String));
                         let plain = plain.into_iter().chain([("usage", usage)]);
                         fields(plain.chain(llm.schema.iter().map(|it| (data, Type::of_schema(&it.json)))))
@@ -476,6 +495,7 @@ impl Step {
                 fields([("result", Type::array(Type::Any)), ("first_record", Type::Any), ("last_record", Type::Any)])
             }
             Step::Render(_) => fields([("output", Type::String)]),
+            Step::Answer(_) => fields([("answer", Type::String)]),
             _ => Fields::new(),
         }
     }

@@ -1,12 +1,14 @@
 //! What is known of a tool before it is called.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Skill;
-use std::sync::Arc;
-
 use crate::effect::Failure;
+use crate::expr::Bindings;
 use crate::graph::Graph;
+use crate::plugin::PluginCall;
 use crate::schema::Schema;
 use crate::source::Source;
 use crate::types::{Fields, Type};
@@ -32,6 +34,9 @@ pub fn is_remote(name: &str) -> bool {
 /// The tools and skills that a file may name.
 pub trait Catalog {
     fn tool(&self, name: &str) -> Lookup;
+
+    /// What stands in for a call of one of Dify's plugins, which is named as `provider/tool`.
+    fn plugin_call(&self, name: &str, parameters: Bindings) -> PluginCall;
 
     /// With warnings about it.
     fn skill(&self, name: &str) -> Result<(Skill, Vec<String>), Failure>;

@@ -44,6 +44,7 @@ impl Type {
             "boolean" => Type::Boolean,
             "object" => Type::object(),
             "file" => Type::File,
+            "any" => Type::Any,
             _ => Type::array(Type::named(name.strip_prefix("array[")?.strip_suffix(']')?)?),
         })
     }

@@ -53,6 +53,15 @@ impl Answer {
         Answer { answer_nodes, text: String::new(), open: None, queued: Vec::new() }
     }
 
+    pub fn text(&self) -> String {
+        self.queued.iter().fold(self.text.clone(), |text, queued| text + queued)
+    }
+
+    pub fn replace(&mut self, text: &str) {
+        self.queued.clear();
+        self.text = text.into();
+    }
+
     pub fn take_text(&mut self) -> String {
         self.text.extend(self.queued.drain(..).map(|text| text.to_string()));
         std::mem::take(&mut self.text)
@@ -84,6 +93,9 @@ impl Run {
 
     /// Announces the parts of the next answer that are already known. Called when no node can run.
     pub(crate) fn stream_ahead(&mut self) {
+        if self.withholds_answer() {
+            return;
+        }
         let Some(open) = self
             .answer
             .open
@@ -179,6 +191,13 @@ impl Run {
 
     fn say(&mut self, text: Arc<str>) {
         self.answer.text.push_str(&text);
-        self.actions.push_back(Action::Say(Segment::Text(text)));
+        if !self.withholds_answer() {
+            self.actions.push_back(Action::Say(Segment::Text(text)));
+        }
+    }
+
+    /// An answer that is moderated goes out whole, at the end.
+    fn withholds_answer(&self) -> bool {
+        self.graph.moderation.output_reply.is_some()
     }
 }

@@ -38,7 +38,9 @@ impl Run {
         let graph = self.graph.clone();
         let node = &graph[place.node];
         // If a step's fields are unknown, a dry run makes a placeholder for each field that the flow reads.
-        let is_open = outcome == Outcome::Placeholder && node.fields.is_none();
+        let is_placeholder = outcome == Outcome::Placeholder;
+        let is_open = is_placeholder && node.fields.is_none();
+        let steers_dry_run = |name| is_placeholder && node.routes.first().is_some_and(|route| route.contains_key(name));
         let progress = match outcome {
             Outcome::Failed(failure) => Err(failure),
             Outcome::Placeholder => {
@@ -47,16 +49,14 @@ impl Run {
             }
             Outcome::Outputs(given) => {
                 let nulls = node.fields.iter().flatten().map(|(name, _)| (name.clone(), Value::Null));
-                let route =
-                    node.routes.iter().find(|route| route.iter().any(|(name, value)| given.get(name) == Some(value)));
-                let nulls = nulls.chain(route.cloned().unwrap_or_default());
+                let nulls = nulls.chain(node.route_of(&given).map(|it| node.routes[it].clone()).unwrap_or_default());
                 Ok(Progress::Done(nulls.chain(given).collect::<Map>()))
             }
             outcome => steps::interpret(node, &self.scope(place), *call, outcome),
         };
         let progress = progress.and_then(|progress| match progress {
             Progress::Done(mut fields) if !is_open => {
-                for (name, value) in node.step.custom() {
+                for (name, value) in node.step.custom().iter().filter(|(name, _)| !steers_dry_run(name)) {
                     let value = Scope { own: Some(&fields), ..self.scope(place) }.eval(value)?;
                     fields.insert(name.clone(), value);
                 }

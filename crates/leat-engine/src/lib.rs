@@ -8,6 +8,7 @@ mod assign;
 mod calls;
 mod condition;
 mod containers;
+mod ending;
 mod failure;
 mod formula;
 mod frame;
@@ -24,7 +25,6 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use leat_core::effect::Outcome;
-use leat_core::graph::MAIN;
 use leat_core::machine::{Action, EffectId, Machine, Start};
 use leat_core::{Graph, Map};
 use slab::Slab;
@@ -69,7 +69,7 @@ impl Run {
             steps_started: 0,
             effects_started: 0,
         };
-        run.open_frame(MAIN, None, 0, Map::new());
+        run.open();
         run
     }
 }

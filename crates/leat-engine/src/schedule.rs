@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use leat_core::effect::{Failure, Request};
 use leat_core::graph::{BlockId, Port};
-use leat_core::machine::{Action, End, Event, Finished, StepId};
+use leat_core::machine::{Action, End, Event, StepId};
 use leat_core::step::Step;
 use leat_core::{Map, NodeId, Value};
 
@@ -110,8 +110,9 @@ impl Run {
                 let mut compared = Vec::new();
                 let chosen = scope.first_that_holds(cases, &mut compared);
                 self.running(place).inputs = compared.into();
-                let port = Port::Case(self.onward_case(place.node, cases, chosen?));
-                self.end(place, End::Succeeded(Arc::default()), port);
+                let case = self.onward_case(place.node, cases, chosen?);
+                let fields = graph[place.node].routes.get(case).cloned().map(Arc::new).unwrap_or_default();
+                self.end(place, End::Succeeded(fields), Port::Case(case));
             }
             Step::Assign(assignments) => {
                 if self.reads_stand_in(place.node) {
@@ -203,13 +204,6 @@ impl Run {
             Some(container) => self.end_round(container, place.frame),
             None => self.finish(),
         }
-    }
-
-    fn finish(&mut self) {
-        let outputs = std::mem::take(&mut self.outputs);
-        let conversation = self.start.conversation.clone();
-        let finished = Finished { answer: self.answer.take_text(), outputs, conversation, ..Finished::default() };
-        self.actions.push_back(Action::Finish(self.deferred.take().map_or(Ok(finished), Err)));
     }
 
     pub(crate) fn emit(&mut self, event: Event) {

@@ -1,14 +1,13 @@
-//! Agent files, and the `agent` step.
+//! Agent files.
 
 use leat_core::agent::{self, Agent, BaseChoice, Patch, Settings};
-use leat_core::expr::{Ref, Root};
+use leat_core::expr::{Expr, Ref, Root};
 use leat_core::input::Input;
-use leat_core::step::{AgentCall, Step};
 use leat_core::tool::{Catalog, Lookup, covers};
 use leat_core::types::Fields;
-use leat_core::{Code, Diagnostic, Graph, Map, Name, Node, Value, map};
+use leat_core::{Code, Diagnostic, Graph, Map, Name, Value, map};
 use leat_core::{Limits, Span, Type};
-use leat_yaml::{Keys, Reader, Yaml};
+use leat_yaml::{Reader, Yaml};
 
 use crate::Lowering;
 
@@ -42,16 +41,41 @@ pub fn read_agent(yaml: &Yaml, read: &Reader<'_>, limits: &Limits, catalog: &dyn
     let patch = Patch::new(given.collect()).unwrap_or_default();
     // `leat agent get --json` prints it, and that is a file too.
     keys.optional("revision");
-    let agent = Agent { name: name.unwrap_or_default(), settings: patch.apply(&Settings::default()), tuning: None };
+    let mut agent = Agent { name: name.unwrap_or_default(), settings: patch.apply(&Settings::default()), tuning: None };
+    let mut lowering = Lowering::new(read, limits, catalog);
+    let plugins = lowering.add_plugins(&mut agent, yaml);
+    if let Some(given) = yaml.get("plugins").filter(|_| plugins.iter().flatten().any(|(_, it)| !it.refs().is_empty())) {
+        let hint = "write the values out, or describe the agent in a flow's `agent` step";
+        read.refuse::<()>(Code::BadReference, given.span, "an agent file's `plugins` cannot hold references", hint);
+    }
+    for (preset, fixed) in agent.tuning.iter_mut().flat_map(|tuning| &mut tuning.presets).zip(plugins) {
+        preset.fixed = fixed.into_iter().map(|(name, value)| (name, constant(value))).collect();
+    }
     warn_of_idle_settings(yaml, read, &agent.settings);
     let place = |key: &str| yaml.entry(key).or(yaml.entry("name")).map(|entry| entry.key_span).unwrap_or_default();
-    let tools = tools(yaml, read, catalog);
+    let mut tools = tools(yaml, read, catalog);
+    tools.extend(agent.tuning.iter().flat_map(|it| &it.presets).map(|preset| (preset.tool.clone(), None)));
     check_approve_tools(yaml, read, catalog, &tools);
     let mut graph = agent.graph(tools, place);
+    graph.inputs = yaml.get("inputs").filter(|it| !it.is_null()).map(|it| lowering.inputs(it)).unwrap_or_default();
     prompts
         .into_iter()
         .for_each(|(key, text, span)| add_prompt(&mut graph, key, &text, span, Lowering::new(read, limits, catalog)));
     Some(AgentFile { agent, patch, graph })
+}
+
+/// The value of an expression that reads nothing.
+fn constant(expr: Expr) -> Value {
+    match expr {
+        Expr::Value(value) => value,
+        Expr::Array(items) => items.into_iter().map(constant).collect(),
+        Expr::Object(entries) => {
+            let entries =
+                entries.into_iter().map(|(key, it)| (key.as_literal().unwrap_or_default().into(), constant(it)));
+            entries.collect::<Map>().into()
+        }
+        _ => Value::Null,
+    }
 }
 
 /// The settings that may be in a file, and may read `inputs`.
@@ -89,10 +113,16 @@ fn add_prompt(graph: &mut Graph, key: Name, text: &str, span: Span, mut lowering
     graph.prompts.push((key, template));
 }
 
-fn setting(read: &Reader<'_>, yaml: &Yaml, schema: &Value) -> Option<Value> {
+pub(crate) fn setting(read: &Reader<'_>, yaml: &Yaml, schema: &Value) -> Option<Value> {
     let bound = |key| schema.get(key).and_then(Value::as_u64).unwrap_or(0);
     Some(match schema.get("type").and_then(Value::as_str) {
         _ if yaml.is_null() => Value::Null,
+        Some("object") => read
+            .entries(yaml)
+            .iter()
+            .filter_map(|it| Some((it.key.clone(), read.value(&it.value)?)))
+            .collect::<Map>()
+            .into(),
         Some("boolean") => read.boolean(yaml)?.into(),
         Some("integer") => read.integer(yaml, bound("minimum")..=bound("maximum"))?.into(),
         Some("array") if schema.get("items").is_some_and(|items| items.get("properties").is_some()) => {
@@ -129,7 +159,7 @@ fn base(read: &Reader<'_>, yaml: &Yaml) -> Option<Value> {
 }
 
 /// The agent's own tools and its skills', with their outputs.
-fn tools(yaml: &Yaml, read: &Reader<'_>, catalog: &dyn Catalog) -> Vec<(Name, Option<Fields>)> {
+pub(crate) fn tools(yaml: &Yaml, read: &Reader<'_>, catalog: &dyn Catalog) -> Vec<(Name, Option<Fields>)> {
     let listed = |key| {
         yaml.get(key).map_or(&[][..], Yaml::items).iter().filter_map(|it| Some((it.spelling()?.clone(), it.span)))
     };
@@ -160,7 +190,12 @@ fn tools(yaml: &Yaml, read: &Reader<'_>, catalog: &dyn Catalog) -> Vec<(Name, Op
 }
 
 /// An entry that misses its tool would let that tool run unasked.
-fn check_approve_tools(yaml: &Yaml, read: &Reader<'_>, catalog: &dyn Catalog, tools: &[(Name, Option<Fields>)]) {
+pub(crate) fn check_approve_tools(
+    yaml: &Yaml,
+    read: &Reader<'_>,
+    catalog: &dyn Catalog,
+    tools: &[(Name, Option<Fields>)],
+) {
     let own_name = |name: &str| if let Lookup::Known(spec) = catalog.tool(name) { Some(spec.name) } else { None };
     for entry in yaml.get("approve_tools").map_or(&[][..], Yaml::items) {
         let Some(name) = entry.spelling() else { continue };
@@ -247,23 +282,4 @@ pub fn agent_schema() -> Value {
     }
     let heading = map! { "$schema" => "https://json-schema.org/draft/2020-12/schema", "title" => "A leat agent" };
     heading.into_iter().chain(settings_schema(first, schemas)).collect::<Map>().into()
-}
-
-pub fn read_step(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Node) -> Step {
-    let read = lowering.read;
-    let schema = keys.optional("schema").map(|it| lowering.schema(it));
-    if matches!(schema, Some(None)) {
-        node.fields = None;
-    }
-    let named = keys.required("agent");
-    Step::Agent(Box::new(AgentCall {
-        agent: named.and_then(|it| read.filled(it)).unwrap_or_default(),
-        inline: None,
-        agent_span: named.map(|it| it.span).unwrap_or_default(),
-        query: keys.required("query").map(|it| lowering.prompt(it)).unwrap_or_default(),
-        inputs: keys.optional("inputs").map(|it| lowering.values(it, "an input")).unwrap_or_default(),
-        schema: schema.flatten(),
-        files: keys.optional("files").map(|it| lowering.files(it)).unwrap_or_default(),
-        memory: keys.optional("memory").and_then(|it| read.integer(it, 0..=10_000)).unwrap_or(0) as usize,
-    }))
 }

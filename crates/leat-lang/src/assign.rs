@@ -18,8 +18,31 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) 
 }
 
 impl Lowering<'_> {
+    /// A conversation variable by its name, or a loop's as `LOOP.NAME`.
+    fn target(&mut self, Entry { key, key_span, .. }: &Entry) -> Ref {
+        let Some((owner, name)) = key.split_once('.') else {
+            return Ref::new(Root::Conversation, key.clone(), *key_span);
+        };
+        let root = self.resolve(owner, *key_span);
+        let declares =
+            |node: &Node| matches!(&node.step, Step::Loop(it) if it.variables.iter().any(|it| *it.0 == *name));
+        let is_variable = match root {
+            // A loop has no last round yet while its steps are read.
+            Root::Step(node) => {
+                matches!(&self.graph[node].step, Step::Loop(it) if it.max == 0) && declares(&self.graph[node])
+            }
+            other => matches!(other, Root::Conversation | Root::Unknown),
+        };
+        if !is_variable {
+            let message = format!("`{key}` is no variable of the conversation, or of a loop around this step");
+            self.read.refuse::<()>(Code::BadReference, *key_span, message, "declare it under the loop's `variables`");
+            return crate::reference::unknown(*key_span);
+        }
+        Ref::new(root, name, *key_span)
+    }
+
     fn assignment(&mut self, entry: &Entry, change: Change) -> Assignment {
-        let target = Ref::new(Root::Conversation, entry.key.clone(), entry.key_span);
+        let target = self.target(entry);
         let value = self.expr(&entry.value);
         let declared = self.graph.field_type(&target).unwrap_or_default();
         let wanted = match (change, &declared) {

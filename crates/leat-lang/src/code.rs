@@ -1,6 +1,7 @@
 //! The steps that hold a program of their own: `code` and `template-transform`.
 
 use leat_core::effect::{CodeLimits, Language};
+use leat_core::expr::{Bindings, Expr, Ref, Root};
 use leat_core::step::{self, CodeForm, Render, Step};
 use leat_core::types::Fields;
 use leat_core::{Code, Diagnostic, Name, Node, Span, Type};
@@ -10,6 +11,7 @@ use leat_yaml::{Data, Entry, Keys, Yaml};
 use crate::Lowering;
 use crate::formula::{Aliases, Free};
 use crate::inputs::VALUE_TYPES;
+use crate::names::is_identifier;
 
 pub fn read_template(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) -> Step {
     let (text, span) = lowering.program(keys.required("template"));
@@ -37,7 +39,8 @@ pub fn read_code(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mu
     let (language, form) = if has_main {
         let languages = [("python3", Language::Python), ("javascript", Language::JavaScript)];
         let language = keys.required("language").and_then(|it| read.choice(it, "language", &languages));
-        let variables = keys.optional("variables").map(|it| lowering.variables(it)).unwrap_or_default();
+        let mut variables = keys.optional("variables").map(|it| lowering.variables(it)).unwrap_or_default();
+        variables.extend(keys.optional("secrets").map(|it| lowering.given_secrets(it)).unwrap_or_default());
         let outputs = keys.required("outputs").map(|it| lowering.declared_outputs(it)).unwrap_or_default();
         if outputs.is_empty() {
             node.fields = None;
@@ -53,12 +56,26 @@ pub fn read_code(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mu
         (Language::JavaScript, CodeForm::Body { input })
     };
     let limits_span = keys.entry("limits").map(|entry| entry.key_span).unwrap_or_default();
-    Step::Code(Box::new(step::Code { language, text, text_span, form, limits, limits_span, ..step::Code::default() }))
+    let booleans_are_numbers = keys.optional("booleans_as_numbers").and_then(|it| read.boolean(it)).unwrap_or(false);
+    Step::Code(Box::new(step::Code { language, text, text_span, form, booleans_are_numbers, limits, limits_span }))
 }
 
 impl Lowering<'_> {
     fn program(&self, yaml: Option<&Yaml>) -> (Name, Span) {
         yaml.and_then(|it| self.long_text(it)).unwrap_or_default()
+    }
+
+    /// Variables, each with the name of the secret that it holds.
+    fn given_secrets(&self, yaml: &Yaml) -> Bindings {
+        let secret = |entry: &Entry| {
+            self.check_variable_name(entry, "a variable");
+            let name = self.read.filled(&entry.value).filter(|name| is_identifier(name)).or_else(|| {
+                let hint = "write the name alone: `KEY` for LEAT_SECRET_KEY";
+                self.read.refuse(Code::BadName, entry.value.span, "this cannot name a secret", hint)
+            })?;
+            Some((entry.key.clone(), Expr::Ref(Ref::new(Root::Secrets, name, entry.value.span))))
+        };
+        self.read.entries(yaml).iter().filter_map(secret).collect()
     }
 
     fn forbid_empty(&self, yaml: &Yaml, what: &str) {

@@ -18,12 +18,13 @@ impl Lowering<'_> {
             return Some(if group == "all" { Condition::All(parts) } else { Condition::Any(parts) });
         }
         let left = keys.required("left").map(|it| self.varying(it, "left"));
+        let item_key = keys.optional("key").and_then(|it| read.text(it));
         let op = keys.required("op").and_then(|it| read.choice(it, "operator", Op::SPELLINGS));
         let right = if op.is_none_or(Op::is_unary) { keys.optional("right") } else { keys.required("right") };
         let right = right.and_then(|it| self.right(it, op));
         let op = op?;
         let right = if op.is_unary() { Expr::default() } else { right? };
-        Some(Condition::Compare(Comparison { left: left?, op, right, item_key: None, span: yaml.span }))
+        Some(Condition::Compare(Comparison { left: left?, op, right, item_key, span: yaml.span }))
     }
 
     /// An expression, with or without its braces.
@@ -66,7 +67,7 @@ impl Lowering<'_> {
 
     fn right(&mut self, yaml: &Yaml, op: Option<Op>) -> Option<Expr> {
         match yaml.data {
-            Data::List(_) if matches!(op, None | Some(Op::In | Op::NotIn)) => Some(self.expr(yaml)),
+            Data::List(_) if matches!(op, None | Some(Op::In | Op::NotIn | Op::AllOf)) => Some(self.expr(yaml)),
             Data::List(_) | Data::Map(_) => {
                 self.read.wrong_type(yaml, "text, a number or a boolean", "only `in` and `not in` take a list")
             }

@@ -1,17 +1,17 @@
-//! `branch`, `switch`, `parallel`, `iterate` and `loop`.
+//! The steps that hold others, and among them those that fork: `branch`, `switch` and `parallel`.
+
+use std::collections::HashSet;
 
 use leat_core::expr::{Comparison, Condition, Expr, Op, Ref, Root};
 use leat_core::graph::Port;
 use leat_core::recovery::OnError;
-use leat_core::step::{Iterate, Loop, OnItemError, Step};
+use leat_core::step::{Loop, Step};
 use leat_core::types::{Fields, fields};
-use leat_core::{Code, Diagnostic, Name, Node, NodeId, Type};
+use leat_core::{Code, Diagnostic, Name, Node, NodeId, Type, map};
 use leat_yaml::{Entry, Keys, Yaml};
 
 use crate::Lowering;
 use crate::steps::Cursor;
-
-const DEFAULT_MAX_ROUNDS: u64 = 100;
 
 /// The fields that a join prefers, best first.
 const MAIN_FIELDS: [&str; 5] = ["body", "result", "output", "text", "data"];
@@ -116,24 +116,56 @@ impl Lowering<'_> {
         (id, id)
     }
 
-    /// Lowers one arm or lane, and adds its end to `cursor`.
-    fn arm(&mut self, arm: Arm, port: Port, steps: Option<&Yaml>, cursor: &mut Cursor) -> Option<NodeId> {
+    /// Lowers one arm or lane, which must have so many steps, and adds its end to `cursor`.
+    fn arm(&mut self, arm: Arm, port: Port, steps: Option<(&Yaml, usize)>, cursor: &mut Cursor) -> Option<NodeId> {
         let mut inner = Cursor { block: cursor.block, tails: vec![(arm.fork, port)] };
         self.forks.current.push(arm);
-        let least = usize::from(self.graph[arm.fork].type_name != Control::Switch.key());
-        let last = steps.and_then(|steps| self.steps(steps, least, &mut inner));
+        let last = steps.and_then(|(steps, least)| self.steps(steps, least, &mut inner));
         self.forks.current.pop();
         cursor.tails.extend(inner.tails);
         last
     }
 
     fn branch(&mut self, keys: &mut Keys<'_, '_>, fork: NodeId, cursor: &mut Cursor) {
-        let when = keys.required("when").and_then(|it| self.condition(it));
-        self.graph[fork].step = Step::Branch(when.into_iter().collect());
-        self.publish(fork);
+        let read = self.read;
+        let mut cases = vec![(keys.required("when"), keys.required("then"))];
+        for mut elif in keys
+            .optional("elif")
+            .map_or(&[][..], |it| read.list(it, 1))
+            .iter()
+            .filter_map(|it| read.keys(it, "an `elif`"))
+        {
+            cases.push((elif.required("when"), elif.required("then")));
+        }
+        let otherwise = keys.optional("else");
+        let never = || Condition::Any(Vec::new());
+        let conditions = cases.iter().map(|(when, _)| when.and_then(|it| self.condition(it)).unwrap_or_else(never));
+        self.graph[fork].step = Step::Branch(conditions.collect());
+        let elifs = (1..cases.len()).map(|number| format!("elif {number}").into());
+        self.name_cases(fork, ["then".into()].into_iter().chain(elifs).chain(["else".into()]));
         cursor.tails.clear();
-        for (index, steps) in [keys.required("then"), keys.optional("else")].into_iter().enumerate() {
-            self.arm(Arm { fork, index }, Port::Case(index), steps, cursor);
+        // An arm may be empty where it only keeps the later ones from being taken.
+        let least = usize::from(cases.len() == 1 && otherwise.is_none());
+        for (index, steps) in cases.into_iter().map(|(_, steps)| steps).chain([otherwise]).enumerate() {
+            self.arm(Arm { fork, index }, Port::Case(index), steps.map(|it| (it, least)), cursor);
+        }
+    }
+
+    /// Publishes the fork, with the field `case`.
+    fn name_cases(&mut self, fork: NodeId, names: impl Iterator<Item = Name>) {
+        self.graph[fork].routes = names.map(|name| map! { "case" => name }).collect();
+        self.graph[fork].fields = Some(fields([("case", Type::String)]));
+        self.publish(fork);
+    }
+
+    /// A fork whose `case` nothing reads need not work it out.
+    pub(crate) fn forget_unread_cases(&mut self) {
+        let read: HashSet<_> = self.graph.nodes.iter().flat_map(Node::refs).map(|it| it.root).collect();
+        for id in self.graph.node_ids().filter(|id| !read.contains(&Root::Step(*id))) {
+            if matches!(self.graph[id].step, Step::Branch(_)) {
+                self.graph[id].routes.clear();
+                self.graph[id].fields = Some(Fields::new());
+            }
         }
     }
 
@@ -151,11 +183,11 @@ impl Lowering<'_> {
             })
         };
         self.graph[fork].step = Step::Branch(cases.iter().map(matches).collect());
-        self.publish(fork);
+        self.name_cases(fork, cases.iter().map(|case| case.key.clone()).chain(["default".into()]));
         cursor.tails.clear();
         let arms = cases.iter().map(|case| Some(&case.value)).chain([keys.optional("default")]);
         for (index, steps) in arms.enumerate() {
-            self.arm(Arm { fork, index }, Port::Case(index), steps, cursor);
+            self.arm(Arm { fork, index }, Port::Case(index), steps.map(|it| (it, 0)), cursor);
         }
     }
 
@@ -163,13 +195,15 @@ impl Lowering<'_> {
         self.publish(fork);
         cursor.tails.clear();
         let lanes = keys.required("branches").map_or(&[][..], |it| self.read.list(it, 2)).iter().enumerate();
-        let ends: Vec<_> =
-            lanes.filter_map(|(index, lane)| self.arm(Arm { fork, index }, Port::Next, Some(lane), cursor)).collect();
+        let ends: Vec<_> = lanes
+            .filter_map(|(index, lane)| self.arm(Arm { fork, index }, Port::Next, Some((lane, 1)), cursor))
+            .collect();
         let Some((id, span)) = keys.optional("join").and_then(|it| Some((self.claim_id(it)?, it.span))) else {
             return fork;
         };
         let result = |end: &NodeId| {
-            let field = self.graph[*end].fields.as_ref().and_then(main_field);
+            let is_fork = matches!(self.graph[*end].step, Step::Branch(_));
+            let field = self.graph[*end].fields.as_ref().filter(|_| !is_fork).and_then(main_field);
             let value = field.map(|field| Expr::Ref(Ref::new(Root::Step(*end), field, span))).unwrap_or_default();
             (self.graph[*end].id.clone(), value)
         };
@@ -181,80 +215,6 @@ impl Lowering<'_> {
         );
         self.publish(join);
         join
-    }
-
-    fn iterate(&mut self, keys: &mut Keys<'_, '_>, id: NodeId) {
-        let read = self.read;
-        let over = keys.required("over").map(|it| self.filled_template(it)).unwrap_or_default();
-        let over_span = over.span;
-        let over = if over.parts.is_empty() { Expr::default() } else { over.into() };
-        let concurrency =
-            keys.optional("concurrency").and_then(|it| read.integer(it, 1..=10_000)).unwrap_or(1) as usize;
-        let choices = [("fail", OnItemError::Fail), ("skip", OnItemError::Skip), ("null", OnItemError::Null)];
-        let on_item_error = keys
-            .optional("on_item_error")
-            .and_then(|it| read.choice(it, "`on_item_error`", &choices))
-            .unwrap_or_default();
-
-        let item = self.graph.type_of(&over).item();
-        let known = fields([("output", Type::array(Type::Any)), ("item", item), ("index", Type::Number)]);
-        let body = self.body(keys, id, known);
-        let output = keys.required("output").map(|it| self.round_output(it, id)).unwrap_or_default();
-        // Lists are joined, so a list of lists comes out as one.
-        let collected = match self.graph.type_of(&output) {
-            list @ Type::Array(_) => list,
-            item => Type::array(item),
-        };
-        let step = Step::Iterate(Box::new(Iterate {
-            over,
-            over_span,
-            body,
-            output,
-            concurrency,
-            on_item_error,
-            keeps_lists: false,
-        }));
-        self.finish_container(id, step, collected);
-    }
-
-    fn repeat(&mut self, keys: &mut Keys<'_, '_>, id: NodeId) {
-        let body =
-            self.body(keys, id, fields([("output", Type::Any), ("index", Type::Number), ("previous", Type::Any)]));
-        let until = keys.optional("until");
-        let max = if until.is_some() { keys.optional("max") } else { keys.required("max") };
-        let max = max.and_then(|it| self.read.integer(it, 1..=1_000_000)).unwrap_or(DEFAULT_MAX_ROUNDS) as usize;
-        let until = until.and_then(|it| self.condition(it));
-        let output = keys.optional("output").map(|it| self.round_output(it, id)).unwrap_or_default();
-        let last = self.graph.type_of(&output);
-        self.finish_container(id, Step::Loop(Box::new(Loop { body, until, max, output, ..Loop::default() })), last);
-    }
-
-    fn body(&mut self, keys: &mut Keys<'_, '_>, container: NodeId, fields: Fields) -> leat_core::graph::BlockId {
-        self.graph[container].fields = Some(fields);
-        self.publish(container);
-        let body = self.graph.add_block(container);
-        if let Some(steps) = keys.required("steps") {
-            self.steps(steps, 1, &mut Cursor::at_start_of(body));
-        }
-        body
-    }
-
-    fn finish_container(&mut self, id: NodeId, step: Step, output: Type) {
-        let node = &mut self.graph[id];
-        node.step = step;
-        node.fields.get_or_insert_default().insert("output".into(), output);
-    }
-
-    fn round_output(&mut self, yaml: &Yaml, container: NodeId) -> Expr {
-        let output = self.filled_template(yaml);
-        // Nodes are numbered in the file's order, so those from the container on are its own.
-        let from_round =
-            |it: &Ref| it.root == Root::Unknown || matches!(it.root, Root::Step(node) if node >= container);
-        if !output.refs().any(from_round) {
-            let error = Diagnostic::error(Code::BadValue, yaml.span, "`output` reads nothing from the round");
-            self.read.report(error.hint("refer to a field of one of the inner `steps`"));
-        }
-        output.into()
     }
 
     /// Warns of a step that reads another arm or lane, and makes a lane wait for what it reads.

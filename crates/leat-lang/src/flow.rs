@@ -22,8 +22,9 @@ impl Lowering<'_> {
         if let Some(mut publish) = keys.optional("publish").and_then(|it| read.keys(it, "`publish`")) {
             self.graph.published_as_tool = publish.required("asTool").and_then(|it| read.boolean(it)) == Some(true);
         }
+        self.retries = keys.optional("retry").and_then(|it| read.boolean(it)).unwrap_or(true);
+        self.graph.env = keys.optional("settings").map(|it| self.settings(it)).unwrap_or_default();
         self.graph.inputs = keys.optional("inputs").map(|it| self.inputs(it)).unwrap_or_default();
-
         self.graph.conversation = keys.optional("conversation").map(|it| self.inputs(it)).unwrap_or_default();
 
         keys.optional("triggers").inspect(|it| self.triggers(it));
@@ -33,6 +34,7 @@ impl Lowering<'_> {
             self.steps(steps, usize::from(kind == Kind::Workflow), &mut cursor);
         }
         self.ending(&mut keys, &mut cursor);
+        self.chat_keys(&mut keys);
     }
 
     /// `nodes` is another spelling of `steps`.

@@ -10,6 +10,21 @@ properties:
   description: {type: string}
   inputs: {$ref: "#/$defs/inputs"}
   conversation: {$ref: "#/$defs/inputs", description: Variables that last from turn to turn.}
+  settings: {type: object, description: The values that `env` has where the project gives none.}
+  retry: {type: boolean, description: "With false, a step is tried once unless it has a `retry` of its own."}
+  greeting: {<<: *text, description: What a chat shows before its first message.}
+  menu_items: {type: array, items: *text, description: Questions that come with the greeting.}
+  auto_suggest: {type: boolean, description: Has a model suggest next questions after each answer.}
+  suggest_prompt: {<<: *text, description: The instruction for those suggestions.}
+  moderation:
+    description: Words that must not be asked or said.
+    type: object
+    required: [keywords]
+    additionalProperties: false
+    properties:
+      keywords: {type: array, minItems: 1, items: *text}
+      input_reply: {type: string, description: The answer to a query or an input that has one.}
+      output_reply: {type: string, description: What replaces an answer that has one.}
   steps: {type: array, items: {$ref: "#/$defs/step"}}
   nodes: {type: array, items: {$ref: "#/$defs/step"}, description: Another spelling of `steps`.}
   answer: {$ref: "#/$defs/long", description: "The reply, with references such as {{ step.text }}."}
@@ -39,7 +54,13 @@ $defs:
         description: A cron expression.
         anyOf: [*text, {type: object, required: [cron], additionalProperties: false, properties: {<<: *timing, cron: *text}}]
       webhook:
-        anyOf: [{type: [boolean, "null"]}, {type: object, additionalProperties: false, properties: {secret: *text}}]
+        type: [boolean, "null", object]
+        additionalProperties: false
+        properties:
+          secret: *text
+          headers: {type: object, description: "Inputs, each with the header that gives it."}
+          params: {type: object, description: "Inputs, each with the query parameter that gives it."}
+          response: {type: object, additionalProperties: false, properties: {status: {type: integer}, body: {type: string}}}
   bindings:
     description: Names with values. A string that is one reference keeps the value's type.
     type: object
@@ -48,10 +69,11 @@ $defs:
   file: {type: object, required: [file], additionalProperties: false, properties: {file: *text}}
   long: {description: "Text, or {file: PATH}.", anyOf: [*text, {$ref: "#/$defs/file"}]}
   values: {type: object, propertyNames: {$ref: "#/$defs/name"}}
-  pairs: {type: object, additionalProperties: {type: [string, number, boolean]}}
+  pairs: {type: [object, array], items: {type: object}, additionalProperties: {type: [string, number, boolean]}}
   steps: {type: array, minItems: 1, items: {$ref: "#/$defs/step"}}
   valueType:
-    enum: [string, number, boolean, object, "array[string]", "array[number]", "array[boolean]", "array[object]"]
+    enum: [string, number, boolean, object, any, "array[string]", "array[number]", "array[boolean]", "array[object]",
+           "array[any]"]
   inputs:
     type: object
     propertyNames: {$ref: "#/$defs/name"}
@@ -64,6 +86,8 @@ $defs:
         required: {type: boolean, description: True unless there is a default.}
         default: {}
         description: {type: string}
+        label: {<<: *text, description: What a form calls it.}
+        multiline: {type: boolean, description: A form gives it several lines.}
         options: {type: array, items: *text, description: The values of a `select`.}
         max_length: &positive {type: integer, minimum: 1}
 
@@ -75,9 +99,10 @@ $defs:
         additionalProperties: false
         properties:
           left: *text
-          op:
+          key: {type: string, description: "The left side is a list, and this key of its items is compared."}
+          op: &op
             enum: [is, is not, "==", "!=", contains, not contains, starts with, ends with, in, not in, empty,
-                   not empty, "=", "≠", ">", "<", ">=", "<=", "≥", "≤"]
+                   not empty, "=", "≠", ">", "<", ">=", "<=", "≥", "≤", "null", not null, all of]
           right: {type: [string, number, boolean, "null", array]}
       - type: object
         minProperties: 1
@@ -97,7 +122,8 @@ $defs:
       needs: {type: [array, string], items: *text, description: "The earlier steps that it waits for. By default, all."}
       retry:
         description: How often to try again, or a map.
-        type: [object, integer]
+        type: [object, integer, boolean]
+        not: {const: true}
         minimum: 0
         maximum: 10
         additionalProperties: false
@@ -125,6 +151,12 @@ $defs:
       - $ref: "#/$defs/answer"
       - $ref: "#/$defs/end"
       - $ref: "#/$defs/fail"
+      - $ref: "#/$defs/output"
+      - $ref: "#/$defs/break"
+      - $ref: "#/$defs/classify"
+      - $ref: "#/$defs/extractValues"
+      - $ref: "#/$defs/list"
+      - $ref: "#/$defs/plugin"
       - $ref: "#/$defs/switch"
       - $ref: "#/$defs/branch"
       - $ref: "#/$defs/parallel"
@@ -141,6 +173,7 @@ $defs:
       type: {const: http}
       method: {enum: [GET, POST, PUT, PATCH, DELETE, HEAD, get, post, put, patch, delete, head]}
       url: {<<: *text, description: "The host is written out, or comes from {{ env.NAME }} at the start."}
+      open_url: {type: boolean, description: "References may give the host, or a whole URL."}
       query: {$ref: "#/$defs/pairs"}
       headers: {$ref: "#/$defs/pairs"}
       json: {description: A JSON body.}
@@ -149,8 +182,8 @@ $defs:
         required: [type]
         additionalProperties: false
         properties:
-          type: {enum: [none, json, raw-text, x-www-form-urlencoded, form-data]}
-          data: {type: [object, string]}
+          type: {enum: [none, json, raw-text, x-www-form-urlencoded, form-data, binary]}
+          data: {type: [object, array, string]}
       authorization:
         type: object
         required: [type]
@@ -183,15 +216,18 @@ $defs:
     oneOf: [{required: [prompt]}, {required: [prompt_template]}]
     dependentRequired: {provider: [model]}
     properties:
-      <<: *common
+      <<: &modelCall
+        <<: *common
+        provider: {<<: *text, description: "With it, `model` is the bare name."}
+        model:
+          description: "provider/name, or a list of those to try in turn. Leave it out for the default model."
+          anyOf: [*text, {type: array, minItems: 1, items: *text}]
+        completion_params: {type: object, description: "Sent with the request: temperature, max_tokens and so on."}
+        memory: {<<: *count, description: How many earlier turns to send.}
+        files: {type: [string, array], description: References to images.}
       type: {const: llm}
-      provider: {<<: *text, description: "With it, `model` is the bare name."}
-      model:
-        description: "provider/name, or a list of those to try in turn. Leave it out for the default model."
-        anyOf: [*text, {type: array, minItems: 1, items: *text}]
       system: {$ref: "#/$defs/long", description: A system message.}
       mode: {enum: [chat, completion]}
-      completion_params: {type: object, description: "Sent with the request: temperature, max_tokens and so on."}
       prompt: {$ref: "#/$defs/long", description: One user message.}
       prompt_template:
         type: array
@@ -202,8 +238,70 @@ $defs:
           additionalProperties: false
           properties: {role: {enum: [system, user, assistant]}, text: {$ref: "#/$defs/long"}}
       schema: {type: object, description: A JSON Schema that the reply must fit.}
-      memory: {<<: *count, description: How many earlier turns to send.}
-      files: {type: [string, array], description: References to images.}
+      hide_reasoning: {type: boolean, description: Takes `<think>` blocks out of the text.}
+      speakers:
+        description: What goes before each line of the earlier turns.
+        type: object
+        required: [user, assistant]
+        additionalProperties: false
+        properties: {user: *text, assistant: *text}
+
+  classify:
+    description: Has a model put a text in one class, and gives class_id and class_name.
+    required: [type, query, classes]
+    additionalProperties: false
+    properties:
+      <<: *modelCall
+      type: {const: classify}
+      query: {$ref: "#/$defs/long"}
+      instruction: {$ref: "#/$defs/long"}
+      classes: {type: object, minProperties: 1, description: "Ids, each with what belongs in that class."}
+
+  extractValues:
+    description: Has a model take values from a text, and gives each, with __is_success and __reason.
+    required: [type, query, values]
+    additionalProperties: false
+    properties:
+      <<: *modelCall
+      type: {const: extract-values}
+      query: {$ref: "#/$defs/long"}
+      instruction: {$ref: "#/$defs/long"}
+      values: {type: object, description: Declared as inputs are.}
+
+  list:
+    description: Filters, picks from, sorts and shortens a list. Gives result, first_record and last_record.
+    required: [type, over]
+    additionalProperties: false
+    properties:
+      <<: *common
+      type: {const: list}
+      over: *text
+      where:
+        type: array
+        minItems: 1
+        items: {type: object, required: [op], additionalProperties: false, properties: {key: {type: string}, op: *op, right: {}}}
+      nth: {type: [integer, string], description: "The one item to keep, from 1."}
+      sort_by: {type: string}
+      order: {enum: [asc, desc]}
+      limit: *count
+
+  plugin:
+    description: Calls what stands in for one of Dify's plugins, and gives text, json and files.
+    required: [type, plugin]
+    additionalProperties: false
+    properties: {<<: *common, type: {const: plugin}, plugin: {<<: *text, description: provider/tool}, inputs: {type: object}}
+
+  output:
+    description: Adds to the run's outputs, and lets the run go on.
+    required: [type, outputs]
+    additionalProperties: false
+    properties: {<<: *common, type: {const: output}, outputs: {type: object}}
+
+  break:
+    description: Makes this round of its loop the last.
+    required: [type]
+    additionalProperties: false
+    properties: {<<: *common, type: {const: break}}
 
   template:
     description: Renders a Jinja template, and gives output.
@@ -226,6 +324,8 @@ $defs:
       language: {enum: [python3, javascript]}
       code: {$ref: "#/$defs/long"}
       input: {}
+      secrets: {type: object, description: "Variables, each with the name of the secret that it holds."}
+      booleans_as_numbers: {type: boolean, description: "Where an output is a number, true and false count as 1 and 0."}
       variables: {$ref: "#/$defs/bindings"}
       outputs:
         type: object
@@ -277,7 +377,7 @@ $defs:
     properties:
       <<: *common
       type: {const: agent}
-      agent: {<<: *text, description: "An agent's name, or its file."}
+      agent: {type: [string, object], minLength: 1, description: "An agent's name, its file, or its settings."}
       query: {$ref: "#/$defs/long"}
       inputs: {$ref: "#/$defs/values", description: What its `soul` and `task` read.}
       schema: {type: object, description: A JSON Schema that the answer must fit. It gives data.}
@@ -380,8 +480,17 @@ $defs:
         additionalProperties: false
         properties:
           when: {$ref: "#/$defs/condition"}
-          then: {$ref: "#/$defs/steps"}
-          else: {$ref: "#/$defs/steps"}
+          then: *arm
+          elif:
+            type: array
+            minItems: 1
+            items:
+              type: object
+              required: [when, then]
+              additionalProperties: false
+              properties: {when: {$ref: "#/$defs/condition"}, then: *arm}
+          else: *arm
+        anyOf: [{required: [elif]}, {required: [else]}, {properties: {then: {minItems: 1}}}]
 
   parallel:
     required: [parallel]
@@ -410,6 +519,7 @@ $defs:
           over: *text
           output: *text
           steps: {$ref: "#/$defs/steps"}
+          flatten: {type: boolean, description: "With false, rounds that give lists are not joined into one."}
           concurrency: {type: integer, minimum: 1, maximum: 10000}
           on_item_error: {enum: [fail, skip, "null", null]}
 
@@ -426,6 +536,8 @@ $defs:
         additionalProperties: false
         properties:
           steps: {$ref: "#/$defs/steps"}
+          variables: {$ref: "#/$defs/values", description: "Its steps assign to these as LOOP.NAME."}
+          test_first: {type: boolean, description: Tests `until` before the first round too.}
           until: {$ref: "#/$defs/condition"}
           max: {type: integer, minimum: 1, maximum: 1000000}
           output: *text

@@ -32,7 +32,7 @@ pub const GUESSED_STEP_KEYS: &[(&str, &str)] = &[
 ];
 
 pub const GUESSED_FLOW_KEYS: &[(&str, &str)] = &[
-    ("env", "read a setting as `{{ env.NAME }}`, and set it under [env] in leat.toml"),
+    ("env", "write `settings`, or set them under [env] in leat.toml; read one as `{{ env.NAME }}`"),
     ("on", "write `triggers`"),
     ("jobs", "write `steps`"),
     ("tasks", "write `steps`"),

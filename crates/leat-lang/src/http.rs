@@ -26,20 +26,22 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Nod
     let method = keys.optional("method").and_then(|it| lowering.method(it)).unwrap_or(usual);
     let is_oauth = |yaml: &&Yaml| yaml.get("type").and_then(Yaml::spelling).is_some_and(|it| &**it == "oauth2");
     let (oauth, auth): (Vec<_>, Vec<_>) = keys.optional("authorization").into_iter().partition(is_oauth);
-    if keys.optional("retry").is_none() {
+    if lowering.retries_as_usual(keys) {
         let up_to = if method.is_idempotent() { FailureKind::Transient } else { FailureKind::Unsent };
         node.retry = Retry { up_to, ..WRITTEN_RETRY };
     }
+    let open_url = keys.optional("open_url").and_then(|it| lowering.read.boolean(it)).unwrap_or(false);
+    let url = if open_url { Lowering::filled_template } else { Lowering::url };
     Step::Http(Box::new(Http {
         method,
-        url: keys.required("url").map(|it| lowering.url(it)).unwrap_or_default(),
+        url: keys.required("url").map(|it| url(lowering, it)).unwrap_or_default(),
         query: keys.optional("query").map(|it| lowering.pairs(it, Lowering::check_query)).unwrap_or_default(),
         headers: keys.optional("headers").map(|it| lowering.pairs(it, Lowering::check_header)).unwrap_or_default(),
         body: body.unwrap_or_default(),
         auth: auth.first().and_then(|it| lowering.authorization(it)),
         oauth: oauth.first().and_then(|it| lowering.oauth(it)),
         timeouts: keys.optional("timeout").and_then(|it| lowering.timeouts(it)).unwrap_or_default(),
-        open_url: false,
+        open_url,
         check_status: node.retry != Retry::default(),
     }))
 }
@@ -61,9 +63,11 @@ impl Lowering<'_> {
 
     /// Names with scalar values, as in a query, headers or a form.
     fn pairs(&mut self, yaml: &Yaml, check: fn(&Self, &Entry)) -> Vec<(Template, Template)> {
-        let entries = self.read.entries(yaml);
-        let pair = |entry: &Entry| {
-            check(self, entry);
+        let entries = self.named_entries(yaml);
+        let pair = |(name, entry): (Template, &Entry)| {
+            if name.as_literal().is_some() && !matches!(yaml.data, Data::List(_)) {
+                check(self, entry);
+            }
             let text = match entry.value.scalar() {
                 None | Some(Value::Null) => self.read.wrong_type(
                     &entry.value,
@@ -72,9 +76,19 @@ impl Lowering<'_> {
                 ),
                 Some(value) => Some(print::text(&value)),
             };
-            (Template::literal(&entry.key), self.parse_template(text.as_deref(), entry.value.span))
+            (name, self.parse_template(text.as_deref(), entry.value.span))
         };
-        entries.iter().map(pair).collect()
+        entries.into_iter().map(pair).collect()
+    }
+
+    /// Of a map, or of a list of maps. In a list a name may come twice, and may hold references.
+    fn named_entries<'y>(&mut self, yaml: &'y Yaml) -> Vec<(Template, &'y Entry)> {
+        let read = self.read;
+        let Data::List(maps) = &yaml.data else {
+            return read.entries(yaml).iter().map(|entry| (Template::literal(&entry.key), entry)).collect();
+        };
+        let entries = maps.iter().flat_map(|map| read.entries(map));
+        entries.map(|entry| (self.parse_template(Some(&entry.key), entry.key_span), entry)).collect()
     }
 
     fn check_query(&self, entry: &Entry) {
@@ -109,7 +123,8 @@ impl Lowering<'_> {
     fn request_body(&mut self, yaml: &Yaml) -> Option<Body> {
         let mut keys = self.read.keys(yaml, "`body`")?;
         keys.optional("data");
-        let types = ["none", "json", "raw-text", "x-www-form-urlencoded", "form-data"].map(|name| (name, name));
+        let types =
+            ["none", "json", "raw-text", "x-www-form-urlencoded", "form-data", "binary"].map(|name| (name, name));
         match self.read.choice(keys.required("type")?, "body type", &types)? {
             "none" => {
                 keys.forbid("data", "a body of type `none` has no `data`", "remove `data`, or choose another type");
@@ -117,11 +132,10 @@ impl Lowering<'_> {
             }
             "json" => self.json_body(keys.required("data")?),
             "form-data" => {
-                let entries = self.read.entries(keys.required("data")?).iter();
-                Some(Body::Multipart(
-                    entries.map(|entry| (Template::literal(&entry.key), self.expr(&entry.value))).collect(),
-                ))
+                let entries = self.named_entries(keys.required("data")?).into_iter();
+                Some(Body::Multipart(entries.map(|(name, entry)| (name, self.expr(&entry.value))).collect()))
             }
+            "binary" => Some(Body::File(self.files(keys.required("data")?))),
             "raw-text" => Some(Body::Text(self.template(keys.required("data")?))),
             _ => Some(Body::Form(self.pairs(keys.required("data")?, |_, _| {}))),
         }

@@ -4,11 +4,14 @@
 //! everything. A graph that came with errors must not be run.
 
 mod agent;
+mod agent_step;
 mod approval;
 mod assign;
 mod call;
+mod chat;
 mod code;
 mod condition;
+mod containers;
 mod control;
 mod flow;
 mod formula;
@@ -16,9 +19,12 @@ mod guesses;
 mod http;
 mod included;
 mod inputs;
+mod judging;
+mod list;
 mod llm;
 mod names;
 mod order;
+mod plugin;
 mod reference;
 mod retrieve;
 mod simple;
@@ -47,12 +53,14 @@ struct Lowering<'a> {
     forks: control::Forks,
     /// Where each string starts whose references are filled in.
     expanded: std::collections::HashSet<usize>,
+    /// Whether a step with no `retry` of its own gets the usual one for its type.
+    retries: bool,
 }
 
 impl<'a> Lowering<'a> {
     fn new(read: &'a Reader<'a>, limits: &'a Limits, catalog: &'a dyn Catalog) -> Lowering<'a> {
         let (graph, names, forks, expanded) = Default::default();
-        Lowering { read, limits, catalog, graph, names, forks, expanded }
+        Lowering { read, limits, catalog, graph, names, forks, expanded, retries: true }
     }
 }
 
@@ -64,6 +72,7 @@ pub fn lower(yaml: &Yaml, read: &Reader<'_>, limits: &Limits, catalog: &dyn Cata
     }
     lowering.report_unknown_names();
     lowering.check_reads_across_forks();
+    lowering.forget_unread_cases();
     lowering.graph
 }
 

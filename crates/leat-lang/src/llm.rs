@@ -12,35 +12,51 @@ use crate::Lowering;
 
 pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Node) -> Step {
     let read = lowering.read;
-    if keys.optional("retry").is_none() {
-        node.retry = Retry::MODEL;
-    }
+    let call = lowering.model_call(keys, node);
     let modes = [("chat", false), ("completion", true)];
     let schema = keys.optional("schema").map(|it| lowering.schema(it));
     if matches!(schema, Some(None)) {
         node.fields = None;
     }
-    let (models, model_spans) = lowering.models(keys);
     let system = keys.optional("system").map(|it| (Role::System, lowering.prompt(it)));
     Step::Llm(Box::new(Llm {
-        model: models.first().cloned(),
-        fallbacks: models.into_iter().skip(1).collect(),
-        model_spans,
         messages: system
             .into_iter()
             .chain(lowering.messages(keys))
             .map(|(role, text)| (role, Prompt::Text(text)))
             .collect(),
         completion: keys.optional("mode").and_then(|it| read.choice(it, "mode", &modes)).unwrap_or(false),
-        params: keys.optional("completion_params").map(|it| lowering.params(it)).unwrap_or_default(),
         schema: schema.flatten(),
-        files: keys.optional("files").map(|it| lowering.files(it)).unwrap_or_default(),
-        memory: keys.optional("memory").and_then(|it| read.integer(it, 0..=10_000)).unwrap_or(0) as usize,
-        ..Llm::default()
+        speakers: keys.optional("speakers").and_then(|it| lowering.speakers(it)),
+        hides_reasoning: keys.optional("hide_reasoning").and_then(|it| read.boolean(it)).unwrap_or(false),
+        ..call
     }))
 }
 
 impl Lowering<'_> {
+    /// The keys that every step has which calls a model once.
+    pub(crate) fn model_call(&mut self, keys: &mut Keys<'_, '_>, node: &mut Node) -> Llm {
+        if self.retries_as_usual(keys) {
+            node.retry = Retry::MODEL;
+        }
+        let (models, model_spans) = self.models(keys);
+        Llm {
+            model: models.first().cloned(),
+            fallbacks: models.into_iter().skip(1).collect(),
+            model_spans,
+            params: keys.optional("completion_params").map(|it| self.params(it)).unwrap_or_default(),
+            files: keys.optional("files").map(|it| self.files(it)).unwrap_or_default(),
+            memory: keys.optional("memory").and_then(|it| self.read.integer(it, 0..=10_000)).unwrap_or(0) as usize,
+            ..Llm::default()
+        }
+    }
+
+    fn speakers(&self, yaml: &Yaml) -> Option<[Name; 2]> {
+        let mut keys = self.read.keys(yaml, "`speakers`")?;
+        let [user, assistant] = ["user", "assistant"].map(|key| self.read.filled(keys.required(key)?));
+        Some([user?, assistant?])
+    }
+
     /// The model and its fallbacks, with their places if they are written as `provider/name`. With none, the step
     /// takes the default model.
     fn models(&self, keys: &mut Keys<'_, '_>) -> (Vec<ModelName>, Vec<Span>) {

@@ -59,7 +59,7 @@ impl Lowering<'_> {
     pub(crate) fn forbid_secrets(&self, expr: &Expr) {
         for secret in expr.refs().into_iter().filter(|reference| reference.root == Root::Secrets) {
             let error = Diagnostic::error(Code::SecretMisplaced, secret.span, "templates and code cannot read secrets");
-            self.read.report(error.hint("use the secret in the `http` step that needs it"));
+            self.read.report(error.hint("use it in the `http` step that needs it, or give it to code under `secrets`"));
         }
     }
 

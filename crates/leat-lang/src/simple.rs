@@ -1,8 +1,8 @@
-//! The steps that need nothing from outside: `set`, `answer`, `end` and `fail`.
+//! The steps that need nothing from outside: `set`, `answer`, `output`, `end`, `fail` and `break`.
 
 use leat_core::graph::Kind;
 use leat_core::step::Step;
-use leat_core::{Code, Node};
+use leat_core::{Code, Node, NodeId};
 use leat_yaml::Keys;
 
 use crate::Lowering;
@@ -28,4 +28,24 @@ pub fn read_end(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut
 
 pub fn read_fail(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) -> Step {
     Step::Fail(keys.required("message").map(|it| lowering.filled_template(it)).unwrap_or_default())
+}
+
+/// Unlike `end`, it lets the run go on.
+pub fn read_output(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) -> Step {
+    let entries = keys.required("outputs").map_or(&[][..], |it| lowering.read.entries(it));
+    Step::Outputs(entries.iter().map(|entry| (entry.key.clone(), lowering.expr(&entry.value))).collect())
+}
+
+pub fn read_break(_: &mut Lowering<'_>, _: &mut Keys<'_, '_>, _: &mut Node) -> Step {
+    Step::Break
+}
+
+impl Lowering<'_> {
+    pub(crate) fn check_break(&self, id: NodeId) {
+        let container = self.graph.ancestry(id).nth(1).map(|it| &self.graph[it]);
+        if matches!(self.graph[id].step, Step::Break) && container.is_none_or(|it| it.type_name != "loop") {
+            let hint = "put it among the steps of a `loop`, with no `iterate`, `retry` or `on_error` in between";
+            self.read.refuse::<()>(Code::ConflictingKeys, self.graph[id].span, "this `break` has no loop to end", hint);
+        }
+    }
 }

@@ -35,7 +35,7 @@ const TYPES: &[(&str, ReadStep)] = &[
     ("code", crate::code::read_code),
     ("knowledge-retrieval", crate::retrieve::read),
     ("tool", crate::tool::read),
-    ("agent", crate::agent::read_step),
+    ("agent", crate::agent_step::read),
     ("extract-text", crate::tool::read_extract),
     ("approval", crate::approval::read),
     ("assign", crate::assign::read),
@@ -44,6 +44,12 @@ const TYPES: &[(&str, ReadStep)] = &[
     ("answer", crate::simple::read_answer),
     ("end", crate::simple::read_end),
     ("fail", crate::simple::read_fail),
+    ("output", crate::simple::read_output),
+    ("break", crate::simple::read_break),
+    ("classify", crate::judging::read_classify),
+    ("extract-values", crate::judging::read_extract_values),
+    ("list", crate::list::read),
+    ("plugin", crate::plugin::read),
 ];
 
 /// What `retry: {}` means.
@@ -94,6 +100,7 @@ impl Lowering<'_> {
                 self.typed_step(&mut keys, &mut node);
                 let id = self.append(cursor, node);
                 self.publish(id);
+                self.check_break(id);
                 if let (Some(custom), Step::Tool(_)) = (yaml.get("customOutputs"), &self.graph[id].step) {
                     self.custom_outputs(id, custom);
                 }
@@ -152,9 +159,17 @@ impl Lowering<'_> {
         });
     }
 
+    /// Whether the step is to get the usual retries of its type.
+    pub(crate) fn retries_as_usual(&self, keys: &mut Keys<'_, '_>) -> bool {
+        keys.optional("retry").is_none() && self.retries
+    }
+
     /// `None` if it is broken; no retries if it is switched off.
     fn retry(&self, yaml: &Yaml) -> Option<Retry> {
         let read = self.read;
+        if yaml.scalar() == Some(false.into()) {
+            return Some(Retry::default());
+        }
         if yaml.spelling().is_some() {
             return Some(Retry { max_retries: read.integer(yaml, 0..=10)? as u32, ..WRITTEN_RETRY });
         }

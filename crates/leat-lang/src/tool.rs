@@ -16,7 +16,7 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Nod
     let named = keys.required("toolType").and_then(|it| Some((read.filled(it)?, it.span)));
     let spec = named.as_ref().and_then(|(name, span)| lowering.look_up(name, *span));
     let name = named.map(|(name, _)| name).unwrap_or_default();
-    if keys.optional("retry").is_none() {
+    if lowering.retries_as_usual(keys) {
         node.retry = Retry::of_tool(&name);
     }
     let given = keys.entry("inputs");

@@ -46,8 +46,19 @@ impl Lowering<'_> {
         if !matches!(yaml.data, Data::Map(_)) {
             return (yaml.is_null() || read.boolean(yaml)?).then(Webhook::default);
         }
-        let secret = read.keys(yaml, "`webhook`")?.optional("secret").and_then(|it| self.secret_name(it));
-        Some(Webhook { secret, ..Webhook::default() })
+        let mut keys = read.keys(yaml, "`webhook`")?;
+        let [headers, params] = ["headers", "params"].map(|key| {
+            let entries = keys.optional(key).map_or(&[][..], |it| read.entries(it)).iter();
+            entries.filter_map(|entry| Some((entry.key.clone(), read.filled(&entry.value)?))).collect()
+        });
+        let secret = keys.optional("secret").and_then(|it| self.secret_name(it));
+        Some(Webhook { secret, headers, params, response: keys.optional("response").and_then(|it| self.response(it)) })
+    }
+
+    fn response(&self, yaml: &Yaml) -> Option<(u16, Name)> {
+        let mut keys = self.read.keys(yaml, "`response`")?;
+        let status = keys.optional("status").and_then(|it| self.read.integer(it, 200..=399)).unwrap_or(200);
+        Some((status as u16, keys.optional("body").and_then(|it| self.read.text(it)).unwrap_or_default()))
     }
 
     fn secret_name(&mut self, yaml: &Yaml) -> Option<Name> {

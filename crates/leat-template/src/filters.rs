@@ -1,5 +1,6 @@
 //! The filters whose arguments or results differ between MiniJinja and Jinja2.
 
+use leat_core::expr::View;
 use leat_core::print::{self, JsonStyle};
 use minijinja::value::{Kwargs, Rest, ValueOrKwargs};
 use minijinja::{Environment, Error, State, filters as builtin};
@@ -7,7 +8,7 @@ use minijinja_contrib::filters as contrib;
 
 use crate::arguments::{self, bind};
 use crate::repr::python_str;
-use crate::values::from_jinja;
+use crate::values::{from_jinja, to_jinja};
 use crate::{JinjaValue, format, methods, ordering, pay_for_bytes};
 
 type Args = Rest<ValueOrKwargs>;
@@ -91,6 +92,26 @@ pub fn add_for_references(env: &mut Environment<'static>) {
     let undefined = |value: JinjaValue| if value.is_none() { JinjaValue::UNDEFINED } else { value };
     for name in ["d", "default"] {
         env.add_filter(name, move |value: JinjaValue, args: Args| default(undefined(value), args));
+    }
+    let of_text = [
+        ("capitalize", JinjaValue::from_function(builtin::capitalize)),
+        ("lower", JinjaValue::from_function(builtin::lower)),
+        ("replace", JinjaValue::from_function(replace)),
+        ("string", JinjaValue::from_function(python_str)),
+        ("title", JinjaValue::from_function(builtin::title)),
+        ("trim", JinjaValue::from_function(builtin::trim)),
+        ("upper", JinjaValue::from_function(builtin::upper)),
+    ];
+    for (name, filter) in of_text {
+        env.add_filter(name, move |state: &mut State, value: JinjaValue, args: Args| {
+            let text = if value.is_none() { "".into() } else { value };
+            filter.call(state, &[&[text], &args.into_values()[..]].concat())
+        });
+    }
+    for (name, view) in View::FILTERS {
+        env.add_filter(name, move |state: &State, value: JinjaValue| -> Result<JinjaValue, Error> {
+            Ok(to_jinja(&view.of(from_jinja(state, &value, 0)?)))
+        });
     }
 }
 

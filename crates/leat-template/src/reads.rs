@@ -226,3 +226,10 @@ fn after_filter(filter: &str, given: Type) -> Type {
         _ => Type::Any,
     }
 }
+
+/// The words that follow a `|`.
+pub fn filters(source: &str) -> Vec<&str> {
+    let tags = tokens::tags(source);
+    let pairs = tags.iter().flat_map(|tag| tag.tokens.windows(2));
+    pairs.filter(|pair| pair[0].text == "|").map(|pair| pair[1].text).collect()
+}

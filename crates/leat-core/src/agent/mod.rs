@@ -23,12 +23,9 @@ pub struct Agent {
     pub tuning: Option<Tuning>,
 }
 
-/// What an agent of a Dify app or of a plan has besides its settings.
+/// What an agent has besides its settings, from its plugins or from the plan that it works on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tuning {
-    /// Sent with each call of the model.
-    pub params: Map,
-    pub tool_rounds: Option<usize>,
     /// The answer is the model's last reply alone, without what it said between tool calls.
     pub answers_last: bool,
     /// Running out of rounds fails the turn, instead of asking the model for a last reply.
@@ -110,7 +107,21 @@ pub struct Settings {
     pub deep_research: bool,
     /// Offer the model a search tool, in place of searching before each answer.
     pub on_demand_context: bool,
+    /// Sent with each request, such as `temperature`.
+    #[schemars(with = "Object")]
+    pub completion_params: Map,
+    /// How many rounds of tool calls a turn may take. Without it, the project's limit.
+    #[schemars(range(min = 1, max = 10_000))]
+    pub tool_rounds: Option<u32>,
+    /// Tools that are named as Dify's plugins, each with the `inputs` that are fixed for it.
+    #[schemars(with = "Object")]
+    pub plugins: Map,
+    /// What its `soul` and `task` read, declared as a flow's inputs are.
+    #[schemars(with = "Object")]
+    pub inputs: Map,
 }
+
+type Object = serde_json::Map<String, serde_json::Value>;
 
 impl Default for Settings {
     fn default() -> Settings {
@@ -143,6 +154,10 @@ impl Default for Settings {
             ambiguity_check: false,
             deep_research: false,
             on_demand_context: false,
+            completion_params: Map::new(),
+            tool_rounds: None,
+            plugins: Map::new(),
+            inputs: Map::new(),
         }
     }
 }

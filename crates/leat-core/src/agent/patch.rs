@@ -139,6 +139,7 @@ mod tests {
             _ if rng.u8(..3) > 0 => None,
             _ if rng.u8(..4) == 0 => Some(Value::Null),
             Some("boolean") => Some(rng.bool().into()),
+            Some("object") => Some(map! { "a" => rng.bool() }.into()),
             Some("integer") => Some(rng.u32(1..100).into()),
             Some("array") => Some((0..rng.u8(..5)).map(|_| rng.char('a'..='e').to_string().into()).collect()),
             _ => Some(rng.lowercase().to_string().into()),

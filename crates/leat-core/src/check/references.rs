@@ -33,7 +33,9 @@ fn unknown_field(graph: &Graph, reference: &Ref) -> Diagnostic {
         Root::Step(node) if matches!(graph[node].step, Step::Llm(_)) && &**field == "data" => {
             "give the step a `schema` to get `data`, or read its `text`".to_owned()
         }
-        Root::Step(_) if known.is_empty() => "it only steers the flow; read the steps that it leads to".to_owned(),
+        Root::Step(node) if known.is_empty() || matches!(graph[node].step, Step::Branch(_)) => {
+            "it only steers the flow; read the steps that it leads to".to_owned()
+        }
         _ => suggest(field, known.iter().map(|name| &**name), intro),
     };
     Diagnostic::error(Code::UnknownField, reference.span, message).hint(hint)

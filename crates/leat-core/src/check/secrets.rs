@@ -22,15 +22,23 @@ pub fn check(node: &Node, found: &mut Vec<Diagnostic>) {
     }
 }
 
-fn pasted_key(name: &Template, value: &Template) -> Option<Diagnostic> {
-    let name = name.as_literal()?;
-    let token = value.as_literal()?.split_whitespace().last()?;
-    let lower = name.to_lowercase();
-    let for_keys =
-        ["authorization", "api-key", "apikey", "api_key", "token", "secret"].iter().any(|it| lower.contains(it));
+/// The last word of a value, if that or the value's name says that it is a key.
+pub fn key_in<'v>(name: &str, value: &'v str) -> Option<&'v str> {
+    let token = value.split_whitespace().last()?;
+    let name = name.to_lowercase();
+    let names = ["authorization", "api-key", "apikey", "api_key", "token", "secret", "password"];
+    // A `key` or a `sort_key` is as often a plain word.
+    let is_word = token.len() < 32 && token.chars().all(|c| c.is_ascii_lowercase() || "-_.".contains(c));
+    let for_keys = names.iter().any(|it| name.contains(it)) || ((name == "key" || name.ends_with("_key")) && !is_word);
     let known_shape =
         ["sk-", "sk_live_", "ghp_", "github_pat_", "xoxb-", "AKIA", "AIza"].iter().any(|it| token.starts_with(it));
-    (token.len() >= 8 && (for_keys || (known_shape && token.len() >= 16))).then(|| {
+    let is_key = (for_keys && !token.contains("://")) || (known_shape && token.len() >= 16);
+    (token.len() >= 8 && is_key).then_some(token)
+}
+
+fn pasted_key(name: &Template, value: &Template) -> Option<Diagnostic> {
+    let name = name.as_literal()?;
+    key_in(name, value.as_literal()?).map(|_| {
         Diagnostic::warning(Code::PastedKey, value.span, format!("header `{name}` looks like a pasted key"))
             .hint("write `{{ secrets.NAME }}` in its place, and set LEAT_SECRET_NAME in the environment or in `.env`")
     })

@@ -28,6 +28,10 @@ pub fn request(llm: &Llm, scope: &Scope<'_>) -> Result<ModelRequest, Failure> {
         };
         messages.extend(Some(Message::new(*role, text)).filter(|message| !message.text.is_empty()));
     }
+    if matches!(llm.reading, Reading::Suggestions) {
+        let query = scope.run.start.sys.get("query").map(print::text).unwrap_or_default();
+        messages.push(Message::new(Role::User, format!("user: {query}\nassistant: {}", scope.run.answer.text())));
+    }
     let files = scope.files(&llm.files)?;
     match messages.iter_mut().rfind(|message| message.role == Role::User) {
         Some(message) => message.files = files,
@@ -51,7 +55,7 @@ pub fn request(llm: &Llm, scope: &Scope<'_>) -> Result<ModelRequest, Failure> {
     let turns = at..at + messages.len() - written;
     let history = if llm.completion { join(&mut messages, turns) } else { History::Messages(turns) };
     let schema = llm.schema.as_ref().map(|schema| schema.json.clone());
-    let hidden: &[_] = if matches!(llm.reading, Reading::Chat { separated: true }) { &[REASONING] } else { &[] };
+    let hidden: &[_] = if llm.hides_reasoning { &[REASONING] } else { &[] };
     Ok(ModelRequest {
         model: llm.model.clone(),
         messages,
@@ -84,13 +88,16 @@ pub fn progress(
     exchange.usage += reply.usage;
     let (thought, result) = reply::split_reasoning(&reply.text);
     let (text, thought) = match &llm.reading {
-        Reading::Class => return Ok(Progress::Done(reading::class(routes, result, exchange.usage))),
-        Reading::Parameters(wanted) => return Ok(Progress::Done(reading::parameters(wanted, result, exchange.usage))),
-        Reading::Chat { separated: true } => {
+        Reading::Class { .. } => return Ok(Progress::Done(reading::class(routes, result, exchange.usage))),
+        Reading::Parameters { wanted, .. } => {
+            return Ok(Progress::Done(reading::parameters(wanted, result, exchange.usage)));
+        }
+        Reading::Suggestions => return Ok(Progress::Done(reading::suggestions(result))),
+        _ if llm.hides_reasoning => {
             let (text, thoughts) = FenceFilter::split(request.hidden, &reply.text);
             (text.into(), thoughts.iter().map(|(_, thought)| thought.trim()).collect::<Vec<_>>().join("\n"))
         }
-        Reading::Chat { separated: false } => (reply.text.clone(), String::new()),
+        Reading::Chat => (reply.text.clone(), String::new()),
         Reading::Plain => (reply.text.clone(), thought),
     };
     let reasoning = if reply.reasoning.is_empty() { thought.into() } else { reply.reasoning.clone() };

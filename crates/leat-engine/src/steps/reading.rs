@@ -1,4 +1,4 @@
-//! Reads a class, or some parameters, from a model's reply. A bad reply gives defaults, not a failure.
+//! Reads a class, some parameters or suggestions from a model's reply. A bad reply gives defaults, not a failure.
 
 use leat_core::effect::Usage;
 use leat_core::input::Input;
@@ -55,4 +55,12 @@ pub fn parameters(wanted: &[Input], reply: &str, usage: Usage) -> Map {
     let reason = (!faults.is_empty()).then(|| faults.join("; "));
     fields.extend(map! { "__is_success" => u64::from(faults.is_empty()), "__reason" => reason, "__usage" => usage });
     fields
+}
+
+pub fn suggestions(reply: &str) -> Map {
+    const MOST: usize = 4;
+    let list = find_json(reply, '[').unwrap_or_default();
+    let questions =
+        list.as_array().unwrap_or_default().iter().filter(|it| it.as_str().is_some_and(|it| !it.is_empty()));
+    map! { "suggestions" => questions.take(MOST).cloned().collect::<Value>() }
 }
