@@ -4,7 +4,10 @@
 //! passes over keys that it does not know, and is strict only about what could not run at all.
 
 mod compile;
+mod import;
+pub mod package;
 mod read;
 
 pub use compile::compile;
-pub use read::{Binding, Bindings, is_app, lower};
+pub use import::{ImportOptions, Imported, Wants, import};
+pub use read::{Binding, Bindings, is_app, lower, plugin_call};

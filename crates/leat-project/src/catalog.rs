@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use crate::flow::Reading;
 use leat_core::agent::Skill;
 use leat_core::diagnostic::suggest;
-use leat_core::effect::Failure;
+use leat_core::effect::{Failure, ModelName};
 use leat_core::graph::Kind;
+use leat_core::plugin::PluginCall;
 use leat_core::tool::{Catalog, Lookup, ToolSpec, is_remote};
-use leat_core::{Diagnostic, Source};
-use leat_core::{Graph, Map, Name, Type, Value, map};
+use leat_core::{Diagnostic, Graph, Map, Name, Source, Type, Value, expr, map};
 use leat_dify::{Binding, Bindings};
 use leat_settings::Plugin;
 
+use crate::flow::Reading;
 use crate::needs::Needs;
 use crate::project::Project;
 
@@ -39,6 +39,10 @@ impl Catalog for Unchecked<'_> {
         Lookup::Remote
     }
 
+    fn plugin_call(&self, name: &str, parameters: expr::Bindings) -> PluginCall {
+        leat_dify::plugin_call(self, name, parameters)
+    }
+
     fn skill(&self, _: &str) -> Result<(Skill, Vec<String>), Failure> {
         Ok(Default::default())
     }
@@ -63,6 +67,10 @@ impl Catalog for Project {
             _ => Err(Failure::fatal(format!("`{named}` is not a valid flow"))
                 .hint(format!("run `leat check {}`", source.name))),
         }
+    }
+
+    fn plugin_call(&self, name: &str, parameters: expr::Bindings) -> PluginCall {
+        leat_dify::plugin_call(self, name, parameters)
     }
 
     fn skill(&self, name: &str) -> Result<(Skill, Vec<String>), Failure> {
@@ -127,6 +135,11 @@ impl Bindings for Project {
     fn has_reranker(&self) -> bool {
         self.settings.reranker.is_some()
     }
+
+    fn called_model(&self, named: &ModelName) -> ModelName {
+        let rules = self.settings.remap.iter().map(|(pattern, model)| (pattern, &model.0));
+        self.forced_model.as_ref().map_or_else(|| named.remapped(rules), ModelName::short)
+    }
 }
 
 impl Bindings for Unchecked<'_> {
@@ -148,6 +161,10 @@ impl Bindings for Unchecked<'_> {
 
     fn has_reranker(&self) -> bool {
         false
+    }
+
+    fn called_model(&self, named: &ModelName) -> ModelName {
+        named.short()
     }
 }
 

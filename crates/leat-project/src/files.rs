@@ -28,7 +28,7 @@ impl FileKind {
         match keys.iter().find(|(key, _)| key == "kind").and_then(|(_, kind)| kind.as_deref()) {
             Some("chatflow" | "workflow") => FileKind::Flow,
             Some("agent") => FileKind::Agent,
-            _ if has("app") && (has("workflow") || has("model_config")) => FileKind::DifyApp,
+            _ if has("app") && (has("workflow") || has("model_config") || has("agent_packages")) => FileKind::DifyApp,
             // Its `kind` is missing or misspelt.
             _ if has("answer") || (has("steps") && has("outputs")) => FileKind::Flow,
             _ => FileKind::Other,
@@ -45,8 +45,10 @@ pub fn is_test_file(path: &Path) -> bool {
     path.file_stem().is_some_and(|stem| stem.to_string_lossy().to_lowercase().ends_with(".test"))
 }
 
+/// A Dify package counts, since it is read as the YAML that it holds.
 pub fn is_yaml(path: &Path) -> bool {
-    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"))
+    leat_dify::package::is_package(path)
+        || path.extension().is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"))
 }
 
 /// The file itself, or the YAML files under a folder that are `wanted`. Hidden and git-ignored ones are left out.

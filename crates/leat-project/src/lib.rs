@@ -9,6 +9,7 @@ mod compile;
 mod dotenv;
 pub mod files;
 mod flow;
+mod import;
 mod index;
 mod named;
 mod needs;
@@ -20,6 +21,7 @@ mod sources;
 mod test_files;
 mod values;
 
+pub use leat_dify::{ImportOptions, Imported, Wants};
 pub use leat_lang::{agent_schema, flow_schema, settings_schema, test_schema};
 
 pub use crate::calls::Texts;

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use ignore::WalkBuilder;
+use leat_dify::package;
 
 /// Paths are absolute.
 pub trait Sources: Send + Sync {
@@ -68,12 +69,21 @@ impl Disk {
 }
 
 impl Sources for Disk {
-    /// Reads UTF-8, or UTF-16 with a byte order mark.
+    /// Reads UTF-8, or UTF-16 with a byte order mark. The text of a Dify package is its app's.
     fn read(&self, path: &Path, max_bytes: usize) -> Result<Arc<str>, ReadError> {
+        let unreadable = |error: io::Error| {
+            Disk::note(&error);
+            ReadError::Unreadable(error.to_string())
+        };
+        let file = File::open(path).map_err(unreadable)?;
         let mut bytes = Vec::new();
-        let read =
-            File::open(path).and_then(|file| file.take((max_bytes as u64).saturating_add(1)).read_to_end(&mut bytes));
-        if read.inspect_err(Disk::note).map_err(|error| ReadError::Unreadable(error.to_string()))? > max_bytes {
+        if package::is_package(path) {
+            let size = file.metadata().map_err(unreadable)?.len();
+            bytes = package::app_of(io::BufReader::new(file), size).map_err(ReadError::Unreadable)?;
+        } else {
+            file.take((max_bytes as u64).saturating_add(1)).read_to_end(&mut bytes).map_err(unreadable)?;
+        }
+        if bytes.len() > max_bytes {
             return Err(ReadError::TooLarge);
         }
         let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);

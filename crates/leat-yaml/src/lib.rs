@@ -3,6 +3,7 @@
 //! Serde stops at the first error and loses spans inside tagged enums, so the readers walk this tree instead.
 
 mod parse;
+pub mod pretty;
 mod read;
 mod top_level;
 mod tree;

@@ -44,7 +44,7 @@ fn block(out: &mut String, value: &Value, indent: usize) {
     }
 }
 
-fn needs_escape(c: char) -> bool {
+pub(crate) fn needs_escape(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
@@ -56,7 +56,7 @@ fn suits_a_block(text: &str) -> bool {
         && !text.contains(|c| c != '\n' && needs_escape(c))
 }
 
-fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     const WORDS: [&str; 9] = ["null", "true", "false", "yes", "no", "on", "off", "y", "n"];
     let plain = text.starts_with(|c: char| c.is_alphabetic() || c == '_')
         && !text.ends_with(' ')

@@ -39,7 +39,7 @@ impl Compiler<'_> {
         };
         let mut variable = map! {
             "variable" => input.name.clone(),
-            "label" => input.name.clone(),
+            "label" => input.label.as_ref().unwrap_or(&input.name).clone(),
             "type" => kind,
             "required" => input.must_be_given(),
             "options" => list(input.options.iter().cloned()),
@@ -66,7 +66,10 @@ impl Compiler<'_> {
         };
         let environment = self.environment.values().map(|setting| {
             let kind = if setting.root == Root::Secrets { "secret" } else { "string" };
-            self.variable("env", &setting.field, kind, "".into(), "")
+            match graph.env.iter().find(|it| it.name == setting.field && setting.root == Root::Env) {
+                Some(given) => self.variable("env", &given.name, &given.ty.to_string(), given.default.clone(), ""),
+                None => self.variable("env", &setting.field, kind, "".into(), ""),
+            }
         });
         let workflow = map! {
             "environment_variables" => list(environment),
@@ -122,11 +125,11 @@ impl Compiler<'_> {
         let off = || map! { "enabled" => false };
         map! {
             "file_upload" => file_upload,
-            "opening_statement" => "",
+            "opening_statement" => self.graph.opening.statement.clone().unwrap_or_default(),
             "retriever_resource" => off(),
             "sensitive_word_avoidance" => off(),
             "speech_to_text" => off(),
-            "suggested_questions" => no_items(),
+            "suggested_questions" => list(self.graph.opening.questions.iter().cloned()),
             "suggested_questions_after_answer" => off(),
             "text_to_speech" => map! { "enabled" => false, "language" => "", "voice" => "" },
         }

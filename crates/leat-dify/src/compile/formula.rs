@@ -56,6 +56,7 @@ impl Compiler<'_> {
         mut bound: Vec<(Name, Selector)>,
         mut changes: Vec<(Range<usize>, String)>,
     ) -> Map {
+        self.refuse_own_filters(&jinja.text, jinja.span);
         for read in &reads.all {
             let Some(range) = read.range.clone() else {
                 let message = format!("Dify cannot read `{}` whole", read.name);

@@ -54,6 +54,7 @@ impl Compiler<'_> {
             "vision" => self.vision(&llm.files),
         };
         data.extend(memory.map(|memory| ("memory".into(), memory.into())));
+        data.extend(llm.hides_reasoning.then(|| ("reasoning_format".into(), "separated".into())));
         if let Some(schema) = &llm.schema {
             if schema.json.get("type").and_then(Value::as_str) != Some("object") {
                 self.refuse_step(

@@ -16,6 +16,7 @@ mod prepare;
 mod read;
 mod steps;
 mod text;
+mod unwritten;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -46,6 +47,10 @@ pub fn compile(graph: &Graph, model: Option<&ModelName>) -> Result<Value, Vec<Di
         kept: HashMap::new(),
         refusals: Vec::new(),
     };
+    compiler.refuse_the_unwritten();
+    if !compiler.refusals.is_empty() {
+        return Err(compiler.refusals);
+    }
     compiler.name_nodes();
     compiler.start();
     compiler.walk(MAIN);

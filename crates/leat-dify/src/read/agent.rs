@@ -3,16 +3,19 @@
 use leat_core::agent::{Agent, Preset, Settings, Tuning};
 use leat_core::expr::{Bindings, Expr, Part, Ref, Root, Template, View};
 use leat_core::input::Input;
+use leat_core::plugin::{PluginCall, PluginTarget};
 use leat_core::step::{AgentCall, InlineAgent, Step};
 use leat_core::tool::ToolSpec;
 use leat_core::types::fields;
 use leat_core::{Code, Map, Name, NodeId, Type, Value, map};
 
-use super::plugins::{Call, plugin_name};
 use super::variables::type_named;
 use super::{Data, Lowering};
 
 pub fn read(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {
+    if data.get("version").text() == "2" && !data.get("agent_parameters").exists() {
+        return super::packaged_agent::read(lowering, data, id);
+    }
     let parameter = |name| data.get("agent_parameters").get(name).get("value");
     let text = |value: Data<'_>| if value.is_list() { lowering.selected_text(value) } else { lowering.template(value) };
     let mut instruction = text(parameter("instruction").or(parameter("system_prompt")));
@@ -41,6 +44,7 @@ impl Lowering<'_> {
         Step::Agent(Box::new(AgentCall {
             inputs: Vec::new(),
             schema: None,
+            custom: Vec::new(),
             agent: name,
             agent_span: span,
             inline: Some(inline),
@@ -68,24 +72,22 @@ impl Lowering<'_> {
             tools: presets.iter().map(|it| it.tool.clone()).collect(),
             ask_forms: false,
             injection_guard: false,
+            completion_params: self.params(model),
+            tool_rounds: rounds.map(|it| it.clamp(1, 10_000) as u32),
             ..Settings::default()
         };
-        let tuning = Tuning {
-            params: self.params(model),
-            tool_rounds: rounds.map(|it| it.max(1) as usize),
-            presets,
-            answers_last: false,
-            must_finish: false,
-        };
+        let tuning = Tuning { presets, ..Tuning::default() };
         InlineAgent { agent: Agent { name: Name::default(), settings, tuning: Some(tuning) }, instruction, fixed }
     }
 
     /// With the inputs that the author has fixed. Those left empty are the model's to choose.
     fn preset(&self, tool: Data<'_>) -> (Preset, Bindings) {
-        let given = ["settings", "parameters", "tool_parameters"].into_iter().flat_map(|key| tool.get(key).entries());
+        let given = ["settings", "parameters", "tool_parameters", "runtime_parameters"]
+            .into_iter()
+            .flat_map(|key| tool.get(key).entries());
         let (open, fixed): (Vec<_>, Vec<_>) =
             given.partition(|(_, it)| it.get("auto").is_on() || self.value(*it) == "".into());
-        let Call { tool: name, inputs } =
+        let PluginCall { tool: name, inputs, target } =
             self.plugin_call(tool, fixed.into_iter().map(|(name, it)| (name, self.parameter(it))).collect());
         let described = |schema: Data<'_>| Input {
             description: schema.get("llm_description").filled(),
@@ -106,15 +108,19 @@ impl Lowering<'_> {
         };
         let properties: Map = chosen.iter().map(|it| (it.name.clone(), it.json_schema())).collect();
         let required: Value = chosen.iter().filter(|it| it.required).map(|it| it.name.clone().into()).collect();
-        let about = [tool.get("extra").get("description"), tool.get("tool_description"), tool.get("tool_label")];
+        let about = [
+            tool.get("extra").get("description"),
+            tool.get("tool_description"),
+            tool.get("description"),
+            tool.get("tool_label"),
+        ];
         let spec = ToolSpec {
             name: tool.get("tool_name").name(),
             description: about.into_iter().find_map(Data::filled).unwrap_or_default(),
             schema: map! { "type" => "object", "properties" => properties, "required" => required }.into(),
             fields: None,
         };
-        // Only an endpoint, which keeps the plugin's name, cannot describe itself.
-        let is_endpoint = *name == *plugin_name(tool) && self.bindings.plugin(&name).is_some();
+        let is_endpoint = target == PluginTarget::Endpoint;
         (Preset { tool: name, spec: is_endpoint.then_some(spec), fixed: Map::new() }, inputs)
     }
 

@@ -3,7 +3,7 @@
 use leat_core::effect::Role;
 use leat_core::expr::{Expr, Part, Ref, Root, Template, View};
 use leat_core::graph::{MAIN, Port};
-use leat_core::step::{Llm, Prompt, Reading, Step};
+use leat_core::step::{Llm, Prompt, Reading, Retrieve, Step};
 use leat_core::{Code, Node, NodeId, Span};
 
 use super::models::{Special, WHOLE_MEMORY, query, role};
@@ -39,21 +39,25 @@ impl Lowering<'_> {
             None => query(span),
         };
         let asked = Template { parts: vec![asked], span };
+        let names: Vec<_> = self.graph.inputs.iter().map(|input| input.name.clone()).collect();
+        let input = |inside: &str| {
+            let name = names.iter().find(|name| ***name == *inside)?;
+            Some(vec![Part::Ref(Ref::new(Root::Inputs, name.clone(), span))])
+        };
+        let filter =
+            if datasets.is_empty() { Vec::new() } else { self.metadata_filter(config.get("dataset_configs"), &input) };
         let search = (mode != AppMode::AgentChat && !datasets.is_empty()).then(|| {
-            let step = self.search(asked.clone(), datasets.iter().copied(), config.get("dataset_configs"));
+            let search = self.search(asked.clone(), datasets.iter().copied(), config.get("dataset_configs"));
+            let step = Step::Retrieve(Box::new(Retrieve { filter: filter.clone(), ..search }));
             self.append("retrieval", "knowledge-retrieval", span, step)
         });
         let context = Vec::from_iter(
             search.map(|it| Part::Ref(Ref { view: View::Passages, ..Ref::new(Root::Step(it), "result", span) })),
         );
-        let names: Vec<_> = self.graph.inputs.iter().map(|input| input.name.clone()).collect();
         let special = |inside: &str| match inside {
             "#context#" => Some(context.clone()),
             "#query#" => Some(vec![query(span)]),
-            _ => names
-                .iter()
-                .find(|name| ***name == *inside)
-                .map(|name| vec![Part::Ref(Ref::new(Root::Inputs, name.clone(), span))]),
+            _ => input(inside),
         };
         let type_name = if mode == AppMode::AgentChat { "agent" } else { "llm" };
         let id = self.append(type_name, type_name, span, Step::default());
@@ -67,12 +71,18 @@ impl Lowering<'_> {
                 instruction,
             );
             inline.agent.settings.knowledge_bases =
-                self.bases(datasets.into_iter()).into_iter().map(Into::into).collect();
-            inline.agent.settings.on_demand_context = true;
+                self.base_choices(datasets.iter().copied(), filter, config.get("dataset_configs").span);
+            inline.agent.settings.on_demand_context = !datasets.is_empty();
             self.agent_step(inline, asked, WHOLE_MEMORY, id)
         } else {
             Step::Llm(Box::new(self.basic_call(config, &context, &special)))
         };
+        self.answer_with(id, step);
+    }
+
+    /// Gives the node its step, whose text is then the app's answer.
+    pub(super) fn answer_with(&mut self, id: NodeId, step: Step) {
+        let span = self.graph[id].span;
         self.graph[id].fields = Some(step.fields());
         self.graph[id].step = step;
         let answer = Template { parts: vec![Part::Ref(Ref::new(Root::Step(id), "text", span))], span };
@@ -88,7 +98,7 @@ impl Lowering<'_> {
             params: self.params(model),
             memory: if is_chat { WHOLE_MEMORY } else { 0 },
             files: Expr::Ref(Ref { view: View::Viewable, ..Ref::new(Root::Sys, "files", model.span) }),
-            reading: Reading::Chat { separated: false },
+            reading: Reading::Chat,
             ..Llm::default()
         };
         let text = |text: Data<'_>| self.template_of(text.text(), text.span, special);
@@ -122,7 +132,7 @@ impl Lowering<'_> {
         llm
     }
 
-    fn append(&mut self, id: &str, type_name: &'static str, span: Span, step: Step) -> NodeId {
+    pub(super) fn append(&mut self, id: &str, type_name: &'static str, span: Span, step: Step) -> NodeId {
         let last = self.graph.node_ids().last();
         let node = self.graph.add_node(
             MAIN,

@@ -7,14 +7,11 @@ use leat_core::{Name, NodeId, Value};
 use super::{Data, Lowering};
 
 /// Besides those that flows have too.
-const OPERATORS: [(&str, Op); 9] = [
+const OPERATORS: [(&str, Op); 6] = [
     ("start with", Op::StartsWith),
     ("end with", Op::EndsWith),
-    ("all of", Op::AllOf),
-    ("null", Op::Null),
     ("is null", Op::Null),
     ("not exists", Op::Null),
-    ("not null", Op::NotNull),
     ("is not null", Op::NotNull),
     ("exists", Op::NotNull),
 ];
@@ -44,17 +41,6 @@ pub fn list(lowering: &mut Lowering<'_>, data: Data<'_>, _: NodeId) -> Step {
         order: data.get("order_by").enabled().map(|it| (it.get("key").name(), it.get("value").text() == "desc")),
         limit: data.get("limit").enabled().and_then(|it| it.get("size").count()).map(|size| size as usize),
     }))
-}
-
-/// The condition, with each comparison whose left side is `unknown` taken as false.
-pub fn unless_it_reads(condition: Condition, unknown: &dyn Fn(&Expr) -> bool) -> Condition {
-    let each = |parts: Vec<Condition>| parts.into_iter().map(|part| unless_it_reads(part, unknown)).collect();
-    match condition {
-        Condition::Compare(comparison) if unknown(&comparison.left) => Condition::Any(Vec::new()),
-        Condition::All(parts) => Condition::All(each(parts)),
-        Condition::Any(parts) => Condition::Any(each(parts)),
-        known => known,
-    }
 }
 
 fn joined(parts: Vec<Condition>, operator: Data<'_>) -> Condition {

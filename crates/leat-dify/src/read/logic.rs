@@ -19,8 +19,7 @@ pub fn entry(lowering: &mut Lowering<'_>, _: Data<'_>, _: NodeId) -> Step {
     )
 }
 
-pub fn answer(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {
-    lowering.graph[id].fields = Some(fields([("answer", Type::String)]));
+pub fn answer(lowering: &mut Lowering<'_>, data: Data<'_>, _: NodeId) -> Step {
     Step::Answer(lowering.template(data.get("answer")))
 }
 
@@ -151,14 +150,10 @@ pub fn repeat(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {
     let variables = declared().map(initial).collect();
     lowering.graph[id].fields = Some(declared().map(|(name, ty, _)| (name, ty)).collect());
     let until = lowering.conditions(data.get("break_conditions"), data.get("logical_operator"));
-    let is_inside = |it: &&Ref| match it.root {
-        Root::Step(node) => lowering.graph.ancestry(node).skip(1).any(|outer| outer == id),
-        _ => false,
-    };
-    let unless =
-        until.clone().map(|it| super::conditions::unless_it_reads(it, &|expr| expr.refs().iter().any(is_inside)));
     let max = data.get("loop_count").count().unwrap_or(10).max(1) as usize;
-    Step::Loop(Box::new(Loop { body: lowering.body_of(id), until, unless, variables, max, output: Expr::default() }))
+    let mut repeat = Loop { body: lowering.body_of(id), until, variables, max, ..Loop::default() };
+    repeat.test_first(&lowering.graph);
+    Step::Loop(Box::new(repeat))
 }
 
 pub fn human_input(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {

@@ -5,10 +5,13 @@ mod basic;
 mod bedrock;
 mod conditions;
 mod data;
+mod features;
+mod filters;
 mod http;
 mod json;
 mod logic;
 mod models;
+mod packaged_agent;
 mod params;
 mod plugins;
 mod references;
@@ -18,14 +21,16 @@ mod workflow;
 use std::collections::HashMap;
 
 use leat_core::diagnostic::Severity;
+use leat_core::effect::ModelName;
 use leat_core::expr::{Expr, Ref, Root};
-use leat_core::graph::AppMode;
-use leat_core::graph::{Kind, Opening};
+use leat_core::graph::{AppMode, Kind};
 use leat_core::tool::ToolSpec;
 use leat_core::{Code, Diagnostic, Graph, Limits, Name, Source, Span};
 use leat_yaml::{Reader, Yaml};
 
-use self::data::Data;
+pub(crate) use self::data::Data;
+pub use self::plugins::plugin_call;
+pub(crate) use self::plugins::substitute_call;
 use self::references::NodeTarget;
 
 /// What the project's settings put in place of the things that an app names and only Dify has.
@@ -42,6 +47,9 @@ pub trait Bindings {
     fn has_mcp_server(&self, name: &str) -> bool;
 
     fn has_reranker(&self) -> bool;
+
+    /// The model that is called in place of one that an app names.
+    fn called_model(&self, named: &ModelName) -> ModelName;
 }
 
 #[derive(Clone, Default)]
@@ -55,6 +63,8 @@ struct Lowering<'a> {
     read: &'a Reader<'a>,
     limits: &'a Limits,
     bindings: &'a dyn Bindings,
+    /// The whole file.
+    file: Data<'a>,
     graph: Graph,
     /// By a node's id.
     names: HashMap<Name, NodeTarget>,
@@ -79,6 +89,7 @@ pub fn lower(
         read: &read,
         limits,
         bindings,
+        file: Data::new(yaml),
         graph: Graph::default(),
         names: HashMap::new(),
         title: Name::default(),
@@ -111,7 +122,7 @@ impl Lowering<'_> {
         let app = file.get("app");
         self.graph.name = app.get("name").filled().unwrap_or_else(|| "app".into());
         self.graph.description = app.get("description").filled();
-        let modes = AppMode::ALL.map(|mode| (mode.name(), mode));
+        let modes = [&AppMode::ALL.map(|mode| (mode.name(), mode))[..], &[("agent", AppMode::AgentChat)]].concat();
         let Some(mode) = self.needs(app, "mode").and_then(|it| self.read.choice(it, "app mode", &modes)) else {
             return;
         };
@@ -131,14 +142,19 @@ impl Lowering<'_> {
                 .push(("conversation_id".into(), Expr::Ref(Ref::new(Root::Sys, "run_id", app.span))));
         }
         self.graph.kind = if mode == AppMode::Workflow { Kind::Workflow } else { Kind::Chatflow };
+        if app.get("mode").text() == "agent" {
+            return self.packaged_agent_app(file.get("agent"));
+        }
         let has_graph = matches!(mode, AppMode::Workflow | AppMode::AdvancedChat);
         let Some(body) = self.needs(file, if has_graph { "workflow" } else { "model_config" }).map(Data::new) else {
             return;
         };
-        let features = if has_graph { body.get("features") } else { body };
-        let questions = features.get("suggested_questions").items().filter_map(Data::filled).collect();
-        self.graph.opening = Opening { statement: features.get("opening_statement").filled(), questions };
-        if has_graph { self.workflow(body) } else { self.basic_app(mode, body) }
+        if has_graph {
+            self.workflow(body)
+        } else {
+            self.basic_app(mode, body)
+        }
+        self.features(if has_graph { body.get("features") } else { body });
     }
 
     fn needs<'y>(&self, map: Data<'y>, key: &str) -> Option<&'y Yaml> {

@@ -1,12 +1,12 @@
 //! The nodes that call a model once, and the one that searches.
 
+use leat_core::agent::BaseChoice;
 use leat_core::effect::{ModelName, Role};
-use leat_core::expr::{Expr, Part, Ref, Root, Template, View};
+use leat_core::expr::{Bindings, Expr, Part, Ref, Root, Template, View};
 use leat_core::graph::AppMode;
-use leat_core::input::Input;
 use leat_core::schema::Schema;
 use leat_core::step::{Llm, Prompt, Reading, Retrieve, Step};
-use leat_core::{Code, Map, Name, NodeId, Span, Value, map};
+use leat_core::{Code, Map, NodeId, Span, Value, map};
 
 use super::{Data, Lowering};
 
@@ -72,7 +72,8 @@ pub fn llm(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {
             .or_else(|()| Schema::compile(map! { "type" => "object" }.into()))
             .ok();
     }
-    llm.reading = Reading::Chat { separated: data.get("reasoning_format").text() == "separated" };
+    llm.reading = Reading::Chat;
+    llm.hides_reasoning = data.get("reasoning_format").text() == "separated";
     Step::Llm(Box::new(llm))
 }
 
@@ -82,38 +83,43 @@ pub fn classifier(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> St
         map! { "class_name" => it.get("name").name(), "class_id" => it.get("id").name(), "class_label" => label }
     };
     lowering.graph[id].routes = (1..).zip(data.get("classes").items()).map(class).collect();
-    let mut parts = vec![Part::Text(include_str!("prompts/classify.txt").into())];
-    for class in data.get("classes").items() {
-        parts.push(Part::Text(format!("\n- id {}: ", Value::from(class.get("id").name())).into()));
-        parts.extend(lowering.template(class.get("name")).parts);
-    }
-    let llm = lowering.judging_call(data, parts, data.get("query_variable_selector"));
-    Step::Llm(Box::new(Llm { reading: Reading::Class, ..llm }))
+    let classes =
+        data.get("classes").items().map(|it| (it.get("id").name(), lowering.template(it.get("name")))).collect();
+    let text = lowering.selected_text(data.get("query_variable_selector"));
+    Step::Llm(Box::new(lowering.model_call(data).classifying(
+        classes,
+        lowering.template(data.get("instruction")),
+        text,
+    )))
 }
 
 pub fn extractor(lowering: &mut Lowering<'_>, data: Data<'_>, _: NodeId) -> Step {
-    let wanted: Vec<Input> =
+    let wanted =
         data.get("parameters").items().map(|it| lowering.input(it.get("name"), it.get("type").text(), it)).collect();
-    let properties: Map = wanted.iter().map(|it| (it.name.clone(), it.json_schema())).collect();
-    let required: Value = wanted.iter().filter(|it| it.required).map(|it| it.name.clone().into()).collect();
-    let schema = Value::from(map! { "type" => "object", "properties" => properties, "required" => required });
-    let parts = vec![Part::Text(format!("{}{schema}", include_str!("prompts/extract.txt")).into())];
-    let llm = lowering.judging_call(data, parts, data.get("query"));
-    Step::Llm(Box::new(Llm { reading: Reading::Parameters(wanted), ..llm }))
+    let text = lowering.selected_text(data.get("query"));
+    Step::Llm(Box::new(lowering.model_call(data).extracting(wanted, lowering.template(data.get("instruction")), text)))
 }
 
 pub fn retrieval(lowering: &mut Lowering<'_>, data: Data<'_>, _: NodeId) -> Step {
-    let filtering = data.get("metadata_filtering_mode");
-    if matches!(filtering.text(), "manual" | "automatic") {
-        lowering.warn(
-            Code::Unsupported,
-            filtering.span,
-            "documents are not filtered by metadata",
-            "put them in bases of their own",
-        );
+    let query = lowering.selected_text(data.get("query_variable_selector"));
+    let search = lowering.search(query, data.get("dataset_ids").items(), data.get("multiple_retrieval_config"));
+    Step::Retrieve(Box::new(Retrieve { filter: lowering.metadata_filter(data, &|_| None), ..search }))
+}
+
+/// It searches spaces, which are bound as datasets are.
+pub fn retrieval_v2(lowering: &mut Lowering<'_>, data: Data<'_>, _: NodeId) -> Step {
+    let other_filters = data.get("metadata_filters");
+    if other_filters.entries().any(|(_, filter)| !lowering.value(filter).is_empty()) {
+        let hint = "write them as `metadata_filtering_conditions`";
+        lowering.error(Code::Unsupported, other_filters.span, "leat cannot filter documents in this way", hint);
     }
     let query = lowering.selected_text(data.get("query_variable_selector"));
-    lowering.search(query, data.get("dataset_ids").items(), data.get("multiple_retrieval_config"))
+    Step::Retrieve(Box::new(Retrieve {
+        filter: lowering.metadata_filter(data, &|_| None),
+        top_k: data.get("top_n").count().unwrap_or(10).max(1) as usize,
+        rerank: data.get("reranking_model").exists() && lowering.bindings.has_reranker(),
+        ..lowering.search(query, data.get("control_space_ids").items(), data)
+    }))
 }
 
 pub fn role(message: Data<'_>) -> Role {
@@ -126,7 +132,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn model_name(&self, model: Data<'_>) -> Option<ModelName> {
-        let provider = model.get("provider").filled()?;
+        let provider = model.get("provider").or(model.get("model_provider")).filled()?;
         let chosen = provider.ends_with("bedrock").then(|| super::bedrock::model_id(model)).flatten();
         Some(ModelName { provider, model: chosen.or_else(|| model.get("name").or(model.get("model")).filled())? })
     }
@@ -134,6 +140,18 @@ impl Lowering<'_> {
     pub(super) fn turns_remembered(&self, memory: Data<'_>) -> usize {
         let size = memory.get("window").enabled().and_then(|window| window.get("size").count());
         if memory.exists() && self.is_chat() { size.map_or(WHOLE_MEMORY, |size| size as usize) } else { 0 }
+    }
+
+    /// The model in an environment variable, which takes the place of the node's own.
+    fn selected_model(&self, selector: Data<'_>) -> Option<Data<'_>> {
+        let ["env", name] = selector.items().map(Data::text).collect::<Vec<_>>()[..] else { return None };
+        let mut variables = self.file.get("workflow").get("environment_variables").items();
+        let variable = variables.find(|it| it.get("name").text() == name && it.get("value_type").text() == "llm");
+        if variable.is_none() {
+            let message = format!("no environment variable `{name}` holds a model");
+            self.error(Code::UnknownName, selector.span, message, "choose the model again in Dify's editor");
+        }
+        variable.map(|it| it.get("value"))
     }
 
     /// The model, its memory and what it is shown.
@@ -146,24 +164,15 @@ impl Lowering<'_> {
             ));
             Expr::Ref(Ref { view: View::Viewable, ..files })
         };
+        let model = self.selected_model(data.get("model_selector")).unwrap_or(data.get("model"));
+        let tuned = if model.get("completion_params").exists() { model } else { data.get("model") };
         Llm {
-            model: self.model_name(data.get("model")),
-            params: self.params(data.get("model")),
+            model: self.model_name(model),
+            params: self.params_for(model, tuned.get("completion_params")),
             memory: self.turns_remembered(data.get("memory")),
             files: Expr::Array(data.get("vision").enabled().map(shown).into_iter().collect()),
             ..Llm::default()
         }
-    }
-
-    /// Our instruction and then the author's, about the text that `selector` gives.
-    fn judging_call(&self, data: Data<'_>, mut parts: Vec<Part>, selector: Data<'_>) -> Llm {
-        let instruction = self.template(data.get("instruction"));
-        parts.extend(
-            (!instruction.parts.is_empty()).then(|| Part::Text("\n\n".into())).into_iter().chain(instruction.parts),
-        );
-        let messages =
-            [(Role::System, Template { parts, span: data.span }), (Role::User, self.selected_text(selector))];
-        Llm { messages: messages.map(|(role, text)| (role, Prompt::Text(text))).into(), ..self.model_call(data) }
     }
 
     /// One text, in which `{{#histories#}}` stands for the earlier turns.
@@ -200,21 +209,52 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn bases<'y>(&self, ids: impl Iterator<Item = Data<'y>>) -> Vec<Name> {
-        ids.map(|id| self.bindings.dataset(id.text())).collect()
+    /// The bases of an agent, whose filter can hold no reference but the user.
+    pub(super) fn base_choices<'y>(
+        &self,
+        ids: impl Iterator<Item = Data<'y>>,
+        filter: Bindings,
+        span: Span,
+    ) -> Vec<BaseChoice> {
+        let constant = |value: &Expr| match value {
+            Expr::Value(value) => value.clone(),
+            Expr::Ref(it) if it.root == Root::Sys && &*it.field == "user" => "{{ sys.user }}".into(),
+            _ => {
+                let hint = "write the value out, or search in a node of its own";
+                self.error(Code::Unsupported, span, "an agent's metadata filter cannot read a variable", hint);
+                Value::Null
+            }
+        };
+        let values = |value: &Expr| {
+            if let Expr::Array(each) = value { each.iter().map(constant).collect() } else { constant(value) }
+        };
+        let filter: Map = filter.iter().map(|(name, value)| (name.clone(), values(value))).collect();
+        let choice = |name| {
+            if filter.is_empty() {
+                BaseChoice::Whole(name)
+            } else {
+                BaseChoice::Filtered { name, filter: filter.clone() }
+            }
+        };
+        ids.map(|id| choice(self.bindings.dataset(id.text()))).collect()
     }
 
     /// Only Dify can call the reranker that an app names, so results are reranked only if the project has its own.
-    pub(super) fn search<'y>(&self, query: Template, ids: impl Iterator<Item = Data<'y>>, config: Data<'_>) -> Step {
+    pub(super) fn search<'y>(
+        &self,
+        query: Template,
+        ids: impl Iterator<Item = Data<'y>>,
+        config: Data<'_>,
+    ) -> Retrieve {
         let threshold_is_off =
             config.get("score_threshold_enabled").exists() && !config.get("score_threshold_enabled").is_on();
-        Step::Retrieve(Box::new(Retrieve {
+        Retrieve {
             query,
-            bases: self.bases(ids).into_iter().map(|name| Expr::Value(name.into())).collect(),
+            bases: ids.map(|id| Expr::Value(self.bindings.dataset(id.text()).into())).collect(),
             filter: Vec::new(),
             top_k: config.get("top_k").count().unwrap_or(4).max(1) as usize,
             score_threshold: config.get("score_threshold").number().filter(|_| !threshold_is_off),
             rerank: config.get("reranking_enable").is_on() && self.bindings.has_reranker(),
-        }))
+        }
     }
 }

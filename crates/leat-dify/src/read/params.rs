@@ -42,20 +42,35 @@ fn is_taken(provider: &str, name: &str, value: &Value) -> bool {
     }
 }
 
+/// Whether a parameter that was set for one provider means the same to this one.
+fn is_portable(provider: &str, name: &str) -> bool {
+    match name {
+        "top_k" => matches!(provider, "anthropic" | "google" | "gemini" | "vertex_ai" | "bedrock" | "ollama"),
+        "temperature" | "top_p" | "max_tokens" | "stop" | "seed" | "response_format" => true,
+        other => matches!(other, "presence_penalty" | "frequency_penalty"),
+    }
+}
+
 fn is_off(value: &Value) -> bool {
     matches!(&*print::text(value).to_lowercase(), "" | "false" | "0" | "0.0" | "off" | "none" | "disabled" | "[]")
 }
 
 impl Lowering<'_> {
     pub(super) fn params(&self, model: Data<'_>) -> Map {
-        let written = model.get("completion_params");
-        let provider = model.get("provider").text().rsplit('/').next().unwrap_or_default();
+        self.params_for(model, model.get("completion_params").or(model.get("model_settings")))
+    }
+
+    /// Those of the parameters that the provider takes which is called for this model.
+    pub(super) fn params_for(&self, model: Data<'_>, written: Data<'_>) -> Map {
+        let named = self.model_name(model).map(|it| it.short());
+        let called = named.as_ref().map(|it| self.bindings.called_model(it).provider).unwrap_or_default();
+        let provider = named.map(|it| it.provider).unwrap_or_default();
         let mut params = self.value(written).as_object().cloned().unwrap_or_default();
         params.retain(|_, value| !value.is_null() && *value != "".into());
-        rename(&mut params, provider);
+        rename(&mut params, &provider);
         let never_thinks = ["thinking", "thinking_mode"].iter().any(|name| params.get(*name).is_some_and(is_off));
         params.retain(|name, value| {
-            let taken = is_taken(provider, name, value);
+            let taken = is_taken(&called, name, value) && (called == provider || is_portable(&called, name));
             if !(taken || is_off(value) || never_thinks && &**name == "thinking_budget") {
                 let message = format!("the parameter `{name}` is not sent to the model");
                 let hint = "the model runs without it; remove it to accept that";

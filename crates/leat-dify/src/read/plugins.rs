@@ -1,8 +1,9 @@
 //! Plugins: the built-in tools that stand in for the common ones, and the project's bindings for the others.
 
-use leat_core::expr::{Bindings, Expr, Ref, Root, View};
-use leat_core::step::{Step, Tool};
-use leat_core::{Code, Name, NodeId, Value, print};
+use leat_core::expr::{Bindings, Expr, Ref, View};
+use leat_core::plugin::{PluginCall, PluginTarget};
+use leat_core::step::Step;
+use leat_core::{NodeId, Value, print};
 
 use super::{Binding, Data, Lowering};
 
@@ -85,34 +86,57 @@ const SUBSTITUTES: &[Substitute] = &[
     },
 ];
 
-/// The fields of a tool that may serve as a plugin's `text`, best first. If it has none, `text` is all its fields as
-/// JSON.
-const TEXTS: [&str; 4] = ["text", "answer", "formatted", "content"];
-
-/// A call of a plugin, as a call of a tool.
-pub struct Call {
-    pub tool: Name,
-    pub inputs: Bindings,
-}
-
 pub fn read(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {
     let given = data.get("tool_configurations").entries().chain(data.get("tool_parameters").entries());
-    let Call { tool, inputs } =
-        lowering.plugin_call(data, given.map(|(name, it)| (name, lowering.parameter(it))).collect());
-    let own = |field: &str, view| Ref { view, ..Ref::new(Root::Step(id), field, data.span) };
-    let texts = TEXTS.into_iter().chain((&*tool == "calculator").then_some("result")).chain([Ref::ALL_FIELDS]);
-    let custom = vec![
-        ("json".into(), Expr::First(vec![own("json", View::Plain), own(Ref::ALL_FIELDS, View::Listed)])),
-        ("text".into(), Expr::First(texts.map(|field| own(field, View::Text)).collect())),
-        ("files".into(), Expr::Ref(own("files", View::Listed))),
-    ];
+    let call = lowering.plugin_call(data, given.map(|(name, it)| (name, lowering.parameter(it))).collect());
     lowering.graph[id].fields = None;
-    Step::Tool(Box::new(Tool { name: tool, inputs, custom, ..Tool::default() }))
+    Step::Tool(Box::new(call.into_step(id, data.span)))
+}
+
+/// What the project binds to a plugin, or else a built-in tool, or else the tool of an MCP server of that name.
+pub fn plugin_call(bindings: &dyn super::Bindings, name: &str, mut parameters: Bindings) -> PluginCall {
+    parameters.retain(|(_, value)| !matches!(value, Expr::Value(it) if it.is_null() || *it == "".into()));
+    let Some(Binding { tool, inputs }) = bindings.plugin(name) else {
+        return substitute_call(name, &parameters).unwrap_or_else(|| {
+            let is_served = name.split('/').next().is_some_and(|server| bindings.has_mcp_server(server));
+            let target =
+                if is_served { PluginTarget::Tool } else { PluginTarget::Unbound(how_to_bind(name, &parameters)) };
+            PluginCall { tool: name.into(), inputs: parameters, target }
+        });
+    };
+    // Only an endpoint keeps the plugin's name.
+    let target = if *tool == *name { PluginTarget::Endpoint } else { PluginTarget::Tool };
+    if !inputs.is_empty() {
+        let inputs = renamed(&parameters, inputs.iter().map(|(input, from)| (&**input, &**from)));
+        return PluginCall { tool, inputs, target };
+    }
+    if let Some(spec) = bindings.tool_spec(&tool) {
+        parameters.retain(|(name, _)| spec.properties().is_none_or(|known| known.contains_key(name)));
+    }
+    PluginCall { tool, inputs: parameters, target }
+}
+
+/// The call of a built-in tool that does what the plugin does, if there is one.
+pub fn substitute_call(name: &str, parameters: &Bindings) -> Option<PluginCall> {
+    let replaces_values = !parameters
+        .iter()
+        .any(|(key, it)| &**key == "replace_model" && !matches!(it, Expr::Value(model) if *model == "value".into()));
+    SUBSTITUTES.iter().find(|it| it.plugins.contains(&name) && replaces_values).map(|it| it.call(parameters))
+}
+
+fn how_to_bind(name: &str, parameters: &Bindings) -> String {
+    let takes = print::list(parameters.iter().map(|(name, _)| name), "and");
+    let takes = if takes.is_empty() { takes } else { format!("\nIt is given {takes}.") };
+    let other = "or tool = \"…\", for a flow, a built-in tool or SERVER/TOOL";
+    format!("add to leat.toml:\n[plugins.{}]\nurl = \"…\"  # {other}{takes}", Value::from(name))
 }
 
 /// `provider/tool`. Tools that were made in Dify have an id that means nothing elsewhere, and a name.
-pub fn plugin_name(tool: Data<'_>) -> String {
-    let provider = tool.get("provider_name").filled().unwrap_or_else(|| tool.get("provider_id").name());
+fn plugin_name(tool: Data<'_>) -> String {
+    let provider = ["provider_name", "provider_id", "provider"]
+        .into_iter()
+        .find_map(|key| tool.get(key).filled())
+        .unwrap_or_default();
     format!("{}/{}", provider.rsplit('/').next().unwrap_or_default(), tool.get("tool_name").text())
 }
 
@@ -132,39 +156,10 @@ impl Lowering<'_> {
     }
 
     /// An unbound plugin is a warning, and a call of a tool that does not exist.
-    pub(super) fn plugin_call(&self, data: Data<'_>, mut parameters: Bindings) -> Call {
-        parameters.retain(|(_, value)| !matches!(value, Expr::Value(it) if it.is_null() || *it == "".into()));
-        let name = plugin_name(data);
-        let replaces_values = !parameters.iter().any(|(key, it)| {
-            &**key == "replace_model" && !matches!(it, Expr::Value(model) if *model == "value".into())
-        });
-        let substitute = SUBSTITUTES.iter().find(|it| it.plugins.contains(&&*name) && replaces_values);
-        let server = name.split('/').next().filter(|it| {
-            data.get("provider_type").or(data.get("type")).text() == "mcp" && self.bindings.has_mcp_server(it)
-        });
-        let Binding { tool, inputs } = match (self.bindings.plugin(&name), substitute) {
-            (Some(binding), _) => binding,
-            (None, Some(substitute)) => return substitute.call(&parameters),
-            (None, None) => {
-                if server.is_none() {
-                    let takes = print::list(parameters.iter().map(|(name, _)| name), "and");
-                    let takes = if takes.is_empty() { takes } else { format!("\nIt is given {takes}.") };
-                    let hint = format!(
-                        "add to leat.toml:\n[plugins.{}]\nurl = \"…\"  # or tool = \"…\", for a flow, a built-in tool or SERVER/TOOL{takes}",
-                        Value::from(&*name)
-                    );
-                    self.warn(Code::Unbound, data.get("tool_name").span, format!("plugin `{name}` is not bound"), hint);
-                }
-                Binding { tool: name.into(), ..Binding::default() }
-            }
-        };
-        if !inputs.is_empty() {
-            return Call { inputs: renamed(&parameters, inputs.iter().map(|(input, from)| (&**input, &**from))), tool };
-        }
-        if let Some(spec) = self.bindings.tool_spec(&tool) {
-            parameters.retain(|(name, _)| spec.properties().is_none_or(|known| known.contains_key(name)));
-        }
-        Call { tool, inputs: parameters }
+    pub(super) fn plugin_call(&self, data: Data<'_>, parameters: Bindings) -> PluginCall {
+        let call = plugin_call(self.bindings, &plugin_name(data), parameters);
+        call.warning(data.get("tool_name").span).into_iter().for_each(|warning| self.read.report(warning));
+        call
     }
 }
 
@@ -188,7 +183,7 @@ fn renamed<'a>(parameters: &Bindings, names: impl Iterator<Item = (&'a str, &'a 
 }
 
 impl Substitute {
-    fn call(&self, parameters: &Bindings) -> Call {
+    fn call(&self, parameters: &Bindings) -> PluginCall {
         let Substitute { tool, inputs: names, fixed, .. } = self;
         let mut inputs = renamed(parameters, names.iter().copied());
         for (name, value) in &mut inputs {
@@ -199,8 +194,9 @@ impl Substitute {
                 _ => {}
             }
         }
-        inputs.extend(fixed.iter().map(|(name, value)| ((*name).into(), Expr::Value((*value).into()))));
-        Call { tool: (*tool).into(), inputs }
+        let constant = |text: &str| Expr::Value(Value::parse_exact_number(text).unwrap_or_else(|| text.into()));
+        inputs.extend(fixed.iter().map(|(name, value)| ((*name).into(), constant(value))));
+        PluginCall { tool: (*tool).into(), inputs, target: PluginTarget::Tool }
     }
 }
 

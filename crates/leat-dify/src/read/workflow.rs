@@ -30,6 +30,7 @@ const TYPES: &[(&str, ReadNode)] = &[
     ("question-classifier", models::classifier),
     ("parameter-extractor", models::extractor),
     ("knowledge-retrieval", models::retrieval),
+    ("knowledge-retrieval-v2", models::retrieval_v2),
     ("agent", agent::read),
     ("tool", plugins::read),
     ("http-request", http::read),
@@ -285,7 +286,8 @@ impl Lowering<'_> {
             };
             return self.error(Code::Unsupported, data.get("type").span, message, hint);
         };
-        self.graph[id].type_name = type_name;
+        self.check_version(drawn);
+        self.graph[id].type_name = type_name.strip_suffix("-v2").unwrap_or(type_name);
         self.graph[id].fields = Some(Fields::new());
         self.recovery(data, id);
         let step = read(self, data, id);
@@ -300,6 +302,16 @@ impl Lowering<'_> {
             );
         }
         node.step = step;
+    }
+
+    /// A later version of a node may mean something else by the same keys.
+    fn check_version(&self, node: &FileNode<'_>) {
+        let version = node.data.get("version");
+        let has_a_second = matches!(node.kind(), "assigner" | "agent" | "tool" | "knowledge-retrieval-v2");
+        if !(matches!(version.text(), "" | "1") || (has_a_second && version.text() == "2")) {
+            let message = format!("leat does not know version {} of the node type `{}`", version.text(), node.kind());
+            self.error(Code::Unsupported, version.span, message, "use a later leat, or export from an earlier Dify");
+        }
     }
 
     fn recovery(&mut self, data: Data<'_>, id: NodeId) {
@@ -358,6 +370,7 @@ fn case_handles(data: Data<'_>) -> Vec<&str> {
         "if-else" if data.get("cases").exists() => ids("cases", "case_id").chain(["false"]).collect(),
         "if-else" => vec!["true", "false"],
         "question-classifier" => ids("classes", "id").collect(),
+        "agent" => super::packaged_agent::routes(data).map(|route| route.get("id").text()).collect(),
         "human-input" => ids("user_actions", "id").chain(["__timeout"]).collect(),
         _ => Vec::new(),
     }
