@@ -67,6 +67,8 @@ def ask(url: str, key: str, body: object = None) -> dict[str, Any]:
 
 def stand_in_for_leat(cluster: dict[str, str]) -> int:
     leat, words = cluster["bin"], sys.argv[1:]
+    if words[0] == "check":
+        return subprocess.run([leat, *words]).returncode
     if words[:3] != ["run", "flow.yaml", "--inputs"]:
         sys.exit(f"only a plain run can go through a cluster, and this is {words}")
     body = {"inputs": json.loads(words[3]), "query": words[5] if words[4] == "--query" else None}

@@ -157,6 +157,11 @@ impl Knowledge {
         self.index(&self.open_to_add(name, paths, model).await?, paths, false, metadata, progress).await
     }
 
+    /// Makes a base with nothing in it, unless there is one of that name.
+    pub async fn create(&self, name: &str) -> Result<(), Failure> {
+        self.open_to_add(name, &[], None).await.map(drop)
+    }
+
     /// Indexes a file that is at `path` only for now, in place of any that was stored as `source`.
     pub async fn add_upload(
         &self,

@@ -95,14 +95,24 @@ impl Routes {
     /// Why no setting of this machine could make the call, if the provider that it goes to does not exist.
     pub fn lacks_provider(&self, named: &ModelName) -> Option<Failure> {
         let provider = self.choose(Some(named)).ok()?.provider;
-        let is_known = self.providers.contains_key(&*provider) || providers::find(&provider).is_some();
-        self.locate(Some(named)).err().filter(|_| !is_known)
+        self.locate(Some(named)).err().filter(|_| !self.knows_provider(&provider))
+    }
+
+    pub fn knows_provider(&self, provider: &str) -> bool {
+        self.providers.contains_key(provider) || providers::find(provider).is_some()
+    }
+
+    /// The variable that the key for a call of this model is read from.
+    pub fn key_variable(&self, named: &ModelName) -> Option<String> {
+        let provider = self.choose(Some(named)).ok()?.provider;
+        let own = self.providers.get(&*provider).and_then(|it| it.key_env.clone());
+        own.or_else(|| Some((*providers::find(&provider).filter(|it| it.needs_key)?.keys.first()?).to_owned()))
     }
 
     /// The very model that is named, whatever is forced or remapped. `otherwise` ends the hint if its provider is
     /// unknown.
     pub(crate) fn resolve_exactly(&self, name: &ModelName, otherwise: &str) -> Result<Target, Failure> {
-        self.target(short_name(name), otherwise)?.with_credentials()
+        self.target(name.short(), otherwise)?.with_credentials()
     }
 
     fn target(&self, name: ModelName, otherwise: &str) -> Result<Target, Failure> {
@@ -184,26 +194,13 @@ impl Routes {
 
     /// The model that a call goes to, once it has been forced or remapped.
     pub fn choose(&self, named: Option<&ModelName>) -> Result<ModelName, Failure> {
-        let name = self.forced.as_ref().or(named).or(self.default.as_ref()).map(short_name).ok_or_else(|| {
+        let name = self.forced.as_ref().or(named).or(self.default.as_ref()).map(ModelName::short).ok_or_else(|| {
             Failure::fatal("the step names no model, and there is no default")
                 .hint("pass `--model provider/model`, set LEAT_MODEL, or add `model = \"provider/model\"` to leat.toml")
         })?;
-        let usual = || self.default.as_ref().map_or("openai".into(), |default| short_name(default).provider);
+        let usual = || self.default.as_ref().map_or("openai".into(), |default| default.short().provider);
         let name = if name.provider.is_empty() { ModelName { provider: usual(), ..name } } else { name };
-        let matches = |pattern: &str| match ModelName::parse(pattern).as_ref().map(short_name) {
-            Some(ModelName { provider, model }) => {
-                let model_matches =
-                    model.strip_suffix('*').map_or(model == name.model, |start| name.model.starts_with(start));
-                model_matches && (provider == name.provider || &*provider == "*")
-            }
-            None => pattern == "*",
-        };
-        let remapped = self.remap.iter().find(|(pattern, _)| self.forced.is_none() && matches(pattern));
-        Ok(match remapped.map(|(_, to)| short_name(to)) {
-            Some(to) if &*to.model == "*" => ModelName { model: name.model, ..to },
-            Some(to) => to,
-            None => name,
-        })
+        Ok(name.remapped(self.remap.iter().filter(|_| self.forced.is_none())))
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<String> {
@@ -233,11 +230,6 @@ impl Routes {
             provider.to_uppercase().replace('-', "_"),
         ))
     }
-}
-
-/// Dify calls a provider `vendor/plugin/provider`.
-fn short_name(name: &ModelName) -> ModelName {
-    ModelName { provider: name.provider.rsplit('/').next().unwrap_or_default().into(), model: name.model.clone() }
 }
 
 /// The host and port, without a password that the address may hold.

@@ -17,7 +17,7 @@ use crate::run::with_workspace;
 use crate::{pretty, save, unwritable};
 
 const REPAIRS: usize = 3;
-const TOOL_ROUNDS: usize = 30;
+const TOOL_ROUNDS: u32 = 30;
 
 /// Nothing is saved unless it fits the schema.
 pub async fn new_plan(
@@ -40,13 +40,11 @@ pub async fn new_plan(
         tools: Workspace::tool_names(false),
         ask_forms: false,
         injection_guard: false,
+        tool_rounds: Some(TOOL_ROUNDS),
         ..Settings::default()
     };
-    let agent = Agent {
-        name: "planner".into(),
-        settings,
-        tuning: Some(Tuning { tool_rounds: Some(TOOL_ROUNDS), answers_last: true, ..Tuning::default() }),
-    };
+    let agent =
+        Agent { name: "planner".into(), settings, tuning: Some(Tuning { answers_last: true, ..Tuning::default() }) };
     let graph =
         agent.graph(agent.settings.tools.iter().map(|tool| (tool.clone(), None)).collect(), |_| Default::default());
     let flow = Arc::new(Flow::generated(Arc::new(Source::new("the planner", "")), graph, Some(agent)));

@@ -16,7 +16,7 @@ pub mod part {
     pub const VERIFICATION: &str = "verification";
 }
 
-const TOOL_ROUNDS: usize = 60;
+const TOOL_ROUNDS: u32 = 60;
 
 /// How long each of a plan's own commands may take.
 const CHECK_SECONDS: u64 = 300;
@@ -152,8 +152,14 @@ fn judge(work: NodeId) -> Step {
 }
 
 fn worker(tools: &[Name], prompt: Template) -> Step {
-    let settings = Settings { tools: tools.to_vec(), ask_forms: false, injection_guard: false, ..Settings::default() };
-    let tuning = Tuning { tool_rounds: Some(TOOL_ROUNDS), answers_last: true, must_finish: true, ..Tuning::default() };
+    let settings = Settings {
+        tools: tools.to_vec(),
+        ask_forms: false,
+        injection_guard: false,
+        tool_rounds: Some(TOOL_ROUNDS),
+        ..Settings::default()
+    };
+    let tuning = Tuning { answers_last: true, must_finish: true, ..Tuning::default() };
     let agent = Agent { name: "worker".into(), settings, tuning: Some(tuning) };
     let inline = InlineAgent { agent, instruction: Template::literal(include_str!("worker.txt")), fixed: Vec::new() };
     Step::Agent(Box::new(AgentCall {

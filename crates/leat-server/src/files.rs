@@ -32,6 +32,12 @@ pub struct Upload {
 }
 
 impl Upload {
+    /// What a client calls a file, as a name that has no folder in it.
+    pub fn file_name(given: &str) -> String {
+        let name = given.rsplit(['/', '\\']).next().unwrap_or_default().replace(char::is_control, "");
+        if name.trim().trim_matches('.').is_empty() { "file".into() } else { print::excerpt(&name, 200) }
+    }
+
     pub async fn read(mut form: Multipart) -> Result<Upload> {
         let broken =
             |error: axum::extract::multipart::MultipartError| ApiError::of_status(error.status(), &error.body_text());
@@ -42,11 +48,7 @@ impl Upload {
                     return Err(ApiError::new(400, "too_many_files", "send one file at a time"));
                 }
                 Some("file") => {
-                    let name = field
-                        .file_name()
-                        .and_then(|name| name.rsplit(['/', '\\']).next())
-                        .filter(|name| !name.trim_matches('.').is_empty());
-                    upload.name = print::excerpt(name.unwrap_or("file"), 200).replace(char::is_control, "");
+                    upload.name = Upload::file_name(field.file_name().unwrap_or_default());
                     upload.media_type = field.content_type().map(Into::into);
                     upload.file = field.bytes().await.map_err(broken)?.into();
                 }

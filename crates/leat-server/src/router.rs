@@ -25,7 +25,10 @@ use crate::{Shared, api, auth, body, dify, hooks, mcp, metrics, openai};
 pub type Routes = OpenApiRouter<Shared>;
 
 pub fn router(server: &Shared) -> Result<Router, Problem> {
-    let for_admins = api::routes().routes(routes!(metrics::metrics)).route_layer(from_fn(auth::require_admin));
+    let for_admins = api::routes()
+        .merge(dify::datasets::routes())
+        .routes(routes!(metrics::metrics))
+        .route_layer(from_fn(auth::require_admin));
     let (keyed, mut document) = dify::routes().merge(openai::routes()).merge(for_admins).split_for_parts();
     let (for_staff, of_staff) = api::approval_routes().route_layer(from_fn(auth::require_staff)).split_for_parts();
     let (open, more) = Routes::new().routes(routes!(health)).routes(routes!(hooks::webhook)).split_for_parts();

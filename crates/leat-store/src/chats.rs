@@ -34,6 +34,9 @@ pub struct Rating {
 }
 
 impl Rating {
+    /// In a filter, it stands for either rating.
+    pub const ANY: &str = "%";
+
     pub(crate) fn read(row: &mut Row) -> Result<Rating> {
         Ok(Rating { rating: row.maybe_text()?, comment: row.maybe_text()? })
     }

@@ -67,6 +67,8 @@ pub struct RunFilter {
     /// Text in its id, user, inputs or result. Large values are not searched, nor is a paused run's result,
     /// which holds what staff are asked.
     pub keyword: Option<String>,
+    /// `like`, `dislike` or [`Rating::ANY`].
+    pub rating: Option<String>,
     /// Older than the run of this id.
     pub before: Option<String>,
     pub skip: usize,
@@ -88,6 +90,7 @@ impl RunFilter {
             ("end_user = ?", self.end_user.as_ref().into()),
             ("pinned = ?", self.pinned.as_ref().into()),
             ("status = ?", status.map(Status::name).into()),
+            ("rating LIKE ?", self.rating.as_ref().into()),
             (sql.run_has_text(), keyword.into()),
             ("key < (SELECT key FROM runs WHERE id = ?)", self.before.as_ref().into()),
         ];

@@ -3,6 +3,7 @@
 mod judge;
 mod mocks;
 mod record;
+mod starter;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -21,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 use crate::judge::Observed;
 use crate::mocks::Mocks;
 pub use crate::record::run_to_test;
+pub use crate::starter::starter_test;
 
 pub struct CaseReport {
     pub name: Name,

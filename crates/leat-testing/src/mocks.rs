@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use leat_core::effect::{Failure, FailureKind, HttpResponse, ModelReply, Outcome, Request};
-use leat_core::graph::Port;
 use leat_core::step::{Reading, Step};
 use leat_core::{Code, Diagnostic, Map, Name, Node, Value, print};
 use leat_lang::tests_file::{Case, Mock, MockReply};
@@ -131,11 +130,11 @@ fn outcome(node: &Node, mut fields: Map) -> Result<Outcome, String> {
             fields.insert("body".into(), body.into());
         }
         Step::Llm(llm) => match (&llm.schema, fields.get(llm.reading.names()[1]).cloned(), text(&fields, "text")) {
-            (None, _, _) if !node.routes.is_empty() && node.port_for(&fields) == Port::Case(node.routes.len()) => {
+            (None, _, _) if !node.routes.is_empty() && node.route_of(&fields).is_none() => {
                 let names = node.routes.iter().filter_map(|class| class.get("class_name")).map(print::text);
                 return Err(format!("needs a `class_name`: {}", print::list(names, "or")));
             }
-            (None, _, _) if matches!(llm.reading, Reading::Parameters(_)) => {
+            (None, _, _) if matches!(llm.reading, Reading::Parameters { .. }) => {
                 fields.entry("__is_success".into()).or_insert(1u64.into());
             }
             (Some(schema), Some(data), _) => {

@@ -2,17 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::Arc;
 
 use leat_core::effect::FailureKind;
 use leat_core::expr::Root;
 use leat_core::machine::Start;
 use leat_core::step::Step;
-use leat_core::{Graph, Map, Name, NodeId, Source, Status, Value, map};
+use leat_core::{Graph, Map, Name, NodeId, Status, Value, map};
 use leat_lang::tests_file::literally;
 use leat_project::{Flow, Problem};
 use leat_runtime::runs::{Recorded, RunDetails};
-use leat_runtime::{Runs, Runtime, StepRecord, StepStatus};
+use leat_runtime::{Runs, StepRecord, StepStatus};
+
+use crate::starter::try_out;
 
 /// The file, and whether it passes. `flow_path` is given the flow's full path, and says what to call it.
 pub async fn run_to_test(
@@ -36,18 +37,11 @@ pub async fn run_to_test(
     };
     // Code is worth testing, unless it reads a clock or draws random numbers.
     for text in [file(false), file(true)] {
-        if passes(&runtime, &text, &flow).await {
+        if try_out(&runtime, &text, &flow).await.0 {
             return Ok((text, true));
         }
     }
     Ok((file(false), false))
-}
-
-async fn passes(runtime: &Runtime, text: &str, flow: &Arc<Flow>) -> bool {
-    let Ok(file) = runtime.project.read_tests(Source::new("", text), |_| Ok(flow.clone())) else { return false };
-    let mut passed = true;
-    crate::run_tests(runtime, &file, false, |case| passed &= case.passed()).await;
-    passed
 }
 
 fn case(flow: &Flow, run: &RunDetails, start: &Start, mock_code: bool) -> Value {

@@ -12,6 +12,7 @@ mod code;
 mod compile;
 mod doctor;
 mod graph;
+mod import;
 mod init;
 mod inputs;
 mod junit;
@@ -87,6 +88,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Chat(args) => chat::chat(args, output).await,
         Command::Test(args) => test::test(args, output).await,
         Command::Compile(args) => compile::compile(args, output),
+        Command::Import(args) => import::import(args, output).await,
         Command::Runs(args) => runs::runs(args, output).await,
         Command::Users(args) => users::users(args, output).await,
         Command::Kb(args) => kb::kb(args, output).await,

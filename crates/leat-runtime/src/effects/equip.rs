@@ -3,7 +3,7 @@
 use leat_core::Name;
 use leat_core::agent::{Base, Equipment};
 use leat_core::effect::{EquipRequest, Failure};
-use leat_core::tool::{Catalog, Lookup, ToolSpec};
+use leat_core::tool::{Catalog, Lookup, ToolSpec, is_remote};
 
 use super::tool;
 use crate::runtime::Runtime;
@@ -13,7 +13,7 @@ const RELEVANCE_FLOOR: f64 = 0.3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
-    /// No MCP server is asked, and its tools take any inputs.
+    /// No MCP server is asked, or has to be set up, and its tools take any inputs.
     Files,
     Servers,
 }
@@ -43,7 +43,7 @@ pub async fn equip(runtime: &Runtime, request: &EquipRequest, reach: Reach) -> R
 /// `server/*` stands for all of that server's tools.
 async fn specs(runtime: &Runtime, name: &Name, reach: Reach) -> Result<Vec<ToolSpec>, Failure> {
     Ok(match (tool::look_up(runtime, name), name.strip_suffix("/*")) {
-        (Lookup::Remote, _) if reach == Reach::Files => vec![ToolSpec::unknown(name.clone())],
+        _ if reach == Reach::Files && is_remote(name) => vec![ToolSpec::unknown(name.clone())],
         (Lookup::Remote, Some(server)) => {
             let all = runtime.services.mcp.tools(server).await?;
             all.iter().map(|spec| ToolSpec { name: format!("{server}/{}", spec.name).into(), ..spec.clone() }).collect()

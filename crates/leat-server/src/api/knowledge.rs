@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::{Multipart, Path, Query, State};
 use leat_core::effect::{Failure, Filter};
-use leat_knowledge::Search;
+use leat_knowledge::{Indexed, Search};
 use leat_project::Problem;
 use leat_runtime::Runtime;
 use serde::Deserialize;
@@ -15,12 +15,12 @@ use crate::error::{ApiError, Result};
 use crate::files::Upload;
 
 /// What goes wrong with a base is nearly always in the request or in the base's settings.
-fn refused(failure: Failure) -> ApiError {
+pub fn refused(failure: Failure) -> ApiError {
     Problem::invalid_from(failure).into()
 }
 
 /// What the stored names of a base's uploads begin with, which keeps them apart from the project's files.
-fn upload_prefix(runtime: &Runtime, base: &str) -> Result<String> {
+pub fn upload_prefix(runtime: &Runtime, base: &str) -> Result<String> {
     let folder = runtime
         .services
         .stores
@@ -42,7 +42,7 @@ pub fn filter_of(text: &str) -> Result<Filter> {
     Ok(object.as_object().map(Filter::of).unwrap_or_default())
 }
 
-async fn require_base(runtime: &Runtime, name: &str) -> Result<()> {
+pub async fn require_base(runtime: &Runtime, name: &str) -> Result<()> {
     let bases = runtime.knowledge()?.list().await.map_err(Problem::from)?;
     bases.iter().any(|base| base.name == name).then_some(()).ok_or_else(|| ApiError::not_found("knowledge base"))
 }
@@ -77,8 +77,12 @@ pub async fn documents(State(server): State<Shared>, Path(name): Path<String>) -
     request_body(content = Upload, content_type = "multipart/form-data"),
     responses((status = 200, description = "What was indexed")))]
 pub async fn add(State(server): State<Shared>, Path(name): Path<String>, form: Multipart) -> Result<Json<Value>> {
-    let runtime = server.runtime();
-    let upload = Upload::read(form).await?;
+    let (_, indexed) = index_upload(&server.runtime(), &name, Upload::read(form).await?).await?;
+    Ok(Json(json!(indexed)))
+}
+
+/// Gives the name that it is stored under.
+pub async fn index_upload(runtime: &Runtime, name: &str, upload: Upload) -> Result<(String, Indexed)> {
     let unwritable = |error| ApiError::invalid(format!("`{}` cannot be stored: {error}", upload.name));
     // The index holds the text, so the file is needed only until then.
     let home = runtime.services.stores.home.clone().unwrap_or_default();
@@ -89,15 +93,15 @@ pub async fn add(State(server): State<Shared>, Path(name): Path<String>, form: M
     // Two tenants may each upload a file of the same name.
     let pairs: Vec<_> = metadata.iter().map(|(name, values)| format!("{name}={}", values.join("|"))).collect();
     let label = if pairs.is_empty() { String::new() } else { format!(" ({})", pairs.join(", ")) };
-    let source = upload_prefix(&runtime, &name)? + &upload.name + &label;
+    let source = upload_prefix(runtime, name)? + &upload.name + &label;
     std::fs::write(&path, &upload.file).map_err(unwritable)?;
-    match runtime.knowledge()?.add_upload(&name, &path, source, metadata).await.map_err(refused)? {
+    match runtime.knowledge()?.add_upload(name, &path, source.clone(), metadata).await.map_err(refused)? {
         none if none.added + none.updated + none.unchanged == 0 => Err(ApiError::new(
             415,
             "unsupported_file_type",
             none.unreadable.first().map_or("the file holds no text that leat can read", |fault| fault),
         )),
-        indexed => Ok(Json(json!(indexed))),
+        indexed => Ok((source, indexed)),
     }
 }
 

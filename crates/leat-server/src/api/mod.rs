@@ -3,7 +3,7 @@
 mod agents;
 mod approvals;
 mod apps;
-mod knowledge;
+pub mod knowledge;
 mod links;
 mod runs;
 mod users;

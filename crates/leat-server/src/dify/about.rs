@@ -52,13 +52,13 @@ pub async fn parameters(State(server): State<Shared>, app: App) -> Json<Value> {
         "user_input_form": app.open_inputs().iter().map(field).collect::<Value>(),
         "opening_statement": agent.map_or(&graph.opening.statement, |it| &it.greeting).as_deref().unwrap_or_default(),
         "suggested_questions": agent.map_or(&graph.opening.questions, |it| &it.menu_items),
-        "suggested_questions_after_answer": { "enabled": agent.is_some_and(|it| it.auto_suggest) },
+        "suggested_questions_after_answer": { "enabled": agent.map_or(graph.suggesting.is_some(), |it| it.auto_suggest) },
         "retriever_resource": { "enabled": agent.is_none_or(|it| it.public_sources) },
         "speech_to_text": off,
         "text_to_speech": off,
         "annotation_reply": off,
         "more_like_this": off,
-        "sensitive_word_avoidance": off,
+        "sensitive_word_avoidance": { "enabled": !graph.moderation.keywords.is_empty() },
         "file_upload": {
             "enabled": takes_files,
             "number_limits": 10,
@@ -92,4 +92,25 @@ pub async fn info(app: App) -> Json<Value> {
 #[utoipa::path(get, path = "/v1/meta", tag = "dify", responses((status = 200, description = "No icons")))]
 pub async fn meta(_: App) -> Json<Value> {
     Json(json!({ "tool_icons": {} }))
+}
+
+/// What a web page shows of the app.
+#[utoipa::path(get, path = "/v1/site", tag = "dify", responses((status = 200, description = "Its settings")))]
+pub async fn site(app: App) -> Json<Value> {
+    Json(json!({
+        "title": app.flow.graph.name,
+        "description": app.public_description(),
+        "chat_color_theme": null,
+        "chat_color_theme_inverted": false,
+        "icon_type": null,
+        "icon": null,
+        "icon_background": null,
+        "icon_url": null,
+        "copyright": null,
+        "privacy_policy": null,
+        "custom_disclaimer": null,
+        "default_language": "en-US",
+        "show_workflow_steps": false,
+        "use_icon_as_answer_icon": false,
+    }))
 }

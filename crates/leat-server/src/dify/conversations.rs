@@ -1,23 +1,20 @@
-//! A user's conversations and their messages.
+//! A user's conversations.
 
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
-use leat_core::effect::Turn;
-use leat_core::{Map, Status, map, print};
+use leat_core::{Map, Status, print};
 use leat_runtime::masked;
-use leat_store::{Chat, ChatOrder, ConversationId, Db, Rating, StoredTurn};
+use leat_store::{Chat, ChatOrder, Db};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 
-use super::events::resources;
 use super::runs::require;
-use super::{User, files_of, seconds, success};
+use super::{User, seconds};
 use crate::apps::App;
 use crate::error::{ApiError, Result};
-use crate::files::with_file_links;
 use crate::{Server, Shared};
 
 impl Server {
@@ -40,48 +37,35 @@ impl Server {
         };
         Ok(app.runtime.masker().unseal(&self.store.read(read).await?).as_object().cloned().unwrap_or_default())
     }
-
-    /// The turns that wait for a person, each with its waiting text for an answer. Newest first.
-    async fn waiting_turns(&self, chat: ConversationId) -> Result<Vec<StoredTurn>> {
-        let mut turns = Vec::new();
-        for row in self.store.read(move |db| db.unfinished_runs(chat)).await?.into_iter().rev() {
-            if row.status == Status::Paused {
-                let run = self.runs.status(&row.id).await?;
-                let turn = map! { "query" => run.query, "answer" => run.result.waiting_text().unwrap_or_default() };
-                turns.push(StoredTurn { run_id: row.id, at: row.started_at, rating: row.rating, turn: turn.into() });
-            }
-        }
-        Ok(turns)
-    }
 }
 
 #[derive(Deserialize, IntoParams)]
 pub struct Page {
     #[serde(default)]
-    user: String,
+    pub user: String,
     /// For messages.
-    conversation_id: Option<String>,
+    pub conversation_id: Option<String>,
     /// The last conversation of the page before.
     last_id: Option<String>,
     /// The oldest message of the page before.
-    first_id: Option<String>,
+    pub first_id: Option<String>,
     limit: Option<u32>,
     /// `created_at` or `updated_at`, after `-` for the newest first.
     sort_by: Option<String>,
 }
 
 impl Page {
-    fn limit(&self) -> usize {
+    pub fn limit(&self) -> usize {
         self.limit.unwrap_or(20).clamp(1, 100) as usize
     }
 }
 
-fn paged(limit: usize, has_more: bool, data: impl Iterator<Item = Value>) -> Json<Value> {
+pub fn paged(limit: usize, has_more: bool, data: impl Iterator<Item = Value>) -> Json<Value> {
     Json(json!({ "limit": limit, "has_more": has_more, "data": data.collect::<Value>() }))
 }
 
 /// A file is shown without its address, since there is no run to fetch it through.
-fn shown(stored: &leat_core::Value) -> leat_core::Value {
+pub fn shown(stored: &leat_core::Value) -> leat_core::Value {
     masked(stored).rewrite_strings(&|text| text.starts_with(leat_core::file::File::URL_PREFIX).then(String::new))
 }
 
@@ -117,39 +101,6 @@ pub async fn list(State(server): State<Shared>, app: App, Query(page): Query<Pag
         .read(move |db| db.chats(&app.conversations(), &page.user, order, after.as_ref(), limit as i64 + 1))
         .await?;
     Ok(paged(limit, chats.len() > limit, chats.iter().take(limit).map(described)))
-}
-
-/// The newest messages of a conversation, oldest first.
-#[utoipa::path(get, path = "/v1/messages", tag = "dify", params(Page),
-    responses((status = 200, description = "A page of them")))]
-pub async fn messages(State(server): State<Shared>, app: App, Query(page): Query<Page>) -> Result<Json<Value>> {
-    require(app.is_chat(), "not_chat_app", &app)?;
-    let id = page.conversation_id.as_deref().ok_or_else(|| ApiError::invalid("`conversation_id` is required"))?;
-    let chat = server.chat(&app, &page.user, id).await?;
-    let limit = page.limit();
-    let waiting = match page.first_id.as_deref().filter(|id| !id.is_empty()) {
-        Some(first) => turn(&server, &app, &page.user, first).await.map(|_| Vec::new())?,
-        None => server.waiting_turns(chat.id).await?,
-    };
-    let turns = server.store.read(move |db| db.turns(chat.id, page.first_id.as_deref(), limit as i64 + 1)).await?;
-    let message = |StoredTurn { run_id, at, rating, turn }: &StoredTurn, status: &str| {
-        let Turn { query, answer, extras, .. } = masked(turn).to_record().unwrap_or_default();
-        json!({
-            "id": run_id,
-            "conversation_id": chat.name,
-            "inputs": shown(&chat.inputs),
-            "query": query,
-            "answer": with_file_links(answer.to_string(), &files_of(run_id)),
-            "message_files": [],
-            "agent_thoughts": [],
-            "feedback": rating.rating.as_ref().map(|it| json!({ "rating": it, "content": rating.comment })),
-            "status": status,
-            "retriever_resources": resources(&extras.sources.unwrap_or_default()),
-            "created_at": seconds(*at),
-        })
-    };
-    let answered = turns.iter().take(limit).rev().map(|turn| message(turn, "normal"));
-    Ok(paged(limit, turns.len() > limit, answered.chain(waiting.iter().rev().map(|turn| message(turn, "paused")))))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -226,57 +177,4 @@ pub async fn variables(
         })
     };
     Ok(paged(limit, rest.len() > limit, rest.iter().take(limit).map(variable)))
-}
-
-#[derive(Deserialize, ToSchema)]
-pub struct Feedback {
-    #[serde(flatten)]
-    user: User,
-    /// `like`, `dislike`, or null to take it back.
-    rating: Option<String>,
-    /// What the user has to say of it.
-    content: Option<String>,
-}
-
-/// Rates a message.
-#[utoipa::path(post, path = "/v1/messages/{id}/feedbacks", tag = "dify",
-    responses((status = 200, description = "Success")))]
-pub async fn feedback(
-    State(server): State<Shared>,
-    app: App,
-    Path(id): Path<String>,
-    Json(given): Json<Feedback>,
-) -> Result<Json<Value>> {
-    let user = given.user.required()?;
-    if turn(&server, &app, user, &id).await.is_err() {
-        server.own_run(&app, &id, Some(user)).await?;
-    }
-    if !matches!(given.rating.as_deref(), None | Some("like" | "dislike")) {
-        return Err(ApiError::invalid("`rating` is `like`, `dislike` or null"));
-    }
-    let comment = given.content.map(|text| app.runtime.masker().text(&text).into_owned());
-    let rating = Rating { rating: given.rating, comment: comment.filter(|text| !text.is_empty()) };
-    server.store.write(move |db| db.rate(&id, &rating)).await?;
-    Ok(success())
-}
-
-/// The questions that an agent suggested after a message.
-#[utoipa::path(get, path = "/v1/messages/{id}/suggested", tag = "dify", params(User),
-    responses((status = 200, description = "The questions")))]
-pub async fn suggested(
-    State(server): State<Shared>,
-    app: App,
-    Path(id): Path<String>,
-    Query(user): Query<User>,
-) -> Result<Json<Value>> {
-    let suggestions = turn(&server, &app, user.required()?, &id).await?.extras.suggestions;
-    Ok(Json(json!({ "result": "success", "data": suggestions.unwrap_or_default() })))
-}
-
-async fn turn(server: &Server, app: &App, user: &str, id: &str) -> Result<Turn> {
-    let app = app.conversations();
-    let user = user.to_owned();
-    let id = id.to_owned();
-    let found = server.store.read(move |db| Ok(db.chat_of_turn(&app, &user, &id)?.and(db.turn_of_run(&id)?))).await?;
-    found.and_then(|it| masked(&it.turn).to_record().ok()).ok_or_else(|| ApiError::not_found("message"))
 }

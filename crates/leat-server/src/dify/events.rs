@@ -14,7 +14,7 @@ use crate::error::ApiError;
 use leat_runtime::runs::{Owner, RunEvent};
 
 /// Dify's names for the step types that flows call otherwise.
-const NODE_TYPES: [(&str, &str); 7] = [
+const NODE_TYPES: [(&str, &str); 12] = [
     ("http", "http-request"),
     ("branch", "if-else"),
     ("iterate", "iteration"),
@@ -22,6 +22,11 @@ const NODE_TYPES: [(&str, &str); 7] = [
     ("approval", "human-input"),
     ("extract-text", "document-extractor"),
     ("assign", "assigner"),
+    ("classify", "question-classifier"),
+    ("extract-values", "parameter-extractor"),
+    ("list", "list-operator"),
+    ("plugin", "tool"),
+    ("output", "end"),
 ];
 
 pub struct EventWriter {
@@ -262,6 +267,12 @@ impl EventWriter {
                     "created_at": created_at,
                 });
                 events.insert(0, (format!("{kind}_next"), next));
+            }
+            let reasoning = ["reasoning_content", "reasoning"].into_iter().find_map(|key| step.outputs.get(key));
+            if let Some(reasoning) = reasoning.filter(|it| node_type == "llm" && !it.is_empty()) {
+                let id = &self.owner.run_id;
+                let chunk = json!({ "message_id": id, "node_id": step.node, "reasoning": reasoning, "is_final": true });
+                events.push(("reasoning_chunk".into(), chunk));
             }
             let status = match step.status {
                 StepStatus::Succeeded => "succeeded",

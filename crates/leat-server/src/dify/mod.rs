@@ -2,8 +2,11 @@
 
 mod about;
 mod conversations;
+pub mod datasets;
 mod events;
+mod feedback;
 mod forms;
+mod messages;
 mod records;
 mod runs;
 mod uploads;
@@ -34,15 +37,17 @@ pub fn routes() -> Routes {
         .routes(routes!(about::parameters))
         .routes(routes!(about::info))
         .routes(routes!(about::meta))
+        .routes(routes!(about::site))
         .routes(routes!(uploads::upload))
         .routes(routes!(uploads::preview))
         .routes(routes!(conversations::list))
         .routes(routes!(conversations::rename))
         .routes(routes!(conversations::delete))
         .routes(routes!(conversations::variables))
-        .routes(routes!(conversations::messages))
-        .routes(routes!(conversations::feedback))
-        .routes(routes!(conversations::suggested))
+        .routes(routes!(messages::list))
+        .routes(routes!(messages::suggested))
+        .routes(routes!(feedback::give))
+        .routes(routes!(feedback::list))
         .routes(routes!(forms::show, forms::submit))
 }
 

@@ -73,10 +73,12 @@ pub async fn show(State(server): State<Shared>, Path(name): Path<String>) -> Pag
     };
     let group_of =
         |key: &str| GROUPS.iter().position(|(_, keys)| keys.split(' ').any(|it| it == key)).unwrap_or(GROUPS.len() - 1);
+    // A map is edited in the file, or through the API.
+    let is_map = |schema: &leat_core::Value| schema.get("type").is_some_and(|it| *it == "object".into());
     let group = |(index, (title, _)): (usize, &(&str, &str))| {
         json!({
             "title": title,
-            "fields": Settings::schemas().iter().filter(|(key, _)| group_of(key) == index).map(field).collect::<Value>(),
+            "fields": Settings::schemas().iter().filter(|(key, schema)| group_of(key) == index && !is_map(schema)).map(field).collect::<Value>(),
         })
     };
     page(

@@ -51,6 +51,8 @@ pub enum Command {
     Chat(ChatArgs),
     /// Run *.test.yaml files, offline
     Test(TestArgs),
+    /// Turn a Dify app file into a flow or an agent
+    Import(ImportArgs),
     /// Print a flow as a Dify app file
     Compile(CompileArgs),
     /// List, show, resume and answer earlier runs
@@ -117,6 +119,15 @@ pub struct CheckArgs {
     /// Fail on warnings too
     #[arg(long)]
     pub strict: bool,
+}
+
+#[derive(Args)]
+pub struct ImportArgs {
+    /// An app as Dify exports it, or with --out a folder of them
+    pub app: PathBuf,
+    /// Write a project into this folder, in place of printing one file
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
 }
 
 #[derive(Args)]

@@ -2,8 +2,11 @@
 
 mod bindings;
 mod dry;
+mod features;
+mod import;
 mod leniency;
 mod nodes;
+mod packages;
 mod params;
 mod pitfalls;
 

@@ -13,13 +13,15 @@ steps:
 answer: '{{ sys.query }}'";
 
 /// The routes that name nothing of one user's. Any other under `/v1` must refuse another user with a 404.
-const FOR_ANY_USER: [&str; 11] = [
+const FOR_ANY_USER: [&str; 13] = [
     "/v1/workflows/run",
     "/v1/completion-messages",
     "/v1/workflows/logs",
     "/v1/parameters",
     "/v1/info",
     "/v1/meta",
+    "/v1/site",
+    "/v1/app/feedbacks",
     "/v1/files/upload",
     "/v1/conversations",
     "/v1/models",
@@ -50,6 +52,7 @@ fn every_route_refuses_all_but_those_whose_it_is() {
         "human_input" | "approvals" => token,
         "files" => text(&upload["id"]),
         "apps" | "hooks" | "models" | "agents" | "knowledge" | "links" | "users" => "flow",
+        "datasets" | "documents" => "flow",
         _ => panic!("say here what follows `{before}` in a path"),
     };
     let call = |client: &Client, method: &str, pattern: &str, user: &str| {
@@ -71,7 +74,8 @@ fn every_route_refuses_all_but_those_whose_it_is() {
         routes.extend(item.as_object().unwrap().keys().map(|method| (method.to_uppercase(), &**path)));
     }
     assert!(routes.len() > 50, "{routes:?}");
-    let is_hers = |path: &str| path.starts_with("/v1/") && !FOR_ANY_USER.contains(&path);
+    let is_hers =
+        |path: &str| path.starts_with("/v1/") && !path.starts_with("/v1/datasets") && !FOR_ANY_USER.contains(&path);
     for (method, path) in &routes {
         for client in [served.stranger(), served.stranger().with_key("leat-made-up")] {
             assert_eq!(
@@ -83,7 +87,7 @@ fn every_route_refuses_all_but_those_whose_it_is() {
         for (client, user, is_its_app) in [(&other_app, "ann", false), (&app, "bob", true)] {
             let (status, seen) = call(client, method, path, user);
             let wanted = match *path {
-                _ if path.starts_with("/api/") || *path == "/metrics" => 403..=403,
+                _ if path.starts_with("/api/") || path.starts_with("/v1/datasets") || *path == "/metrics" => 403..=403,
                 _ if is_hers(path) => 404..=404,
                 "/v1/models/{name}" | "/v1/chat/completions" if !is_its_app => 404..=404,
                 "/hooks/{app}" if !is_its_app => 401..=401,

@@ -199,3 +199,39 @@ fn a_conversation_that_is_deleted_in_mid_turn_keeps_nothing() {
     assert_eq!(stream.until("workflow_finished")["data"]["status"], "succeeded");
     assert_eq!(database(&served.folder).query_row("SELECT count(*) FROM turns", [], |row| row.get(0)), Ok(0));
 }
+
+#[test]
+fn a_message_has_its_files_its_thoughts_and_its_rating() {
+    let server = Server::scripted_model(&[json!({"calls": [["calculator", {"expression": "6*7"}]]}), json!("42")]);
+    let agent = "kind: agent\nname: desk\npublished: true\ntools: [calculator]";
+    let served = Folder::new().file("desk.yaml", agent).served_by(&server).serve();
+    let app = served.app("desk");
+    assert_eq!(app.get("/v1/site").ok()["title"], "desk");
+    let upload = app.upload("/v1/files/upload", "ann", "sum.png", "6*7").is(201);
+    let said = app.post(CHAT, ask(json!({"files": [{"upload_file_id": upload["id"]}]}))).ok();
+    let [id, conversation] = ["id", "conversation_id"].map(|key| said[key].as_str().unwrap());
+    let message = &app.get(&format!("/v1/messages?user=ann&conversation_id={conversation}")).ok()["data"][0];
+    assert_like(&message["agent_thoughts"], json!([{"position": 1, "tool": "calculator"}]));
+    assert_has(message["agent_thoughts"][0]["observation"].as_str().unwrap(), &["42"]);
+    assert_eq!(app.get(message["message_files"][0]["url"].as_str().unwrap()).text(), "6*7");
+
+    assert_eq!(app.get("/v1/app/feedbacks").ok()["data"], json!([]));
+    app.post(&format!("/v1/messages/{id}/feedbacks"), json!({"user": "ann", "rating": "like", "content": "Quick"}))
+        .ok();
+    let rated = json!([{"message_id": id, "conversation_id": conversation, "rating": "like", "content": "Quick"}]);
+    assert_like(&app.get("/v1/app/feedbacks").ok()["data"], rated);
+}
+
+#[test]
+fn reasoning_comes_in_an_event_of_its_own() {
+    let server = Server::model(&["<think>Six sevens.</think>42"]);
+    let flow = "steps: [{id: say, type: llm, prompt: Sum, hide_reasoning: true}]\nanswer: '{{ say.text }}'";
+    let served = Folder::with_flow(flow).served_by(&server).serve();
+    let events = served.app("flow").post(CHAT, ask(json!({"response_mode": "streaming"}))).events();
+    let of_kind = |kind: &'static str| events.iter().filter(move |event| event["event"] == kind);
+    assert_eq!(of_kind("message").map(|event| event["answer"].as_str().unwrap()).collect::<String>(), "42");
+    assert_like(
+        &of_kind("reasoning_chunk").cloned().collect(),
+        json!([{"data": {"reasoning": "Six sevens.", "is_final": true}}]),
+    );
+}

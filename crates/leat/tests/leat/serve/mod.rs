@@ -3,6 +3,7 @@
 mod access;
 mod chats;
 mod clients;
+mod datasets;
 mod files;
 mod forms;
 mod independence;
