@@ -56,6 +56,12 @@ pub fn float(real: f64) -> String {
     }
 }
 
+/// In cents, or with two digits that count where cents would hide the amount.
+pub fn dollars(amount: f64) -> String {
+    let decimals = if amount > 0.0 { (1.0 - amount.log10().floor()).clamp(2.0, 9.0) } else { 2.0 };
+    format!("${amount:.*}", decimals as usize)
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 0xf]);
     digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()

@@ -29,10 +29,23 @@ impl Models {
         &self,
         request: &ModelRequest,
         read: ReadFile<'_>,
+        on_text: impl FnMut(&str),
+    ) -> Result<ModelReply, Failure> {
+        self.chat_if(std::future::ready(Ok(())), request, read, on_text).await
+    }
+
+    /// `allowed` is awaited once the provider's limits let the call go, which may be long after it was asked for.
+    pub async fn chat_if(
+        &self,
+        allowed: impl Future<Output = Result<(), Failure>>,
+        request: &ModelRequest,
+        read: ReadFile<'_>,
         mut on_text: impl FnMut(&str),
     ) -> Result<ModelReply, Failure> {
         let mut target = self.routes.resolve(request.model.as_ref())?;
         self.clouds.complete(&mut target).await.map_err(|failure| target.blame(failure))?;
+        let _permit = target.admit().await;
+        allowed.await?;
         let mut filter = FenceFilter::new(request.hidden);
         let on_text = |text: &str| if request.hidden.is_empty() { on_text(text) } else { on_text(&filter.push(text)) };
         self.negotiate(&target, request, read, on_text).await.map_err(|failure| target.blame(failure))
@@ -73,13 +86,14 @@ impl Models {
                 Err(Error::Provider(error)) if !has_spoken => error,
                 Err(error) => return Err(error.into_failure(target)),
             };
+            let excess = excess(&error, request.size());
             if let Some(adjustment) = adjust::after(&error, &call).filter(|it| !adjustments.contains(it)) {
                 adjustments.push(adjustment);
-                continue;
-            }
-            let excess = excess(&error, request.size());
-            if !error.is_too_long() || !request.to_mut().forget(excess) {
+            } else if !error.is_too_long() || !request.to_mut().forget(excess) {
                 return Err(error.into_failure(target));
+            }
+            if let Some(throttle) = &target.throttle {
+                throttle.pace().await;
             }
         }
     }
@@ -103,7 +117,9 @@ impl Models {
         }
         let thought = reader.finish(&mut draft);
         let model = draft.model.take().unwrap_or_else(|| target.name.model.to_string());
+        let cache_writes = draft.cache_writes;
         let mut reply = draft.into_reply(protocol, thought, call.messages.len())?;
+        reply.usage.cost = self.routes.cost(&target.name, &model, reply.usage, cache_writes);
         reply.model = format!("{}/{model}", target.name.provider).into();
         reply.warnings.extend(protocol.warning(call, &reply));
         Ok(reply)

@@ -15,6 +15,8 @@ pub struct Draft {
     pub reasoning: String,
     pub calls: Vec<DraftCall>,
     pub usage: Usage,
+    /// The tokens of the prompt that the provider wrote to its cache, which cost more.
+    pub cache_writes: u64,
     /// Why the model stopped, in the provider's word.
     pub finish: Option<String>,
     /// What the model said in place of an answer.

@@ -11,10 +11,12 @@ mod draft;
 mod embed;
 mod errors;
 mod frames;
+mod prices;
 mod protocols;
 mod providers;
 mod routes;
 mod thought;
+mod throttle;
 mod transport;
 
 use std::path::PathBuf;

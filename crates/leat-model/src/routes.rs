@@ -6,15 +6,17 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use leat_core::diagnostic::nearest;
 use leat_core::effect::{Failure, ModelName};
-use leat_settings::Provider;
+use leat_settings::{Model, Price, Provider};
+use tokio::sync::SemaphorePermit;
 
 use crate::clouds::Cloud;
 use crate::protocols::Protocol;
 use crate::providers::{self, CUSTOM, PROVIDERS, Profile, Quirks, SchemaSupport};
+use crate::throttle::Throttle;
 
 const OLLAMA_PORT: u16 = 11434;
 
-/// Everything that decides where a call goes.
+/// Everything that decides where a call goes, and what it costs.
 #[derive(Default, PartialEq)]
 pub struct Routes {
     /// Takes every call, whatever the file says.
@@ -23,6 +25,7 @@ pub struct Routes {
     /// From `provider/model` or `provider/*` to another name. The first match wins.
     pub remap: IndexMap<String, ModelName>,
     pub providers: IndexMap<String, Provider>,
+    pub prices: IndexMap<Model, Price>,
     pub variables: Arc<BTreeMap<String, String>>,
 }
 
@@ -38,6 +41,7 @@ pub struct Target {
     pub(crate) cloud: Option<Cloud>,
     pub(crate) auth: Auth,
     pub(crate) quirks: Quirks,
+    pub(crate) throttle: Option<Arc<Throttle>>,
 }
 
 pub(crate) enum Auth {
@@ -58,6 +62,16 @@ impl Target {
             Auth::Missing(failure) => Err(failure),
             _ => Ok(self),
         }
+    }
+
+    /// Names the model and its server.
+    pub fn identity(&self) -> String {
+        format!("{} {}", self.name, self.base_url)
+    }
+
+    /// Waits until the provider's limits allow a request.
+    pub(crate) async fn admit(&self) -> Option<SemaphorePermit<'_>> {
+        Some(self.throttle.as_ref()?.admit().await)
     }
 
     /// The address of something under the base URL, which keeps its query.
@@ -150,6 +164,7 @@ impl Routes {
             protocol: protocol.unwrap_or(speaks_like.protocol),
             protocol_is_fixed: configured.protocol.is_some() || speaks_like.protocol == Protocol::Responses,
             auth: self.auth(&name, profile, cloud, configured),
+            throttle: Throttle::of(&name.provider, configured),
             cloud,
             base_url,
             quirks,

@@ -15,7 +15,7 @@ use serde::Deserialize;
 pub use crate::code::{Ceilings, CodeSettings};
 pub use crate::mcp::McpServer;
 pub use crate::serve::ServeSettings;
-pub use crate::tables::{BaseSettings, DocumentSettings, PlanSettings, Plugin, Provider, ToolSettings};
+pub use crate::tables::{BaseSettings, DocumentSettings, Dollars, PlanSettings, Plugin, Price, Provider, ToolSettings};
 pub use crate::temporal::TemporalSettings;
 
 pub const FILE_NAME: &str = "leat.toml";
@@ -36,6 +36,8 @@ pub struct Settings {
     pub providers: IndexMap<String, Provider>,
     /// Sends the calls for `provider/model` or `provider/*` to another model.
     pub remap: IndexMap<String, Model>,
+    /// Prices by `provider/model` or `provider/*`. They come before leat's own table.
+    pub prices: IndexMap<Model, Price>,
     /// The values of `env.NAME`.
     #[schemars(with = "IndexMap<String, serde_json::Value>")]
     pub env: toml::Table,
@@ -67,7 +69,7 @@ pub struct Settings {
 }
 
 /// `provider/model`
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
 pub struct Model(pub ModelName);

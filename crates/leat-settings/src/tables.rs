@@ -1,5 +1,6 @@
-//! The small tables: providers, knowledge bases, tools, plugins and plans.
+//! The small tables: providers, prices, knowledge bases, tools, plugins and plans.
 
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
@@ -19,6 +20,34 @@ pub struct Provider {
     pub key_env: Option<String>,
     /// Whether a request may carry a JSON Schema. If not, the schema goes into a system message.
     pub json_schema: Option<bool>,
+    /// The most requests that one process sends it in a minute. They are spaced evenly.
+    pub requests_per_minute: Option<NonZeroU32>,
+    /// The most requests that one process has open to it at once.
+    pub concurrency: Option<NonZeroU32>,
+}
+
+/// What a model costs, in US dollars for a million tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: Dollars,
+    /// Reasoning counts as output.
+    pub output: Dollars,
+    /// For input that the provider reads from its cache. By default, the same as `input`.
+    pub cached_input: Option<Dollars>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+#[schemars(with = "f64")]
+pub struct Dollars(pub f64);
+
+impl TryFrom<f64> for Dollars {
+    type Error = &'static str;
+
+    fn try_from(amount: f64) -> Result<Dollars, &'static str> {
+        (amount.is_finite() && amount >= 0.0).then_some(Dollars(amount)).ok_or("an amount of dollars is 0 or more")
+    }
 }
 
 /// A knowledge base that is indexed on first use, and kept up to date with its files.

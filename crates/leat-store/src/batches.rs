@@ -28,7 +28,7 @@ impl Db<'_> {
             "UPDATE batches SET owner = ?2 WHERE fingerprint = ?1",
             cells![fingerprint, self.sql.process_name()],
         )?;
-        let select = "SELECT batch_row, key FROM runs WHERE key > ?1 AND batch_row IS NOT NULL";
+        let select = "SELECT batch_row, key FROM runs WHERE key > ?1 AND batch_row IS NOT NULL ORDER BY key";
         let runs = self.all(select, cells![after_run], |row| Ok((row.text()?, RunKey(row.integer()?))))?;
         Ok(Some(BegunBatch { id, earlier_runs: Some(runs) }))
     }
@@ -42,7 +42,13 @@ impl Db<'_> {
         Ok(BegunBatch { id, earlier_runs: None })
     }
 
-    pub fn finish_batch(&self, id: &str) -> Result<()> {
-        self.sql.execute("DELETE FROM batches WHERE id = ?1", cells![id]).map(drop)
+    pub fn has_batch(&self, fingerprint: &str) -> Result<bool> {
+        Ok(self.sql.query_one("SELECT 1 FROM batches WHERE fingerprint = ?1", cells![fingerprint])?.is_some())
+    }
+
+    /// The batch stays under another fingerprint, in place of the last that finished, so that its failures can be retried.
+    pub fn finish_batch(&self, id: &str, kept_as: &str) -> Result<()> {
+        self.sql.execute("DELETE FROM batches WHERE fingerprint = ?2 AND id <> ?1", cells![id, kept_as])?;
+        self.sql.execute("UPDATE batches SET fingerprint = ?2 WHERE id = ?1", cells![id, kept_as]).map(drop)
     }
 }

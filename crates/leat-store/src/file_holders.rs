@@ -13,6 +13,13 @@ impl Db<'_> {
         self.sql.execute(insert, cells![hash, holder]).map(drop)
     }
 
+    /// Gives a run all the files that another can reach.
+    pub fn share_files(&self, from: &str, to: &str) -> Result<()> {
+        let select = "SELECT hash FROM file_holders WHERE holder = ?1 OR conversation = (SELECT conversation FROM runs WHERE id = ?1)";
+        let hashes: HashSet<_> = self.all(select, cells![from], Row::text)?;
+        hashes.iter().try_for_each(|hash| self.give_file(hash, to))
+    }
+
     /// Whether the run, or any turn of its conversation, was given the file or made it.
     pub fn run_holds_file(&self, run_id: &str, hash: &str) -> Result<bool> {
         let select = "SELECT 1 FROM file_holders WHERE hash = ?1

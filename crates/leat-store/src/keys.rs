@@ -6,7 +6,7 @@ use leat_core::roles::Roles;
 use leat_core::{Map, Value};
 use serde::Serialize;
 
-use crate::sql::{Cell, cells};
+use crate::sql::{Cell, Row, cells};
 use crate::{Db, Result, now};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -62,6 +62,9 @@ pub struct Key {
     /// The inputs that its caller cannot change.
     #[serde(rename = "inputs", skip_serializing_if = "Map::is_empty")]
     pub pinned: Map,
+    /// What the model calls of its runs may cost in a day, in US dollars.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub daily_budget: Option<f64>,
     #[serde(skip)]
     pub parent: Option<String>,
     #[serde(rename = "created_at_ms")]
@@ -73,9 +76,9 @@ pub struct Key {
 impl Db<'_> {
     pub fn add_key(&self, hash: &str, key: &Key) -> Result<()> {
         self.sql.execute("DELETE FROM keys WHERE expires_at < ?1", cells![now()])?;
-        let insert = "INSERT INTO keys (id, hash, kind, app, label, parent, created_at, expires_at, roles, pinned)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)";
-        let Key { id, kind, app, label, parent, created_at, expires_at, roles, pinned } = key;
+        let insert = "INSERT INTO keys (id, hash, kind, app, label, parent, created_at, expires_at, roles, pinned,
+            daily_budget) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)";
+        let Key { id, kind, app, label, parent, created_at, expires_at, roles, pinned, daily_budget } = key;
         let roles = roles.as_ref().map(|roles| Value::of(roles).to_string());
         let pinned = Value::from(pinned.clone()).to_string();
         let row = cells![
@@ -88,7 +91,8 @@ impl Db<'_> {
             *created_at,
             *expires_at,
             roles,
-            pinned
+            pinned,
+            *daily_budget
         ];
         self.sql.execute(insert, row).map(drop)
     }
@@ -117,7 +121,7 @@ impl Db<'_> {
     }
 
     fn keys_where(&self, condition: &str, parameters: &[Cell<'_>]) -> Result<Vec<Key>> {
-        let columns = "id, kind, app, label, parent, created_at, expires_at, roles, pinned";
+        let columns = "id, kind, app, label, parent, created_at, expires_at, roles, pinned, daily_budget";
         let select = format!("SELECT {columns} FROM keys WHERE {condition}");
         self.all(&select, parameters, |row| {
             Ok(Key {
@@ -130,6 +134,7 @@ impl Db<'_> {
                 expires_at: row.maybe_integer()?,
                 roles: row.nullable(|row| Ok(row.json()?.to_record()?))?,
                 pinned: row.json()?.to_record()?,
+                daily_budget: row.nullable(Row::real)?,
             })
         })
     }

@@ -37,8 +37,9 @@ impl Db<'_> {
         let own_files =
             "DELETE FROM file_holders WHERE holder = (SELECT id FROM runs WHERE key = ?1) AND conversation IS NULL";
         self.sql.execute(own_files, cells![run.0])?;
-        for table in
-            ["journal", "approvals", "closed_approvals", "blob_uses"].iter().chain(self.sql.own_tables_of_runs())
+        for table in ["journal", "approvals", "closed_approvals", "blob_uses", "spending"]
+            .iter()
+            .chain(self.sql.own_tables_of_runs())
         {
             self.sql.execute(&format!("DELETE FROM {table} WHERE run = ?1"), cells![run.0])?;
         }

@@ -57,7 +57,7 @@ pub struct Ending<Step> {
     pub trace: Vec<Step>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct RunFilter {
     pub app: Option<String>,
     pub served_as: Option<String>,
@@ -69,6 +69,9 @@ pub struct RunFilter {
     pub keyword: Option<String>,
     /// `like`, `dislike` or [`Rating::ANY`].
     pub rating: Option<String>,
+    /// Begun at or after this time, and before that one.
+    pub since: Option<i64>,
+    pub until: Option<i64>,
     /// Older than the run of this id.
     pub before: Option<String>,
     pub skip: usize,
@@ -77,7 +80,7 @@ pub struct RunFilter {
 
 impl RunFilter {
     /// Only the parts that are set go into the query, so that it can use their indexes.
-    fn condition(&self, sql: &dyn Sql) -> (String, Vec<Cell<'_>>) {
+    pub(crate) fn condition(&self, sql: &dyn Sql) -> (String, Vec<Cell<'_>>) {
         // An interrupted run is stored as running. The two are told apart once the rows are read.
         let status = self.status.map(|status| if status == Status::Interrupted { Status::Running } else { status });
         let keyword = self
@@ -91,6 +94,8 @@ impl RunFilter {
             ("pinned = ?", self.pinned.as_ref().into()),
             ("status = ?", status.map(Status::name).into()),
             ("rating LIKE ?", self.rating.as_ref().into()),
+            ("started_at >= ?", self.since.into()),
+            ("started_at < ?", self.until.into()),
             (sql.run_has_text(), keyword.into()),
             ("key < (SELECT key FROM runs WHERE id = ?)", self.before.as_ref().into()),
         ];

@@ -5,6 +5,7 @@ mod key;
 mod model;
 mod search;
 mod turn;
+mod usage;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ pub use self::key::EffectKey;
 pub use self::model::*;
 pub use self::search::*;
 pub use self::turn::*;
+pub use self::usage::Usage;
 use crate::file::File;
 use crate::input::Input;
 use crate::map;
@@ -57,6 +59,14 @@ impl Request {
             | Request::Skill(_)
             | Request::Approval(_)
             | Request::Timer { .. } => true,
+        }
+    }
+
+    /// Whether it may change something outside the run.
+    pub fn has_side_effects(&self) -> bool {
+        match self {
+            Request::Http(request) => !matches!(request.method, Method::Get | Method::Head),
+            other => !other.is_safe_to_repeat(),
         }
     }
 
@@ -211,6 +221,10 @@ pub enum Cause {
     ContentFilter,
     /// A call that is not safe to repeat was in flight when its process died, and may have been acted on.
     Unconfirmed,
+    /// A cap on cost or a key's daily budget did not allow a model call.
+    Budget,
+    /// A call with side effects was not allowed, in a replay or an eval.
+    SideEffect,
 }
 
 impl Failure {

@@ -1,17 +1,18 @@
 //! Calls to a language model, and its replies.
 
-use std::ops::{AddAssign, Not, Range};
+use std::ops::{Not, Range};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Usage;
 use crate::fence::Fence;
 use crate::file::File;
 use crate::map;
 use crate::tool::ToolSpec;
 use crate::value::{Map, Name, Value};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct ModelName {
     pub provider: Name,
     pub model: Name,
@@ -222,43 +223,5 @@ impl ModelReply {
     /// The fields `model` and `finish_reason` of the step that it answers.
     pub fn origin(&self) -> Map {
         map! { "model" => self.model.clone(), "finish_reason" => Value::of(&self.finish_reason()) }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Usage {
-    pub prompt_tokens: u64,
-    pub completion_tokens: u64,
-    pub total_tokens: u64,
-    /// The part of the prompt that the provider read from its cache.
-    pub cached_tokens: u64,
-    /// The part of the completion that was reasoning.
-    pub reasoning_tokens: u64,
-}
-
-impl Usage {
-    pub const FIELDS: [&str; 5] =
-        ["prompt_tokens", "completion_tokens", "total_tokens", "cached_tokens", "reasoning_tokens"];
-
-    fn counts(self) -> [u64; 5] {
-        [self.prompt_tokens, self.completion_tokens, self.total_tokens, self.cached_tokens, self.reasoning_tokens]
-    }
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, other: Usage) {
-        self.prompt_tokens += other.prompt_tokens;
-        self.completion_tokens += other.completion_tokens;
-        self.total_tokens += other.total_tokens;
-        self.cached_tokens += other.cached_tokens;
-        self.reasoning_tokens += other.reasoning_tokens;
-    }
-}
-
-impl From<Usage> for Value {
-    fn from(usage: Usage) -> Value {
-        let fields = Usage::FIELDS.into_iter().zip(usage.counts());
-        fields.map(|(name, count)| (name.into(), count.into())).collect::<Map>().into()
     }
 }

@@ -135,6 +135,7 @@ impl Models {
     }
 
     async fn ask<T: DeserializeOwned>(&self, target: &Target, path: &str, body: Json) -> Result<T, Failure> {
+        let _permit = target.admit().await;
         let response = self.post(target, Protocol::ChatCompletions, &target.url(path), body).await;
         let body = self.read_whole(response.map_err(|error| error.into_failure(target))?).await?;
         serde_json::from_slice(&body).map_err(unreadable)

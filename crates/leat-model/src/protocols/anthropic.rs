@@ -146,12 +146,13 @@ impl Reader for Events {
     fn finish(self: Box<Self>, draft: &mut Draft) -> Option<Json> {
         let usage = Json::from(self.usage);
         let cached_tokens = count(&usage["cache_read_input_tokens"]);
+        draft.cache_writes = count(&usage["cache_creation_input_tokens"]);
         draft.usage = Usage {
-            prompt_tokens: count(&usage["input_tokens"]) + count(&usage["cache_creation_input_tokens"]) + cached_tokens,
+            prompt_tokens: count(&usage["input_tokens"]) + draft.cache_writes + cached_tokens,
             completion_tokens: count(&usage["output_tokens"]),
-            total_tokens: 0,
             cached_tokens,
             reasoning_tokens: count(&usage["output_tokens_details"]["thinking_tokens"]),
+            ..Usage::NONE
         };
         let mut blocks: Vec<_> = self.blocks.into_values().collect();
         for block in &mut blocks {

@@ -291,6 +291,7 @@ fn read_usage(usage: &Json) -> Usage {
         total_tokens: count(&usage["total_tokens"]),
         cached_tokens: cached.map(count).into_iter().max().unwrap_or(0),
         reasoning_tokens: count(&usage["completion_tokens_details"]["reasoning_tokens"]),
+        ..Usage::NONE
     }
 }
 

@@ -108,10 +108,9 @@ impl Reader for Events {
             "metadata" => {
                 let usage = &event["usage"];
                 let cached_tokens = count(&usage["cacheReadInputTokens"]);
+                draft.cache_writes = count(&usage["cacheWriteInputTokens"]);
                 draft.usage = Usage {
-                    prompt_tokens: count(&usage["inputTokens"])
-                        + count(&usage["cacheWriteInputTokens"])
-                        + cached_tokens,
+                    prompt_tokens: count(&usage["inputTokens"]) + draft.cache_writes + cached_tokens,
                     completion_tokens: count(&usage["outputTokens"]),
                     cached_tokens,
                     ..Usage::default()

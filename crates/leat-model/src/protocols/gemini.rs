@@ -163,6 +163,7 @@ impl Reader for Chunks {
             total_tokens: count(&usage["totalTokenCount"]),
             cached_tokens: count(&usage["cachedContentTokenCount"]),
             reasoning_tokens,
+            ..Usage::NONE
         };
         Some(self.parts.into())
     }

@@ -203,6 +203,7 @@ impl Events {
             total_tokens: count(&usage["total_tokens"]),
             cached_tokens: count(&usage["input_tokens_details"]["cached_tokens"]),
             reasoning_tokens: count(&usage["output_tokens_details"]["reasoning_tokens"]),
+            ..Usage::NONE
         };
         draft.done = true;
         Ok(())

@@ -3,11 +3,13 @@
 mod retrieval;
 mod safety;
 mod sharing;
+mod spending;
 mod unconfirmed;
 
 pub use self::retrieval::describe_documents;
 pub use self::safety::keep_apart;
 pub use self::sharing::{share_fairly, share_fairly_on_postgres};
+pub use self::spending::count_spending;
 pub use self::unconfirmed::{mark_unconfirmed, mark_unconfirmed_with_calls};
 use crate::sql::Sql;
 use crate::{Db, Error, Result};

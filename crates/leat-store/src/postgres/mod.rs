@@ -35,6 +35,7 @@ const FORMAT: Format = Format {
         migrations::share_fairly_on_postgres,
         migrations::keep_apart,
         migrations::describe_documents,
+        migrations::count_spending,
     ],
 };
 

@@ -27,6 +27,7 @@ const FORMAT: Format = Format {
         migrations::share_fairly,
         migrations::keep_apart,
         migrations::describe_documents,
+        migrations::count_spending,
     ],
 };
 

@@ -351,7 +351,7 @@ fn processes_that_start_together_all_open_the_store() {
                 scope.spawn(|| place.open());
             }
         });
-        assert_eq!(place.texts("SELECT user_version || '' FROM pragma_user_version"), ["10"]);
+        assert_eq!(place.texts("SELECT user_version || '' FROM pragma_user_version"), ["11"]);
         assert_eq!(place.texts("PRAGMA journal_mode"), ["wal"]);
     }
 }

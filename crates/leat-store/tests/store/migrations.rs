@@ -128,7 +128,7 @@ async fn sqlite_6_gains_causes() {
     let store = place.open();
     assert_migrated(&store).await;
     assert_readable(&store).await;
-    assert_eq!(place.texts("SELECT user_version || '' FROM pragma_user_version"), ["10"]);
+    assert_eq!(place.texts("SELECT user_version || '' FROM pragma_user_version"), ["11"]);
 }
 
 #[tokio::test]
@@ -146,7 +146,7 @@ async fn postgres_3_gains_causes() {
     assert_readable(&store).await;
     let calls = store.read(|db| db.calls(db.run("large")?.unwrap().key)).await.unwrap();
     assert_eq!(calls[0].outcome.as_ref().unwrap().to_json()["failed"]["cause"], "unconfirmed");
-    assert_eq!(place.texts("SELECT version FROM leat_format"), ["7"]);
+    assert_eq!(place.texts("SELECT version FROM leat_format"), ["8"]);
 }
 
 #[tokio::test]
