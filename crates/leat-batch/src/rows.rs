@@ -62,7 +62,7 @@ pub async fn read(
     path: &Path,
     columns: Columns,
     on_count: Option<crate::OnCount>,
-) -> Result<impl Stream<Item = Row>, Problem> {
+) -> Result<impl Stream<Item = Row> + use<>, Problem> {
     let (sender, mut receiver) = mpsc::channel(ROWS_AHEAD);
     let (verdict, judged) = oneshot::channel();
     if let Some(on_count) = on_count.filter(|_| path.is_file() || path.is_dir()) {

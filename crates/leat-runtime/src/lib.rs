@@ -26,6 +26,8 @@ mod records;
 
 mod runtime;
 
+pub mod spending;
+
 pub mod services;
 
 mod secrets;

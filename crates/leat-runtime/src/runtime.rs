@@ -12,6 +12,7 @@ use leat_tools::{BUILT_IN, Workspace};
 
 use crate::secrets::Masker;
 use crate::services::{History, Services, Stores};
+use crate::spending::{CostCap, ReplyCache};
 
 /// It is cheap to clone. A run keeps the one that it began with.
 #[derive(Clone)]
@@ -20,6 +21,8 @@ pub struct Runtime {
     pub services: Arc<Services>,
     /// The folder whose files a plan's agents work on. Its tools take the place of all others.
     pub workspace: Option<Arc<Workspace>>,
+    pub cap: Option<Arc<CostCap>>,
+    pub cache: Option<Arc<dyn ReplyCache>>,
 }
 
 /// What a command sets, over the environment and `leat.toml`.
@@ -65,11 +68,30 @@ impl Runtime {
         if overrides.purpose == Purpose::Checking {
             services.sandbox = Arc::new(Sandbox::for_parsing(project.settings.code.clone()));
         }
-        Ok(Runtime { services: Arc::new(services), project: Arc::new(project), workspace: None })
+        Ok(Runtime::of(project, services))
     }
 
     pub(crate) fn new(project: Project, stores: Stores) -> Runtime {
-        Runtime { services: Arc::new(Services::new(&project, stores)), project: Arc::new(project), workspace: None }
+        let services = Services::new(&project, stores);
+        Runtime::of(project, services)
+    }
+
+    fn of(project: Project, services: Services) -> Runtime {
+        Runtime { project: Arc::new(project), services: Arc::new(services), workspace: None, cap: None, cache: None }
+    }
+
+    /// With a cap, in US dollars, that all its runs share.
+    pub fn with_max_cost(self, dollars: Option<f64>) -> Runtime {
+        Runtime { cap: dollars.map(|dollars| Arc::new(CostCap::new(dollars))), ..self }
+    }
+
+    /// With this model taking every call.
+    pub fn with_model(&self, model: Option<ModelName>) -> Runtime {
+        if model == self.project.forced_model {
+            self.clone()
+        } else {
+            self.with_project(self.project.with_model(model))
+        }
     }
 
     /// With the project's files as they are now.

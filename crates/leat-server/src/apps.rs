@@ -26,6 +26,8 @@ pub struct App {
     pub runtime: Runtime,
     /// The inputs that the caller's key or link pins.
     pub pinned: Map,
+    /// The id of that key, if it has a daily budget.
+    pub budget_key: Option<String>,
 }
 
 impl App {
@@ -116,7 +118,7 @@ impl Apps {
         for path in &app_paths(folder) {
             let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             let earlier = before.and_then(|apps| apps.files.get(&name)).filter(|it| it.path == *path);
-            if earlier.is_none() && !files::is_leat_file(path) {
+            if earlier.is_none() && !files::is_app_file(path) {
                 continue;
             }
             if let Some(first) = files.get(&name) {
@@ -192,7 +194,8 @@ impl Server {
     /// A file by its stem, or a stored agent by its name. For an agent's file, it is the stored agent that answers.
     pub(crate) async fn app(&self, name: &str) -> Result<App> {
         let apps = self.apps();
-        let app = |flow| App { name: name.into(), flow, runtime: apps.runtime.clone(), pinned: Map::new() };
+        let app =
+            |flow| App { name: name.into(), flow, runtime: apps.runtime.clone(), pinned: Map::new(), budget_key: None };
         let agent = match apps.files.get(name).map(|file| file.flow.as_ref()) {
             Some(None) => {
                 return Err(ApiError::new(
@@ -221,7 +224,12 @@ impl Server {
 
     /// See [`leat_runtime::Runs::start`].
     pub(crate) async fn start(&self, app: &App, request: RunRequest, streams: bool) -> Result<Arc<LiveRun>> {
-        let request = RunRequest { served_as: Some(app.name.clone()), pinned: app.pinned.clone(), ..request };
+        let request = RunRequest {
+            served_as: Some(app.name.clone()),
+            pinned: app.pinned.clone(),
+            budget_key: app.budget_key.clone(),
+            ..request
+        };
         Ok(self.runs.start(app.runtime.clone(), app.flow.clone(), request, streams).await?)
     }
 

@@ -19,8 +19,24 @@ use crate::{Server, Shared, keys};
 pub enum Caller {
     Admin(KeyName),
     Approver(KeyName, Roles),
-    /// With the inputs that its key pins.
-    App(String, Map),
+    App(String, Terms),
+}
+
+/// What an app's key or link binds its caller to.
+#[derive(Clone, Debug, Default)]
+pub struct Terms {
+    pinned: Map,
+    budget_key: Option<String>,
+}
+
+impl Terms {
+    pub fn of(key: &Key) -> Terms {
+        Terms { pinned: key.pinned.clone(), budget_key: key.daily_budget.map(|_| key.id.clone()) }
+    }
+
+    pub fn bind(self, app: App) -> App {
+        App { pinned: self.pinned, budget_key: self.budget_key, ..app }
+    }
 }
 
 /// What the record of an answer says of a key.
@@ -33,11 +49,12 @@ pub struct KeyName {
 impl Caller {
     /// `None` for a key that is no bearer token, such as a link.
     pub fn of(key: Key) -> Option<Caller> {
+        let terms = Terms::of(&key);
         let name = KeyName { id: key.id, label: key.label };
         match key.kind {
             KeyKind::Admin => Some(Caller::Admin(name)),
             KeyKind::Approver => Some(Caller::Approver(name, key.roles?)),
-            KeyKind::App => Some(Caller::App(key.app?, key.pinned)),
+            KeyKind::App => Some(Caller::App(key.app?, terms)),
             KeyKind::Link | KeyKind::Session | KeyKind::Once => None,
         }
     }
@@ -52,7 +69,7 @@ impl Caller {
 
     /// The app as this caller may use it.
     pub fn pin(&self, app: App) -> App {
-        if let Caller::App(_, pinned) = self { App { pinned: pinned.clone(), ..app } } else { app }
+        if let Caller::App(_, terms) = self { terms.clone().bind(app) } else { app }
     }
 
     /// `None` unless it may answer, as staff, an approval that is `by` these.

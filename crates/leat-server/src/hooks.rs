@@ -46,7 +46,7 @@ pub async fn webhook(
     let refusal = || unauthorized("this needs the webhook's secret, or its app's key");
     let caller = if secret.is_some_and(|secret| knows(&secret, offered.as_deref(), &headers, &body)) {
         server.count_request(&format!("hook {app}"))?;
-        Caller::App(app, Map::new())
+        Caller::App(app, Default::default())
     } else if headers.contains_key(header::AUTHORIZATION) {
         Some(server.caller(&headers).await?).filter(|caller| caller.may_run(&app)).ok_or_else(refusal)?
     } else {

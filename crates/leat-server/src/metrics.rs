@@ -1,5 +1,7 @@
 //! Prometheus metrics.
 
+use std::sync::atomic::AtomicU64;
+
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
@@ -19,19 +21,36 @@ pub struct Metrics {
     requests: Family<Labels, Counter>,
     runs: Family<Labels, Counter>,
     tokens: Family<Labels, Counter>,
+    dollars: Family<Labels, Counter<f64, AtomicU64>>,
+    unpriced: Family<Labels, Counter>,
     seconds: Family<Labels, Histogram>,
     active: Gauge,
 }
 
 impl Metrics {
     pub fn new() -> Metrics {
-        let (requests, runs, tokens, active) = Default::default();
+        let (requests, runs, tokens, dollars, unpriced, active) = Default::default();
         let seconds =
             Family::<_, Histogram>::new_with_constructor(|| Histogram::new(exponential_buckets(0.005, 3.0, 12)));
-        let mut all = Metrics { registry: Registry::with_prefix("leat"), requests, runs, tokens, seconds, active };
+        let mut all = Metrics {
+            registry: Registry::with_prefix("leat"),
+            requests,
+            runs,
+            tokens,
+            dollars,
+            unpriced,
+            seconds,
+            active,
+        };
         all.registry.register("http_requests", "Requests, by route and status", all.requests.clone());
         all.registry.register("runs", "Runs that ended or paused, by app and status", all.runs.clone());
         all.registry.register("tokens", "Tokens of runs that ended, by app and kind", all.tokens.clone());
+        all.registry.register("cost_dollars", "What runs that ended cost, by app", all.dollars.clone());
+        all.registry.register(
+            "runs_unpriced",
+            "Runs that ended and whose cost is not known, by app",
+            all.unpriced.clone(),
+        );
         all.registry.register("run_seconds", "How long runs took, by app", all.seconds.clone());
         all.registry.register("runs_active", "Runs under way", all.active.clone());
         all
@@ -47,6 +66,10 @@ impl Metrics {
         self.runs.get_or_create(&vec![app(), ("status", result.status.name().into())]).inc();
         if result.pending.is_empty() {
             self.seconds.get_or_create(&vec![app()]).observe(ms as f64 / 1000.0);
+            match result.usage.cost {
+                Some(cost) => _ = self.dollars.get_or_create(&vec![app()]).inc_by(cost),
+                None => _ = self.unpriced.get_or_create(&vec![app()]).inc(),
+            }
             for (kind, count) in
                 [("prompt", result.usage.prompt_tokens), ("completion", result.usage.completion_tokens)]
             {

@@ -245,7 +245,8 @@ fn run_error(error: &RunError) -> ApiError {
     match error.cause {
         Some(Cause::Provider) => usual.with_code(502, "provider_error"),
         Some(Cause::ContentFilter) => usual.with_code(400, "content_filter"),
-        Some(Cause::Unconfirmed) | None => usual,
+        Some(Cause::Budget) => usual.with_code(429, "insufficient_quota"),
+        Some(Cause::Unconfirmed | Cause::SideEffect) | None => usual,
     }
 }
 

@@ -35,6 +35,7 @@ impl Server {
                     flow: flow.clone(),
                     runtime: apps.runtime.clone(),
                     pinned: Default::default(),
+                    budget_key: None,
                 };
                 if settled.get(&key) != Some(&due)
                     && matches!(self.fire(&app, trigger, schedule, &key, due).await, Ok(true))

@@ -20,7 +20,7 @@ use leat_runtime::{RunRequest, RunResult, Runtime, StepStatus};
 use tokio_util::sync::CancellationToken;
 
 use crate::judge::Observed;
-use crate::mocks::Mocks;
+pub use crate::mocks::{Mocks, Unmocked};
 pub use crate::record::run_to_test;
 pub use crate::starter::starter_test;
 
@@ -63,7 +63,8 @@ async fn run_case(runtime: &Runtime, file: &TestFile, case: &Case, live: bool) -
         user: text(&case.user),
         ..Default::default()
     };
-    let mut mocks = Mocks::new(&runtime.project, flow, case, live);
+    let unmocked = if live { Unmocked::All } else { Unmocked::Local };
+    let mut mocks = Mocks::new(&runtime.project, flow, &case.mocks, case.span, unmocked);
     let mut conversation = Default::default();
     let folder = Path::new(&file.source.name).with_file_name("");
     let attached = attach_inputs(runtime, &flow.graph.inputs, &mut request.inputs, &folder).await;

@@ -1,19 +1,31 @@
-//! Answers a case's effects from its mocks, and notes how they were used.
+//! Answers a run's effects from mocks, and notes how they were used.
 
 use std::collections::BTreeMap;
 
 use leat_core::effect::{Failure, FailureKind, HttpResponse, ModelReply, Outcome, Request};
 use leat_core::step::{Reading, Step};
-use leat_core::{Code, Diagnostic, Map, Name, Node, Value, print};
-use leat_lang::tests_file::{Case, Mock, MockReply};
+use leat_core::{Code, Diagnostic, Map, Name, Node, Span, Value, print};
+use leat_lang::tests_file::{Mock, MockReply};
 use leat_project::{Flow, Project};
 use leat_runtime::drive::{Answer, Answerer, Asker};
+
+/// Which calls are made for real when they have no mock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unmocked {
+    /// Those that stay on this machine.
+    Local,
+    /// Also model calls, searches, and requests that only read.
+    Reading,
+    All,
+}
 
 pub struct Mocks<'a> {
     project: &'a Project,
     flow: &'a Flow,
-    case: &'a Case,
-    live: bool,
+    mocks: &'a [Mock],
+    /// Where a missing mock is reported.
+    span: Span,
+    unmocked: Unmocked,
     /// By mock.
     calls: BTreeMap<usize, usize>,
     /// Calls that the mocks could not answer. The run's course means nothing after one.
@@ -21,12 +33,12 @@ pub struct Mocks<'a> {
 }
 
 impl<'a> Mocks<'a> {
-    pub fn new(project: &'a Project, flow: &'a Flow, case: &'a Case, live: bool) -> Mocks<'a> {
-        Mocks { project, flow, case, live, calls: BTreeMap::new(), faults: Vec::new() }
+    pub fn new(project: &'a Project, flow: &'a Flow, mocks: &'a [Mock], span: Span, unmocked: Unmocked) -> Mocks<'a> {
+        Mocks { project, flow, mocks, span, unmocked, calls: BTreeMap::new(), faults: Vec::new() }
     }
 
     pub fn unused(&self) -> impl Iterator<Item = Diagnostic> {
-        self.case.mocks.iter().enumerate().filter_map(|(index, mock)| {
+        self.mocks.iter().enumerate().filter_map(|(index, mock)| {
             let title =
                 mock.inner.iter().fold(self.flow.graph[mock.node].title().to_owned(), |path, name| path + "/" + name);
             let calls = self.calls.get(&index).copied().unwrap_or(0);
@@ -41,7 +53,17 @@ impl<'a> Mocks<'a> {
         })
     }
 
-    fn fault(&mut self, span: leat_core::Span, message: String, hint: String) -> Answer {
+    fn allows(&self, request: &Request) -> bool {
+        match (self.unmocked, request) {
+            (Unmocked::All, _) => true,
+            // Its code may reach the network.
+            (Unmocked::Reading, Request::Tool(tool)) if &*tool.name == "code_interpreter" => false,
+            (Unmocked::Reading, _) => !request.has_side_effects(),
+            (Unmocked::Local, _) => is_local(self.project, request),
+        }
+    }
+
+    fn fault(&mut self, span: Span, message: String, hint: String) -> Answer {
         let fault = Diagnostic::error(Code::StepFailed, span, message).hint(hint);
         self.faults.extend((!self.faults.contains(&fault)).then_some(fault));
         Answer::Wait
@@ -51,26 +73,27 @@ impl<'a> Mocks<'a> {
 impl Answerer for Mocks<'_> {
     fn answer(&mut self, asker: &Asker<'_>, request: &Request) -> Answer {
         let node = &asker.flow.graph[asker.node];
-        let case = self.case;
+        let mocks = self.mocks;
+        let is_offline = self.unmocked == Unmocked::Local;
         let steps: Vec<_> = asker.via.iter().map(|(flow, node)| &flow.graph[*node]).chain([node]).collect();
-        let outermost = asker.via.first().map_or(asker.node, |(_, node)| *node);
         let is_its = |mock: &Mock| {
             let is_named = |(name, step): (&Name, &&Node)| step.id == *name || step.title() == &**name;
-            mock.node == outermost
+            mock.node == asker.outermost()
                 && mock.inner.len() == asker.via.len()
                 && mock.inner.iter().zip(&steps[1..]).all(is_named)
         };
         let title = steps.iter().map(|step| step.title()).collect::<Vec<_>>().join("/");
-        let (index, mock) = match (request, case.mocks.iter().enumerate().find(|(_, mock)| is_its(mock))) {
-            (Request::Timer { .. }, mock) if mock.is_some() || !self.live => return Answer::Given(Outcome::Elapsed),
-            (Request::Equip(_), _) if !self.live => return Answer::EquipOffline,
+        let (index, mock) = match (request, mocks.iter().enumerate().find(|(_, mock)| is_its(mock))) {
+            (Request::Timer { .. }, mock) if mock.is_some() || is_offline => return Answer::Given(Outcome::Elapsed),
+            (Request::Equip(_), _) if is_offline => return Answer::EquipOffline,
             (_, Some(mock)) => mock,
             (Request::Approval(_), None) => return Answer::Wait,
-            (_, None) if self.live || is_local(self.project, request) => return Answer::Perform,
+            (_, None) if self.allows(request) => return Answer::Perform,
             (_, None) => {
                 let field = node.fields.iter().flatten().next().map_or("field", |(name, _)| name);
                 let hint = format!("add `{title}: {{{field}: …}}` under `mocks`, or pass `--live`");
-                return self.fault(case.span, format!("step `{title}` makes an outside call, and has no mock"), hint);
+                let call = if is_offline { "an outside call" } else { "a call with side effects" };
+                return self.fault(self.span, format!("step `{title}` makes {call}, and has no mock"), hint);
             }
         };
         let made = self.calls.entry(index).and_modify(|calls| *calls += 1).or_insert(1);

@@ -7,7 +7,7 @@ use leat_core::effect::FailureKind;
 use leat_core::expr::Root;
 use leat_core::machine::Start;
 use leat_core::step::Step;
-use leat_core::{Graph, Map, Name, NodeId, Status, Value, map};
+use leat_core::{Graph, Map, Name, Node, NodeId, Status, Value, map};
 use leat_lang::tests_file::literally;
 use leat_project::{Flow, Problem};
 use leat_runtime::runs::{Recorded, RunDetails};
@@ -30,21 +30,39 @@ pub async fn run_to_test(
     // A stored agent has no file until `leat agent get` makes one.
     let path =
         if flow.path.as_os_str().is_empty() { format!("{}.yaml", flow.graph.name) } else { flow_path(&flow.path) };
-    let file = |mock_code| {
-        leat_yaml::write(
-            &map! { "flow" => path.as_str(), "cases" => vec![case(&flow, &run, &start, mock_code)] }.into(),
-        )
+    let file = |form: Form| {
+        leat_yaml::write(&map! { "flow" => path.as_str(), "cases" => vec![case(&flow, &run, &start, form)] }.into())
     };
-    // Code is worth testing, unless it reads a clock or draws random numbers.
-    for text in [file(false), file(true)] {
+    for text in FORMS.map(file) {
         if try_out(&runtime, &text, &flow).await.0 {
             return Ok((text, true));
         }
     }
-    Ok((file(false), false))
+    Ok((file(FORMS[0]), false))
 }
 
-fn case(flow: &Flow, run: &RunDetails, start: &Start, mock_code: bool) -> Value {
+#[derive(Clone, Copy)]
+struct Form {
+    mock_code: bool,
+    pin_prompts: bool,
+}
+
+/// The strictest comes first. Code may read a clock or draw random numbers, and a prompt may differ from run to run.
+const FORMS: [Form; 4] = [
+    Form { mock_code: false, pin_prompts: true },
+    Form { mock_code: true, pin_prompts: true },
+    Form { mock_code: false, pin_prompts: false },
+    Form { mock_code: true, pin_prompts: false },
+];
+
+/// What a model step was sent each time that it ran, unless it reads the clock.
+fn prompts(node: &Node, own: &[&StepRecord]) -> Option<Value> {
+    let reads_clock = node.refs().iter().any(|it| it.root == Root::Sys && &*it.field == "timestamp");
+    let sent = |step: &&StepRecord| Some(Value::from(map! { "messages" => step.inputs.get("messages")?.clone() }));
+    own.iter().map(sent).collect::<Option<Value>>().filter(|_| !reads_clock)
+}
+
+fn case(flow: &Flow, run: &RunDetails, start: &Start, Form { mock_code, pin_prompts }: Form) -> Value {
     let graph = &*flow.graph;
     let result = &run.result;
     let steps = run.result.steps.as_deref().unwrap_or_default();
@@ -70,12 +88,16 @@ fn case(flow: &Flow, run: &RunDetails, start: &Start, mock_code: bool) -> Value 
         .error
         .as_ref()
         .and_then(|error| graph.nodes.iter().find(|node| Some(&*node.id) == error.node.as_deref()));
+    let pinned = graph.nodes.iter().filter(|node| pin_prompts && mocks.contains_key(&node.id));
+    let calls: Map =
+        pinned.filter_map(|node| Some((node.id.clone(), prompts(node, by_node.get(&node.id)?)?))).collect();
     let expect = map! {
         "status" => result.status.name(),
         "answer" => result.answer.clone(),
         "outputs" => outputs,
         "error" => failed.map(|node| map! { "contains" => format!("step `{}` failed", node.title()) }),
         "ran" => ran.cloned().map(Value::from).collect::<Value>(),
+        "calls" => calls,
     };
     let case = map! {
         "name" => format!("run {}", result.run_id.as_deref().unwrap_or_default()),

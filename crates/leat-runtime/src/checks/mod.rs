@@ -16,9 +16,10 @@ use leat_core::recovery::OnError;
 use leat_core::step::Step;
 use leat_core::{Code, Diagnostic, Node, Source, Span};
 use leat_project::files::is_test_file;
-use leat_project::{Checked, Flow, Problem, ProblemKind, Reading};
+use leat_project::{Checked, FileKind, Flow, Problem, ProblemKind, Reading};
 
 use crate::runtime::Runtime;
+use crate::spending::require_price;
 
 /// Everything that can be found without running the file.
 pub async fn check(runtime: &Runtime, path: &Path) -> Checked {
@@ -26,6 +27,10 @@ pub async fn check(runtime: &Runtime, path: &Path) -> Checked {
         Ok(source) if is_test_file(path) => {
             let fine = Checked { source: Arc::new(source), diagnostics: Vec::new() };
             runtime.project.load_tests(path).err().unwrap_or(fine)
+        }
+        Ok(source) if FileKind::of(path, &source) == FileKind::Eval => {
+            let fine = Checked { source: Arc::new(source), diagnostics: Vec::new() };
+            runtime.project.load_eval(path).err().unwrap_or(fine)
         }
         Ok(source) => check_source(runtime, source, path).await,
         Err(unreadable) => unreadable,
@@ -57,6 +62,9 @@ pub async fn preflight(runtime: &Runtime, flow: &Flow) -> Result<(), Problem> {
     if !diagnostics.is_empty() {
         return Err(Checked { source: flow.source.clone(), diagnostics }.into());
     }
+    if runtime.cap.is_some() {
+        require_prices(runtime, flow)?;
+    }
     let start = runtime.project.blank_start(&flow.graph);
     for node in flow.graph.unavoidable().filter(|node| matches!(node.on_error, OnError::Fail)) {
         if let Some((span, failure)) = missing_setting(runtime, node, &start) {
@@ -64,6 +72,12 @@ pub async fn preflight(runtime: &Runtime, flow: &Flow) -> Result<(), Problem> {
         }
     }
     Ok(())
+}
+
+/// For a flow whose cost is to be capped.
+pub fn require_prices(runtime: &Runtime, flow: &Flow) -> Result<(), Problem> {
+    let routes = &runtime.services.models.routes;
+    flow.models().iter().try_for_each(|model| require_price(routes, model.as_ref())).map_err(Problem::invalid_from)
 }
 
 fn missing_setting(runtime: &Runtime, node: &Node, start: &Start) -> Option<(Span, Failure)> {

@@ -105,7 +105,7 @@ impl Performer {
         if lease.attempt > MAX_CRASHES {
             return failed(crashed_too_often("the call").into());
         }
-        let Assignment { runtime, request, tenant } =
+        let Assignment { runtime, request, tenant, budget_key } =
             match self.replicas.find(lease.handover, lease.effect.clone()).await {
                 Ok(Some(assignment)) => assignment,
                 Ok(None) => {
@@ -115,7 +115,8 @@ impl Performer {
                 Err(problem) if problem.is_invalid() => return failed(problem.into()),
                 Err(problem) => return Err(problem),
             };
-        let scope = CallScope { files: self.history.files_of(&tenant.run, &runtime.services.stores.files), tenant };
+        let files = self.history.files_of(&tenant.run, &runtime.services.stores.files);
+        let scope = CallScope { files, tenant, budget_key };
         let masker = runtime.masker();
         let held = lease.clone();
         let intend = move |db: &Db<'_>| db.renew(&held, LEASE_MS)?.then(|| db.intend(&held)).transpose();

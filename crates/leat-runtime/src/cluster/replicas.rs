@@ -32,6 +32,7 @@ pub struct Assignment {
     pub runtime: Runtime,
     pub request: Request,
     pub tenant: Tenant,
+    pub budget_key: Option<String>,
 }
 
 type Reply<T> = oneshot::Sender<Result<Option<T>, Problem>>;
@@ -137,7 +138,8 @@ async fn serve(here: Runtime, handover: Handover, first: Order, orders: &mut mps
         match order {
             Order::Find { effect, reply } => {
                 let tenant = tenant_of(&run.flow, &run.row.id);
-                let assign = |request| Assignment { runtime: run.runtime.clone(), request, tenant };
+                let budget_key = run.record.budget_key.clone();
+                let assign = |request| Assignment { runtime: run.runtime.clone(), request, tenant, budget_key };
                 let _ = reply.send(find(&history, handover, &mut replica, &effect).await.map(|it| it.map(assign)));
             }
             Order::Advance { stop, reply } => match advance(&history, handover, &mut replica, stop).await {

@@ -1,7 +1,7 @@
 //! Whoever answers effects defines the mode. The journal, if there is one, is asked first.
 
 use leat_core::NodeId;
-use leat_core::effect::{Outcome, Request};
+use leat_core::effect::{EffectKey, Failure, Outcome, Request};
 use leat_project::Flow;
 
 pub trait Answerer: Send {
@@ -13,6 +13,7 @@ pub struct Asker<'a> {
     /// The run's own, or one that it has called.
     pub flow: &'a Flow,
     pub node: NodeId,
+    pub key: &'a EffectKey,
     /// The steps that the flow was called through, from the run's own flow inwards.
     pub via: &'a [(std::sync::Arc<Flow>, NodeId)],
 }
@@ -25,6 +26,15 @@ pub enum Answer {
     EquipOffline,
     /// Leave it open. A run in which only such effects are left is paused.
     Wait,
+    /// Leave it open, and fail the run once nothing else is left to do.
+    Halt(Failure),
+}
+
+impl Asker<'_> {
+    /// The step of the run's own flow.
+    pub fn outermost(&self) -> NodeId {
+        self.via.first().map_or(self.node, |(_, node)| *node)
+    }
 }
 
 pub struct Live;

@@ -1,6 +1,6 @@
 //! From where driving stopped to a run's result.
 
-use leat_core::effect::{Failure, FinishReason};
+use leat_core::effect::{Cause, Failure, FinishReason};
 use leat_core::graph::Kind;
 use leat_core::machine::{Fault, Finished};
 use leat_core::step::Step;
@@ -42,7 +42,7 @@ pub(crate) async fn try_conclude(
             result.status = Status::Failed;
             result.error = Some(*problem.error.clone());
         }
-        Ending::Failed(fault, _) => {
+        Ending::Failed(fault, _) | Ending::Halted(fault) => {
             result.status = Status::Failed;
             result.error = Some(run_error(flow, fault, &runtime.masker()));
         }
@@ -92,8 +92,9 @@ pub(super) fn run_error(flow: &Flow, fault: &Fault, masker: &Masker) -> RunError
     let traceback = if calls.is_empty() { String::new() } else { format!(" (at {})", calls.join(", called from ")) };
     let round = path.rsplit_once('/').map(|(rounds, _)| format!(" in {rounds}")).unwrap_or_default();
     let tries = if attempts > 1 { format!(" after {attempts} attempts") } else { String::new() };
+    let verb = if matches!(failure.cause, Some(Cause::Budget | Cause::SideEffect)) { "was stopped" } else { "failed" };
     let message =
-        format!("step `{}` failed{round}{tries}: {}{traceback}", node.title(), masker.message(&failure.message));
+        format!("step `{}` {verb}{round}{tries}: {}{traceback}", node.title(), masker.message(&failure.message));
     let failure = Failure { message, hint: failure.hint.map(|hint| masker.message(&hint)), ..failure };
     let log = failure.log.as_ref().map(|log| masker.message(log));
     RunError { log, ..flow.error_at(node, places.first().copied().unwrap_or(node.span), failure) }

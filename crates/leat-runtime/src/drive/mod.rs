@@ -2,6 +2,7 @@
 
 mod answerers;
 mod conclude;
+mod halt;
 mod members;
 mod replica;
 mod restore;
@@ -15,16 +16,16 @@ use futures_util::future::{AbortHandle, Abortable, BoxFuture};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use leat_core::effect::{Cause, Failure, FailureKind, Outcome, Request, Usage};
-use leat_core::machine::{Action, Effect, EffectId, End, Event, Start, StepId};
+use leat_core::machine::{Action, Effect, EffectId, End, Event, Fault, Start, StepId};
 use leat_core::step::Approval;
-use leat_core::{Map, Value, background, map};
+use leat_core::{Map, NodeId, Value, background, map};
 use leat_project::{Flow, Problem};
 use leat_sandbox::Tenant;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-pub use self::answerers::{Answer, Answerer, Asker};
-pub(crate) use self::answerers::{Dry, Live, OnlyReplay};
+pub use self::answerers::{Answer, Answerer, Asker, Live};
+pub(crate) use self::answerers::{Dry, OnlyReplay};
 pub use self::conclude::conclude;
 pub(crate) use self::conclude::try_conclude;
 use self::members::{Member, MemberId, ROOT};
@@ -78,6 +79,7 @@ type CallId = (MemberId, EffectId);
 /// An effect that has no outcome yet.
 struct Call {
     step: StepId,
+    node: NodeId,
     ticket: Option<Ticket>,
     work: Work,
 }
@@ -114,6 +116,8 @@ struct Driver<'a> {
     held: Vec<(MemberId, Effect)>,
     given: VecDeque<(CallId, Outcome)>,
     asked: BTreeMap<CallId, Pending>,
+    /// The first call that was not allowed.
+    halted: Option<Box<Fault>>,
     output_texts: HashMap<CallId, OutputText>,
     heard: Heard,
     in_flight: FuturesUnordered<Abortable<BoxFuture<'a, (CallId, Outcome)>>>,
@@ -144,9 +148,10 @@ impl<'a> Driver<'a> {
         let masker = with.observer.wants_text().then(|| runtime.masker());
         let all_files = &runtime.services.stores.files;
         let files = with.journal.as_ref().map_or_else(|| all_files.clone(), |journal| journal.files(all_files));
+        let budget_key = with.journal.as_ref().and_then(Journal::budget_key);
         Driver {
             runtime,
-            scope: Arc::new(CallScope { tenant: tenant_of(flow, start.run_id()), files }),
+            scope: Arc::new(CallScope { tenant: tenant_of(flow, start.run_id()), files, budget_key }),
             with,
             sys: start.sys.clone(),
             members: HashMap::from([(ROOT, Box::new(Member::root(flow.clone(), start, masker)))]),
@@ -159,6 +164,7 @@ impl<'a> Driver<'a> {
             held: Vec::new(),
             given: VecDeque::new(),
             asked: BTreeMap::new(),
+            halted: None,
             output_texts: HashMap::new(),
             heard: Heard::default(),
             in_flight: FuturesUnordered::new(),
@@ -197,7 +203,7 @@ impl<'a> Driver<'a> {
             }
             if self.given.is_empty() && self.awake.is_empty() && !self.wait().await {
                 self.show_held_text();
-                return Ending::Paused;
+                return self.halted_ending().unwrap_or(Ending::Paused);
             }
         }
     }
@@ -295,7 +301,7 @@ impl<'a> Driver<'a> {
             trace.request(&owner.steps, effect.step, &effect.request);
         }
         let ticket = self.with.journal.as_ref().map(|journal| journal.ticket(&effect));
-        self.calls.insert(id, Call { step: effect.step, ticket, work: Work::NotBegun });
+        self.calls.insert(id, Call { step: effect.step, node: effect.node, ticket, work: Work::NotBegun });
         self.recall(member, effect);
     }
 
@@ -324,10 +330,9 @@ impl<'a> Driver<'a> {
             let id = (member, effect.id);
             let Some(owner) = self.calls.contains_key(&id).then(|| &self.members[&member]) else { continue };
             let flow = &owner.flow;
-            match (
-                self.with.answerer.answer(&Asker { flow, node: effect.node, via: &owner.via }, &effect.request),
-                &effect.request,
-            ) {
+            let asker = Asker { flow, node: effect.node, key: &effect.key, via: &owner.via };
+            match (self.with.answerer.answer(&asker, &effect.request), &effect.request) {
+                (Answer::Halt(failure), _) => self.halt(id, failure),
                 (Answer::Given(outcome), _) => self.given.push_back((id, outcome)),
                 (Answer::Wait, Request::Approval(question)) => {
                     let pending = Pending::new(&flow.graph[effect.node], question, &self.runtime.masker());
@@ -433,6 +438,9 @@ impl<'a> Driver<'a> {
         // Its last text may have been sent in the same poll that ended it.
         while let Ok((call, text)) = self.incoming.try_recv() {
             self.delta(call, &text);
+        }
+        if let Outcome::Failed(failure @ Failure { cause: Some(Cause::Budget), .. }) = outcome {
+            return self.halt(call, failure);
         }
         let streamed = self.end_live_text(call, !matches!(outcome, Outcome::Failed(_)));
         if let Outcome::Failed(failure) = &mut outcome {

@@ -114,6 +114,7 @@ impl<'a> Replica<'a> {
         let held = self.driver.take_held();
         let open: HashSet<_> = held.iter().map(|(_, effect)| &effect.key).collect();
         let only_asks = held.len() == self.driver.asked.len();
+        self.ending = self.ending.take().or_else(|| self.driver.halted_ending());
         self.ending = self.ending.take().or(handover.stopping.then_some(Ending::Stopped));
         self.ending = self.ending.take().or(only_asks.then_some(Ending::Paused));
         if self.ending.is_some() {

@@ -158,11 +158,7 @@ fn runtime_of(here: &Runtime, file: &Path, model: Option<&str>) -> Result<Runtim
     if file.parent().is_some_and(Path::is_dir) && root_of(file) != here.project.root {
         let project = open_project(file, model)?;
         let stores = Stores::of(&project, here.services.stores.keeps_history)?.with_history(here.history()?);
-        return Ok(Runtime::new(project, stores));
+        return Ok(Runtime { cap: here.cap.clone(), ..Runtime::new(project, stores) });
     }
-    Ok(if model == here.project.forced_model {
-        here.clone()
-    } else {
-        here.with_project(here.project.with_model(model))
-    })
+    Ok(here.with_model(model))
 }

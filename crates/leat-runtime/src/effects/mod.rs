@@ -22,12 +22,14 @@ use crate::runtime::Runtime;
 pub struct CallScope {
     pub tenant: Tenant,
     pub files: Files,
+    /// The id of the key whose daily budget pays for it.
+    pub budget_key: Option<String>,
 }
 
 impl CallScope {
     /// For a call that no stored run makes, such as a test's. It can reach any file.
     pub fn open(runtime: &Runtime, tenant: Tenant) -> CallScope {
-        CallScope { tenant, files: runtime.services.stores.files.clone() }
+        CallScope { tenant, files: runtime.services.stores.files.clone(), budget_key: None }
     }
 }
 
@@ -35,9 +37,7 @@ impl CallScope {
 pub async fn perform(runtime: &Runtime, request: &Request, scope: &CallScope, on_text: impl FnMut(&str)) -> Outcome {
     let outcome = match request {
         Request::Http(request) => Box::pin(http::send(runtime, request, &scope.files)).await.map(Outcome::Http),
-        Request::Model(request) => {
-            Box::pin(model::call(runtime, request, &scope.files, on_text)).await.map(Outcome::Model)
-        }
+        Request::Model(request) => Box::pin(model::call(runtime, request, scope, on_text)).await.map(Outcome::Model),
         Request::Code(request) => Box::pin(code::run(runtime, request, &scope.tenant)).await,
         Request::Search(request) => Box::pin(search::search(runtime, request)).await,
         Request::Tool(request) => Box::pin(tool::call(runtime, request, scope)).await.map(Outcome::Outputs),

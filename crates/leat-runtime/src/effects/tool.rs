@@ -48,7 +48,7 @@ pub fn accept(spec: &ToolSpec, ToolRequest { name, inputs, unset }: &ToolRequest
 }
 
 pub async fn call(runtime: &Runtime, request: &ToolRequest, scope: &CallScope) -> Result<Map, Failure> {
-    let Runtime { project, services, workspace } = runtime;
+    let Runtime { project, services, workspace, .. } = runtime;
     if project.is_endpoint(&request.name) {
         return call_endpoint(runtime, request, scope).await;
     }

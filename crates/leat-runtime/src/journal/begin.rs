@@ -47,7 +47,11 @@ pub async fn begin(
 ) -> Result<Journal, Problem> {
     let history = runtime.history()?;
     let masker = runtime.masker();
-    let record = StartRecord::new(&runtime.project, flow, start);
+    let record = StartRecord {
+        budget_key: request.budget_key.clone(),
+        replay_of: request.replay_of.clone(),
+        ..StartRecord::new(&runtime.project, flow, start)
+    };
     let mut files = declared_files(&flow.graph.inputs, &start.inputs);
     files.extend(request.files.iter().filter_map(File::of).map(|file| file.hash));
     let run = NewRun {

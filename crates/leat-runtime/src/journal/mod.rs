@@ -15,7 +15,8 @@ use leat_core::machine::{Effect, Fault, Finished};
 use leat_core::{Graph, Map, Value, map, print};
 use leat_project::Problem;
 use leat_store::{
-    Approval, ConversationId, Db, Entry, EntryKey, Files, Handover, NewCall, NewRun, RunKey, RunRow, Scope, Signal, now,
+    Approval, Charge, ConversationId, Db, Entry, EntryKey, Files, Handover, NewCall, NewRun, RunKey, RunRow, Scope,
+    Signal, now,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -28,7 +29,7 @@ use crate::secrets::Masker;
 use crate::services::History;
 
 /// The key under which a failed run's result names the step whose attempts a resume voids.
-const FAILED_AT: &str = "failed_at";
+pub const FAILED_AT: &str = "failed_at";
 
 pub const MAX_CRASHES: i64 = 3;
 
@@ -37,6 +38,8 @@ pub enum Ending {
     Finished(Box<Finished>),
     /// With the path of the innermost step that failed, which may be in a machine that this one called.
     Failed(Box<Fault>, Arc<str>),
+    /// A call was not allowed. It counts as a failure that no step can catch, and a resume makes the call.
+    Halted(Box<Fault>),
     Paused,
     Stopped,
     /// The journal could not be written, so nothing more may be done.
@@ -52,6 +55,7 @@ pub struct Ticket {
 enum Write {
     Record(Entry),
     Void(Entry),
+    Charge(Charge),
     Ask(Approval),
     Withdraw(String),
 }
@@ -180,10 +184,12 @@ impl Journal {
         self.start.conversation_name().map(str::to_owned)
     }
 
-    /// Secrets count by their names, so the hash gives none away and a new key is no new request.
+    pub fn budget_key(&self) -> Option<String> {
+        self.start.budget_key.clone()
+    }
+
     pub fn ticket(&self, effect: &Effect) -> Ticket {
-        let request = serde_json::to_string(&effect.request).expect("requests are JSON");
-        Ticket { effect: effect.key.clone(), request_hash: print::sha256(&*self.masker.text(&request)) }
+        Ticket { effect: effect.key.clone(), request_hash: request_hash(&self.masker, &effect.request) }
     }
 
     /// The effect's earlier outcome, with its position and time. With the same file, the key is enough to go by.
@@ -215,6 +221,14 @@ impl Journal {
     pub fn record(&mut self, ticket: &Ticket, outcome: &Outcome) {
         self.lost +=
             usize::from(matches!(outcome, Outcome::Failed(failure) if failure.cause == Some(Cause::Unconfirmed)));
+        // A reply that a replay has reused costs nothing.
+        if let Outcome::Model(reply) = outcome
+            && reply.usage != Usage::NONE
+        {
+            let charge =
+                Charge { at: now(), model: reply.model.clone(), budget_key: self.budget_key(), usage: reply.usage };
+            self.unsaved.push(Write::Charge(charge));
+        }
         let sealed = self.masker.seal(&Value::of(outcome));
         self.add(EntryKey::Outcome(ticket.effect.clone()), &ticket.request_hash, Some(sealed));
     }
@@ -328,6 +342,7 @@ impl Journal {
             writes.iter().try_for_each(|write| match write {
                 Write::Record(entry) => db.record(run, entry),
                 Write::Void(entry) => void(db, run, entry).map(drop),
+                Write::Charge(charge) => db.charge(run, charge),
                 Write::Ask(approval) => db.ask(run, approval),
                 Write::Withdraw(token) => db.withdraw(token),
             })?;
@@ -362,7 +377,7 @@ impl Journal {
                     .conversation
                     .map(|id| (id, self.turn(finished), inputs(), self.changed(&finished.conversation)))
             }
-            Ending::Paused | Ending::Stopped => {}
+            Ending::Halted(_) | Ending::Paused | Ending::Stopped => {}
         }
         if !matches!(ending, Ending::Stopped) {
             self.withdraw_unasked();
@@ -410,6 +425,11 @@ impl Journal {
     fn sealed(&self, variables: Map) -> Map {
         self.masker.seal(&variables.into()).as_object().cloned().unwrap_or_default()
     }
+}
+
+/// Secrets count by their names, so the hash gives none away and a new key is no new request.
+pub fn request_hash(masker: &Masker, request: &Request) -> String {
+    print::sha256(&*masker.text(&serde_json::to_string(request).expect("requests are JSON")))
 }
 
 /// It may be what brings the process down, so it is not tried again unless a person asks.

@@ -36,6 +36,12 @@ pub struct StartRecord {
     pub history: Vec<Turn>,
     /// The model that took every call, if one did.
     pub model: Option<String>,
+    /// The id of the key whose daily budget its model calls count against.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget_key: Option<String>,
+    /// The id of the run that it replays.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay_of: Option<String>,
     /// It is a run of a plan, which cannot be replayed from `text`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub of_plan: bool,

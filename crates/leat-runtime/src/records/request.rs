@@ -17,6 +17,10 @@ pub struct RunRequest {
     pub history: Vec<leat_core::effect::Turn>,
     /// The app that a server runs it as. Each app has conversations of its own.
     pub served_as: Option<String>,
+    /// The id of the caller's key, if that has a daily budget.
+    pub budget_key: Option<String>,
+    /// The id of the run that this one replays.
+    pub replay_of: Option<String>,
     /// By default, a new one.
     pub run_id: Option<String>,
     /// The id of the trigger that started it.
@@ -32,7 +36,8 @@ impl RunRequest {
         size::is_bulky_map(&self.inputs) || self.query.as_ref().is_some_and(|query| query.len() > size::BULKY_BYTES)
     }
 
-    pub(crate) fn id(&self) -> String {
+    /// The one that is given, or a new one.
+    pub fn id(&self) -> String {
         self.run_id.clone().unwrap_or_else(|| uuid::Uuid::now_v7().to_string())
     }
 }

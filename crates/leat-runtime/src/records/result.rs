@@ -50,7 +50,12 @@ impl RunResult {
 
     /// It failed on a call that was in flight, and resuming it sends that call again.
     pub fn awaits_resend(&self) -> bool {
-        self.error.as_ref().is_some_and(|error| error.cause == Some(Cause::Unconfirmed))
+        self.cause() == Some(Cause::Unconfirmed)
+    }
+
+    /// Of its failure.
+    pub fn cause(&self) -> Option<Cause> {
+        self.error.as_ref()?.cause
     }
 
     /// The approvals that its user may see and answer.

@@ -1,17 +1,28 @@
-//! What the history knows of a batch, so that one which was cut short can go on.
+//! What the history knows of a batch, so that one which was cut short can go on, and its failures can be retried.
+
+use std::path::Path;
 
 use leat_core::Status;
+use leat_core::effect::Cause;
 use leat_project::Problem;
 use leat_store::{BegunBatch, Db, RunKey};
 
 use super::{Resumption, Runs};
 use crate::records::RunResult;
 
-/// What an interrupted batch has of one row.
+/// What an earlier batch has of one row.
 pub enum EarlierRow {
     Finished(Box<RunResult>),
     Unfinished(Box<Resumption>),
     Pruned,
+}
+
+/// What becomes of a row that failed in an earlier batch.
+#[derive(Clone, Copy)]
+pub enum OnFailedRow<'a> {
+    Keep,
+    /// It goes on from the step that failed, with this file if it has one.
+    Retry(Option<&'a Path>),
 }
 
 impl Runs {
@@ -20,20 +31,29 @@ impl Runs {
         self.history()?.write(move |db| db.begin_batch(&fingerprint, afresh)).await
     }
 
-    pub async fn finish_batch(&self, id: String) -> Result<(), Problem> {
-        self.history()?.write(move |db| db.finish_batch(&id)).await
+    pub async fn has_batch(&self, fingerprint: String) -> Result<bool, Problem> {
+        self.history()?.read(move |db| db.has_batch(&fingerprint)).await
     }
 
-    pub async fn earlier_row(&self, run: RunKey) -> Result<EarlierRow, Problem> {
+    pub async fn finish_batch(&self, id: String, kept_as: String) -> Result<(), Problem> {
+        self.history()?.write(move |db| db.finish_batch(&id, &kept_as)).await
+    }
+
+    pub async fn earlier_row(&self, run: RunKey, on_failed: OnFailedRow<'_>) -> Result<EarlierRow, Problem> {
         let find = move |db: &Db<'_>| {
             db.run_by_key(run)?.map(|row| Ok((db.result_of(row.key)?.to_record()?, row))).transpose()
         };
-        Ok(match self.history()?.read(find).await? {
-            Some((Some(result), row)) if row.status != Status::Stopped && !RunResult::awaits_resend(&result) => {
-                EarlierRow::Finished(Box::new(result))
-            }
-            Some((_, row)) => EarlierRow::Unfinished(Box::new(self.resumption_of(row, None).await?)),
-            None => EarlierRow::Pruned,
-        })
+        let Some((result, row)): Option<(Option<RunResult>, _)> = self.history()?.read(find).await? else {
+            return Ok(EarlierRow::Pruned);
+        };
+        let was_cut_short = |result: &RunResult| {
+            row.status == Status::Stopped || matches!(result.cause(), Some(Cause::Unconfirmed | Cause::Budget))
+        };
+        let corrected = match (result, on_failed) {
+            (_, OnFailedRow::Retry(file)) if row.status == Status::Failed => file,
+            (Some(result), _) if !was_cut_short(&result) => return Ok(EarlierRow::Finished(Box::new(result))),
+            _ => None,
+        };
+        Ok(EarlierRow::Unfinished(Box::new(self.resumption_of(row, corrected).await?)))
     }
 }

@@ -6,10 +6,12 @@ mod batches;
 mod follow;
 mod live;
 mod remove;
+mod replay;
 mod resume;
 mod retire;
 mod show;
 mod upkeep;
+mod usage;
 mod worker;
 
 use std::collections::{BTreeMap, HashSet};
@@ -21,12 +23,14 @@ use leat_project::{Flow, Problem};
 use leat_store::{RunFilter, RunRow};
 use tokio_util::sync::CancellationToken;
 
-pub use self::batches::EarlierRow;
+pub use self::batches::{EarlierRow, OnFailedRow};
 pub use self::live::{LiveRun, Owner, RunEvent};
 use self::live::{LiveRuns, OnEnd};
 pub use self::remove::Pruning;
+pub use self::replay::{Consent, Replay};
 pub use self::resume::Resumption;
 pub use self::show::{Recorded, RunDetails, RunSummary};
+pub use self::usage::{UsageGroup, parse_time};
 pub use self::worker::{Progress, Worker};
 use crate::cluster::Cluster;
 use crate::drive::{self, Drive, Dry, Live};

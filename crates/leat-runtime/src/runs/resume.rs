@@ -7,6 +7,7 @@ use leat_store::{RunRow, Signal};
 use tokio_util::sync::CancellationToken;
 
 use super::Runs;
+use crate::checks;
 use crate::drive::{self, Drive, Live, Restored};
 use crate::journal::{Answered, Claim, Journal, Taken};
 use crate::records::RunResult;
@@ -36,6 +37,9 @@ impl Runs {
 
     pub(super) async fn resumption_of(&self, row: RunRow, corrected: Option<&Path>) -> Result<Resumption, Problem> {
         let run = Restored::load(&self.runtime(), row, corrected).await?;
+        if run.runtime.cap.is_some() {
+            checks::require_prices(&run.runtime, &run.flow)?;
+        }
         Ok(Resumption { run, answer: None, only_if_unchanged: false })
     }
 }

@@ -6,7 +6,7 @@ use leat_core::file::File;
 use leat_core::machine::Start;
 use leat_core::{Status, Value, map};
 use leat_project::{Flow, Problem};
-use leat_store::{Approval, Db, Entry, Rating, RunFilter, RunKey, RunRow};
+use leat_store::{Approval, Db, Entry, Rating, RunFilter, RunKey, RunRow, Spent};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
@@ -25,6 +25,8 @@ pub struct RunSummary {
     pub started_at_ms: i64,
     pub ended_at_ms: Option<i64>,
     pub total_tokens: i64,
+    /// In US dollars, if the price of each of its model calls is known.
+    pub cost: Option<f64>,
     /// The app that a server ran it as.
     pub app: Option<String>,
     pub user: Option<String>,
@@ -41,6 +43,9 @@ pub struct RunDetails {
     pub file: String,
     pub inputs: Value,
     pub query: Value,
+    /// The id of the run that it replays.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay_of: Option<String>,
     /// Who answered its approvals, and when. They come only with its steps.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub answers: Vec<GivenAnswer>,
@@ -65,14 +70,18 @@ pub struct Recorded {
 
 impl Runs {
     pub async fn list(&self, filter: RunFilter) -> Result<Vec<RunSummary>, Problem> {
-        let rows = self.history()?.read(move |db| db.runs(&filter)).await?;
-        let summary = |row: RunRow| RunSummary {
+        let with_spending = move |db: &Db<'_>| {
+            db.runs(&filter)?.into_iter().map(|row| Ok((db.spent_by_run(row.key)?, row))).collect::<Result<Vec<_>, _>>()
+        };
+        let rows = self.history()?.read(with_spending).await?;
+        let summary = |(spent, row): (Spent, RunRow)| RunSummary {
             run_id: row.id,
             status: row.status,
             flow: row.app,
             started_at_ms: row.started_at,
             ended_at_ms: row.ended_at,
             total_tokens: row.tokens,
+            cost: spent.usage.cost,
             app: row.served_as,
             user: row.end_user,
             rating: row.rating,
@@ -113,11 +122,41 @@ impl Runs {
         Ok(Recorded { runtime: run.runtime, flow: run.flow, start })
     }
 
+    /// A row for an eval or a batch: what the run was given, and then what came of it.
+    pub async fn to_row(&self, id: &str) -> Result<Value, Problem> {
+        let row = self.find(id).await?;
+        let key = row.key;
+        let read = move |db: &Db<'_>| Ok((db.fields_of_start(key, &["inputs", "sys", "history"])?, db.result_of(key)?));
+        let (start, result) = self.history()?.read(read).await?;
+        let start = masked(&start);
+        let sys = |name| start.get("sys").and_then(|sys| sys.get(name)).cloned();
+        let turn = |turn: &Value| {
+            Value::from(map! { "query" => turn.get("query").cloned(), "answer" => turn.get("answer").cloned() })
+        };
+        let turns = start.get("history").and_then(Value::as_array).unwrap_or_default();
+        let others = map! {
+            "query" => sys("query"),
+            "user" => sys("user"),
+            "history" => turns.iter().filter(|turn| turn.get("unfinished").is_none()).map(turn).collect::<Value>(),
+            "answer" => result.get("answer").cloned(),
+            "outputs" => result.get("outputs").cloned(),
+            "rating" => row.rating.rating,
+            "comment" => row.rating.comment,
+            "run_id" => row.id,
+        };
+        let mut cells = start.get("inputs").and_then(Value::as_object).cloned().unwrap_or_default();
+        for (name, value) in others.into_iter().filter(|(_, value)| !value.is_empty()) {
+            cells.entry(name).or_insert(value);
+        }
+        cells.retain(|_, value| !value.is_null());
+        Ok(cells.into())
+    }
+
     async fn details(&self, id: &str, detail: Detail) -> Result<RunDetails, Problem> {
         let row = self.find(id).await?;
         let stored = move |db: &Db<'_>| {
             let row = db.run_by_key(row.key)?.unwrap_or(row);
-            let start = masked(&db.fields_of_start(row.key, &["file", "inputs", "sys", "of_plan"])?);
+            let start = masked(&db.fields_of_start(row.key, &["file", "inputs", "sys", "of_plan", "replay_of"])?);
             let progress = Stored::read(db, row.key, detail)?;
             let answers = if detail == Detail::Steps { db.answers(row.key)? } else { Vec::new() };
             let mut answers: Vec<GivenAnswer> = Value::from(answers).to_record()?;
@@ -145,6 +184,7 @@ impl Runs {
             inputs: start.get("inputs").cloned().unwrap_or_default(),
             query: sys("query").cloned().into(),
             conversation: sys("conversation_id").and_then(Value::as_str).map(Into::into),
+            replay_of: start.get("replay_of").and_then(Value::as_str).map(Into::into),
             answers,
             rating: Some(row.rating).filter(|it| it.rating.is_some() || it.comment.is_some()),
             of_plan,

@@ -116,6 +116,7 @@ fn routes(project: &Project) -> Routes {
         default: settings.model.clone().map(|model| model.0),
         remap: settings.remap.iter().map(|(pattern, model)| (pattern.clone(), model.0.clone())).collect(),
         providers: settings.providers.clone(),
+        prices: settings.prices.clone(),
         variables: project.variables.clone(),
     }
 }

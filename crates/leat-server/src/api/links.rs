@@ -4,6 +4,8 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
+use leat_runtime::checks;
+use leat_settings::Dollars;
 use leat_store::KeyKind;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -20,6 +22,9 @@ pub struct NewLink {
     /// Inputs that its visitors cannot change.
     #[serde(default)]
     inputs: Inputs,
+    /// What the model calls of its visitors may cost in a day, in US dollars.
+    #[schema(value_type = Option<f64>, minimum = 0)]
+    daily_budget: Option<Dollars>,
 }
 
 /// Makes a link to the app's chat page. It is shown only this once, and reaches nothing else.
@@ -39,9 +44,14 @@ pub async fn create(
     } else {
         Json::from_bytes(&body).map_err(|error| ApiError::invalid(error.body_text()))?.0
     };
-    let pinned = keys::pinned(&app.flow.graph.inputs, asked.unwrap_or_default().inputs.0.unwrap_or_default())?;
-    let secret =
-        keys::create(&server.store, Key { kind: KeyKind::Link, app: Some(name), pinned, ..Key::default() }).await?;
+    let asked = asked.unwrap_or_default();
+    let pinned = keys::pinned(&app.flow.graph.inputs, asked.inputs.0.unwrap_or_default())?;
+    let daily_budget = asked.daily_budget.map(|dollars| dollars.0);
+    if daily_budget.is_some() {
+        checks::require_prices(&app.runtime, &app.flow)?;
+    }
+    let link = Key { kind: KeyKind::Link, app: Some(name), pinned, daily_budget, ..Key::default() };
+    let secret = keys::create(&server.store, link).await?;
     Ok((StatusCode::CREATED, Json(json!({ "id": keys::id_of(&secret), "path": format!("/chat/{secret}") }))))
 }
 

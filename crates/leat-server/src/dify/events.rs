@@ -288,7 +288,7 @@ impl EventWriter {
                     "outputs": if is_for_staff { json!({ "action": step.outputs.get("action") }) } else { step.outputs.to_marked_json() },
                     "error": step.error,
                     "elapsed_time": step.elapsed_ms / 1000.0,
-                    "execution_metadata": step.usage.map(|usage| json!({ "total_tokens": usage.total_tokens })),
+                    "execution_metadata": step.usage.map(|usage| with(price(usage), json!({ "total_tokens": usage.total_tokens }))),
                 }),
             );
             match (step.is_open(), is_new) {
@@ -384,11 +384,16 @@ impl EventWriter {
     /// With what an agent adds to its answer, which Dify has no place for.
     fn metadata(&self, result: &RunResult) -> Value {
         let latency = (self.ended_at.unwrap_or_else(leat_store::now) - self.owner.started_at) as f64 / 1000.0;
-        let usage = with(json!(result.usage), json!({ "total_price": "0", "currency": "USD", "latency": latency }));
+        let usage = with(with(json!(result.usage), price(result.usage)), json!({ "latency": latency }));
         let sources = resources(result.extras.sources.as_ref().unwrap_or(&self.sources));
         with(
             json!({ "usage": usage, "retriever_resources": sources }),
             json!(Extras { sources: None, ..result.extras.clone() }),
         )
     }
+}
+
+/// Dify writes a price as decimal text.
+fn price(usage: leat_core::effect::Usage) -> Value {
+    json!({ "total_price": usage.cost.map(|cost| cost.to_string()), "currency": "USD" })
 }

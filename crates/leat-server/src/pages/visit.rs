@@ -15,6 +15,7 @@ use leat_store::KeyKind;
 use super::apps::is_on_form;
 use super::render::ErrorPage;
 use crate::apps::App;
+use crate::auth::Terms;
 use crate::auth::unauthorized;
 use crate::error::{ApiError, Result};
 use crate::sessions::{cookie, require_own_page};
@@ -61,12 +62,10 @@ impl Visit {
                 let known = cookie(&parts.headers, VISITOR)
                     .filter(|it| it.len() == 32 && it.bytes().all(|byte| byte.is_ascii_hexdigit()));
                 server.count_visit(&link.id, known, &parts.method)?;
+                let terms = Terms::of(&link);
                 let app = server.public_app(&link.app.unwrap_or_default()).await;
                 let app = app.map_err(|_| ApiError::new(404, "not_found", "this chat is not available now"))?;
-                (
-                    App { pinned: link.pinned, ..app },
-                    Some(known.map_or_else(|| uuid::Uuid::new_v4().simple().to_string(), Into::into)),
-                )
+                (terms.bind(app), Some(known.map_or_else(|| uuid::Uuid::new_v4().simple().to_string(), Into::into)))
             }
         };
         // The name is shown to operators, so it must not be the cookie itself.
