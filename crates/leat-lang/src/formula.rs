@@ -166,7 +166,7 @@ impl Lowering<'_> {
     }
 }
 
-fn hint_for_syntax(text: &str) -> String {
+pub(crate) fn hint_for_syntax(text: &str) -> String {
     let others = [
         ("&&", "and"),
         ("||", "or"),

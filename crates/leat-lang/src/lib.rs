@@ -13,6 +13,7 @@ mod code;
 mod condition;
 mod containers;
 mod control;
+pub mod eval_file;
 mod flow;
 mod formula;
 mod guesses;
@@ -27,6 +28,7 @@ mod order;
 mod plugin;
 mod reference;
 mod retrieve;
+pub mod score;
 mod simple;
 mod skill;
 mod steps;
@@ -83,6 +85,10 @@ pub fn flow_schema() -> Value {
 
 pub fn test_schema() -> Value {
     built_in(include_str!("test.schema.yaml"))
+}
+
+pub fn eval_schema() -> Value {
+    built_in(include_str!("eval.schema.yaml"))
 }
 
 fn built_in(yaml: &str) -> Value {

@@ -78,6 +78,12 @@ pub fn read<G: AsRef<Graph>>(
     Some((flow, cases))
 }
 
+/// Reads the value of `mocks`.
+pub(crate) fn mocks(yaml: &Yaml, read: &Reader<'_>, graph: &Graph) -> Vec<Mock> {
+    let reader = CaseReader { read, graph };
+    read.entries(yaml).iter().filter_map(|entry| reader.mock(entry)).collect()
+}
+
 struct CaseReader<'a> {
     read: &'a Reader<'a>,
     graph: &'a Graph,

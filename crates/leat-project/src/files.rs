@@ -14,6 +14,7 @@ pub enum FileKind {
     Agent,
     DifyApp,
     Tests,
+    Eval,
     Other,
 }
 
@@ -28,6 +29,8 @@ impl FileKind {
         match keys.iter().find(|(key, _)| key == "kind").and_then(|(_, kind)| kind.as_deref()) {
             Some("chatflow" | "workflow") => FileKind::Flow,
             Some("agent") => FileKind::Agent,
+            Some("eval") => FileKind::Eval,
+            _ if has("flow") && has("scores") => FileKind::Eval,
             _ if has("app") && (has("workflow") || has("model_config") || has("agent_packages")) => FileKind::DifyApp,
             // Its `kind` is missing or misspelt.
             _ if has("answer") || (has("steps") && has("outputs")) => FileKind::Flow,
@@ -36,9 +39,24 @@ impl FileKind {
     }
 }
 
+fn kind_of(path: &Path) -> Option<FileKind> {
+    read(path, Limits::default().file_bytes).ok().map(|source| FileKind::of(path, &source))
+}
+
 /// Whether leat should read the file. One that cannot be read counts, so that the fault is reported.
 pub fn is_leat_file(path: &Path) -> bool {
-    read(path, Limits::default().file_bytes).ok().is_none_or(|source| FileKind::of(path, &source) != FileKind::Other)
+    kind_of(path) != Some(FileKind::Other)
+}
+
+/// The same, for what can be run.
+pub fn is_app_file(path: &Path) -> bool {
+    !matches!(kind_of(path), Some(FileKind::Tests | FileKind::Eval | FileKind::Other))
+}
+
+/// One that cannot be read counts if it is named as an eval, so that the fault is reported.
+pub fn is_eval_file(path: &Path) -> bool {
+    let is_named = || path.file_stem().is_some_and(|stem| stem.to_string_lossy().to_lowercase().ends_with(".eval"));
+    kind_of(path).map_or_else(is_named, |kind| kind == FileKind::Eval)
 }
 
 pub fn is_test_file(path: &Path) -> bool {

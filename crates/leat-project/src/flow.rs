@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use leat_core::agent::{Agent, Patch};
-use leat_core::effect::Failure;
+use leat_core::effect::{Failure, ModelName};
+use leat_core::step::Step;
 use leat_core::tool::{Catalog, ToolSpec};
 use leat_core::{Code, Diagnostic, Graph, Name, Node, NodeId, Source, Span, Value};
 use leat_diagram::Diagram;
@@ -58,6 +59,11 @@ impl Flow {
         spec_of(&self.graph)
     }
 
+    /// The model of each call that can be known before it runs. `None` stands for the default.
+    pub fn models(&self) -> Vec<Option<ModelName>> {
+        self.agent.as_ref().map_or_else(|| models_of(&self.graph), |agent| vec![agent.settings.model()])
+    }
+
     pub fn diagram(&self) -> Diagram {
         if self.agent.is_some() { Diagram::of_agent(&self.graph) } else { Diagram::of_graph(&self.graph) }
     }
@@ -74,6 +80,16 @@ impl Flow {
         let shown = Checked { source: self.source.clone(), diagnostics: vec![diagnostic] };
         RunError { node: Some(node.id.to_string()), cause: failure.cause, ..shown.into() }
     }
+}
+
+fn models_of(graph: &Graph) -> Vec<Option<ModelName>> {
+    let of_node = |node: &Node| match &node.step {
+        Step::Llm(llm) => std::iter::once(llm.model.clone()).chain(llm.fallbacks.iter().cloned().map(Some)).collect(),
+        Step::Agent(call) => Vec::from_iter(call.inline.as_ref().map(|inline| inline.agent.settings.model())),
+        Step::Flow(call) => call.callee.as_deref().map(models_of).unwrap_or_default(),
+        _ => Vec::new(),
+    };
+    graph.nodes.iter().flat_map(of_node).collect()
 }
 
 /// What a text holds, however faulty.

@@ -22,7 +22,7 @@ mod test_files;
 mod values;
 
 pub use leat_dify::{ImportOptions, Imported, Wants};
-pub use leat_lang::{agent_schema, flow_schema, settings_schema, test_schema};
+pub use leat_lang::{agent_schema, eval_schema, flow_schema, settings_schema, test_schema};
 
 pub use crate::calls::Texts;
 pub use crate::catalog::BuiltInTool;
@@ -33,4 +33,4 @@ pub use crate::needs::Needs;
 pub use crate::problem::{Checked, Problem, ProblemKind, RunError, StoreFault};
 pub use crate::project::{Environment, Project, root_of};
 pub use crate::sources::{Disk, Overlay, ReadError, Search, Sources, Stamp};
-pub use crate::test_files::TestFile;
+pub use crate::test_files::{EvalFile, TestFile};

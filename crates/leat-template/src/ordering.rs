@@ -1,4 +1,4 @@
-//! `<`, `>` and sorting as in Python, where values of different kinds have no order. MiniJinja would order them by kind.
+//! `<`, `>`, `in` and sorting as in Python, where values of different kinds have no order. MiniJinja would order them by kind.
 
 use std::cmp::Ordering;
 use std::ops::Range;
@@ -35,6 +35,10 @@ fn compare(state: &State, left: &JinjaValue, operator: &str, right: &JinjaValue)
     let holds = match operator {
         "==" => return Ok(left == right),
         "!=" => return Ok(left != right),
+        // MiniJinja would look for the word "None".
+        "in" | "notin" if (left.is_none() || left.is_undefined()) && right.kind() == ValueKind::String => {
+            return Ok(operator == "notin");
+        }
         "in" => return minijinja::tests::is_in(state, left, right),
         "notin" => return minijinja::tests::is_in(state, left, right).map(|is_in| !is_in),
         "<" => Ordering::is_lt,
@@ -107,7 +111,7 @@ pub fn require_order(state: &State, items: &JinjaValue, attribute: Option<&Jinja
     keys.windows(2).try_for_each(|pair| order(state, &pair[0], &pair[1], 0).map(drop))
 }
 
-/// `a < b` becomes `_compare(a, '<', b)`. Gives nothing if the template orders nothing.
+/// `a < b` becomes `_compare(a, '<', b)`. Gives nothing if the template has no such comparison.
 pub fn rewrite(source: &str, tags: &[Tag]) -> Option<String> {
     let mut changes = Vec::new();
     for tag in tags {
@@ -161,7 +165,7 @@ impl Chain {
     }
 
     fn end(self, tag: &Tag, end: usize, changes: &mut Vec<Change>) {
-        if !self.operators.iter().any(|operator| matches!(tag.text(operator.start), "<" | ">")) {
+        if !self.operators.iter().any(|operator| matches!(tag.text(operator.start), "<" | ">" | "in" | "not")) {
             return;
         }
         let start = tag.tokens[self.first].start;

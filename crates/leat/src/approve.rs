@@ -45,6 +45,12 @@ pub fn ask(pending: &[Pending]) -> Option<(&Pending, (String, Map))> {
     Some((pending, (action, fields)))
 }
 
+/// No, unless there is someone to say yes.
+pub fn confirm(question: &str) -> bool {
+    let typed = has_someone_to_ask().then(|| read_line(&format!("{} (y/N)", printable(question)))).flatten();
+    typed.is_some_and(|typed| matches!(typed.to_lowercase().as_str(), "y" | "yes"))
+}
+
 /// `None` on Ctrl-C or Ctrl-D.
 fn read_line(prompt: &str) -> Option<String> {
     let mut editor = DefaultEditor::with_config(Config::builder().behavior(Behavior::PreferTerm).build()).ok()?;

@@ -1,11 +1,12 @@
 //! `leat check`.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use leat_core::print::count;
-use leat_project::files::is_test_file;
+use leat_project::files::{is_eval_file, is_test_file};
 use leat_project::{Checked, Problem, files};
-use leat_runtime::checks;
+use leat_runtime::{Runtime, checks};
 use serde_json::json;
 
 use crate::args::CheckArgs;
@@ -22,15 +23,27 @@ pub async fn check(args: &CheckArgs, output: Output) -> Result<Exit, Problem> {
     let mut checked = Vec::new();
     let mut positions = HashMap::new();
     for path in &paths {
-        let file = checks::check(projects.of(path)?, path).await;
-        // A test file reports what keeps its flow from loading. The flow's own check finds that and more.
+        let runtime = projects.of(path)?;
+        let is_eval = is_eval_file(path);
+        let file = if is_eval { check_eval(runtime, path).await } else { checks::check(runtime, path).await };
+        // A test or an eval reports what keeps its flow from loading. The flow's own check finds that and more.
         match *positions.entry(file.source.name.clone()).or_insert(checked.len()) {
             new if new == checked.len() => checked.push(file),
-            earlier if !is_test_file(path) => checked[earlier] = file,
+            earlier if !is_test_file(path) && !is_eval => checked[earlier] = file,
             _ => {}
         }
     }
     Ok(verdict(&checked, args.strict, output))
+}
+
+/// With its data.
+async fn check_eval(runtime: &Runtime, path: &Path) -> Checked {
+    let file = match runtime.project.load_eval(path) {
+        Ok(file) => file,
+        Err(checked) => return checked,
+    };
+    let fault = leat_eval::survey(runtime, &file, output::warning).await.err().and_then(|problem| problem.error.shown);
+    fault.unwrap_or(Checked { source: file.source, diagnostics: Vec::new() })
 }
 
 /// Shows the problems of some files. With `strict`, a warning is a failure.

@@ -1,30 +1,33 @@
-//! Test results as JUnit XML.
+//! Results as JUnit XML.
 
 use std::fmt::Write;
 
-use leat_project::Checked;
-
 use crate::output;
-use crate::test::Suite;
 
-pub fn report(suites: &[Suite]) -> String {
+pub struct Suite {
+    pub name: String,
+    pub cases: Vec<Case>,
+}
+
+pub struct Case {
+    pub name: String,
+    pub seconds: f64,
+    /// A message, and the whole text.
+    pub failure: Option<(String, String)>,
+}
+
+pub fn report(suites: impl Iterator<Item = Suite>) -> String {
     let mut xml = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
-    for Suite { file, cases, .. } in suites {
-        let file = escape(file);
-        let failures = cases.iter().filter(|case| !case.passed()).count();
-        let _ = writeln!(xml, "  <testsuite name=\"{file}\" tests=\"{}\" failures=\"{failures}\">", cases.len());
-        for case in cases {
-            let _ = write!(
-                xml,
-                "    <testcase classname=\"{file}\" name=\"{}\" time=\"{:.3}\">",
-                escape(&case.name),
-                case.seconds
-            );
-            let Checked { source, diagnostics } = &case.failures;
-            if let Some(first) = diagnostics.first() {
-                let all = diagnostics.iter().map(|it| it.render(source)).collect::<Vec<_>>().join("\n\n");
-                let plain = anstream::adapter::strip_str(&all).to_string();
-                let _ = write!(xml, "<failure message=\"{}\">{}</failure>", escape(&first.message), escape(&plain));
+    for Suite { name, cases } in suites {
+        let suite = escape(&name);
+        let failures = cases.iter().filter(|case| case.failure.is_some()).count();
+        let _ = writeln!(xml, "  <testsuite name=\"{suite}\" tests=\"{}\" failures=\"{failures}\">", cases.len());
+        for Case { name, seconds, failure } in cases {
+            let _ =
+                write!(xml, "    <testcase classname=\"{suite}\" name=\"{}\" time=\"{seconds:.3}\">", escape(&name));
+            if let Some((message, text)) = failure {
+                let plain = anstream::adapter::strip_str(&text).to_string();
+                let _ = write!(xml, "<failure message=\"{}\">{}</failure>", escape(&message), escape(&plain));
             }
             xml.push_str("</testcase>\n");
         }

@@ -3,10 +3,9 @@
 use leat_core::diagnostic::suggest;
 use leat_core::roles::Roles;
 use leat_core::{Map, print};
-use leat_project::files::is_test_file;
 use leat_project::{Problem, files};
 use leat_runtime::agents::Agents;
-use leat_runtime::{Overrides, Runtime};
+use leat_runtime::{Overrides, Runtime, checks};
 use leat_server::keys::{self, Key};
 use leat_store::KeyKind;
 use serde_json::json;
@@ -20,7 +19,7 @@ pub async fn keys(args: KeysArgs, output: Output) -> Result<Exit, Problem> {
     let runtime = open_store(&args.project.project, Overrides::default())?;
     let store = runtime.services.stores.persistent()?;
     match args.command {
-        KeysCommand::Create { app, link, approver, input, label, .. } => {
+        KeysCommand::Create { app, link, approver, input, label, daily_budget, .. } => {
             let roles = (!approver.is_empty()).then(|| Roles::from_iter(approver));
             let kind = match (&app, &link, &roles) {
                 (Some(_), ..) => KeyKind::App,
@@ -31,10 +30,11 @@ pub async fn keys(args: KeysArgs, output: Output) -> Result<Exit, Problem> {
             let app = app.or(link);
             let mut pinned: Map = input.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
             if let Some(app) = &app {
-                pinned = check_against_app(&runtime, app, pinned).await?;
+                pinned = check_against_app(&runtime, app, pinned, daily_budget.is_some()).await?;
             }
             let label = label.unwrap_or_default();
-            let key = keys::create(&store, Key { kind, app, label, roles, pinned, ..Key::default() }).await?;
+            let key =
+                keys::create(&store, Key { kind, app, label, roles, pinned, daily_budget, ..Key::default() }).await?;
             let id = keys::id_of(&key);
             if kind == KeyKind::Link {
                 let path = format!("/chat/{key}");
@@ -46,11 +46,12 @@ pub async fn keys(args: KeysArgs, output: Output) -> Result<Exit, Problem> {
         KeysCommand::List => {
             let all = store.read(|db| db.keys()).await?;
             output.result(&json!({ "keys": all }), || {
-                for Key { id, kind, app, label, created_at, roles, pinned, .. } in &all {
+                for Key { id, kind, app, label, created_at, roles, pinned, daily_budget, .. } in &all {
                     let kind = kind.name();
                     let roles = roles.iter().flat_map(Roles::names).map(|role| role.to_string());
                     let pinned = pinned.iter().map(|(name, value)| format!("{name}={}", print::text(value)));
-                    let reach = Vec::from_iter(app.iter().cloned().chain(roles).chain(pinned)).join(" ");
+                    let budget = daily_budget.map(|dollars| format!("{} a day", print::dollars(dollars)));
+                    let reach = Vec::from_iter(app.iter().cloned().chain(roles).chain(pinned).chain(budget)).join(" ");
                     let app = printable(&reach);
                     output::line(format_args!(
                         "{id}  {DIM}{}{DIM:#}  {kind} {app}  {}",
@@ -76,13 +77,19 @@ pub async fn keys(args: KeysArgs, output: Output) -> Result<Exit, Problem> {
 }
 
 /// Gives the inputs to pin. A key may be made before its app, or from another folder, so an unknown app is no error.
-async fn check_against_app(runtime: &Runtime, app: &str, pinned: Map) -> Result<Map, Problem> {
-    let files = files::under(&runtime.project.root, |path| !is_test_file(path));
+async fn check_against_app(runtime: &Runtime, app: &str, pinned: Map, has_budget: bool) -> Result<Map, Problem> {
+    let files = files::under(&runtime.project.root, files::is_app_file);
     let stem = |path: &std::path::PathBuf| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let agents: Vec<_> = Agents::of(runtime).list().await?.into_iter().map(|it| it.agent.name.to_string()).collect();
     match files.iter().find(|path| stem(path) == app) {
-        Some(_) if pinned.is_empty() => Ok(pinned),
-        Some(path) => keys::pinned(&runtime.project.load(path)?.graph.inputs, pinned),
+        Some(_) if pinned.is_empty() && !has_budget => Ok(pinned),
+        Some(path) => {
+            let flow = runtime.project.load(path)?;
+            if has_budget {
+                checks::require_prices(runtime, &flow)?;
+            }
+            keys::pinned(&flow.graph.inputs, pinned)
+        }
         None if agents.iter().any(|name| name == app) => keys::pinned(&[], pinned),
         None => {
             let names: Vec<_> = files.iter().map(stem).chain(agents).collect();

@@ -11,6 +11,7 @@ mod cluster;
 mod code;
 mod compile;
 mod doctor;
+mod eval;
 mod graph;
 mod import;
 mod init;
@@ -29,8 +30,10 @@ mod runs;
 mod serve;
 mod signals;
 mod store;
+mod table;
 mod test;
 mod tool;
+mod usage;
 mod users;
 
 use std::process::ExitCode;
@@ -87,6 +90,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         }
         Command::Chat(args) => chat::chat(args, output).await,
         Command::Test(args) => test::test(args, output).await,
+        Command::Eval(args) => eval::eval(args, output).await,
         Command::Compile(args) => compile::compile(args, output),
         Command::Import(args) => import::import(args, output).await,
         Command::Runs(args) => runs::runs(args, output).await,
@@ -108,6 +112,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
                 SchemaKind::Flow => leat_project::flow_schema(),
                 SchemaKind::Agent => leat_project::agent_schema(),
                 SchemaKind::Test => leat_project::test_schema(),
+                SchemaKind::Eval => leat_project::eval_schema(),
                 SchemaKind::Config => Settings::json_schema(),
             });
             Ok(Exit::Done)

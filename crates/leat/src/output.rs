@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
@@ -122,6 +123,11 @@ pub fn json_line(value: &impl Serialize) {
 
 pub fn pretty_json(value: &impl Serialize) {
     text(serde_json::to_string_pretty(value).expect("results are JSON") + "\n");
+}
+
+/// Writes a report that a flag has asked for.
+pub fn to_file(path: &Path, content: impl AsRef<[u8]>) -> Result<(), Problem> {
+    std::fs::write(path, content).map_err(|error| Problem::failed(format!("cannot write {}: {error}", path.display())))
 }
 
 fn or_quit(written: io::Result<()>) {

@@ -92,8 +92,8 @@ impl Terminal {
             && is_worth_a_line(step)
             && self.listed.insert(position)
         {
-            let tokens = step.usage.map(|usage| usage.total_tokens).filter(|tokens| *tokens > 0);
-            let tokens = tokens.map(|tokens| format!(", {tokens} tokens")).unwrap_or_default();
+            let usage = step.usage.filter(|usage| usage.total_tokens > 0);
+            let tokens = usage.map(|usage| format!(", {usage}")).unwrap_or_default();
             let error = step.error.as_deref().filter(|_| step.status == StepStatus::Recovered).map(one_line);
             let mark = mark(step.status);
             let time = duration(step.elapsed_ms);

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use leat_core::effect::ModelName;
 use leat_project::{Problem, root_of};
+use leat_runtime::spending::CostCap;
 use leat_runtime::{Overrides, Purpose, Runtime};
 
 /// For a command that is about what is stored, where an empty store could be a surprise.
@@ -30,6 +32,7 @@ pub fn open_to_run(file: &Path, model: Option<ModelName>, no_history: bool) -> R
 pub struct Projects {
     model: Option<ModelName>,
     purpose: Purpose,
+    cap: Option<Arc<CostCap>>,
     by_root: HashMap<PathBuf, Runtime>,
 }
 
@@ -42,11 +45,16 @@ impl Projects {
         Projects { purpose: Purpose::Checking, ..Projects::default() }
     }
 
+    /// All the projects share the cap.
+    pub fn with_max_cost(self, dollars: Option<f64>) -> Projects {
+        Projects { cap: dollars.map(|dollars| Arc::new(CostCap::new(dollars))), ..self }
+    }
+
     pub fn of(&mut self, file: &Path) -> Result<&Runtime, Problem> {
         let overrides = Overrides { model: self.model.clone(), purpose: self.purpose, ..Overrides::default() };
         Ok(match self.by_root.entry(root_of(file)) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Runtime::open(file, overrides)?),
+            Entry::Vacant(new) => new.insert(Runtime { cap: self.cap.clone(), ..Runtime::open(file, overrides)? }),
         })
     }
 }

@@ -145,7 +145,7 @@ pub fn steps(steps: &[StepRecord], real: bool) {
 
 fn cost(step: &StepRecord) -> String {
     let attempts = if step.attempts > 1 { format!(", {} attempts", step.attempts) } else { String::new() };
-    let tokens = step.usage.map(|usage| format!(", {} tokens", usage.total_tokens)).unwrap_or_default();
+    let tokens = step.usage.map(|usage| format!(", {usage}")).unwrap_or_default();
     format!(", {}{attempts}{tokens}", progress::duration(step.elapsed_ms))
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use leat_batch::WhichRows;
 use leat_core::Status;
 use leat_project::Problem;
 use leat_runtime::agents::Agents;
@@ -17,7 +18,7 @@ use crate::signals::Stop;
 use crate::{approve, batch, report};
 
 pub async fn run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
-    let runtime = open_to_run(&args.file, args.model.model, args.no_history)?;
+    let runtime = open_to_run(&args.file, args.model.model, args.no_history)?.with_max_cost(args.cost.max_cost);
     crate::output::show_files_of(&runtime);
     let flow = Agents::of(&runtime).open(&args.file).await?;
     let mut inputs = args.inputs.read(&runtime.project.settings.limits, &flow.graph.inputs)?;
@@ -49,7 +50,11 @@ pub async fn run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
             flow: &flow,
             request,
             concurrency: args.concurrency.into(),
-            afresh: args.fresh,
+            rows: match (args.fresh, args.retry_failed) {
+                (true, _) => WhichRows::All,
+                (_, true) => WhichRows::Failed,
+                _ => WhichRows::Unfinished,
+            },
         };
         let shown = if args.csv { batch::Results::csv(&flow.graph) } else { batch::Results::Lines(output) };
         return batch::run(batch, rows, shown, &stop).await;

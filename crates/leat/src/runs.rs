@@ -5,7 +5,7 @@ use std::path::Path;
 use leat_core::print;
 use leat_project::Problem;
 use leat_runtime::attachments::attach_inputs;
-use leat_runtime::runs::{Pruning, Resumption, RunDetails, RunSummary};
+use leat_runtime::runs::{Pruning, Replay, Resumption, RunDetails, RunSummary};
 use leat_runtime::{GivenAnswer, Overrides, Runs, Runtime};
 use leat_store::RunFilter;
 use serde_json::json;
@@ -15,22 +15,42 @@ use crate::output::{self, BOLD, DIM, Exit, Output, printable};
 use crate::progress::{Terminal, duration};
 use crate::projects::open_store;
 use crate::signals::Stop;
-use crate::{approve, report, run, users};
+use crate::{approve, report, run, usage, users};
 
 pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
-    let model = match &args.command {
-        RunsCommand::Resume { model, .. } | RunsCommand::Answer { model, .. } => model.model.clone(),
-        _ => None,
+    let (model, max_cost) = match &args.command {
+        RunsCommand::Resume { model, cost, .. } | RunsCommand::Replay { model, cost, .. } => {
+            (model.model.clone(), cost.max_cost)
+        }
+        RunsCommand::Answer { model, .. } => (model.model.clone(), None),
+        _ => (None, None),
     };
-    let runtime = open_store(&args.project.project, Overrides { model, ..Overrides::default() })?;
+    let runtime =
+        open_store(&args.project.project, Overrides { model, ..Overrides::default() })?.with_max_cost(max_cost);
     output::show_files_of(&runtime);
     let runs = Runs::new(runtime.clone());
     match args.command {
-        RunsCommand::List { flow, app, user, status, limit } => {
-            let is_filtered = status.is_some() || [&flow, &app, &user].iter().any(|filter| filter.is_some());
-            let filter = RunFilter { app: flow, served_as: app, end_user: user, status, limit, ..RunFilter::default() };
-            let runs = runs.list(filter).await?;
-            output.result(&json!({ "runs": runs }), || list(&runs, is_filtered));
+        RunsCommand::List(selection) => {
+            let found = runs.list(selection.into()).await?;
+            let has_others =
+                found.is_empty() && !runs.list(RunFilter { limit: 1, ..RunFilter::default() }).await?.is_empty();
+            output.result(&json!({ "runs": found }), || list(&found, has_others));
+        }
+        RunsCommand::Usage { by, filter } => usage::usage(&runs, &by, filter.into(), output).await?,
+        RunsCommand::Replay { id, from, yes, .. } => {
+            return replay(runs.replay_of(&runtime, &id, &from).await?, yes, output).await;
+        }
+        RunsCommand::ToData { mut ids, selection } => {
+            if ids.is_empty() {
+                ids = runs.list(selection.into()).await?.into_iter().rev().map(|run| run.run_id).collect();
+            }
+            if ids.is_empty() {
+                return Err(Problem::failed("no run matches").hint("`leat runs list` shows the runs here"));
+            }
+            for id in &ids {
+                // The addresses of its files have to stay as the store has them.
+                output::raw(format!("{}\n", runs.to_row(id).await?).as_bytes());
+            }
         }
         RunsCommand::Stop { id } => {
             let id = runs.status(&id).await?.result.run_id.unwrap_or(id);
@@ -89,25 +109,40 @@ async fn go_on(resumption: Resumption, output: Output) -> Result<Exit, Problem> 
     run::ask_and_report(&runs, result, terminal, output, &stop).await
 }
 
+async fn replay(replay: Replay, yes: bool, output: Output) -> Result<Exit, Problem> {
+    output::show_files_of(replay.runtime());
+    let runs = Runs::new(replay.runtime().clone());
+    let stop = Stop::on_signal();
+    let mut terminal = Terminal::new(!output.json);
+    // A spinner would draw over a question.
+    if !yes {
+        terminal.pause();
+    }
+    let mut consent = |call: &str| yes || approve::confirm(&format!("{call} has side effects. Make it?"));
+    let result = replay.run(&mut consent, &mut terminal, &stop).await?;
+    run::ask_and_report(&runs, result, terminal, output, &stop).await
+}
+
 pub fn local_time(ms: i64) -> String {
     let time = jiff::Timestamp::from_millisecond(ms).unwrap_or_default();
     time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-fn list(runs: &[RunSummary], is_filtered: bool) {
+fn list(runs: &[RunSummary], has_others: bool) {
     if runs.is_empty() {
-        return output::line(if is_filtered { "No run matches." } else { "No runs here yet." });
+        return output::line(if has_others { "No run matches." } else { "No runs here yet." });
     }
     output::line(format_args!(
-        "{DIM}{:38}{:13}{:21}{:>9}{:>8}  flow{DIM:#}",
-        "run", "status", "started", "took", "tokens"
+        "{DIM}{:38}{:13}{:21}{:>9}{:>8}{:>11}  flow{DIM:#}",
+        "run", "status", "started", "took", "tokens", "cost"
     ));
     for run in runs {
         let took = run.ended_at_ms.map(|ended| duration((ended - run.started_at_ms) as f64)).unwrap_or_default();
         let started = local_time(run.started_at_ms);
         let flow = printable(&run.flow);
+        let cost = run.cost.filter(|_| run.total_tokens > 0).map(print::dollars).unwrap_or_default();
         output::line(format_args!(
-            "{:38}{:13}{started:21}{took:>9}{:>8}  {flow}",
+            "{:38}{:13}{started:21}{took:>9}{:>8}{cost:>11}  {flow}",
             run.run_id, run.status, run.total_tokens
         ));
     }
@@ -123,6 +158,8 @@ fn show(runtime: &Runtime, run: &RunDetails) {
         run.file,
         local_time(run.started_at_ms)
     ));
+    report::value("replay of", &run.replay_of.clone().into(), "");
+    report::value("usage", &(result.usage.total_tokens > 0).then(|| result.usage.to_string()).into(), "");
     report::value("inputs", &run.inputs, "");
     report::value("query", &run.query, "");
     output::line("");

@@ -14,9 +14,9 @@ use crate::junit;
 use crate::output::{self, BOLD, DIM, Exit, GREEN, Output, RED, YELLOW};
 use crate::projects::Projects;
 
-pub struct Suite {
-    pub file: String,
-    pub cases: Vec<CaseReport>,
+struct Suite {
+    file: String,
+    cases: Vec<CaseReport>,
 }
 
 pub async fn test(args: TestArgs, output: Output) -> Result<Exit, Problem> {
@@ -59,11 +59,19 @@ pub async fn test(args: TestArgs, output: Output) -> Result<Exit, Problem> {
         suites.push(suite);
     }
     if let Some(path) = &args.junit {
-        std::fs::write(path, junit::report(&suites))
-            .map_err(|error| Problem::failed(format!("cannot write {}: {error}", path.display())))?;
+        output::to_file(path, junit::report(suites.iter().map(as_junit)))?;
     }
     let unreached: BTreeMap<_, _> = unreached.into_values().filter(|(_, steps)| !steps.is_empty()).collect();
     Ok(summarise(&suites, &unreached, output))
+}
+
+fn as_junit(suite: &Suite) -> junit::Suite {
+    let case = |CaseReport { name, seconds, failures, .. }: &CaseReport| {
+        let all = || failures.diagnostics.iter().map(|it| it.render(&failures.source)).collect::<Vec<_>>().join("\n\n");
+        let failure = failures.diagnostics.first().map(|first| (first.message.clone(), all()));
+        junit::Case { name: name.to_string(), seconds: *seconds, failure }
+    };
+    junit::Suite { name: suite.file.clone(), cases: suite.cases.iter().map(case).collect() }
 }
 
 fn show(file: &str, case: &CaseReport) {

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use leat_core::effect::ModelName;
-use leat_settings::Model;
+use leat_settings::{Dollars, Model};
 
 pub use self::agent::*;
 pub use self::kb::*;
@@ -51,11 +51,13 @@ pub enum Command {
     Chat(ChatArgs),
     /// Run *.test.yaml files, offline
     Test(TestArgs),
+    /// Score a flow on rows of data, and compare models or prompts
+    Eval(EvalArgs),
     /// Turn a Dify app file into a flow or an agent
     Import(ImportArgs),
     /// Print a flow as a Dify app file
     Compile(CompileArgs),
-    /// List, show, resume and answer earlier runs
+    /// List, show, resume, replay and answer earlier runs, and sum their cost
     Runs(RunsArgs),
     /// Delete all that is stored of a user
     Users(UsersArgs),
@@ -108,6 +110,7 @@ pub enum SchemaKind {
     Flow,
     Agent,
     Test,
+    Eval,
     Config,
 }
 
@@ -147,6 +150,13 @@ pub struct ModelArg {
 }
 
 #[derive(Args)]
+pub struct CostArg {
+    /// Make no further model call once this many US dollars have been spent
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
+    pub max_cost: Option<f64>,
+}
+
+#[derive(Args)]
 pub struct ProjectArg {
     /// Use the settings and data of this folder
     #[arg(long, value_name = "DIR", default_value = ".", global = true)]
@@ -170,6 +180,11 @@ pub enum GraphFormat {
 fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim().trim_start_matches('$').parse::<f64>().map_err(|_| "write an amount such as 2.50")?;
+    Dollars::try_from(amount).map(|dollars| dollars.0)
 }
 
 fn model_name(text: &str) -> Result<ModelName, String> {

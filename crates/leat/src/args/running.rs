@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{ModelArg, ProjectArg, name_and_value};
+use super::{CostArg, ModelArg, ProjectArg, name_and_value};
 
 #[derive(Args)]
 pub struct InputArgs {
@@ -36,6 +36,8 @@ pub struct RunArgs {
     pub conversation: Option<String>,
     #[command(flatten)]
     pub model: ModelArg,
+    #[command(flatten)]
+    pub cost: CostArg,
     /// Make no outside call and run no code; show the path taken, and each prompt and request
     #[arg(long)]
     pub dry_run: bool,
@@ -55,6 +57,9 @@ pub struct RunArgs {
     /// Run every row, even if an interrupted batch has finished some
     #[arg(long, requires = "batch")]
     pub fresh: bool,
+    /// Run only the rows that failed when this batch last ran; the others print their stored results
+    #[arg(long, requires = "batch", conflicts_with_all = ["fresh", "no_history", "dry_run"])]
+    pub retry_failed: bool,
 }
 
 #[derive(Args)]
@@ -89,6 +94,41 @@ pub struct TestArgs {
     pub live: bool,
     #[command(flatten)]
     pub model: ModelArg,
+}
+
+#[derive(Args)]
+pub struct EvalArgs {
+    /// Eval files, or folders to search
+    #[arg(default_value = ".", value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub model: ModelArg,
+    /// Write the results to this file, to be a later eval's baseline
+    #[arg(long, value_name = "FILE")]
+    pub save: Option<PathBuf>,
+    /// Compare each row with the results in this file, and fail if a score fell by more than noise
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Ask the models again, even where their replies are cached
+    #[arg(long)]
+    pub no_cache: bool,
+    /// Run each row N times, asking the models each time
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    pub repeat: u16,
+    /// Make the calls with side effects that have no mock for real
+    #[arg(long)]
+    pub live: bool,
+    /// How many rows run at once
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
+    pub concurrency: u16,
+    #[command(flatten)]
+    pub cost: CostArg,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Also write the results as Markdown, for a pull request; with no FILE, print that
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    pub markdown: Option<PathBuf>,
 }
 
 #[derive(Args)]

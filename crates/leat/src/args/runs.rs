@@ -4,10 +4,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Subcommand};
+use clap::{Args, Subcommand, ValueEnum};
 use leat_core::Status;
+use leat_runtime::runs::parse_time;
+use leat_store::RunFilter;
 
-use super::{InputArgs, ModelArg, ProjectArg};
+use super::{CostArg, InputArgs, ModelArg, ProjectArg};
 
 #[derive(Args)]
 pub struct RunsArgs {
@@ -20,20 +22,14 @@ pub struct RunsArgs {
 #[derive(Subcommand)]
 pub enum RunsCommand {
     /// List runs, newest first
-    List {
-        /// Only those of the flow with this name
-        #[arg(long, value_name = "NAME")]
-        flow: Option<String>,
-        /// Only those that a server ran as this app
-        #[arg(long, value_name = "NAME")]
-        app: Option<String>,
-        /// Only those of this user
-        #[arg(long, value_name = "NAME")]
-        user: Option<String>,
-        #[arg(long, value_parser = PossibleValuesParser::new(Status::STORED.map(Status::name)).try_map(|name| name.parse::<Status>()))]
-        status: Option<Status>,
-        #[arg(long, value_name = "N", default_value_t = 100)]
-        limit: usize,
+    List(Selection),
+    /// Sum the tokens and the cost of model calls
+    Usage {
+        /// What to sum by; several may have commas between
+        #[arg(long, value_name = "WHAT", value_delimiter = ',', default_value = "app")]
+        by: Vec<UsageBy>,
+        #[command(flatten)]
+        filter: FilterArgs,
     },
     /// Show what each step of a run did
     Show {
@@ -57,6 +53,23 @@ pub enum RunsCommand {
         file: Option<PathBuf>,
         #[command(flatten)]
         model: ModelArg,
+        #[command(flatten)]
+        cost: CostArg,
+    },
+    /// Make a new run from today's file, reusing what came before a step
+    Replay {
+        /// A run's id, or `last`
+        id: String,
+        /// The first step to do again
+        #[arg(long, value_name = "STEP")]
+        from: String,
+        /// Make calls with side effects without asking
+        #[arg(short, long)]
+        yes: bool,
+        #[command(flatten)]
+        model: ModelArg,
+        #[command(flatten)]
+        cost: CostArg,
     },
     /// Answer an approval, and go on
     Answer {
@@ -72,6 +85,13 @@ pub enum RunsCommand {
     ToTest {
         /// A run's id, or `last`
         id: String,
+    },
+    /// Print runs as rows for an eval, in JSON Lines
+    ToData {
+        /// Runs' ids; without any, the runs that `list` would show
+        ids: Vec<String>,
+        #[command(flatten)]
+        selection: Selection,
     },
     /// Delete a run for good, with its turn, its rating and the files that only it held
     Delete {
@@ -93,6 +113,59 @@ pub enum RunsCommand {
         #[arg(long)]
         conversations: bool,
     },
+}
+
+#[derive(Args)]
+pub struct FilterArgs {
+    /// Only runs of the flow with this name
+    #[arg(long, value_name = "NAME")]
+    flow: Option<String>,
+    /// Only those that a server ran as this app
+    #[arg(long, value_name = "NAME")]
+    app: Option<String>,
+    /// Only those of this user
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+    #[arg(long, value_parser = PossibleValuesParser::new(Status::STORED.map(Status::name)).try_map(|name| name.parse::<Status>()))]
+    status: Option<Status>,
+    /// Only those that their user has rated so
+    #[arg(long, value_parser = ["like", "dislike"])]
+    rating: Option<String>,
+    /// From this date or time in UTC on, such as 2026-03-01, or from this long ago, such as 7d
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| parse_time(text).map(|time| time.start))]
+    since: Option<i64>,
+    /// Up to the end of this date, or up to this time
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| parse_time(text).map(|time| time.end))]
+    until: Option<i64>,
+}
+
+impl From<FilterArgs> for RunFilter {
+    fn from(FilterArgs { flow, app, user, status, rating, since, until }: FilterArgs) -> RunFilter {
+        RunFilter { app: flow, served_as: app, end_user: user, status, rating, since, until, ..RunFilter::default() }
+    }
+}
+
+#[derive(Args)]
+pub struct Selection {
+    #[command(flatten)]
+    filter: FilterArgs,
+    /// The newest N
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    limit: usize,
+}
+
+impl From<Selection> for RunFilter {
+    fn from(Selection { filter, limit }: Selection) -> RunFilter {
+        RunFilter { limit, ..filter.into() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum UsageBy {
+    App,
+    Model,
+    User,
+    Day,
 }
 
 #[derive(Args)]

@@ -72,6 +72,9 @@ pub enum KeysCommand {
         #[arg(short = 'i', long = "input", value_name = "NAME=VALUE", value_parser = name_and_value,
             conflicts_with_all = ["admin", "approver"])]
         input: Vec<(String, String)>,
+        /// What the model calls of its runs may cost in a day, in US dollars
+        #[arg(long, value_name = "DOLLARS", value_parser = super::dollars, conflicts_with_all = ["admin", "approver"])]
+        daily_budget: Option<f64>,
         /// A note of what it is for, or of whose it is
         #[arg(long, value_name = "TEXT")]
         label: Option<String>,

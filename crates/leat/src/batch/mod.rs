@@ -11,7 +11,7 @@ use leat_project::Problem;
 use tokio_util::sync::CancellationToken;
 
 pub use self::results::Results;
-use crate::output::{self, Exit, RED, YELLOW};
+use crate::output::{self, DIM, Exit, RED, YELLOW};
 use crate::progress;
 
 struct Screen {
@@ -55,6 +55,14 @@ pub async fn run(batch: Batch<'_>, path: &Path, results: Results, stop: &Cancell
         bar.finish_and_clear();
     }
     let summary = summary?;
+    if summary.usage.total_tokens > 0 {
+        output::note(format_args!("{DIM}{}: {}{DIM:#}", print::count(summary.total, "row"), summary.usage));
+    }
+    if summary.is_over_budget {
+        let going_on = if summary.is_recorded { "; the same command goes on from here" } else { "" };
+        output::note(format_args!("{RED}error{RED:#}: the batch stopped at `--max-cost`{going_on}"));
+        return Ok(Exit::Failed);
+    }
     if stop.is_cancelled() {
         if summary.is_recorded {
             output::note(format_args!("{YELLOW}stopped{YELLOW:#}; the same command goes on from here"));
@@ -70,8 +78,9 @@ pub async fn run(batch: Batch<'_>, path: &Path, results: Results, stop: &Cancell
         return Err(Problem::invalid(format!("{} has no rows", path.display())).hint("give each run a row"));
     }
     if summary.failed > 0 {
+        let retry = if summary.is_recorded { "; `--retry-failed` runs only those again" } else { "" };
         output::note(format_args!(
-            "{RED}error{RED:#}: {} of {} failed",
+            "{RED}error{RED:#}: {} of {} failed{retry}",
             summary.failed,
             print::count(summary.total, "row")
         ));

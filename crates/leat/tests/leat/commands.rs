@@ -38,9 +38,7 @@ fn the_examples_have_no_warnings() {
 fn every_example_has_tests_that_pass_and_reach_every_step() {
     let report = Folder::new().leat(&["test", &example(""), "--json"]).exits(0).json();
     assert_eq!(report["unreached"], json!({}));
-    for flow in
-        files::under(&repository().join("examples"), |path| !files::is_test_file(path) && files::is_leat_file(path))
-    {
+    for flow in files::under(&repository().join("examples"), files::is_app_file) {
         assert!(flow.with_extension("test.yaml").exists(), "{} has no test", flow.display());
     }
 }

@@ -119,3 +119,10 @@ fn a_reference_where_none_is_filled_in_is_found() {
         &["not filled in under `temperature`"],
     );
 }
+
+#[test]
+fn a_filter_of_text_takes_null_for_no_text() {
+    let flow = "inputs: {s: {type: string, required: false}}
+answer: \"[{{ inputs.s | trim }}{{ inputs.s | upper }}{{ inputs.s | string }}{{ inputs.s | replace('a', 'b') }}] {{ inputs.s in 'None' }}\"";
+    assert_eq!(Folder::with_flow(flow).run(json!({}))["answer"], "[] false");
+}

@@ -20,6 +20,7 @@ fn a_whole_reply_gives_its_text_reasoning_model_and_usage() {
                 "total_tokens": 15,
                 "cached_tokens": if provider == Ollama { 0 } else { 4 },
                 "reasoning_tokens": if matches!(provider, Ollama | Bedrock) { 0 } else { 2 },
+                "cost": null,
             },
         });
         assert_eq!(result["outputs"], expected, "{provider:?}: {result}");

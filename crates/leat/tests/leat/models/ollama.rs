@@ -67,3 +67,37 @@ answer: '{{ a.text }}'";
     let left_out = [(); 3].map(|()| warnings(&say(&folder, &minutes())).contains("its oldest turns were left out"));
     assert_eq!(left_out, [false, false, true]);
 }
+
+#[test]
+#[ignore = "needs Ollama"]
+#[expect(clippy::print_stderr, reason = "the tables are worth seeing")]
+fn an_eval_of_two_prompts_pays_only_for_what_changed() {
+    let flow = |last: &str| {
+        format!(
+            "kind: chatflow\nname: capitals\ninputs: {{country: {{type: string}}}}\nsteps:
+  - id: recall
+    type: llm
+    prompt: 'What is the capital of {{{{ inputs.country }}}}?'
+    completion_params: &params {{temperature: 0, max_tokens: 12}}
+  - {{id: say, type: llm, prompt: '{last}', completion_params: *params}}\nanswer: '{{{{ say.text }}}}'"
+        )
+    };
+    let capitals = "France Paris,Spain Madrid,Italy Rome,Germany Berlin,Japan Tokyo,China Beijing,Russia Moscow,Egypt Cairo,\
+        Greece Athens,Norway Oslo,Sweden Stockholm,Finland Helsinki,Denmark Copenhagen,Poland Warsaw,Austria Vienna,\
+        Hungary Budapest,Portugal Lisbon,Ireland Dublin,Belgium Brussels,Peru Lima,Chile Santiago,Cuba Havana,Kenya Nairobi,\
+        Canada Ottawa,Australia Canberra,Turkey Ankara,Iran Tehran,Iraq Baghdad,Thailand Bangkok,Vietnam Hanoi,Nepal Kathmandu,\
+        Ghana Accra,Senegal Dakar,Morocco Rabat,Jordan Amman,Latvia Riga,Estonia Tallinn,Croatia Zagreb,Serbia Belgrade,Ecuador Quito";
+    let folder = on_ollama(Folder::new(), "ollama")
+        .file("flow.yaml", flow("Write a poem about this: {{ recall.text }}"))
+        .file("rows.csv", format!("country,capital\n{}", capitals.replace(',', "\n").replace(' ', ",")))
+        .file("flow.eval.yaml", "kind: eval\nflow: flow.yaml\ndata: rows.csv\nscores: {right: row.capital in answer}");
+    let eval = |flags: &[&str], wanted: &str| {
+        let done = folder.leat(&[&["eval", "--concurrency", "1"], flags].concat());
+        eprintln!("{}", done.stdout);
+        assert_has(&done.stdout, &[wanted]);
+    };
+    eval(&["--save", "first.json"], "80 model calls made");
+    eval(&[], "0 model calls made, and 80 from the cache");
+    folder.write("flow.yaml", flow("{{ recall.text }} Which city is named here?"));
+    eval(&["--baseline", "first.json"], "40 model calls made");
+}

@@ -19,7 +19,7 @@ answer: '{{ say.text }}, {{ sys.user }}, in turn {{ sys.turn }} of {{ sys.app }}
     let served = world.folder(flow).serve();
     let app = served.app("flow");
     let first = app.post(CHAT, ask(json!({"inputs": {"shop": "Oslo"}, "conversation_id": ""}))).ok();
-    let usage = json!({"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10, "total_price": "0"});
+    let usage = json!({"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10, "total_price": null});
     assert_like(
         &first,
         json!({"event": "message", "mode": "advanced-chat", "answer": "Heard hi, ann, in turn 1 of test at Oslo",

@@ -75,6 +75,16 @@ impl Server {
         Server::scripted_model(&replies.iter().map(|text| json!(text)).collect::<Vec<_>>())
     }
 
+    /// A model whose reply follows from its request. Where that is `None`, it answers 400.
+    pub fn model_that(answer: impl Fn(&Request) -> Option<String> + Send + Sync + 'static) -> Server {
+        Server::start(move |request, reply| {
+            let Some(text) = answer(request) else { return reply.text(400, "refused") };
+            let mut stream = reply.stream();
+            stream.say(&text);
+            stream.finish();
+        })
+    }
+
     /// A reply is a text, or has some of `text`, `reasoning`, `calls` of `[name, arguments]`, `finish`, `status` and
     /// `stall`.
     pub fn scripted_model(replies: &[Value]) -> Server {

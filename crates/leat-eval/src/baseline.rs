@@ -1,0 +1,106 @@
+//! Holds an eval against an earlier one, row by row.
+
+use serde::{Deserialize, Serialize};
+
+use crate::report::{Report, Variant};
+use crate::stats;
+
+/// Of one score, over the rows that both have.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Comparison {
+    pub rows: usize,
+    /// The baseline's.
+    pub mean: f64,
+    pub change: f64,
+    /// The chance of so great a fall, if nothing had changed but noise.
+    pub p: f64,
+    pub is_regression: bool,
+    pub better: usize,
+    pub worse: Vec<WorseRow>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorseRow {
+    pub row: usize,
+    pub label: String,
+    pub before: f64,
+    pub after: f64,
+    pub result_before: String,
+    pub result: String,
+    /// The judge's, or why the score could not be worked out.
+    pub reason: Option<String>,
+}
+
+/// `variants` are those of one eval file. It gives a warning for each that has nothing to be held against.
+pub fn compare(variants: &mut [Variant], baseline: &Report) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for variant in &mut *variants {
+        let Some(earlier) = counterpart(variant, baseline) else {
+            warnings.push(format!("the baseline has nothing of {} on {}", variant.eval, variant.name()));
+            continue;
+        };
+        for name in Vec::from_iter(variant.scores.keys().cloned()) {
+            let comparison = earlier.scores.contains_key(&name).then(|| paired(variant, earlier, &name)).flatten();
+            if comparison.is_none() {
+                warnings.push(format!("the baseline has no row with the same inputs and the score `{name}`"));
+            }
+            variant.scores[&name].baseline = comparison;
+        }
+    }
+    // Each further test is a further chance of a false alarm, so they share the one that is allowed (Holm's method).
+    let scores = variants.iter_mut().flat_map(|variant| variant.scores.values_mut());
+    let mut tests: Vec<_> =
+        scores.filter_map(|score| score.baseline.as_mut()).filter(|it| it.better + it.worse.len() > 0).collect();
+    tests.sort_by(|a, b| a.p.total_cmp(&b.p));
+    let count = tests.len();
+    for (rank, test) in tests.into_iter().enumerate() {
+        if test.p > stats::ALPHA / (count - rank) as f64 {
+            break;
+        }
+        test.is_regression = true;
+    }
+    warnings
+}
+
+/// The same file on the same model. Where the baseline has only one file or one model, that stands for any.
+fn counterpart<'b>(variant: &Variant, baseline: &'b Report) -> Option<&'b Variant> {
+    let has_one_file = baseline.variants.iter().all(|it| it.eval == baseline.variants[0].eval);
+    let of_file: Vec<_> = baseline.variants.iter().filter(|it| has_one_file || it.eval == variant.eval).collect();
+    of_file.iter().copied().find(|it| it.model == variant.model || of_file.len() == 1)
+}
+
+fn paired(variant: &Variant, earlier: &Variant, score: &str) -> Option<Comparison> {
+    let earlier_rows = earlier.by_row(score);
+    let mut before_values = Vec::new();
+    let mut changes = Vec::new();
+    let mut worse = Vec::new();
+    for (id, (row, after)) in variant.by_row(score) {
+        let Some((earlier_row, before)) = earlier_rows.get(id) else { continue };
+        before_values.push(*before);
+        // JSON does not keep every bit of a float.
+        changes.push(Some(after - before).filter(|change| change.abs() > 1e-9).unwrap_or(0.0));
+        if after + 1e-9 < *before {
+            let mark = &row.scores[score];
+            worse.push(WorseRow {
+                row: row.row,
+                label: row.label(),
+                before: *before,
+                after,
+                result_before: earlier_row.result(),
+                result: row.result(),
+                reason: mark.reason.clone().or(mark.error.clone()),
+            });
+        }
+    }
+    (!changes.is_empty()).then(|| Comparison {
+        rows: changes.len(),
+        mean: stats::mean(&before_values),
+        change: stats::mean(&changes),
+        p: stats::p_of_fall(&changes),
+        is_regression: false,
+        better: changes.iter().filter(|change| **change > 0.0).count(),
+        worse,
+    })
+}

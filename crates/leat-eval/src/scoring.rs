@@ -1,0 +1,100 @@
+//! Works out a score from what a run gave.
+
+use std::sync::Arc;
+
+use leat_core::effect::{Failure, Usage};
+use leat_core::expr::Key;
+use leat_core::formula::Piece;
+use leat_core::graph::Kind;
+use leat_core::{Graph, Map, Type, Value, map, print};
+use leat_lang::score::{Cast, Score};
+use leat_runtime::StepStatus;
+
+use crate::report::Mark;
+use crate::trial::Conversation;
+
+/// The variables of a score. `leat_lang::score::variables` has their types.
+pub struct Evidence {
+    row: Map,
+    others: Map,
+}
+
+impl Evidence {
+    pub fn new(graph: &Graph, row: Map, conversation: &Conversation, usage: Usage) -> Evidence {
+        let last = conversation.results.last().expect("a row has at least one turn");
+        let mut steps = Map::new();
+        let mut ran = Vec::<Value>::new();
+        for step in last.steps.iter().flatten().filter(|step| !step.called && step.status != StepStatus::Skipped) {
+            for name in [&*step.node, step.title()] {
+                if steps.insert(name.into(), step.outputs.clone()).is_none() {
+                    ran.push(name.into());
+                }
+            }
+        }
+        let answers = conversation.results.iter().map(|result| Value::from(result.answer.clone()));
+        let mut others = steps.clone();
+        others.extend(match graph.kind {
+            Kind::Chatflow => map! { "answer" => last.answer.clone(), "answers" => answers.collect::<Value>() },
+            Kind::Workflow => map! { "outputs" => last.outputs.clone() },
+        });
+        others.extend(map! { "steps" => steps, "ran" => ran, "usage" => usage });
+        Evidence { row, others }
+    }
+
+    fn variables(&self, score: &Score) -> Arc<Map> {
+        let mut row = self.row.clone();
+        for column in &score.columns {
+            let cell = row.entry(column.name.clone()).or_default();
+            *cell = self.cast(cell, &column.cast).unwrap_or_else(|| cell.clone());
+        }
+        let mut all = self.others.clone();
+        all.insert("row".into(), row.into());
+        Arc::new(all)
+    }
+
+    /// `None` leaves the cell as it is.
+    fn cast(&self, cell: &Value, cast: &Cast) -> Option<Value> {
+        let ty = match cast {
+            Cast::None => return None,
+            Cast::To(ty) => ty.clone(),
+            Cast::Like(name, keys) => match keys.iter().try_fold(self.others.get(name)?, follow)? {
+                Value::String(_) if !cell.is_null() => return Some(print::text(cell).into()),
+                Value::Array(_) => Type::array(Type::Any),
+                Value::Object(_) => Type::object(),
+                other => Type::of(other),
+            },
+        };
+        // Alone, `0.5` may be the score itself, and `1` is not `true`.
+        let is_a_number = cell.as_str().is_some_and(|text| Value::parse_number(text).is_some());
+        if matches!(cast, Cast::To(Type::Boolean)) && is_a_number { Type::Number } else { ty }.accept(cell).ok()
+    }
+}
+
+fn follow<'v>(value: &'v Value, key: &Key) -> Option<&'v Value> {
+    match key {
+        Key::Name(name) => value.get(name),
+        Key::Index(index) => value.as_array()?.get(*index),
+    }
+}
+
+/// A number is the score. Anything else is 1 if Jinja takes it for true.
+pub fn evaluate(score: &Score, evidence: &Evidence) -> Mark {
+    let pieces = match score.jinja.compiled.pieces(&evidence.variables(score)) {
+        Ok(pieces) => pieces,
+        Err(failure) => return Mark::error(failure.message),
+    };
+    let value = match pieces.first() {
+        Some(Piece::Value(Value::Bool(passed))) => f64::from(*passed),
+        Some(Piece::Value(value)) => value.as_f64().unwrap_or(f64::from(!value.is_empty())),
+        Some(Piece::Text(_)) | None => 0.0,
+    };
+    Mark { value, ..Mark::default() }
+}
+
+pub fn question(score: &Score, evidence: &Evidence) -> Result<String, Failure> {
+    let text = |piece| match piece {
+        Piece::Text(text) => text.to_string(),
+        Piece::Value(value) => print::text(&value).to_string(),
+    };
+    Ok(score.jinja.compiled.pieces(&evidence.variables(score))?.into_iter().map(text).collect())
+}

@@ -1,0 +1,199 @@
+//! An eval's score: an expression, or a question for the judge, with every name in it checked.
+
+use leat_core::diagnostic::suggest;
+use leat_core::effect::Usage;
+use leat_core::expr::Key;
+use leat_core::graph::Kind;
+use leat_core::jinja::{Jinja, UnknownName};
+use leat_core::types::{Fields, fields};
+use leat_core::{Code, Graph, Limits, Name, Span, Type};
+use leat_template::reads::{self, Origin, Path};
+use leat_template::{Dialect, compile_as};
+use leat_yaml::{Entry, Reader};
+
+use crate::formula::hint_for_syntax;
+
+pub struct Score {
+    pub name: Name,
+    pub span: Span,
+    pub kind: ScoreKind,
+    /// The expression, or the text of the question.
+    pub jinja: Jinja,
+    pub columns: Vec<Column>,
+    pub is_pass_or_fail: bool,
+    /// The lowest mean that passes.
+    pub required: Option<f64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ScoreKind {
+    Expression,
+    Judge,
+}
+
+/// One read of `row.NAME`.
+pub struct Column {
+    pub name: Name,
+    pub span: Span,
+    pub cast: Cast,
+}
+
+/// A table's cells are all text, so how the expression uses one says what it stands for.
+pub enum Cast {
+    None,
+    To(Type),
+    /// To the type of the value that it is compared with.
+    Like(Name, Vec<Key>),
+}
+
+pub(crate) fn read(entry: &Entry, read: &Reader<'_>, graph: &Graph, limits: &Limits) -> Option<Score> {
+    let (kind, yaml) = match entry.value.spelling() {
+        Some(_) => (ScoreKind::Expression, &entry.value),
+        None => (ScoreKind::Judge, read.keys(&entry.value, "a judge's score")?.required("judge")?),
+    };
+    let text = read.filled(yaml)?;
+    let bare = text.trim().strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).unwrap_or(&text);
+    let jinja = match kind {
+        ScoreKind::Expression => compile_as(Dialect::Expression, format!("{{{{ {bare} }}}}").into(), yaml.span, limits),
+        ScoreKind::Judge => compile_as(Dialect::References, text.clone(), yaml.span, limits),
+    };
+    if let Some(error) = jinja.compiled.syntax_error() {
+        let message = format!("score `{}` does not parse: {}", entry.key, error.message);
+        return read.refuse(Code::JinjaSyntax, yaml.span, message, hint_for_syntax(bare));
+    }
+    for UnknownName { kind, name, nearest, .. } in jinja.compiled.unknown_names() {
+        let hint = nearest.map_or("the filters and tests are Jinja2's".into(), |it| format!("did you mean `{it}`?"));
+        let span = read.source.locator(yaml.span).next(name);
+        read.refuse::<()>(Code::JinjaSyntax, span, format!("there is no {} `{name}`", kind.name()), hint);
+    }
+
+    let variables = variables(graph);
+    let free = jinja.compiled.free_names();
+    let paths = reads::paths(&jinja.text);
+    let mut locator = read.source.locator(yaml.span);
+    let mut columns = Vec::new();
+    let mut first_type = None;
+    for path in paths.iter().filter(|path| path.origin == Origin::Outside && free.contains(path.name)) {
+        let span = locator.next(&jinja.text[path.start..end_of(path)]);
+        first_type.get_or_insert(type_of(path, &variables, span, read).unwrap_or_default());
+        if let ("row", [(Key::Name(name), _), rest @ ..]) = (path.name, &path.keys[..]) {
+            let cast = match rest {
+                [] if kind == ScoreKind::Expression => cast_of(path, &paths, &jinja.text),
+                [] => Cast::None,
+                [(Key::Name(_), _), ..] => Cast::To(Type::object()),
+                [(Key::Index(_), _), ..] => Cast::To(Type::array(Type::Any)),
+            };
+            columns.push(Column { name: name.clone(), span, cast });
+        }
+    }
+    let gives = if kind == ScoreKind::Judge {
+        Type::Boolean
+    } else {
+        reads::type_of(&jinja.text, first_type.unwrap_or_default())
+    };
+    if gives == Type::String || (paths.is_empty() && kind == ScoreKind::Expression && gives == Type::Any) {
+        let hint = "compare it, as in `row.expected in answer`, or ask the judge: `{judge: \"Is it …?\"}`";
+        return read.refuse(
+            Code::WrongType,
+            yaml.span,
+            format!("score `{}` is neither a test nor a number", entry.key),
+            hint,
+        );
+    }
+    let is_pass_or_fail = gives == Type::Boolean;
+    Some(Score { name: entry.key.clone(), span: entry.key_span, kind, jinja, columns, is_pass_or_fail, required: None })
+}
+
+/// What a score can read. Where a step has the name of one of the others, it is only under `steps`.
+pub fn variables(graph: &Graph) -> Fields {
+    let mut steps = Fields::new();
+    for node in graph.nodes.iter().filter(|node| !node.implicit) {
+        let ty = node.fields.clone().map_or(Type::Any, |fields| Type::Object(fields.into()));
+        steps.extend([(node.id.clone(), ty.clone()), (node.title().into(), ty)]);
+    }
+    let mut all = steps.clone();
+    all.extend(match graph.kind {
+        Kind::Chatflow => fields([("answer", Type::String), ("answers", Type::array(Type::String))]),
+        Kind::Workflow => fields([("outputs", Type::Object(graph.output_fields().into()))]),
+    });
+    all.extend(fields([
+        ("row", Type::object()),
+        ("steps", Type::Object(steps.into())),
+        ("ran", Type::array(Type::String)),
+        ("usage", Type::record(Usage::FIELDS.map(|name| (name, Type::Number)))),
+    ]));
+    all
+}
+
+/// Reports a name or a key that does not exist.
+fn type_of(path: &Path<'_>, variables: &Fields, span: Span, read: &Reader<'_>) -> Option<Type> {
+    let Some(mut ty) = variables.get(path.name).cloned() else {
+        let hint = match path.name {
+            "answer" | "answers" => "a workflow has `outputs`".into(),
+            "outputs" => "a chatflow or an agent has an `answer`".into(),
+            "inputs" | "sys" | "query" => "what a run was given is in `row`, as in `row.query`".into(),
+            name => suggest(name, variables.keys().map(|name| &**name), "it can read"),
+        };
+        return read.refuse(Code::UnknownName, span, format!("a score has no `{}` to read", path.name), hint);
+    };
+    let mut owner = path.name;
+    for (key, _) in &path.keys {
+        ty = match (&ty, key) {
+            (Type::Object(fields), Key::Name(name)) if !fields.is_empty() => {
+                let Some(field) = fields.get(name) else {
+                    let hint = suggest(name, fields.keys().map(|name| &**name), "it has");
+                    return read.refuse(Code::UnknownField, span, format!("`{owner}` has no `{name}`"), hint);
+                };
+                owner = name;
+                field.clone()
+            }
+            (Type::Array(_), Key::Index(_)) => ty.item(),
+            _ => return None,
+        };
+    }
+    Some(ty)
+}
+
+fn end_of(path: &Path<'_>) -> usize {
+    path.keys.last().map_or(path.start + path.name.len(), |(_, end)| *end)
+}
+
+/// By the operator on either side of the path, and what stands beyond it.
+fn cast_of(path: &Path<'_>, all: &[Path<'_>], text: &str) -> Cast {
+    const OF_NUMBERS: [&str; 7] = ["<", ">", "<=", ">=", "-", "*", "/"];
+    const GIVE_NUMBERS: [&str; 8] = ["length", "count", "int", "float", "round", "sum", "abs", "wordcount"];
+    let before = text[..path.start].trim_end();
+    let after = text[end_of(path)..].trim_start();
+    let is_beside = |words: &[&str]| words.iter().any(|it| before.ends_with(it) || after.starts_with(it));
+    let is_number = |word: &str| word.parse::<f64>().is_ok() || GIVE_NUMBERS.contains(&word);
+    let is_mark = |c: char| !c.is_alphanumeric() && !"._'\"".contains(c);
+    let by_word = |word: Option<&str>| match word.unwrap_or_default() {
+        "true" | "false" | "True" | "False" => Cast::To(Type::Boolean),
+        word if is_number(word) => Cast::To(Type::Number),
+        _ => Cast::None,
+    };
+    let like =
+        |other: &Path<'_>| Cast::Like(other.name.into(), other.keys.iter().map(|(key, _)| key.clone()).collect());
+
+    if after.starts_with(['|', '.', '(']) || before.ends_with(['(', ',']) && after.starts_with([')', ',']) {
+        Cast::None
+    } else if let Some(left) = before.strip_suffix("==").or(before.strip_suffix("!=")).map(str::trim_end) {
+        all.iter().find(|other| end_of(other) == left.len()).map_or_else(|| by_word(left.rsplit(is_mark).next()), like)
+    } else if let Some(right) = after.strip_prefix("==").or(after.strip_prefix("!=")).map(str::trim_start) {
+        match all.iter().find(|other| other.start == text.len() - right.len()) {
+            Some(other) => match text[end_of(other)..].trim_start().strip_prefix('|') {
+                Some(filters) => by_word(filters.trim_start().split(is_mark).next()),
+                None => like(other),
+            },
+            None => by_word(right.trim_start_matches('-').split(is_mark).next()),
+        }
+    } else if is_beside(&OF_NUMBERS) {
+        Cast::To(Type::Number)
+    } else if before.ends_with(" in") {
+        Cast::To(Type::array(Type::Any))
+    } else if after.starts_with("in ") || after.starts_with("not in ") || is_beside(&["~", "+"]) {
+        Cast::None
+    } else {
+        Cast::To(Type::Boolean)
+    }
+}

@@ -1,0 +1,83 @@
+//! `leat eval`.
+
+mod show;
+
+use std::path::Path;
+
+use leat_eval::{Evaluation, Options, Report};
+use leat_project::{Problem, files};
+
+use crate::args::EvalArgs;
+use crate::output::{self, Exit, Output, YELLOW};
+use crate::projects::Projects;
+use crate::signals::Stop;
+use crate::{junit, progress};
+
+pub async fn eval(args: EvalArgs, output: Output) -> Result<Exit, Problem> {
+    let paths: Vec<_> = args.paths.iter().flat_map(|path| files::under(path, files::is_eval_file)).collect();
+    if paths.is_empty() {
+        return Err(
+            Problem::invalid("there is no eval file here").hint("one has `kind: eval`, `flow`, `data` and `scores`")
+        );
+    }
+    let baseline = args.baseline.as_deref().map(Report::read).transpose()?;
+    let options = Options {
+        model: args.model.model.clone(),
+        repeat: args.repeat.into(),
+        use_cache: !args.no_cache,
+        live: args.live,
+        concurrency: args.concurrency.into(),
+    };
+    // Every file is checked before any is paid for.
+    let mut projects = Projects::default().with_max_cost(args.cost.max_cost);
+    let mut loaded = Vec::new();
+    for path in &paths {
+        let runtime = projects.of(path)?;
+        loaded.push((runtime.clone(), runtime.project.load_eval(path)?));
+    }
+    let mut evaluations = Vec::new();
+    for (runtime, file) in &loaded {
+        evaluations.push((runtime, Evaluation::prepare(runtime, file, &options, output::warning).await?));
+    }
+
+    let stop = Stop::on_signal();
+    let mut all = Vec::new();
+    for (runtime, evaluation) in evaluations {
+        let bar = progress::bar(Some(evaluation.length() as u64), "{spinner} {bar:30} {pos}/{len} rows, {eta} left");
+        let variants = evaluation.run(|| bar.iter().for_each(|bar| bar.inc(1)), &stop).await;
+        bar.inspect(|bar| bar.finish_and_clear());
+        let Some(mut variants) = variants? else {
+            output::note(format_args!("{YELLOW}stopped{YELLOW:#}; the replies so far are cached"));
+            return Ok(Exit::Stopped);
+        };
+        let warnings = baseline.iter().flat_map(|baseline| leat_eval::compare(&mut variants, baseline));
+        warnings.for_each(|warning| output::warning(&warning));
+        let report = Report::of(variants);
+        if let Err(problem) = leat_eval::keep_latest(runtime, &report) {
+            output::warning(&problem.error.message);
+        }
+        all.extend(report.variants);
+    }
+    let mut report = Report::of(all);
+    if baseline.is_some() && report.variants.iter().flat_map(|it| it.scores.values()).all(|it| it.baseline.is_none()) {
+        report.fail("nothing could be compared with the baseline; save it again with these rows and scores");
+    }
+    deliver(&report, &args, output)?;
+    Ok(if report.passed { Exit::Done } else { Exit::Failed })
+}
+
+/// The results are printed first, so that a file which cannot be written loses nothing.
+fn deliver(report: &Report, args: &EvalArgs, output: Output) -> Result<(), Problem> {
+    let markdown_file = args.markdown.as_deref().filter(|path| *path != Path::new("-"));
+    output.result(report, || match (&args.markdown, markdown_file) {
+        (Some(_), None) => output::text(show::markdown(report)),
+        _ => show::on_terminal(report),
+    });
+    if let Some(path) = &args.save {
+        output::to_file(path, serde_json::to_string_pretty(report).expect("results are JSON") + "\n")?;
+    }
+    if let Some(path) = &args.junit {
+        output::to_file(path, junit::report(report.variants.iter().map(show::junit)))?;
+    }
+    markdown_file.map_or(Ok(()), |path| output::to_file(path, show::markdown(report)))
+}
