@@ -86,7 +86,9 @@ impl Columns {
         for (cell, _) in cells.iter().zip(&inputs).filter(|(_, input)| input.is_none()) {
             if let Some(meant) = nearest(cell.trim(), unfilled()) {
                 let cell = print::excerpt(cell.trim(), 40);
-                (self.warn)(&format!("the column `{cell}` is no input, and is passed over; did you mean `{meant}`?"));
+                (self.warn)(&format!(
+                    "the column `{cell}` is passed over, and none is named `{meant}`; is one misspelled?"
+                ));
             }
         }
         let named = last_filled(cells).map_or(0, |at| at + 1);

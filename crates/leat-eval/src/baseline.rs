@@ -1,5 +1,6 @@
 //! Holds an eval against an earlier one, row by row.
 
+use leat_core::print;
 use serde::{Deserialize, Serialize};
 
 use crate::report::{Report, Variant};
@@ -10,6 +11,8 @@ use crate::stats;
 #[serde(default)]
 pub struct Comparison {
     pub rows: usize,
+    /// The rows that the baseline lacks.
+    pub unpaired: usize,
     /// The baseline's.
     pub mean: f64,
     pub change: f64,
@@ -36,16 +39,19 @@ pub struct WorseRow {
 /// `variants` are those of one eval file. It gives a warning for each that has nothing to be held against.
 pub fn compare(variants: &mut [Variant], baseline: &Report) -> Vec<String> {
     let mut warnings = Vec::new();
-    for variant in &mut *variants {
-        let Some(earlier) = counterpart(variant, baseline) else {
+    for (earlier, variant) in counterparts(variants, baseline).into_iter().zip(&mut *variants) {
+        let Some(earlier) = earlier else {
             warnings.push(format!("the baseline has nothing of {} on {}", variant.eval, variant.name()));
             continue;
         };
         for name in Vec::from_iter(variant.scores.keys().cloned()) {
             let comparison = earlier.scores.contains_key(&name).then(|| paired(variant, earlier, &name)).flatten();
-            if comparison.is_none() {
-                warnings.push(format!("the baseline has no row with the same inputs and the score `{name}`"));
-            }
+            warnings.extend(match &comparison {
+                None => Some(format!("the baseline has no row with the same inputs and the score `{name}`")),
+                Some(it) => {
+                    (it.unpaired > 0).then(|| format!("the baseline lacks {}", print::count(it.unpaired, "row")))
+                }
+            });
             variant.scores[&name].baseline = comparison;
         }
     }
@@ -61,14 +67,19 @@ pub fn compare(variants: &mut [Variant], baseline: &Report) -> Vec<String> {
         }
         test.is_regression = true;
     }
+    warnings.dedup();
     warnings
 }
 
-/// The same file on the same model. Where the baseline has only one file or one model, that stands for any.
-fn counterpart<'b>(variant: &Variant, baseline: &'b Report) -> Option<&'b Variant> {
+/// For each, the same file on the same model, or else on a model that it has taken the place of. Where the baseline has
+/// only one file or one model, that stands for any.
+fn counterparts<'b>(variants: &[Variant], baseline: &'b Report) -> Vec<Option<&'b Variant>> {
     let has_one_file = baseline.variants.iter().all(|it| it.eval == baseline.variants[0].eval);
-    let of_file: Vec<_> = baseline.variants.iter().filter(|it| has_one_file || it.eval == variant.eval).collect();
-    of_file.iter().copied().find(|it| it.model == variant.model || of_file.len() == 1)
+    let is_of_file = |it: &&Variant| has_one_file || variants.iter().any(|variant| variant.eval == it.eval);
+    let of_file: Vec<_> = baseline.variants.iter().filter(is_of_file).collect();
+    let mut replaced = of_file.iter().copied().filter(|it| variants.iter().all(|variant| variant.model != it.model));
+    let same = |variant: &Variant| of_file.iter().copied().find(|it| it.model == variant.model || of_file.len() == 1);
+    variants.iter().map(|variant| same(variant).or_else(|| replaced.next())).collect()
 }
 
 fn paired(variant: &Variant, earlier: &Variant, score: &str) -> Option<Comparison> {
@@ -76,7 +87,9 @@ fn paired(variant: &Variant, earlier: &Variant, score: &str) -> Option<Compariso
     let mut before_values = Vec::new();
     let mut changes = Vec::new();
     let mut worse = Vec::new();
-    for (id, (row, after)) in variant.by_row(score) {
+    let rows = variant.by_row(score);
+    let count = rows.len();
+    for (id, (row, after)) in rows {
         let Some((earlier_row, before)) = earlier_rows.get(id) else { continue };
         before_values.push(*before);
         // JSON does not keep every bit of a float.
@@ -96,6 +109,7 @@ fn paired(variant: &Variant, earlier: &Variant, score: &str) -> Option<Compariso
     }
     (!changes.is_empty()).then(|| Comparison {
         rows: changes.len(),
+        unpaired: count - changes.len(),
         mean: stats::mean(&before_values),
         change: stats::mean(&changes),
         p: stats::p_of_fall(&changes),

@@ -121,7 +121,11 @@ impl<'a> Evaluation<'a> {
         // The rows that are under way end too, so that what they have paid for is in the cache.
         while let Some((round, report)) = results.next().await {
             if let Some(error) = report.error.as_ref().filter(|error| error.cause == Some(Cause::Budget)) {
-                let hint = "the replies so far are cached, so the same command goes on from here";
+                let hint = match (repeat, use_cache) {
+                    (1, true) => "the replies so far are cached, so the same command goes on from here",
+                    (1, false) => "the new replies are cached; run it without `--no-cache` to use them",
+                    _ => "`--repeat` asks anew each time, so it needs a cap that covers the whole eval",
+                };
                 refusal.get_or_insert_with(|| Problem::failed(&error.message).hint(hint));
                 over_budget.cancel();
             }

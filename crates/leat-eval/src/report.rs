@@ -217,7 +217,16 @@ impl Variant {
             [Some(&error.message), error.hint.as_ref()].into_iter().flatten().cloned().collect::<Vec<_>>().join("; ")
         };
         let all_failed = errors().next().filter(|_| self.failed == self.rows.len());
-        unmocked.map(explained).or(all_failed.map(|error| format!("every row failed: {}", explained(error))))
+        let unscored =
+            self.scores.iter().find(|(_, score)| score.errors > 0 && score.errors + self.failed == self.rows.len());
+        let unscored = unscored.and_then(|(name, _)| {
+            let error = self.rows.iter().find_map(|row| row.scores[name].error.as_ref())?;
+            Some(format!("`{name}` could not be worked out for any row: {error}"))
+        });
+        unmocked
+            .map(explained)
+            .or(all_failed.map(|error| format!("every row failed: {}", explained(error))))
+            .or(unscored)
     }
 
     fn failures(&self) -> Vec<String> {
@@ -240,7 +249,11 @@ impl ScoreSummary {
         let missed = missed.map(|required| format!("is {:.3}, and {required} is required", self.mean));
         let fell = self.baseline.as_ref().filter(|it| it.is_regression);
         let fell = fell.map(|it| format!("fell by {:.3}, which is more than noise (p = {:.4})", -it.change, it.p));
-        missed.into_iter().chain(fell).collect()
+        let is_thin = |it: &&Comparison| it.rows < it.unpaired;
+        let thin = self.baseline.as_ref().filter(is_thin).map(|it| {
+            format!("has only {} of its {} rows in the baseline; save that again", it.rows, it.rows + it.unpaired)
+        });
+        missed.into_iter().chain(fell).chain(thin).collect()
     }
 }
 

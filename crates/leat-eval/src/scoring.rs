@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use leat_core::effect::{Failure, Usage};
-use leat_core::expr::Key;
 use leat_core::formula::Piece;
 use leat_core::graph::Kind;
 use leat_core::{Graph, Map, Type, Value, map, print};
-use leat_lang::score::{Cast, Score};
+use leat_lang::score::Score;
 use leat_runtime::StepStatus;
 
 use crate::report::Mark;
@@ -45,36 +44,18 @@ impl Evidence {
         let mut row = self.row.clone();
         for column in &score.columns {
             let cell = row.entry(column.name.clone()).or_default();
-            *cell = self.cast(cell, &column.cast).unwrap_or_else(|| cell.clone());
+            *cell = read_as(cell, &column.ty).unwrap_or_else(|| cell.clone());
         }
         let mut all = self.others.clone();
         all.insert("row".into(), row.into());
         Arc::new(all)
     }
-
-    /// `None` leaves the cell as it is.
-    fn cast(&self, cell: &Value, cast: &Cast) -> Option<Value> {
-        let ty = match cast {
-            Cast::None => return None,
-            Cast::To(ty) => ty.clone(),
-            Cast::Like(name, keys) => match keys.iter().try_fold(self.others.get(name)?, follow)? {
-                Value::String(_) if !cell.is_null() => return Some(print::text(cell).into()),
-                Value::Array(_) => Type::array(Type::Any),
-                Value::Object(_) => Type::object(),
-                other => Type::of(other),
-            },
-        };
-        // Alone, `0.5` may be the score itself, and `1` is not `true`.
-        let is_a_number = cell.as_str().is_some_and(|text| Value::parse_number(text).is_some());
-        if matches!(cast, Cast::To(Type::Boolean)) && is_a_number { Type::Number } else { ty }.accept(cell).ok()
-    }
 }
 
-fn follow<'v>(value: &'v Value, key: &Key) -> Option<&'v Value> {
-    match key {
-        Key::Name(name) => value.get(name),
-        Key::Index(index) => value.as_array()?.get(*index),
-    }
+/// `None` leaves the cell as it is. Where it stands alone, `0.5` may be the score itself, and `1` is not `true`.
+fn read_as(cell: &Value, ty: &Type) -> Option<Value> {
+    let number = || leat_template::number_in(cell.as_str()?).ok()?;
+    matches!(ty, Type::Number | Type::Boolean).then(number).flatten().or_else(|| ty.accept(cell).ok())
 }
 
 /// A number is the score. Anything else is 1 if Jinja takes it for true.

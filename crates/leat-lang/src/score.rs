@@ -1,5 +1,6 @@
 //! An eval's score: an expression, or a question for the judge, with every name in it checked.
 
+use leat_core::agent::part;
 use leat_core::diagnostic::suggest;
 use leat_core::effect::Usage;
 use leat_core::expr::Key;
@@ -35,15 +36,8 @@ pub enum ScoreKind {
 pub struct Column {
     pub name: Name,
     pub span: Span,
-    pub cast: Cast,
-}
-
-/// A table's cells are all text, so how the expression uses one says what it stands for.
-pub enum Cast {
-    None,
-    To(Type),
-    /// To the type of the value that it is compared with.
-    Like(Name, Vec<Key>),
+    /// A table's cells are all text. This is what the expression takes one for, as when it divides it.
+    pub ty: Type,
 }
 
 pub(crate) fn read(entry: &Entry, read: &Reader<'_>, graph: &Graph, limits: &Limits) -> Option<Score> {
@@ -54,7 +48,7 @@ pub(crate) fn read(entry: &Entry, read: &Reader<'_>, graph: &Graph, limits: &Lim
     let text = read.filled(yaml)?;
     let bare = text.trim().strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).unwrap_or(&text);
     let jinja = match kind {
-        ScoreKind::Expression => compile_as(Dialect::Expression, format!("{{{{ {bare} }}}}").into(), yaml.span, limits),
+        ScoreKind::Expression => compile_as(Dialect::Score, format!("{{{{ {bare} }}}}").into(), yaml.span, limits),
         ScoreKind::Judge => compile_as(Dialect::References, text.clone(), yaml.span, limits),
     };
     if let Some(error) = jinja.compiled.syntax_error() {
@@ -77,13 +71,16 @@ pub(crate) fn read(entry: &Entry, read: &Reader<'_>, graph: &Graph, limits: &Lim
         let span = locator.next(&jinja.text[path.start..end_of(path)]);
         first_type.get_or_insert(type_of(path, &variables, span, read).unwrap_or_default());
         if let ("row", [(Key::Name(name), _), rest @ ..]) = (path.name, &path.keys[..]) {
-            let cast = match rest {
-                [] if kind == ScoreKind::Expression => cast_of(path, &paths, &jinja.text),
-                [] => Cast::None,
-                [(Key::Name(_), _), ..] => Cast::To(Type::object()),
-                [(Key::Index(_), _), ..] => Cast::To(Type::array(Type::Any)),
+            let ty = match rest {
+                [] if kind == ScoreKind::Expression => type_by_use(path, &jinja.text),
+                [] => Type::Any,
+                [(Key::Name(_), _), ..] => Type::object(),
+                [(Key::Index(_), _), ..] => Type::array(Type::Any),
             };
-            columns.push(Column { name: name.clone(), span, cast });
+            columns.push(Column { name: name.clone(), span, ty });
+        }
+        if path.name == "ran" {
+            check_step_name(&jinja.text[..path.start], graph, span, read);
         }
     }
     let gives = if kind == ScoreKind::Judge {
@@ -158,42 +155,40 @@ fn end_of(path: &Path<'_>) -> usize {
     path.keys.last().map_or(path.start + path.name.len(), |(_, end)| *end)
 }
 
-/// By the operator on either side of the path, and what stands beyond it.
-fn cast_of(path: &Path<'_>, all: &[Path<'_>], text: &str) -> Cast {
-    const OF_NUMBERS: [&str; 7] = ["<", ">", "<=", ">=", "-", "*", "/"];
-    const GIVE_NUMBERS: [&str; 8] = ["length", "count", "int", "float", "round", "sum", "abs", "wordcount"];
+/// A misspelled name in `'refund' not in ran` would always pass. `before` is the text up to `ran`.
+fn check_step_name(before: &str, graph: &Graph, span: Span, read: &Reader<'_>) -> Option<()> {
+    let quoted = before.trim_end().strip_suffix("in")?.trim_end().trim_end_matches("not").trim_end();
+    let name = quoted.strip_suffix(['\'', '"'])?.rsplit(['\'', '"']).next()?;
+    let names = || graph.nodes.iter().flat_map(|node| [&*node.id, node.title()]);
+    // An agent may call tools that only their server or a skill names.
+    let may_be_a_tool =
+        graph.nodes.iter().any(|node| node.implicit && &*node.id == part::OTHER_TOOL) && name.contains('/');
+    if may_be_a_tool || names().any(|it| it == name) {
+        return None;
+    }
+    read.refuse(
+        Code::UnknownName,
+        span,
+        format!("there is no step or tool `{name}`"),
+        suggest(name, names(), "there are"),
+    )
+}
+
+/// By the operators beside the path. A comparison reads a text by itself, as whatever stands on its other side.
+fn type_by_use(path: &Path<'_>, text: &str) -> Type {
     let before = text[..path.start].trim_end();
     let after = text[end_of(path)..].trim_start();
     let is_beside = |words: &[&str]| words.iter().any(|it| before.ends_with(it) || after.starts_with(it));
-    let is_number = |word: &str| word.parse::<f64>().is_ok() || GIVE_NUMBERS.contains(&word);
-    let is_mark = |c: char| !c.is_alphanumeric() && !"._'\"".contains(c);
-    let by_word = |word: Option<&str>| match word.unwrap_or_default() {
-        "true" | "false" | "True" | "False" => Cast::To(Type::Boolean),
-        word if is_number(word) => Cast::To(Type::Number),
-        _ => Cast::None,
-    };
-    let like =
-        |other: &Path<'_>| Cast::Like(other.name.into(), other.keys.iter().map(|(key, _)| key.clone()).collect());
-
-    if after.starts_with(['|', '.', '(']) || before.ends_with(['(', ',']) && after.starts_with([')', ',']) {
-        Cast::None
-    } else if let Some(left) = before.strip_suffix("==").or(before.strip_suffix("!=")).map(str::trim_end) {
-        all.iter().find(|other| end_of(other) == left.len()).map_or_else(|| by_word(left.rsplit(is_mark).next()), like)
-    } else if let Some(right) = after.strip_prefix("==").or(after.strip_prefix("!=")).map(str::trim_start) {
-        match all.iter().find(|other| other.start == text.len() - right.len()) {
-            Some(other) => match text[end_of(other)..].trim_start().strip_prefix('|') {
-                Some(filters) => by_word(filters.trim_start().split(is_mark).next()),
-                None => like(other),
-            },
-            None => by_word(right.trim_start_matches('-').split(is_mark).next()),
-        }
-    } else if is_beside(&OF_NUMBERS) {
-        Cast::To(Type::Number)
+    let is_argument = before.ends_with(['(', ',']) && after.starts_with([')', ',']);
+    if after.starts_with(['|', '.', '(']) || is_argument {
+        Type::Any
+    } else if is_beside(&["<", ">", "<=", ">=", "-", "*", "/"]) {
+        Type::Number
     } else if before.ends_with(" in") {
-        Cast::To(Type::array(Type::Any))
-    } else if after.starts_with("in ") || after.starts_with("not in ") || is_beside(&["~", "+"]) {
-        Cast::None
+        Type::array(Type::Any)
+    } else if after.starts_with("in ") || after.starts_with("not in ") || is_beside(&["==", "!=", "~", "+"]) {
+        Type::Any
     } else {
-        Cast::To(Type::Boolean)
+        Type::Boolean
     }
 }

@@ -153,7 +153,7 @@ fn indent(state: &State, value: &JinjaValue, args: Args) -> Result<String, Error
     Ok(out)
 }
 
-fn int(state: &State, value: &JinjaValue, args: Args) -> Result<JinjaValue, Error> {
+pub fn int(state: &State, value: &JinjaValue, args: Args) -> Result<JinjaValue, Error> {
     let [default, base] = bind(&args.into_values(), ["default", "base"])?;
     let base = base.value().cloned().map(u32::try_from).transpose()?;
     let default = default.given.unwrap_or(0.into());
@@ -164,7 +164,7 @@ fn int(state: &State, value: &JinjaValue, args: Args) -> Result<JinjaValue, Erro
     builtin::int(state, &value, Some(default), base, no_keywords())
 }
 
-fn float(state: &State, value: &JinjaValue, args: Args) -> Result<JinjaValue, Error> {
+pub fn float(state: &State, value: &JinjaValue, args: Args) -> Result<JinjaValue, Error> {
     let [default] = bind(&args.into_values(), ["default"])?;
     builtin::float(state, &numeric(value), Some(default.given.unwrap_or(0.0.into())), no_keywords())
 }

@@ -5,6 +5,7 @@ mod editable;
 mod edits;
 mod filters;
 mod format;
+mod lenient;
 mod meter;
 mod methods;
 mod namespace;
@@ -34,6 +35,7 @@ use leat_core::{background, size};
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, State};
 
+pub use self::lenient::number_in;
 use self::output::{Output, Wanted};
 use self::stack::Stack;
 use self::values::Dict;
@@ -63,6 +65,8 @@ pub enum Dialect {
     References,
     /// The same, for a single `{{ }}`.
     Expression,
+    /// The same, where a text is read as the kind of value that it is compared with.
+    Score,
 }
 
 pub fn compile_as(dialect: Dialect, text: Arc<str>, span: Span, limits: &Limits) -> Jinja {
@@ -85,7 +89,7 @@ struct Template {
 impl Template {
     fn new(dialect: Dialect, text: Arc<str>, limits: &Limits) -> Template {
         let source = text.replace("\r\n", "\n").replace('\r', "\n");
-        let ordered = ordering::rewrite(&source, &tokens::tags(&source));
+        let ordered = ordering::rewrite(&source, &tokens::tags(&source), dialect == Dialect::Score);
         let tags = tokens::tags(ordered.as_ref().unwrap_or(&source));
         let edits = rewrite::calls_an_editing_method(&tags);
         let stack = Stack::of(&tags);
@@ -95,6 +99,9 @@ impl Template {
             static BLANK: LazyLock<Environment<'static>> = LazyLock::new(environment);
             static FOR_REFERENCES: LazyLock<Environment<'static>> = LazyLock::new(environment_for_references);
             let mut env = if dialect == Dialect::Jinja2 { BLANK.clone() } else { FOR_REFERENCES.clone() };
+            if dialect == Dialect::Score {
+                lenient::add(&mut env);
+            }
             env.set_fuel(Some(fuel.min(QUICK_FUEL)));
             env.set_recursion_limit(max_scopes);
             // If the rewritten text fails, compile the original, so that the error refers to what the author wrote.
@@ -172,7 +179,8 @@ impl Compiled for Template {
     }
 
     fn pieces(&self, variables: &Arc<Map>) -> Result<Vec<Piece>, Failure> {
-        let wanted = if self.dialect == Dialect::Expression { Wanted::Value } else { Wanted::Pieces };
+        let wanted =
+            if matches!(self.dialect, Dialect::Expression | Dialect::Score) { Wanted::Value } else { Wanted::Pieces };
         self.run(variables, wanted).map(Output::into_pieces)
     }
 }

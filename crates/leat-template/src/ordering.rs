@@ -31,7 +31,7 @@ pub fn add(env: &mut Environment<'static>) {
     }
 }
 
-fn compare(state: &State, left: &JinjaValue, operator: &str, right: &JinjaValue) -> Result<bool, Error> {
+pub fn compare(state: &State, left: &JinjaValue, operator: &str, right: &JinjaValue) -> Result<bool, Error> {
     let holds = match operator {
         "==" => return Ok(left == right),
         "!=" => return Ok(left != right),
@@ -112,7 +112,7 @@ pub fn require_order(state: &State, items: &JinjaValue, attribute: Option<&Jinja
 }
 
 /// `a < b` becomes `_compare(a, '<', b)`. Gives nothing if the template has no such comparison.
-pub fn rewrite(source: &str, tags: &[Tag]) -> Option<String> {
+pub fn rewrite(source: &str, tags: &[Tag], with_equality: bool) -> Option<String> {
     let mut changes = Vec::new();
     for tag in tags {
         // For each bracket that is open, and for the tag itself.
@@ -128,15 +128,15 @@ pub fn rewrite(source: &str, tags: &[Tag]) -> Option<String> {
                 "in" if std::mem::take(&mut in_names) => *chain = Chain::at(index + 1),
                 _ if length > 0 && !is_name => chain.operators.push(index..index + length),
                 "(" | "[" | "{" => chains.push(Chain::at(index + 1)),
-                ")" | "]" | "}" => chains.pop()?.end(tag, index, &mut changes),
+                ")" | "]" | "}" => chains.pop()?.end(tag, index, with_equality, &mut changes),
                 word if LOOSER.contains(&word) && !is_name => {
-                    std::mem::replace(chain, Chain::at(index + 1)).end(tag, index, &mut changes);
+                    std::mem::replace(chain, Chain::at(index + 1)).end(tag, index, with_equality, &mut changes);
                 }
                 _ => {}
             }
             index += length.max(1);
         }
-        chains.pop()?.end(tag, index, &mut changes);
+        chains.pop()?.end(tag, index, with_equality, &mut changes);
     }
     apply(source, changes)
 }
@@ -164,8 +164,11 @@ impl Chain {
         Chain { first, operators: Vec::new() }
     }
 
-    fn end(self, tag: &Tag, end: usize, changes: &mut Vec<Change>) {
-        if !self.operators.iter().any(|operator| matches!(tag.text(operator.start), "<" | ">" | "in" | "not")) {
+    fn end(self, tag: &Tag, end: usize, with_equality: bool, changes: &mut Vec<Change>) {
+        let is_ours = |it: &Range<usize>| with_equality || matches!(tag.text(it.start), "<" | ">" | "in" | "not");
+        // Without its last operand it would become a call that parses.
+        let is_whole = self.operators.last().is_some_and(|last| last.end < end);
+        if !(is_whole && self.operators.iter().any(is_ours)) {
             return;
         }
         let start = tag.tokens[self.first].start;

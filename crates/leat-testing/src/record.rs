@@ -22,7 +22,7 @@ pub async fn run_to_test(
     flow_path: impl FnOnce(&Path) -> String,
 ) -> Result<(String, bool), Problem> {
     let run = runs.show(id).await?;
-    let Recorded { runtime, flow, start } = runs.recorded(run.result.run_id.as_deref().unwrap_or(id)).await?;
+    let Recorded { runtime, flow, start, .. } = runs.recorded(run.result.run_id.as_deref().unwrap_or(id)).await?;
     if !matches!(run.result.status, Status::Succeeded | Status::Failed | Status::Paused) {
         let message = format!("the run is {}, so there is no result to expect", run.result.status);
         return Err(Problem::invalid(message).hint("resume it first"));
@@ -58,7 +58,15 @@ const FORMS: [Form; 4] = [
 /// What a model step was sent each time that it ran, unless it reads the clock.
 fn prompts(node: &Node, own: &[&StepRecord]) -> Option<Value> {
     let reads_clock = node.refs().iter().any(|it| it.root == Root::Sys && &*it.field == "timestamp");
-    let sent = |step: &&StepRecord| Some(Value::from(map! { "messages" => step.inputs.get("messages")?.clone() }));
+    let sent = |step: &&StepRecord| {
+        let messages = step.inputs.get("messages")?.as_array()?;
+        // A mock's tool calls have other ids, so an agent's later rounds are pinned only by how they begin.
+        let has_calls = messages.iter().any(|message| message.get("tool_calls").is_some());
+        Some(Value::from(match has_calls {
+            true => map! { "contains" => messages.first()?.get("text")?.clone() },
+            false => map! { "messages" => messages.to_vec() },
+        }))
+    };
     own.iter().map(sent).collect::<Option<Value>>().filter(|_| !reads_clock)
 }
 

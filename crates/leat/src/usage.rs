@@ -32,7 +32,9 @@ pub async fn usage(runs: &Runs, by: &[UsageBy], filter: RunFilter, output: Outpu
         rows.push(row((0..names.len()).map(|column| if column == 0 { "total" } else { "" }.into()), &total));
         Table { rows, text_columns: names.len() }.print();
         if total.usage.cost.is_none() {
-            output::note("Some calls have no known price. `[prices]` in leat.toml gives one to later calls.");
+            output::note(
+                "Some calls have no known cost: their model had no price, or their reply had no count of tokens.",
+            );
         }
     });
     Ok(())

@@ -54,6 +54,6 @@ impl Runs {
             (Some(result), _) if !was_cut_short(&result) => return Ok(EarlierRow::Finished(Box::new(result))),
             _ => None,
         };
-        Ok(EarlierRow::Unfinished(Box::new(self.resumption_of(row, corrected).await?)))
+        Ok(EarlierRow::Unfinished(Box::new(self.resumption_of(row, corrected).await?.keeping_side_effects())))
     }
 }

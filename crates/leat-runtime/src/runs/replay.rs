@@ -1,63 +1,86 @@
 //! A new run from today's file, which reuses what an earlier run did before some step.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use leat_core::diagnostic::suggest;
-use leat_core::effect::{Cause, EffectKey, Failure, Outcome, Request, Usage};
-use leat_core::{Graph, NodeId, Value};
+use leat_core::effect::ModelName;
+use leat_core::{Name, Source, Value};
 use leat_project::{Flow, Problem};
 use leat_store::{Db, Entry, EntryKey};
 use tokio_util::sync::CancellationToken;
 
 use super::Runs;
+use super::reuse::{Asking, Consent, Reuse};
 use crate::agents::Agents;
 use crate::checks;
-use crate::drive::{self, Answer, Answerer, Asker, Drive, Live, Restored};
-use crate::journal::{self, FAILED_AT, StartRecord, request_hash};
-use crate::records::{RunRequest, RunResult};
+use crate::drive::{self, Drive, Restored};
+use crate::journal::{self, FAILED_AT, StartRecord};
+use crate::records::{RunRequest, RunResult, StepRecord};
 use crate::runtime::Runtime;
-use crate::secrets::Masker;
 use crate::watch::Observer;
-
-/// Is told of a call with side effects, and says whether it may be made.
-pub type Consent<'a> = &'a mut (dyn FnMut(&str) -> bool + Send);
 
 /// An earlier run with today's file, ready to be replayed.
 pub struct Replay {
     run: Restored,
-    from: NodeId,
+    from: Vec<Name>,
     entries: Vec<Entry>,
+    asks_people: bool,
 }
 
 impl Runs {
-    /// `today` has the files and the model to use. `step` is an id or a label in the run's own flow.
+    /// `today` has the files and the model to use. `step` is an id or a label, or a path such as `refund/pay`.
     pub async fn replay_of(&self, today: &Runtime, id: &str, step: &str) -> Result<Replay, Problem> {
         let row = self.find(id).await?;
         let key = row.key;
-        let read = move |db: &Db<'_>| Ok((db.fields_of_start(key, &["path"])?, db.journal(key)?, db.result_of(key)?));
-        let (start, mut entries, result) = self.history()?.read(read).await?;
+        let read = move |db: &Db<'_>| Ok((db.journal(key)?, db.result_of(key)?));
+        let (mut entries, result) = self.history()?.read(read).await?;
         // The failure that ended the run is no result to go on from.
         let failed_at = result.get(FAILED_AT).and_then(Value::as_str);
         entries.retain(|entry| matches!(&entry.key, EntryKey::Outcome(effect) if Some(&*effect.step) != failed_at));
 
-        let file = start.get("path").and_then(Value::as_str).filter(|path| !path.is_empty()).map(Path::new);
-        let mut run = Restored::load(today, row, file).await?;
+        let file = self.file_of(&row).await?;
+        let mut run = Restored::load(today, row, file.as_deref()).await?;
         if file.is_none() {
             run.flow = Agents::of(&run.runtime).open(Path::new(&run.row.app)).await?;
         }
         if run.runtime.cap.is_some() {
             checks::require_prices(&run.runtime, &run.flow)?;
         }
-        let from = find_step(&run.flow, step)?;
-        Ok(Replay { run, from, entries })
+        let from = find_step(&run.flow, step, &self.result(&run.row.id).await?.steps.unwrap_or_default())?;
+        Ok(Replay { run, from, entries, asks_people: true })
     }
 }
 
 impl Replay {
     pub fn runtime(&self) -> &Runtime {
         &self.run.runtime
+    }
+
+    /// As it is today.
+    pub fn flow(&self) -> &Flow {
+        &self.run.flow
+    }
+
+    /// With these texts in place of their files.
+    pub fn with_files(mut self, files: Vec<Source>) -> Result<Replay, Problem> {
+        let flow = &self.run.flow;
+        let own = files.iter().find(|file| file.path == flow.source.path).unwrap_or(&flow.source).clone();
+        let on_disk = files.into_iter().filter(|file| !file.path.as_os_str().is_empty());
+        self.run.runtime = self.run.runtime.with_texts(on_disk.map(|file| (file.path, file.text)).collect());
+        self.run.flow = self.run.runtime.project.load_source(own, flow.path.clone())?;
+        Ok(self)
+    }
+
+    /// With this model taking every call that is made again.
+    pub fn with_model(mut self, model: ModelName) -> Replay {
+        self.run.runtime = self.run.runtime.with_model(Some(model));
+        self
+    }
+
+    /// For a trial. It stops where it would ask for an approval, so nobody is sent one.
+    pub fn asking_nobody(self) -> Replay {
+        Replay { asks_people: false, ..self }
     }
 
     /// The new run is no turn of a conversation, and no app's.
@@ -67,7 +90,7 @@ impl Replay {
         observer: &mut dyn Observer,
         stop: &CancellationToken,
     ) -> Result<RunResult, Problem> {
-        let Replay { run, from, entries } = self;
+        let Replay { run, from, entries, asks_people } = self;
         let Restored { runtime, flow, row, record, .. } = run;
         let request = RunRequest { user: row.end_user, replay_of: Some(row.id.clone()), ..RunRequest::default() };
         let run_id = request.id();
@@ -78,20 +101,7 @@ impl Replay {
         runtime.history()?.write(move |db| db.share_files(&row.id, &new_id)).await?;
         let journal = Some(journal::begin(&runtime, &flow, &request, &mut start, stop).await?);
 
-        let by_effect = |entry: Entry| match entry.key.clone() {
-            EntryKey::Outcome(effect) => Some((effect, entry)),
-            _ => None,
-        };
-        let mut reuse = Reuse {
-            flow: &flow,
-            from,
-            following: following(&flow.graph, from),
-            has_begun: false,
-            earlier: entries.into_iter().filter_map(by_effect).collect(),
-            masker: runtime.masker(),
-            consent,
-            changed: BTreeSet::new(),
-        };
+        let mut reuse = Reuse::new(from, entries, Asking { consent, asks_people, masker: runtime.masker() });
         let with = Drive { answerer: &mut reuse, observer, journal, stop, keep_trace: true };
         let driven = drive::drive(&runtime, &flow, start, with).await;
         let mut result = drive::conclude(&runtime, &flow, run_id, driven).await;
@@ -99,90 +109,30 @@ impl Replay {
         let warning = |step| {
             format!("step `{step}` has changed, and its earlier result was used; to do it again, replay from there")
         };
-        result.warnings.extend(reuse.changed.into_iter().map(warning));
+        result.warnings.extend(reuse.changed().into_iter().map(warning));
         Ok(result)
     }
 }
 
-fn find_step(flow: &Flow, name: &str) -> Result<NodeId, Problem> {
-    let graph = &flow.graph;
-    let steps = || graph.node_ids().filter(|node| !graph[*node].implicit);
-    let by_id = steps().find(|node| &*graph[*node].id == name);
-    by_id.or_else(|| steps().find(|node| graph[*node].title() == name)).ok_or_else(|| {
-        let titles: Vec<_> = steps().map(|node| graph[node].title()).collect();
-        Problem::invalid(format!("{} has no step `{name}`", flow.source.name)).hint(suggest(name, titles, "its steps"))
+/// The ids of the steps that `a/b` names, each inside what the one before it calls.
+fn find_step(flow: &Flow, name: &str, first_run: &[StepRecord]) -> Result<Vec<Name>, Problem> {
+    let own = flow
+        .graph
+        .nodes
+        .iter()
+        .filter(|node| !node.implicit)
+        .map(|node| (node.title().to_owned(), vec![node.id.clone()]));
+    // What is called may be known only once it has run.
+    let called = (0..first_run.len()).filter(|position| first_run[*position].called).map(|position| {
+        let steps = StepRecord::with_callers(first_run, position);
+        let titles: Vec<_> = steps.iter().map(|step| step.title()).collect();
+        (titles.join("/"), steps.iter().map(|step| step.node.clone()).collect())
+    });
+    let all: BTreeMap<String, Vec<Name>> = own.chain(called).collect();
+    let by_ids = all.values().find(|ids| ids.join("/") == name);
+    let is_there = |ids: &&Vec<Name>| flow.graph.nodes.iter().any(|node| node.id == ids[0]);
+    by_ids.or(all.get(name)).filter(is_there).cloned().ok_or_else(|| {
+        let hint = suggest(name, all.keys().map(String::as_str).filter(|it| *it != name), "its steps");
+        Problem::invalid(format!("{} has no step `{name}`", flow.source.name)).hint(hint)
     })
-}
-
-/// The step, what it leads to, what follows the loops that it is in, and all that is inside any of those.
-fn following(graph: &Graph, from: NodeId) -> HashSet<NodeId> {
-    let mut next = vec![from];
-    next.extend(graph.ancestry(from).flat_map(|node| &graph[node].edges).map(|edge| edge.to));
-    let mut found = HashSet::new();
-    while let Some(id) = next.pop() {
-        if found.insert(id) {
-            next.extend(graph[id].edges.iter().map(|edge| edge.to));
-            next.extend(graph[id].step.body().iter().flat_map(|body| &graph[*body].nodes));
-        }
-    }
-    found
-}
-
-struct Reuse<'a> {
-    flow: &'a Flow,
-    from: NodeId,
-    following: HashSet<NodeId>,
-    /// The step has been come to. An agent's steps have no edges, so only this tells which of them follow.
-    has_begun: bool,
-    earlier: HashMap<EffectKey, Entry>,
-    masker: Arc<Masker>,
-    consent: Consent<'a>,
-    /// The steps whose results were reused although they would now make another request.
-    changed: BTreeSet<String>,
-}
-
-impl Reuse<'_> {
-    fn recall(&mut self, asker: &Asker<'_>, request: &Request) -> Option<Outcome> {
-        let graph = &self.flow.graph;
-        let node = asker.outermost();
-        self.has_begun |= node == self.from;
-        if self.following.contains(&node) || (self.has_begun && self.flow.agent.is_some()) {
-            return None;
-        }
-        let entry = self.earlier.remove(asker.key)?;
-        if entry.request_hash != request_hash(&self.masker, request) && !matches!(request, Request::Timer { .. }) {
-            // In a loop with the step, it may read what the step gave in the round before. An agent's tools are today's.
-            let shares_a_loop = graph.ancestry(node).any(|outer| graph.ancestry(self.from).any(|it| it == outer));
-            if shares_a_loop || matches!(request, Request::Equip(_)) {
-                return None;
-            }
-            self.changed.insert(graph[node].title().to_owned());
-        }
-        let mut outcome = self.masker.outcome(&entry.outcome?);
-        if let Outcome::Model(reply) = &mut outcome {
-            reply.usage = Usage::NONE;
-        }
-        Some(outcome)
-    }
-}
-
-impl Answerer for Reuse<'_> {
-    fn answer(&mut self, asker: &Asker<'_>, request: &Request) -> Answer {
-        if let Some(outcome) = self.recall(asker, request) {
-            return Answer::Given(outcome);
-        }
-        let call = match request {
-            Request::Http(request) => self.masker.message(&request.to_string()),
-            Request::Tool(tool) => format!("tool `{}`", tool.name),
-            _ => "a command".into(),
-        };
-        if request.has_side_effects() && !(self.consent)(&call) {
-            let failure =
-                Failure::fatal(format!("{call} has side effects, and a replay asks before it makes such a call"));
-            return Answer::Halt(
-                failure.hint("resume this run to make it, or replay with `--yes`").caused_by(Cause::SideEffect),
-            );
-        }
-        Live.answer(asker, request)
-    }
 }

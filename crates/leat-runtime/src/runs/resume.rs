@@ -1,12 +1,15 @@
 //! Going on with a stored run: after a failure, a kill or a person's answer.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use leat_core::Value;
+use leat_core::effect::Cause;
 use leat_project::Problem;
 use leat_store::{RunRow, Signal};
 use tokio_util::sync::CancellationToken;
 
 use super::Runs;
+use super::reuse::Asking;
 use crate::checks;
 use crate::drive::{self, Drive, Live, Restored};
 use crate::journal::{Answered, Claim, Journal, Taken};
@@ -35,6 +38,20 @@ impl Runs {
         self.resumption_of(self.find(id).await?, corrected).await
     }
 
+    /// With the run's own file as it is now.
+    pub async fn resumption_as_mended(&self, id: &str) -> Result<Resumption, Problem> {
+        let row = self.find(id).await?;
+        let file = self.file_of(&row).await?;
+        Ok(self.resumption_of(row, file.as_deref()).await?.keeping_side_effects())
+    }
+
+    /// `None` for a run of a stored agent.
+    pub(super) async fn file_of(&self, row: &RunRow) -> Result<Option<PathBuf>, Problem> {
+        let key = row.key;
+        let start = self.history()?.read(move |db| db.fields_of_start(key, &["path"])).await?;
+        Ok(start.get("path").and_then(Value::as_str).filter(|path| !path.is_empty()).map(PathBuf::from))
+    }
+
     pub(super) async fn resumption_of(&self, row: RunRow, corrected: Option<&Path>) -> Result<Resumption, Problem> {
         let run = Restored::load(&self.runtime(), row, corrected).await?;
         if run.runtime.cap.is_some() {
@@ -48,6 +65,12 @@ impl Resumption {
     /// With the project of the run's own file.
     pub fn runtime(&self) -> &Runtime {
         &self.run.runtime
+    }
+
+    /// A call with side effects that has been made is not made again, even if the corrected file has changed it.
+    pub(super) fn keeping_side_effects(mut self) -> Resumption {
+        self.run.record.keeps_side_effects = true;
+        self
     }
 
     /// For a resume that nobody asked for: it is cancelled if the run has changed since it was read.
@@ -81,7 +104,12 @@ impl Claimed {
     pub async fn run(self, observer: &mut dyn Observer, stop: &CancellationToken) -> Result<RunResult, Problem> {
         let Claimed { run, taken, .. } = self;
         let journal = Some(run.journal()?.held_by(taken.holder).recalling(taken.entries, taken.approvals));
-        let with = Drive { answerer: &mut Live, observer, journal, stop, keep_trace: true };
+        // To resume a replay is to agree to the call that it stopped at, and to no other.
+        let mut has_consent = taken.cause == Some(Cause::SideEffect);
+        let consent = &mut |_: &str| std::mem::take(&mut has_consent);
+        let asking = &mut Asking { consent, asks_people: true, masker: run.runtime.masker() };
+        let answerer = if run.record.replay_of.is_some() { asking as _ } else { &mut Live as _ };
+        let with = Drive { answerer, observer, journal, stop, keep_trace: true };
         let driven = drive::drive(&run.runtime, &run.flow, run.start(), with).await;
         let mut result = drive::conclude(&run.runtime, &run.flow, run.row.id, driven).await;
         result.warnings.extend(run.warnings);

@@ -66,6 +66,8 @@ pub struct Recorded {
     pub runtime: Runtime,
     pub flow: Arc<Flow>,
     pub start: Start,
+    /// Its file, or one that the file names, is no longer as the run has it.
+    pub has_changed: bool,
 }
 
 impl Runs {
@@ -119,7 +121,7 @@ impl Runs {
     pub async fn recorded(&self, id: &str) -> Result<Recorded, Problem> {
         let run = Restored::masked(&self.runtime(), self.find(id).await?).await?;
         let start = Start { env: Arc::new(run.record.env.clone()), ..run.start() };
-        Ok(Recorded { runtime: run.runtime, flow: run.flow, start })
+        Ok(Recorded { runtime: run.runtime, flow: run.flow, start, has_changed: !run.warnings.is_empty() })
     }
 
     /// A row for an eval or a batch: what the run was given, and then what came of it.

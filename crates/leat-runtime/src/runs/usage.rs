@@ -28,14 +28,10 @@ impl Runs {
         };
         Ok(sums.into_iter().map(group).collect())
     }
-
-    /// Of all the runs that the filter names, whatever its page.
-    pub async fn spent(&self, filter: RunFilter) -> Result<Spent, Problem> {
-        self.history()?.read(move |db| db.spent_by_runs(&filter)).await
-    }
 }
 
-/// The milliseconds that a date in UTC, a time, or an age such as `7d` stands for. Only a date is more than a moment.
+/// The milliseconds since 1970 that a text stands for: a date in UTC, a time, such a number, or an age such as `7d`.
+/// Only a date is more than a moment.
 pub fn parse_time(text: &str) -> Result<Range<i64>, &'static str> {
     let text = text.trim();
     let in_utc = || text.parse::<jiff::civil::DateTime>().ok()?.to_zoned_datetime(jiff::tz::TimeZone::UTC).ok();
@@ -43,7 +39,8 @@ pub fn parse_time(text: &str) -> Result<Range<i64>, &'static str> {
         let age = text.parse::<jiff::Span>().ok()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;
         jiff::Timestamp::now().checked_sub(age).ok()
     };
-    let stamp = text.parse::<jiff::Timestamp>().ok().or_else(|| Some(in_utc()?.timestamp())).or_else(ago);
+    let in_ms = || jiff::Timestamp::from_millisecond(text.parse().ok().filter(|_| text.len() > 11)?).ok();
+    let stamp = in_ms().or_else(|| text.parse().ok()).or_else(|| Some(in_utc()?.timestamp())).or_else(ago);
     let start =
         stamp.ok_or("write a date such as 2026-03-01, a time such as 2026-03-01T12:00:00Z, or an age such as 7d")?;
     let start = start.as_millisecond();

@@ -20,6 +20,13 @@ pub async fn eval(args: EvalArgs, output: Output) -> Result<Exit, Problem> {
             Problem::invalid("there is no eval file here").hint("one has `kind: eval`, `flow`, `data` and `scores`")
         );
     }
+    for file in [&args.save, &args.junit, &args.markdown].into_iter().flatten() {
+        if !Path::new(".").join(file).with_file_name("").is_dir() {
+            return Err(
+                Problem::invalid(format!("the folder of {} does not exist", file.display())).hint("make it first")
+            );
+        }
+    }
     let baseline = args.baseline.as_deref().map(Report::read).transpose()?;
     let options = Options {
         model: args.model.model.clone(),
@@ -73,7 +80,11 @@ fn deliver(report: &Report, args: &EvalArgs, output: Output) -> Result<(), Probl
         (Some(_), None) => output::text(show::markdown(report)),
         _ => show::on_terminal(report),
     });
-    if let Some(path) = &args.save {
+    let [save, baseline] =
+        [&args.save, &args.baseline].map(|file| file.as_ref().and_then(|file| file.canonicalize().ok()));
+    if !report.passed && save.is_some() && save == baseline {
+        output::warning("the baseline is kept, since the eval has not passed; to replace it, leave out `--baseline`");
+    } else if let Some(path) = &args.save {
         output::to_file(path, serde_json::to_string_pretty(report).expect("results are JSON") + "\n")?;
     }
     if let Some(path) = &args.junit {

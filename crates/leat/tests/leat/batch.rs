@@ -142,7 +142,7 @@ fn a_misspelled_column_for_an_optional_input_is_a_warning() {
     let folder = Folder::with_flow("inputs: {id: {type: string}, amount: {type: number, default: 0}}\nanswer: done")
         .file("rows.csv", "id,ammount,remark\nA,5,x\n");
     let warnings = folder.leat(&["run", "flow.yaml", "--batch", "rows.csv"]).exits(0).stderr;
-    assert_has(&warnings, &["the column `ammount`", "did you mean `amount`?"]);
+    assert_has(&warnings, &["the column `ammount`", "none is named `amount`"]);
     assert!(!warnings.contains("remark"), "{warnings}");
 }
 

@@ -123,6 +123,8 @@ fn a_key_stops_at_its_daily_budget() {
         &limited.post("/v1/chat/completions", completion).is(429).to_string(),
         &["insufficient_quota", "budget"],
     );
+    served.folder.leat(&["runs", "prune", "--all"]).exits(0);
+    assert_ne!(limited.post("/v1/chat-messages", ask.clone()).status, 200);
     assert_eq!(server.requests().len(), 3);
     served.app("flow").post("/v1/chat-messages", ask).ok();
     let metrics = served.admin().get("/metrics").text();
@@ -167,4 +169,16 @@ fn a_provider_is_sent_no_more_than_its_rate_and_a_cap_counts_while_calls_wait() 
     folder.leat(&["run", "flow.yaml", "--batch", "rows.jsonl", "--concurrency", "8", "--max-cost", "2"]).exits(1);
     assert_eq!(server.requests().len(), 6);
     assert!(*last.lock().unwrap() - began >= Duration::from_millis(500));
+}
+
+#[test]
+fn a_retry_does_not_repeat_a_post_that_has_been_edited() {
+    let shop = Server::echo();
+    let flow = "kind: chatflow\nname: test\nsteps:
+  - {id: pay, type: http, method: POST, url: '{{ env.API }}/pay'}\n  - {id: check, type: fail, message: no, if: 'true'}\nanswer: done";
+    let folder = Folder::new().file("flow.yaml", flow).served_by(&shop).file("rows.jsonl", rows(1));
+    folder.leat(&["run", "flow.yaml", "--batch", "rows.jsonl"]).exits(1);
+    folder.write("flow.yaml", flow.replace("/pay", "/pay-more").replace("'true'", "'false'"));
+    folder.leat(&["run", "flow.yaml", "--batch", "rows.jsonl", "--retry-failed"]).exits(0);
+    assert_eq!(shop.paths(), ["/pay"]);
 }

@@ -91,3 +91,38 @@ fn a_test_from_a_run_notices_a_changed_prompt() {
     edit(&folder, "}}!", "}}?");
     assert_has(&folder.leat(&["test"]).exits(1).stdout, &["what `second` sent differs"]);
 }
+
+#[test]
+fn a_replay_begins_inside_a_called_flow_and_still_asks_after_a_pause() {
+    let shop = Server::echo();
+    let model = echo();
+    let inner = format!(
+        "kind: chatflow\nname: inner\n{}",
+        FLOW.replace("  - {id: send", "  - {id: ok, type: approval, prompt: Go?}\n  - {id: send")
+    );
+    let outer = "steps: [{id: call, type: flow, flow: inner.yaml, query: a}]\nanswer: '{{ call.text }}'";
+    let folder = Folder::with_flow(outer).file("inner.yaml", inner).served_by(&model).env("LEAT_ENV_SHOP", &shop.url);
+    let approve = |paused: serde_json::Value| {
+        folder.json(&["runs", "answer", paused["pending"][0]["token"].as_str().unwrap(), "--action", "approve"])
+    };
+    assert_eq!(approve(folder.json(&["run", "flow.yaml"]))["answer"], "a!");
+    assert_eq!(
+        approve(folder.json(&["runs", "replay", "last", "--from", "call/second"]))["error"]["cause"],
+        "side_effect"
+    );
+    assert_eq!((shop.paths().len(), model.requests().len()), (2, 3));
+    assert_eq!(folder.json(&["runs", "resume", "last"])["answer"], "a!");
+}
+
+#[test]
+fn a_test_from_an_agents_run_notices_a_changed_soul() {
+    let model = Server::scripted_model(&[json!({"calls": [["calculator", {"expression": "6*7"}]]}), json!("42")]);
+    let folder = Folder::new()
+        .file("flow.yaml", "kind: agent\nname: desk\nsoul: Be brief.\ntools: [calculator]")
+        .served_by(&model);
+    folder.leat(&["run", "flow.yaml", "-q", "6 times 7?"]).exits(0);
+    folder.write("flow.test.yaml", folder.leat(&["runs", "to-test", "last"]).exits(0).stdout);
+    folder.leat(&["test"]).exits(0);
+    edit(&folder, "brief", "long");
+    assert_has(&folder.leat(&["test"]).exits(1).stdout, &["Be brief"]);
+}

@@ -64,3 +64,18 @@ fn a_baseline_that_shares_no_row_does_not_pass() {
         &["cannot read rows.csv as a baseline"],
     );
 }
+
+#[test]
+fn a_baseline_cannot_be_passed_by_losing_its_rows_its_model_or_its_file() {
+    let folder = project(&models(), &format!("{RIGHT}\nmodels: [openai/poor-0, openai/poor-1]"), 12);
+    eval(&folder, &["--save", "base.json"], 0);
+    let folder = with_eval(folder, &format!("{RIGHT}\nmodels: [openai/poor-0, openai/poor-12]"));
+    for _ in 0..2 {
+        assert_has(
+            &folder.leat(&["eval", "--baseline", "base.json", "--save", "./base.json"]).exits(1).stderr,
+            &["fell by"],
+        );
+    }
+    folder.write("rows.csv", "query,expected\nq0,q0\nq20,q20\nq21,q21");
+    assert_has(&folder.leat(&["eval", "--baseline", "base.json"]).exits(1).stderr, &["only 1 of its 3 rows"]);
+}

@@ -14,6 +14,7 @@ fn a_cell_is_read_as_what_it_is_compared_with() {
         "outputs.twice - row.twice == 0 and row.twice >= 8",
         "made.big == row.big and not row.big",
         "made.code == row.code",
+        "row.big == false and (1 > 2) == row.big and (outputs.list | length) == row.two and row.two in outputs.list",
         "outputs.list == row.list and 2 in row.list and row.list[0] == 1",
         "outputs.list | length == row.two and row.two == outputs.list | length",
         "row.note is none or row.n == 4",
@@ -50,6 +51,7 @@ fn check_finds_the_faults_of_an_eval_before_a_model_is_paid() {
         ("data: rows.csv\nscores: {a: frist.text == 'x'}", "did you mean `first`?"),
         ("data: rows.csv\nscores: {a: first.txt == 'x'}", "`first` has no `txt`"),
         ("data: rows.csv\nscores: {a: outputs.x == 1}", "has an `answer`"),
+        ("data: rows.csv\nscores: {a: \"'secnd' not in ran\"}", "did you mean `second`?"),
         ("data: rows.csv\nscores: {a: answer}", "neither a test nor a number"),
         ("data: rows.csv\nscores: {a: 'answer ==' }", "does not parse"),
         ("data: rows.csv\nscores: {a: answer | lenght > 1}", "did you mean `length`?"),
@@ -67,4 +69,20 @@ fn check_finds_the_faults_of_an_eval_before_a_model_is_paid() {
         }
     }
     assert_eq!(server.requests().len(), 0);
+}
+
+#[test]
+fn a_decimal_comma_is_read_and_a_mark_for_thousands_is_not_guessed_at() {
+    let keys = "data: rows.csv\nscores: {same: outputs.twice == row.twice, near: (row.twice | float) > 1.4}";
+    let folder = with_eval(Folder::with_flow(TYPED).file("rows.csv", "n;twice\n0,75;1,5\n625;1,250"), keys);
+    let rows = &eval(&folder, &[], 0)["variants"][0]["rows"];
+    assert_eq!(rows[0]["scores"], json!({"same": {"value": 1.0}, "near": {"value": 1.0}}));
+    assert_eq!(rows[1]["scores"].to_string().matches("mark for thousands").count(), 2);
+}
+
+#[test]
+fn a_judge_that_always_fails_fails_the_eval() {
+    let server = Server::model_that(|request| (request.json()["model"] == "test").then(|| request.prompt()));
+    let folder = project(&server, "data: rows.csv\njudge: openai/gone\nscores: {kind: {judge: Kind?}}", 2);
+    assert_has(&folder.leat(&["eval"]).exits(1).stderr, &["`kind` could not be worked out for any row"]);
 }
