@@ -31,6 +31,9 @@ pub struct Input {
     /// A form gives it several lines.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub multiline: bool,
+    /// The chat page does not ask for it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hidden: bool,
 }
 
 impl Input {

@@ -130,12 +130,16 @@ impl Knowledge {
         let mut ids = HashSet::new();
         let mut damaged = false;
         let mut warnings = Vec::new();
+        let is_upload = file.shown != file.name;
+        let mut has_text = false;
         loop {
             let next = documents.recv().await;
             let ended = next.is_none();
             damaged |= matches!(next, Some(Err(_)));
             match next.map(|document| first_of_its_id(document?, &mut ids)) {
+                Some(Ok(document)) if is_upload && is_blank(&document) => warnings.extend(document.warnings),
                 Some(Ok(document)) => {
+                    has_text = true;
                     bytes += document.bytes();
                     warnings.extend(document.warnings.iter().map(|warning| format!("{}: {warning}", file.shown)));
                     group.push(document);
@@ -161,13 +165,13 @@ impl Knowledge {
             warnings.push(format!("{}: {} more records are left out", file.shown, faults - MOST_FAULTS));
         }
         indexed.unreadable.extend(warnings.clone());
+        // An upload that gives no text is refused. It leaves no trace, and replaces nothing.
+        if is_upload && !has_text {
+            return Ok(());
+        }
         let base = base.clone();
         let file = file.clone();
         let finish = move |db: &Db<'_>| {
-            // An upload that cannot be read is refused, and leaves no trace.
-            if damaged && file.shown != file.name && db.count_in_source(&base, &file.name)? == 0 {
-                return Ok(0);
-            }
             // A file with a fault is tried again next time.
             let stamp = if faults == 0 { file.stamp.clone() } else { String::new() };
             db.note_source(&base, &file.name, &Source { stamp, metadata: file.metadata }, &warnings)?;
@@ -261,6 +265,10 @@ pub fn titled(title: &str, content: &str) -> String {
     } else {
         format!("{title}\n{content}")
     }
+}
+
+fn is_blank(document: &Document) -> bool {
+    document.id.is_none() && document.parts.iter().all(|part| part.text.trim().is_empty())
 }
 
 fn first_of_its_id(document: Document, ids: &mut HashSet<String>) -> Result<Document, Failure> {

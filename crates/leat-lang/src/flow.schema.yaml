@@ -87,6 +87,7 @@ $defs:
         default: {}
         description: {type: string}
         label: {<<: *text, description: What a form calls it.}
+        hidden: {type: boolean, description: The chat page does not ask for it.}
         multiline: {type: boolean, description: A form gives it several lines.}
         options: {type: array, items: *text, description: The values of a `select`.}
         max_length: &positive {type: integer, minimum: 1}

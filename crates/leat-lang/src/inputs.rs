@@ -48,6 +48,7 @@ impl Lowering<'_> {
         input.description = keys.optional("description").and_then(|it| read.text(it));
         input.label = keys.optional("label").and_then(|it| read.filled(it));
         input.multiline = keys.optional("multiline").and_then(|it| read.boolean(it)).unwrap_or(false);
+        input.hidden = keys.optional("hidden").and_then(|it| read.boolean(it)).unwrap_or(false);
         input.max_length =
             keys.optional("max_length").and_then(|it| read.integer(it, 1..=u64::MAX)).map(|it| it as usize);
         let options = if select { keys.required("options") } else { keys.optional("options") };

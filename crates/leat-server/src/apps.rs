@@ -182,11 +182,13 @@ impl Server {
                 let count = reloaded.files.len();
                 self.runs.set_runtime(reloaded.runtime.clone());
                 *lock(&self.apps) = Arc::new(reloaded);
+                *lock(&self.settings_fault) = None;
                 tracing::info!(apps = count, "reloaded");
             }
             Err(problem) => {
                 *lock(&apps.stamps) = now;
                 log_problem(&problem);
+                *lock(&self.settings_fault) = Some(*problem.error);
             }
         }
     }

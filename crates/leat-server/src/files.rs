@@ -7,6 +7,7 @@ use leat_core::file::File;
 use leat_core::input::Input;
 use leat_core::{Map, Value, print};
 use leat_project::Problem;
+use leat_runtime::Pending;
 use leat_runtime::attachments::attach_url;
 use utoipa::ToSchema;
 
@@ -155,6 +156,13 @@ impl Server {
 /// Text in which the address of each stored file is under `base`.
 pub fn with_file_links(text: String, base: &str) -> String {
     if text.contains(File::URL_PREFIX) { text.replace(File::URL_PREFIX, base) } else { text }
+}
+
+/// The same, for an approval's prompt.
+pub fn with_prompt_links(pending: Pending, base: &str) -> Pending {
+    let linked = |text: &str| with_file_links(text.into(), base);
+    let prompt_parts = pending.prompt_parts.iter().map(|part| part.map(linked)).collect();
+    Pending { prompt: linked(&pending.prompt), prompt_parts, ..pending }
 }
 
 /// Whatever a file holds, a browser shows it only if it is a plain picture, and never runs it.

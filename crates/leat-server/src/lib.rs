@@ -29,7 +29,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use leat_project::Problem;
+use leat_project::{Problem, RunError};
 use leat_runtime::runs::{LiveRun, Owner, log_problem};
 use leat_runtime::services::History;
 use leat_runtime::{Overrides, RunResult, Runs, Runtime};
@@ -47,6 +47,8 @@ pub struct Server {
     settings: ServeSettings,
     store: History,
     apps: Mutex<Arc<Apps>>,
+    /// Why `leat.toml` or `.env` cannot be read, while the last good ones are in use.
+    settings_fault: Mutex<Option<RunError>>,
     pub runs: Arc<Runs>,
     capacity: Capacity,
     rates: rates::Rates,
@@ -82,6 +84,7 @@ impl Server {
             metrics: metrics::Metrics::new(),
             traces: otlp::Exporter::start(&apps.runtime),
             apps: Mutex::new(Arc::new(apps)),
+            settings_fault: Mutex::default(),
             settings,
             store,
             folder,
@@ -161,6 +164,17 @@ impl Server {
 
 /// Zero is easily taken for "no limit", and would refuse everything or keep nothing.
 fn check_settings(settings: &ServeSettings) -> Result<(), Problem> {
+    let is_origin = |text: &str| {
+        let host = ["https://", "http://"].iter().find_map(|scheme| text.trim_end_matches('/').strip_prefix(scheme));
+        host.is_some_and(|host| {
+            !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-.:*".contains(c))
+        })
+    };
+    if let Some(other) = settings.embed_origins.iter().find(|text| !is_origin(text)) {
+        return Err(
+            Problem::invalid(format!("`{other}` in `embed_origins` is not an origin")).hint("write it as https://host")
+        );
+    }
     let positive = [
         ("body_bytes", settings.body_bytes > 0),
         ("body_values", settings.body_values > 0),

@@ -22,6 +22,12 @@ pub fn set_cookie(request: &HeaderMap, name: &str, value: &str, seconds: i64) ->
     [(header::SET_COOKIE, format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"))]
 }
 
+/// For a page in another site's frame. The browser keeps it apart for each such site, and only over HTTPS or on loopback.
+pub fn set_cookie_in_frame(name: &str, value: &str, seconds: i64) -> [(header::HeaderName, String); 1] {
+    let cookie = format!("{name}={value}; Path=/chat; Max-Age={seconds}; HttpOnly; SameSite=None; Secure; Partitioned");
+    [(header::SET_COOKIE, cookie)]
+}
+
 /// A browser sends cookies whoever asks. But it lets only our own pages add this header, since CORS never allows
 /// cookies.
 pub fn require_own_page(method: &Method, headers: &HeaderMap) -> Result<()> {

@@ -27,6 +27,8 @@ pub struct ServeSettings {
     pub keep_days: Option<f64>,
     /// The origins whose pages may call the APIs, or `*`.
     pub cors_origins: Vec<String>,
+    /// The sites that may embed the chat page of a link, such as `https://shop.example.com`.
+    pub embed_origins: Vec<String>,
     /// Gets a POST for each approval that opens, signed with the secret `NOTIFY`.
     pub notify_url: Option<String>,
     /// The server's address as staff open it, for the links in those. By default, the one that it listens on.
@@ -46,6 +48,7 @@ impl Default for ServeSettings {
             drain_seconds: 25,
             keep_days: None,
             cors_origins: Vec::new(),
+            embed_origins: Vec::new(),
             notify_url: None,
             public_url: None,
         }

@@ -48,7 +48,62 @@ pub struct ChatOrder {
     pub oldest_first: bool,
 }
 
+/// A conversation, as an operator sees it in a list.
+#[derive(serde::Serialize)]
+pub struct ChatSummary {
+    pub key: i64,
+    /// What it is stored under: a flow's name, or a slash and a served app's, perhaps with its pinned inputs.
+    pub owner: String,
+    pub user: String,
+    pub title: String,
+    pub updated_at: i64,
+    pub turns: i64,
+    pub likes: i64,
+    pub dislikes: i64,
+}
+
+#[derive(Default)]
+pub struct ChatFilter {
+    pub app: Option<String>,
+    /// One of its turns has this rating.
+    pub rating: Option<String>,
+    /// Only those whose keys are lower.
+    pub before: Option<i64>,
+    pub limit: i64,
+}
+
+impl ChatSummary {
+    pub fn id(&self) -> ConversationId {
+        ConversationId(self.key)
+    }
+}
+
 impl Db<'_> {
+    /// Of all apps and users, newest first.
+    pub fn chat_summaries(&self, filter: &ChatFilter) -> Result<Vec<ChatSummary>> {
+        let select = "SELECT key, app, end_user, title, updated_at,
+                (SELECT count(*) FROM turns WHERE conversation = conversations.key),
+                (SELECT count(*) FROM turns WHERE conversation = conversations.key AND rating = 'like'),
+                (SELECT count(*) FROM turns WHERE conversation = conversations.key AND rating = 'dislike')
+            FROM conversations WHERE key < ?1
+                AND (?2 = '' OR substr(app || '/', 1, length(?2) + 2) = '/' || ?2 || '/')
+                AND (?3 = '' OR EXISTS (SELECT 1 FROM turns WHERE conversation = conversations.key AND rating = ?3))
+            ORDER BY key DESC LIMIT ?4";
+        let [app, rating] = [&filter.app, &filter.rating].map(|text| text.as_deref().unwrap_or_default());
+        self.all(select, cells![filter.before.unwrap_or(i64::MAX), app, rating, filter.limit], |row| {
+            Ok(ChatSummary {
+                key: row.integer()?,
+                owner: row.text()?,
+                user: row.text()?,
+                title: row.text()?,
+                updated_at: row.integer()?,
+                turns: row.integer()?,
+                likes: row.integer()?,
+                dislikes: row.integer()?,
+            })
+        })
+    }
+
     pub fn chat(&self, app: &str, user: &str, name: &str) -> Result<Option<Chat>> {
         Ok(self.chats_where("name = ?3", cells![app, user, name])?.pop())
     }

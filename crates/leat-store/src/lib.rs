@@ -48,7 +48,7 @@ pub use crate::activity::Period;
 pub use crate::agents::{AppliedFile, Revision};
 pub use crate::batches::BegunBatch;
 pub use crate::calls::{Awaited, Call, Lease, Leasing, NewCall, Text};
-pub use crate::chats::{Chat, ChatOrder, Rating, StoredTurn};
+pub use crate::chats::{Chat, ChatFilter, ChatOrder, ChatSummary, Rating, StoredTurn};
 pub use crate::conversations::{Conversation, ConversationId};
 pub use crate::copy::{Copied, copy_to_postgres};
 pub use crate::erase::Erased;

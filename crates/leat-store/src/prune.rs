@@ -22,6 +22,7 @@ impl Db<'_> {
         let ended = format!("{is_old} AND status NOT IN ('paused', 'running') ORDER BY key LIMIT {RUNS_AT_A_TIME}");
         let mut old = self.runs_where(&ended, parameters)?;
         if old.is_empty() {
+            self.forget_old_charges()?;
             old = self.runs_where(&format!("{is_old} AND status = 'running'"), parameters)?;
             old.retain(|run| run.status == Status::Interrupted);
         }
@@ -37,12 +38,12 @@ impl Db<'_> {
         let own_files =
             "DELETE FROM file_holders WHERE holder = (SELECT id FROM runs WHERE key = ?1) AND conversation IS NULL";
         self.sql.execute(own_files, cells![run.0])?;
-        for table in ["journal", "approvals", "closed_approvals", "blob_uses", "spending"]
-            .iter()
-            .chain(self.sql.own_tables_of_runs())
+        for table in
+            ["journal", "approvals", "closed_approvals", "blob_uses"].iter().chain(self.sql.own_tables_of_runs())
         {
             self.sql.execute(&format!("DELETE FROM {table} WHERE run = ?1"), cells![run.0])?;
         }
+        self.forget_charges(run)?;
         self.sql.execute("DELETE FROM runs WHERE key = ?1", cells![run.0]).map(drop)
     }
 

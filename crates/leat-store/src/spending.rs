@@ -64,11 +64,24 @@ impl Db<'_> {
         self.sql.execute(insert, row).map(drop)
     }
 
+    /// Except those that still count against a key's budget today.
+    pub(crate) fn forget_charges(&self, run: RunKey) -> Result<()> {
+        let delete = "DELETE FROM spending WHERE run = ?1 AND (budget_key IS NULL OR at < ?2)";
+        self.sql.execute(delete, cells![run.0, midnight()]).map(drop)
+    }
+
+    /// Those that outlived their runs, once their day is over.
+    pub(crate) fn forget_old_charges(&self) -> Result<()> {
+        let delete = "DELETE FROM spending WHERE budget_key IS NOT NULL AND at < ?1
+            AND NOT EXISTS (SELECT 1 FROM runs WHERE key = run)";
+        self.sql.execute(delete, cells![midnight()]).map(drop)
+    }
+
     /// `None` if the key has no budget, or has been revoked. A day begins at midnight UTC.
     pub fn budget(&self, key: &str) -> Result<Option<Budget>> {
         let select = "SELECT daily_budget, (SELECT sum(cost) FROM spending WHERE budget_key = ?1 AND at >= ?2)
             FROM keys WHERE id = ?1 AND daily_budget IS NOT NULL";
-        self.first(select, cells![key, now() / DAY_MS * DAY_MS], |row| {
+        self.first(select, cells![key, midnight()], |row| {
             Ok(Budget { daily: row.real()?, spent_today: Usage::round_cost(row.nullable(Row::real)?.unwrap_or(0.0)) })
         })
     }
@@ -117,6 +130,10 @@ impl std::ops::AddAssign for Spent {
         self.usage += other.usage;
         self.known_cost = Usage::round_cost(self.known_cost + other.known_cost);
     }
+}
+
+fn midnight() -> i64 {
+    now() / DAY_MS * DAY_MS
 }
 
 fn read_sums(row: &mut Row) -> Result<Spent> {

@@ -2,6 +2,7 @@
 //!
 //! Serde stops at the first error and loses spans inside tagged enums, so the readers walk this tree instead.
 
+pub mod edit;
 mod parse;
 pub mod pretty;
 mod read;

@@ -292,6 +292,9 @@ pub struct CodeRequest {
 #[serde(default)]
 pub struct ApprovalRequest {
     pub prompt: Arc<str>,
+    /// The prompt in parts. Empty if all of it is Markdown.
+    #[serde(skip)]
+    pub parts: Vec<PromptPart>,
     pub actions: Vec<Name>,
     pub fields: Vec<Input>,
     #[serde(skip)]
@@ -303,6 +306,28 @@ pub struct ApprovalRequest {
     /// The call that an agent wants to make, if that is what is asked about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<ProposedCall>,
+}
+
+/// Only what an author wrote is Markdown. What was filled in has to be shown exactly.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PromptPart {
+    Markdown(Arc<str>),
+    Literal(Arc<str>),
+}
+
+impl PromptPart {
+    pub fn text(&self) -> &str {
+        let (PromptPart::Markdown(text) | PromptPart::Literal(text)) = self;
+        text
+    }
+
+    pub fn map(&self, change: impl Fn(&str) -> String) -> PromptPart {
+        match self {
+            PromptPart::Markdown(text) => PromptPart::Markdown(change(text).into()),
+            PromptPart::Literal(text) => PromptPart::Literal(change(text).into()),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

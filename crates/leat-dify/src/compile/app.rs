@@ -44,6 +44,7 @@ impl Compiler<'_> {
             "required" => input.must_be_given(),
             "options" => list(input.options.iter().cloned()),
             "max_length" => input.max_length.filter(|_| input.ty == Type::String),
+            "hide" => input.hidden.then_some(true),
             "default" => input.default.clone(),
             "description" => input.description.clone(),
         };

@@ -154,6 +154,7 @@ fn declaration(input: &Input) -> Map {
         "label" => input.label.clone().filter(|label| *label != input.name),
         "description" => input.description.clone(),
         "multiline" => flag(input.multiline),
+        "hidden" => flag(input.hidden),
         "max_length" => input.max_length,
         "required" => (input.required == has_default).then_some(input.required),
     });

@@ -1,5 +1,6 @@
 //! Steps that need the outside world: the request that each makes, and what it makes of the outcome.
 
+mod approval;
 mod code;
 mod http;
 pub mod llm;
@@ -7,7 +8,7 @@ mod reading;
 mod url;
 
 use leat_core::agent::Agent;
-use leat_core::effect::{AgentRequest, ApprovalRequest, Failure, Filter, Outcome, Request, SearchRequest, ToolRequest};
+use leat_core::effect::{AgentRequest, Failure, Filter, Outcome, Request, SearchRequest, ToolRequest};
 use leat_core::expr::Expr;
 use leat_core::step::{InlineAgent, Step};
 use leat_core::{Map, Node, map};
@@ -63,15 +64,7 @@ pub fn request(step: &Step, scope: &Scope<'_>) -> Result<Request, Failure> {
             may_be_prose: command.may_be_prose,
         }),
         Step::Extract { file, .. } => Request::Extract(scope.files(file)?),
-        Step::Approval(approval) => Request::Approval(ApprovalRequest {
-            prompt: scope.join(&approval.prompt.parts, leat_core::print::answer)?,
-            actions: approval.actions.clone(),
-            fields: approval.fields.clone(),
-            timeout_seconds: approval.timeout_seconds,
-            by: approval.by.clone(),
-            waiting: approval.waiting.as_ref().map(|it| scope.join(&it.parts, leat_core::print::answer)).transpose()?,
-            call: None,
-        }),
+        Step::Approval(step) => Request::Approval(approval::request(step, scope)?),
         _ => unreachable!("the scheduler runs the steps that have no effect"),
     })
 }

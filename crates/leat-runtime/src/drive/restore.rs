@@ -125,7 +125,11 @@ impl Restored {
             Problem::invalid(runtime.masker().message(&faults)).hint("give the corrected file's new inputs a `default`")
         })?;
         record.conversation = defaults(&flow.graph).into_iter().chain(record.conversation).collect();
-        let record = StartRecord { edition: record.edition + 1, ..record.with_flow(&runtime.project, &flow) };
+        let record = StartRecord {
+            edition: record.edition + 1,
+            keeps_side_effects: false,
+            ..record.with_flow(&runtime.project, &flow)
+        };
         Ok(Restored { runtime, flow, row, record, warnings: Vec::new() })
     }
 

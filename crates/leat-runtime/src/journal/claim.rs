@@ -24,6 +24,8 @@ pub struct Taken {
     pub approvals: Vec<Approval>,
     /// The name under which it is held.
     pub holder: String,
+    /// Of the failure that it had ended with.
+    pub cause: Option<Cause>,
 }
 
 #[derive(Clone)]
@@ -105,7 +107,8 @@ impl Claim {
         }
 
         let mut entries = db.journal(run)?;
-        for entry in take_void(&mut entries, &db.result_of(run)?) {
+        let result = db.result_of(run)?;
+        for entry in take_void(&mut entries, &result) {
             entries.extend(void(db, run, &entry)?);
         }
         if let Some((Some(index), answer)) = answered {
@@ -129,7 +132,7 @@ impl Claim {
             db.count_crash(run)?;
         }
         db.claim_run(run)?;
-        Ok(Some(Ok(Taken { entries, approvals, holder: db.holder() })))
+        Ok(Some(Ok(Taken { entries, approvals, holder: db.holder(), cause: result.get("error").and_then(cause_of) })))
     }
 }
 
@@ -158,5 +161,9 @@ fn take_void(entries: &mut Vec<Entry>, result: &Value) -> Vec<Entry> {
 }
 
 fn is_unconfirmed(failure: &Value) -> bool {
-    failure.get("cause").and_then(|cause| cause.to_record().ok()) == Some(Cause::Unconfirmed)
+    cause_of(failure) == Some(Cause::Unconfirmed)
+}
+
+fn cause_of(failure: &Value) -> Option<Cause> {
+    failure.get("cause")?.to_record().ok()
 }

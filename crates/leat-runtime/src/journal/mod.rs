@@ -195,7 +195,8 @@ impl Journal {
     /// The effect's earlier outcome, with its position and time. With the same file, the key is enough to go by.
     pub fn recall(&mut self, ticket: &Ticket, request: &Request) -> Option<(i64, Outcome, i64)> {
         let entry = self.entries.remove(&EntryKey::Outcome(ticket.effect.clone()))?;
-        if entry.edition != self.start.edition && entry.request_hash != ticket.request_hash {
+        let stands = self.start.keeps_side_effects && request.has_side_effects();
+        if entry.edition != self.start.edition && entry.request_hash != ticket.request_hash && !stands {
             self.unsaved.push(Write::Void(entry));
             return None;
         }

@@ -27,6 +27,9 @@ pub struct StartRecord {
     pub called: Texts,
     /// Counts the corrected files that the run has been resumed with.
     pub edition: i64,
+    /// The outcome of a call with side effects stands in a later edition, whatever its request is there.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_side_effects: bool,
     pub inputs: Map,
     pub sys: Map,
     pub env: Map,

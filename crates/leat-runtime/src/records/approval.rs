@@ -1,7 +1,7 @@
 //! An approval that waits, and the record of its answer.
 
 use leat_core::diagnostic::suggest;
-use leat_core::effect::{ApprovalRequest, ProposedCall};
+use leat_core::effect::{ApprovalRequest, PromptPart, ProposedCall};
 use leat_core::input::{self, Input};
 use leat_core::roles::Roles;
 use leat_core::{Map, Name, Node, map, print};
@@ -19,6 +19,8 @@ pub struct Pending {
     pub token: String,
     pub node: Name,
     pub prompt: String,
+    /// The same text in parts. Empty where they are not known, and then none of it may be taken for Markdown.
+    pub prompt_parts: Vec<PromptPart>,
     pub actions: Vec<Name>,
     pub fields: Vec<Input>,
     pub by: Roles,
@@ -74,10 +76,18 @@ impl std::fmt::Display for Respondent {
 
 impl Pending {
     pub(crate) fn new(node: &Node, question: &ApprovalRequest, masker: &Masker) -> Pending {
-        let ApprovalRequest { prompt, actions, fields, by, waiting, call, .. } = question.clone();
+        let ApprovalRequest { prompt, mut parts, actions, fields, by, waiting, call, .. } = question.clone();
+        if parts.is_empty() {
+            parts.push(PromptPart::Markdown(prompt.clone()));
+        }
+        let prompt = masker.text(&prompt).into_owned();
+        let parts: Vec<_> = parts.iter().map(|part| part.map(|text| masker.text(text).into_owned())).collect();
+        // A secret may stand across two parts.
+        let are_masked = parts.iter().map(PromptPart::text).collect::<String>() == prompt;
         Pending {
             node: node.id.clone(),
-            prompt: masker.text(&prompt).into_owned(),
+            prompt,
+            prompt_parts: if are_masked { parts } else { Vec::new() },
             actions,
             fields,
             by,

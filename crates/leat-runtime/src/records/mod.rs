@@ -8,4 +8,4 @@ mod step;
 pub use self::approval::{GivenAnswer, Pending, Respondent};
 pub use self::request::{RunRequest, pinned_text};
 pub use self::result::RunResult;
-pub use self::step::{CallKind, StepCounts, StepRecord, StepStatus};
+pub use self::step::{CallKind, FailedAttempt, StepCounts, StepRecord, StepStatus};

@@ -46,6 +46,9 @@ pub struct StepRecord {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<String>,
     pub attempts: u32,
+    /// Each attempt that failed, where it was tried again or has a reply to show.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_attempts: Vec<FailedAttempt>,
     /// Since the start of the run.
     pub started_ms: f64,
     pub elapsed_ms: f64,
@@ -60,6 +63,17 @@ pub struct StepRecord {
     /// It is for exported traces, and is not stored.
     #[serde(skip)]
     pub call: Option<CallKind>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FailedAttempt {
+    pub error: String,
+    /// Since the start of the run.
+    pub ended_ms: f64,
+    /// What the other side answered, whole.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub reply: Value,
 }
 
 /// How many of a run's own steps have ended, and after how many failures it went on.
@@ -127,6 +141,15 @@ impl StepRecord {
             Ok(StepRecord { inputs: field("inputs"), outputs: field("outputs"), ..bare.to_record()? })
         };
         trace.as_array().unwrap_or_default().iter().map(read).collect()
+    }
+
+    /// The step at a position of a trace, after the steps that it was called through.
+    pub fn with_callers(trace: &[StepRecord], position: usize) -> Vec<&StepRecord> {
+        let outer =
+            std::iter::successors(trace[position].parent, |parent| trace[*parent].parent).map(|parent| &trace[parent]);
+        let mut steps: Vec<_> = std::iter::once(&trace[position]).chain(outer.filter(|step| step.outside)).collect();
+        steps.reverse();
+        steps
     }
 
     /// It has not ended.

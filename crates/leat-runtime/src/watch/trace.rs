@@ -1,5 +1,6 @@
 //! Turns the machines' events into a record for each step.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -7,11 +8,11 @@ use leat_core::agent::part;
 use leat_core::effect::{Failure, Outcome, Request};
 use leat_core::machine::{End, Event, StepId};
 use leat_core::step::Step;
-use leat_core::{Graph, NodeId, Status, Value};
+use leat_core::{Graph, NodeId, Status, Value, map};
 
 use super::abridge::{Budgets, Side};
 use super::{Observer, Update};
-use crate::records::{CallKind, StepRecord, StepStatus};
+use crate::records::{CallKind, FailedAttempt, StepRecord, StepStatus};
 use crate::secrets::Masker;
 
 /// Where one machine's steps are in the trace.
@@ -42,6 +43,8 @@ pub struct Trace {
     /// While the journal is being replayed, time is that of its last outcome.
     replaying_ms: Option<f64>,
     budgets: Budgets,
+    /// By position: the reply to a step's newest call, in case the step fails on it.
+    replies: HashMap<usize, Value>,
     pub records: Vec<StepRecord>,
 }
 
@@ -49,7 +52,15 @@ impl Trace {
     pub fn new(masker: Arc<Masker>, first_started_at: Option<i64>) -> Trace {
         let resumed = first_started_at.map(|at| (at, (leat_store::now() - at) as f64));
         let replaying_ms = resumed.map(|_| 0.0);
-        Trace { masker, began: Instant::now(), resumed, replaying_ms, budgets: Budgets::default(), records: Vec::new() }
+        Trace {
+            masker,
+            began: Instant::now(),
+            resumed,
+            replaying_ms,
+            budgets: Budgets::default(),
+            replies: HashMap::new(),
+            records: Vec::new(),
+        }
     }
 
     pub fn replay_at(&mut self, at: Option<i64>) {
@@ -72,6 +83,7 @@ impl Trace {
                 StepRecord { status: StepStatus::Skipped, started_ms: now, ..StepRecord::default() },
             ),
             Event::Retrying { step, failure, .. } => {
+                self.note_failure(steps, step, &failure, now);
                 let record = &mut self.records[steps.positions[step.0]];
                 record.attempts += 1;
                 record.error = Some(self.masker.message(&failure.message));
@@ -105,6 +117,10 @@ impl Trace {
             End::Failed(failure) => (StepStatus::Failed, None, Some(failure)),
             End::Cancelled => (StepStatus::Cancelled, None, None),
         };
+        let position = steps.positions[step.0];
+        let has_more_to_show = self.replies.contains_key(&position) || self.records[position].attempts > 1;
+        failure.iter().filter(|_| has_more_to_show).for_each(|failure| self.note_failure(steps, step, failure, now));
+        self.replies.remove(&position);
         let inputs = self.shown(steps, step, Side::Inputs, &inputs);
         let outputs = fields.map(Value::Object).unwrap_or_default();
         // What came from outside is the job's own size, and a test that is made from the run needs all of it.
@@ -123,6 +139,14 @@ impl Trace {
         record.error = failure.map(|failure| self.masker.message(&failure.message));
         record.elapsed_ms = ((now - record.started_ms) * 1000.0).round() / 1000.0;
         steps.positions[step.0]
+    }
+
+    fn note_failure(&mut self, steps: &Steps, step: StepId, failure: &Failure, now: f64) {
+        let position = steps.positions[step.0];
+        let reply = self.replies.remove(&position).unwrap_or_default();
+        let reply = self.shown(steps, step, Side::Outputs, &reply);
+        let attempt = FailedAttempt { error: self.masker.message(&failure.message), ended_ms: now, reply };
+        self.records[position].failed_attempts.push(attempt);
     }
 
     /// Notes a step's first request. Later ones are repeats or repairs of it.
@@ -154,8 +178,13 @@ impl Trace {
     }
 
     pub fn outcome(&mut self, steps: &Steps, step: StepId, outcome: &Outcome) {
-        let record = &mut self.records[steps.positions[step.0]];
+        let position = steps.positions[step.0];
+        let record = &mut self.records[position];
         match outcome {
+            Outcome::Http(reply) if !(200..300).contains(&reply.status) => {
+                let reply = map! { "status_code" => reply.status, "headers" => reply.headers.clone(), "body" => reply.body.clone() };
+                self.replies.insert(position, reply.into());
+            }
             Outcome::Model(reply) => *record.usage.get_or_insert_default() += reply.usage,
             Outcome::Code { log, .. } | Outcome::Failed(Failure { log, .. }) => {
                 record.log = log.as_ref().map(|log| self.masker.message(log));

@@ -15,12 +15,13 @@ use super::runs::{Wait, reply};
 use crate::auth::Caller;
 use crate::dify::Inputs;
 use crate::error::{ApiError, Result};
-use crate::files::{Upload, with_file_links};
+use crate::files::{Upload, with_prompt_links};
 use crate::{Server, Shared};
 
 /// With addresses for the files in its prompt that an approver can open.
 pub fn with_links(pending: Pending) -> Pending {
-    Pending { prompt: with_file_links(pending.prompt, &format!("/api/approvals/{}/files/", pending.token)), ..pending }
+    let base = format!("/api/approvals/{}/files/", pending.token);
+    with_prompt_links(pending, &base)
 }
 
 fn described(owner: &Owner, pending: Pending) -> Value {

@@ -72,13 +72,45 @@ pub async fn documents(State(server): State<Shared>, Path(name): Path<String>) -
     Ok(Json(json!({ "documents": documents, "unreadable": unreadable })))
 }
 
+#[derive(Deserialize, IntoParams)]
+pub struct Adding {
+    /// With false, a document of the same name is not replaced, and the answer is 409.
+    replace: Option<bool>,
+}
+
 /// Indexes a file, in place of an earlier one of its name and metadata. The base is made if need be.
-#[utoipa::path(post, path = "/api/knowledge/{name}/documents", tag = "knowledge",
+#[utoipa::path(post, path = "/api/knowledge/{name}/documents", tag = "knowledge", params(Adding),
     request_body(content = Upload, content_type = "multipart/form-data"),
     responses((status = 200, description = "What was indexed")))]
-pub async fn add(State(server): State<Shared>, Path(name): Path<String>, form: Multipart) -> Result<Json<Value>> {
-    let (_, indexed) = index_upload(&server.runtime(), &name, Upload::read(form).await?).await?;
+pub async fn add(
+    State(server): State<Shared>,
+    Path(name): Path<String>,
+    Query(asked): Query<Adding>,
+    form: Multipart,
+) -> Result<Json<Value>> {
+    let runtime = server.runtime();
+    let upload = Upload::read(form).await?;
+    if asked.replace == Some(false) {
+        let source = source_of(&runtime, &name, &upload)?.0;
+        let base = name.clone();
+        let held =
+            server.store.read(move |db| db.base(&base)?.map_or(Ok(0), |base| db.count_in_source(&base, &source)));
+        if held.await? > 0 {
+            return Err(ApiError::new(409, "conflict", format!("`{name}` has a document `{}` already", upload.name)));
+        }
+    }
+    let (_, indexed) = index_upload(&runtime, &name, upload).await?;
     Ok(Json(json!(indexed)))
+}
+
+/// The name that an upload is stored under, and its metadata.
+fn source_of(runtime: &Runtime, base: &str, upload: &Upload) -> Result<(String, Filter)> {
+    let Filter(mut metadata) = filter_of(&upload.metadata)?;
+    metadata.extend(Filter::of_pairs(upload.meta.iter().map(String::as_str)).map_err(ApiError::invalid)?.0);
+    // Two tenants may each upload a file of the same name.
+    let pairs: Vec<_> = metadata.iter().map(|(name, values)| format!("{name}={}", values.join("|"))).collect();
+    let label = if pairs.is_empty() { String::new() } else { format!(" ({})", pairs.join(", ")) };
+    Ok((upload_prefix(runtime, base)? + &upload.name + &label, Filter(metadata)))
 }
 
 /// Gives the name that it is stored under.
@@ -88,12 +120,7 @@ pub async fn index_upload(runtime: &Runtime, name: &str, upload: Upload) -> Resu
     let home = runtime.services.stores.home.clone().unwrap_or_default();
     let folder = std::fs::create_dir_all(&home).and_then(|()| tempfile::tempdir_in(home)).map_err(unwritable)?;
     let path = folder.path().join(&upload.name);
-    let Filter(mut metadata) = filter_of(&upload.metadata)?;
-    metadata.extend(Filter::of_pairs(upload.meta.iter().map(String::as_str)).map_err(ApiError::invalid)?.0);
-    // Two tenants may each upload a file of the same name.
-    let pairs: Vec<_> = metadata.iter().map(|(name, values)| format!("{name}={}", values.join("|"))).collect();
-    let label = if pairs.is_empty() { String::new() } else { format!(" ({})", pairs.join(", ")) };
-    let source = upload_prefix(runtime, name)? + &upload.name + &label;
+    let (source, Filter(metadata)) = source_of(runtime, name, &upload)?;
     std::fs::write(&path, &upload.file).map_err(unwritable)?;
     match runtime.knowledge()?.add_upload(name, &path, source.clone(), metadata).await.map_err(refused)? {
         none if none.added + none.updated + none.unchanged == 0 => Err(ApiError::new(

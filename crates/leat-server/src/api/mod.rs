@@ -5,7 +5,8 @@ mod approvals;
 mod apps;
 pub mod knowledge;
 mod links;
-mod runs;
+pub mod replays;
+pub mod runs;
 mod users;
 
 use utoipa_axum::routes;
@@ -35,6 +36,8 @@ pub fn routes() -> Routes {
         .routes(routes!(links::create))
         .routes(routes!(links::revoke))
         .routes(routes!(runs::list))
+        .routes(routes!(runs::usage))
+        .routes(routes!(replays::create))
         .routes(routes!(runs::show, runs::delete))
         .routes(routes!(runs::events))
         .routes(routes!(runs::resume))

@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use leat_core::map;
 use leat_core::{Status, background};
-use leat_runtime::runs::{LiveRun, RunEvent, RunSummary};
+use leat_runtime::runs::{LiveRun, RunEvent, RunSummary, parse_time};
 use leat_store::RunFilter;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -24,7 +24,7 @@ pub fn files_of(run_id: &str) -> String {
     format!("/api/runs/{run_id}/files/")
 }
 
-fn with_links(run_id: &str, body: &impl Serialize) -> Response {
+pub fn with_links(run_id: &str, body: &impl Serialize) -> Response {
     let json = with_file_links(serde_json::to_string(body).expect("results are JSON"), &files_of(run_id));
     ([(header::CONTENT_TYPE, "application/json")], json).into_response()
 }
@@ -39,29 +39,75 @@ pub async fn reply(server: &Server, run: &LiveRun, wait: Option<bool>) -> Result
     Ok(with_links(&run.owner.run_id, &run.result().await))
 }
 
-#[derive(Deserialize, IntoParams)]
+/// A parameter that is empty is as one that is left out.
+#[derive(Clone, Default, Deserialize, Serialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Which {
     app: Option<String>,
     status: Option<String>,
     user: Option<String>,
+    /// `like` or `dislike`.
+    rating: Option<String>,
+    /// A date in UTC, a time, milliseconds since 1970, or an age such as `7d`.
+    since: Option<String>,
+    /// In the same forms. A date counts to its end.
+    until: Option<String>,
     /// The last run of the page before.
     before: Option<String>,
     limit: Option<u32>,
+}
+
+impl Which {
+    pub fn filter(&self) -> Result<RunFilter> {
+        let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+        let time = |name, text| {
+            let refusal = |hint| ApiError::invalid(format!("`{name}` is not a time; {hint}"));
+            given(text).map(|text| parse_time(&text).map_err(refusal)).transpose()
+        };
+        Ok(RunFilter {
+            served_as: given(&self.app),
+            status: status_filter(self.status.as_deref())?,
+            end_user: given(&self.user),
+            rating: given(&self.rating),
+            since: time("since", &self.since)?.map(|time| time.start),
+            until: time("until", &self.until)?.map(|time| time.end),
+            before: given(&self.before),
+            limit: self.limit.unwrap_or(50).clamp(1, 1000) as usize,
+            ..RunFilter::default()
+        })
+    }
+}
+
+impl Server {
+    /// With whether there are older ones.
+    pub(crate) async fn page_of_runs(&self, filter: &RunFilter) -> Result<(Vec<RunSummary>, bool)> {
+        let mut runs = self.runs.list(RunFilter { limit: filter.limit + 1, ..filter.clone() }).await?;
+        let has_more = runs.len() > filter.limit;
+        runs.truncate(filter.limit);
+        Ok((runs, has_more))
+    }
+
+    /// Of all the runs that match, on any page.
+    pub(crate) async fn totals(&self, filter: &RunFilter) -> Result<Value> {
+        let all = RunFilter { before: None, ..filter.clone() };
+        let (runs, spent) = self.store.read(move |db| Ok((db.count_runs(&all)?, db.spent_by_runs(&all)?))).await?;
+        Ok(json!({ "runs": runs, "calls": spent.calls, "usage": spent.usage, "known_cost": spent.known_cost }))
+    }
 }
 
 /// Runs, newest first.
 #[utoipa::path(get, path = "/api/runs", tag = "runs", params(Which),
     responses((status = 200, description = "A page of them")))]
 pub async fn list(State(server): State<Shared>, Query(which): Query<Which>) -> Result<Json<Value>> {
-    let status = status_filter(which.status.as_deref())?;
-    let [served_as, end_user, before] =
-        [which.app, which.user, which.before].map(|it| it.filter(|text| !text.is_empty()));
-    let limit = which.limit.unwrap_or(50).clamp(1, 1000) as usize;
-    let runs: Vec<RunSummary> = server
-        .runs
-        .list(RunFilter { served_as, status, end_user, before, limit: limit + 1, ..RunFilter::default() })
-        .await?;
-    Ok(Json(json!({ "runs": runs[..runs.len().min(limit)], "has_more": runs.len() > limit })))
+    let (runs, has_more) = server.page_of_runs(&which.filter()?).await?;
+    Ok(Json(json!({ "runs": runs, "has_more": has_more })))
+}
+
+/// The tokens and the cost of all the runs that match.
+#[utoipa::path(get, path = "/api/usage", tag = "runs", params(Which),
+    responses((status = 200, description = "How many runs and model calls there were, and their `usage`")))]
+pub async fn usage(State(server): State<Shared>, Query(which): Query<Which>) -> Result<Json<Value>> {
+    server.totals(&which.filter()?).await.map(Json)
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -113,16 +159,27 @@ pub struct Wait {
     pub wait: Option<bool>,
 }
 
+#[derive(Deserialize, IntoParams)]
+pub struct Mending {
+    /// Whether to go on with the run's file as it is now. By default it keeps the version that it began with.
+    mended: Option<bool>,
+}
+
 /// Goes on from the step that failed, was stopped or was interrupted.
-#[utoipa::path(post, path = "/api/runs/{id}/resume", tag = "runs", params(Wait),
+#[utoipa::path(post, path = "/api/runs/{id}/resume", tag = "runs", params(Wait, Mending),
     responses((status = 200, description = "The result"), (status = 202, description = "The run's id")))]
 pub async fn resume(
     State(server): State<Shared>,
     Path(id): Path<String>,
     Query(asked): Query<Wait>,
+    Query(Mending { mended }): Query<Mending>,
 ) -> Result<Response> {
     server.runs.owner_of(&id).await?;
-    let run = server.runs.resume(server.runs.resumption(&id, None).await?).await?;
+    let resumption = match mended {
+        Some(true) => server.runs.resumption_as_mended(&id).await?,
+        _ => server.runs.resumption(&id, None).await?,
+    };
+    let run = server.runs.resume(resumption).await?;
     reply(&server, &run, asked.wait).await
 }
 

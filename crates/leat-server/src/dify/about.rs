@@ -37,6 +37,7 @@ pub async fn parameters(State(server): State<Shared>, app: App) -> Json<Value> {
                 "type": control(it),
                 "default": default,
                 "required": it.must_be_given(),
+                "hide": it.hidden,
                 "options": it.options,
                 "max_length": it.max_length,
                 "description": it.description,

@@ -10,9 +10,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::messages::turn;
 use super::{User, success};
-use crate::Shared;
 use crate::apps::App;
 use crate::error::{ApiError, Result};
+use crate::{Server, Shared};
 
 #[derive(Deserialize, ToSchema)]
 pub struct Feedback {
@@ -33,17 +33,27 @@ pub async fn give(
     Path(id): Path<String>,
     Json(given): Json<Feedback>,
 ) -> Result<Json<Value>> {
-    let user = given.user.required()?;
-    if turn(&server, &app, user, &id).await.is_err() {
-        server.own_run(&app, &id, Some(user)).await?;
-    }
-    if !matches!(given.rating.as_deref(), None | Some("like" | "dislike")) {
-        return Err(ApiError::invalid("`rating` is `like`, `dislike` or null"));
-    }
-    let comment = given.content.map(|text| app.runtime.masker().text(&text).into_owned());
-    let rating = Rating { rating: given.rating, comment: comment.filter(|text| !text.is_empty()) };
-    server.store.write(move |db| db.rate(&id, &rating)).await?;
+    server.rate(&app, given.user.required()?, id, Rating { rating: given.rating, comment: given.content }).await?;
     Ok(success())
+}
+
+impl Server {
+    pub(crate) async fn rate(
+        &self,
+        app: &App,
+        user: &str,
+        id: String,
+        Rating { rating, comment }: Rating,
+    ) -> Result<()> {
+        if turn(self, app, user, &id).await.is_err() {
+            self.own_run(app, &id, Some(user)).await?;
+        }
+        if !matches!(rating.as_deref(), None | Some("like" | "dislike")) {
+            return Err(ApiError::invalid("`rating` is `like`, `dislike` or null"));
+        }
+        let comment = comment.filter(|text| !text.is_empty()).map(|text| app.runtime.masker().text(&text).into_owned());
+        Ok(self.store.write(move |db| db.rate(&id, &Rating { rating, comment })).await?)
+    }
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -6,6 +6,7 @@ use leat_core::print;
 use leat_runtime::agents::{AgentChange, Agents};
 use serde_json::{Value, json};
 
+use super::diff;
 use super::render::{Page, page};
 use crate::Shared;
 
@@ -33,15 +34,7 @@ fn as_lines(value: &leat_core::Value) -> String {
 }
 
 fn differences(revision: &AgentChange) -> Value {
-    let of_setting = |(key, new): (&leat_core::Name, &leat_core::Value)| {
-        let old = as_lines(&revision.before[key]);
-        let new = as_lines(new);
-        let old = Vec::from_iter(old.lines());
-        let new = Vec::from_iter(new.lines());
-        let diff = similar::TextDiff::from_slices(&old, &new);
-        let lines = diff.iter_all_changes().map(|it| json!({ "sign": it.tag().to_string(), "text": it.value() }));
-        json!({ "key": key, "lines": lines.collect::<Value>() })
-    };
+    let of_setting = |(key, new): (&leat_core::Name, &leat_core::Value)| json!({ "key": key, "lines": diff::of_all_lines(&as_lines(&revision.before[key]), &as_lines(new)) });
     json!({
         "number": revision.revision,
         "at": revision.at_ms,

@@ -7,6 +7,7 @@ use leat_runtime::runs::Owner;
 use serde_json::{Value, json};
 
 use super::apps::fields;
+use super::markdown::{self, Literal, Piece};
 use super::render::{Page, page};
 use crate::Shared;
 use crate::api::approval_with_links;
@@ -14,10 +15,14 @@ use crate::auth::Caller;
 
 /// What the `approval` macro draws.
 pub fn form(pending: &Pending) -> Value {
+    let prompt = match &pending.prompt_parts[..] {
+        [] => markdown::html_of([Piece::Literal(Literal { text: &pending.prompt, input: None })]),
+        parts => markdown::html_of(parts.iter().map(Piece::from)),
+    };
     json!({
         "token": pending.token,
         "node": pending.node,
-        "prompt": pending.prompt,
+        "prompt_html": prompt,
         "actions": pending.actions,
         "fields": fields(&pending.fields),
         "expires_at_ms": pending.expires_at_ms,
@@ -35,7 +40,7 @@ pub async fn list(State(server): State<Shared>, Extension(caller): Extension<Cal
         .await?
         .into_iter()
         .map(|(run, pending)| card(Owner::named(&run), pending));
-    page("approvals", json!({ "waiting": waiting.collect::<Value>(), "is_approver": !caller.is_admin() }))
+    page("approvals", json!({ "waiting": waiting.collect::<Value>() }))
 }
 
 /// Where a notice's link leads.
@@ -49,5 +54,5 @@ pub async fn show(
         Err(closed) if closed.status == 412 => Vec::new(),
         Err(error) => return Err(error.into()),
     };
-    page("approvals", json!({ "waiting": waiting, "is_one": true, "is_approver": !caller.is_admin() }))
+    page("approvals", json!({ "waiting": waiting, "is_one": true }))
 }

@@ -68,6 +68,7 @@ pub async fn show(State(server): State<Shared>, Path(name): Path<String>) -> Pag
             "app": about,
             "graph": flow.and_then(|_| drawn(&diagram, &name)),
             "links": links,
+            "may_embed": !server.settings.embed_origins.is_empty(),
             "runs": runs,
             "lines": lines,
             "fields": flow.map(|flow| fields(&flow.graph.inputs)),

@@ -11,7 +11,20 @@ macro_rules! assets {
 }
 
 pub async fn asset(Path(name): Path<String>) -> Result<impl IntoResponse> {
-    let all = assets!["leat.css", "chat.css", "icon.svg", "api.js", "fields.js", "live.js", "operator.js", "chat.js"];
+    let all = assets![
+        "leat.css",
+        "chat.css",
+        "icon.svg",
+        "api.js",
+        "fields.js",
+        "steady.js",
+        "live.js",
+        "documents.js",
+        "operator.js",
+        "replies.js",
+        "chat.js",
+        "embed.js"
+    ];
     let (_, text) = all.into_iter().find(|(known, _)| *known == name).ok_or_else(|| ApiError::not_found("asset"))?;
     let media_type = match name.rsplit('.').next() {
         Some("css") => "text/css; charset=utf-8",

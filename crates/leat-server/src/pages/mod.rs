@@ -6,23 +6,27 @@ mod apps;
 mod assets;
 mod chart;
 mod chat;
+mod conversations;
+mod cost;
+mod diff;
+mod evals;
 mod knowledge;
 mod markdown;
 mod plans;
+mod playground;
 mod render;
 mod runs;
-mod visit;
 
 use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use serde::Deserialize;
 use serde_json::json;
 
-use self::render::{ErrorPage, page};
+use self::render::{ErrorPage, fragment};
 use crate::Shared;
 use crate::auth::{Caller, forbidden};
 use crate::error::Result;
@@ -31,12 +35,27 @@ use crate::sessions::require_own_page;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
+/// The policy of a page that these sites may put in a frame.
+fn policy_framed_by(origins: &[String]) -> String {
+    let origins: Vec<_> = origins.iter().map(|origin| origin.trim_end_matches('/')).collect();
+    if origins.is_empty() {
+        POLICY.into()
+    } else {
+        POLICY.replace("ancestors 'none'", &format!("ancestors {}", origins.join(" ")))
+    }
+}
+
 pub fn routes(server: &Shared) -> Router<Shared> {
     Router::new()
         .route("/", get(apps::list))
         .route("/apps/{name}", get(apps::show))
         .route("/runs", get(runs::list))
         .route("/runs/{id}", get(runs::show))
+        .route("/runs/{id}/steps/{position}", get(playground::show))
+        .route("/conversations", get(conversations::list))
+        .route("/conversations/{key}", get(conversations::show))
+        .route("/evals", get(evals::show))
+        .route("/cost", get(cost::show))
         .route("/agents", get(agents::list))
         .route("/agents/{name}", get(agents::show))
         .route("/knowledge", get(knowledge::list))
@@ -46,14 +65,10 @@ pub fn routes(server: &Shared) -> Router<Shared> {
         .route("/approvals", get(approvals::list))
         .route("/approvals/{token}", get(approvals::show))
         .route("/signout", post(sign_out))
+        .route_layer(from_fn_with_state(server.clone(), render::frame))
         .route_layer(from_fn_with_state(server.clone(), require_staff))
         .route("/signin", get(follow_link).post(sign_in))
-        .route("/chat/{door}", get(chat::show))
-        .route("/chat/{door}/messages", post(chat::send))
-        .route("/chat/{door}/approvals/{token}", post(chat::answer))
-        .route("/chat/{door}/files", post(chat::upload))
-        .route("/chat/{door}/runs/{id}", get(chat::follow))
-        .route("/chat/{door}/runs/{id}/files/{name}", get(chat::file))
+        .merge(chat::routes())
         .route("/assets/{name}", get(assets::asset))
         .layer(map_response(with_policies))
 }
@@ -71,7 +86,7 @@ async fn with_policies(mut response: Response) -> Response {
 }
 
 fn sign_in_page(expired_link: bool) -> Response {
-    (StatusCode::UNAUTHORIZED, page("signin", json!({ "expired_link": expired_link }))).into_response()
+    (StatusCode::UNAUTHORIZED, fragment("signin", json!({ "expired_link": expired_link })).map(Html)).into_response()
 }
 
 /// Whoever is not signed in gets the form at the address that they asked for.

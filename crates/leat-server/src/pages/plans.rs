@@ -5,7 +5,7 @@ use leat_plan_run::{PlanFolder, plan_diagram};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::render::{Page, drawn, page};
+use super::render::{Page, drawn, exact, page};
 use crate::Shared;
 use crate::error::ApiError;
 
@@ -30,7 +30,7 @@ pub async fn show(State(server): State<Shared>, Query(Which { dir }): Query<Whic
                 "status": task.status(),
                 "description": task.text("description"),
                 "criteria": task.criteria(),
-                "result": task.at("result"),
+                "result": exact(&task.at("result")),
             })
         });
         json!({

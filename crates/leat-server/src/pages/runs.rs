@@ -4,48 +4,40 @@ use std::collections::HashMap;
 
 use axum::extract::{Path, Query, State};
 use leat_runtime::{StepRecord, StepStatus};
-use leat_store::RunFilter;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::approvals::form;
 use super::chart;
-use super::render::{Page, drawn, page};
+use super::render::{Page, drawn, exact, page};
 use crate::Shared;
 use crate::api::approval_with_links;
+use crate::api::runs::Which;
 use crate::files::with_file_links;
 
-const RUNS_PER_PAGE: usize = 50;
 const STEPS_PER_PAGE: usize = 200;
 
-#[derive(Default, Deserialize, Serialize)]
-#[serde(default)]
-pub struct Which {
-    app: String,
-    status: String,
-    user: String,
-    before: String,
+#[derive(Deserialize)]
+pub struct Chart {
+    #[serde(default)]
     period: String,
 }
 
-pub async fn list(State(server): State<Shared>, Query(which): Query<Which>) -> Page {
-    let status = crate::error::status_filter(Some(&which.status))?;
-    let [served_as, end_user, before] =
-        [&which.app, &which.user, &which.before].map(|it| Some(it.clone()).filter(|it| !it.is_empty()));
-    let chart = chart::of(&server, served_as.clone(), &which.period).await?;
-    let mut runs = server
-        .runs
-        .list(RunFilter { served_as, status, end_user, before, limit: RUNS_PER_PAGE + 1, ..RunFilter::default() })
-        .await?;
-    let has_more = runs.len() > RUNS_PER_PAGE;
-    runs.truncate(RUNS_PER_PAGE);
+pub async fn list(
+    State(server): State<Shared>,
+    Query(which): Query<Which>,
+    Query(Chart { period }): Query<Chart>,
+) -> Page {
+    let filter = which.filter()?;
+    let (runs, has_more) = server.page_of_runs(&filter).await?;
     page(
         "runs",
         json!({
             "runs": runs,
             "has_more": has_more,
             "which": which,
-            "chart": chart,
+            "totals": server.totals(&filter).await?,
+            "chart": chart::of(&server, filter.served_as, &period).await?,
             "apps": server.app_names().await?,
         }),
     )
@@ -107,7 +99,8 @@ pub async fn show(State(server): State<Shared>, Path(id): Path<String>, Query(Fr
         let rank = (STATES.iter().position(|(status, _)| *status == step.status).unwrap_or(0), position);
         gravest.entry(&step.node).and_modify(|known: &mut (usize, usize)| *known = rank.min(*known)).or_insert(rank);
     }
-    let mut diagram = server.runs.recorded(&id).await.ok().map(|run| run.flow.diagram());
+    let recorded = server.runs.recorded(&id).await.ok();
+    let mut diagram = recorded.as_ref().map(|run| run.flow.diagram());
     diagram.iter_mut().for_each(|diagram| {
         diagram.each_shape(&mut |shape| {
             let Some((rank, position)) = gravest.get(&shape.id) else { return };
@@ -131,7 +124,7 @@ pub async fn show(State(server): State<Shared>, Path(id): Path<String>, Query(Fr
             "position": position,
             "depth": depth,
             "title": step.title(),
-            "step": step,
+            "step": exact(step),
             "x": percent(step.started_ms).min(100.0 - width),
             "width": width,
         })
@@ -151,7 +144,8 @@ pub async fn show(State(server): State<Shared>, Path(id): Path<String>, Query(Fr
             "approvals": run.result.pending.iter().cloned().map(approval_with_links).map(|it| form(&it)).collect::<Value>(),
             "answered_by": run.answers.iter().map(|it| it.answered_by.to_string()).collect::<Value>(),
             "of_plan": run.of_plan,
-            "run": run,
+            "has_changed": recorded.is_some_and(|run| run.has_changed),
+            "run": exact(&run),
         }),
     )
 }

@@ -1,16 +1,25 @@
 // Requests to the server. The header shows that they come from one of its own pages.
 
-/** @param {string} method @param {string} url @param {unknown} [body] @returns {Promise<Response>} */
-export async function request(method, url, body) {
+/** The server was reached, and said no. */
+export class Refusal extends Error {
+  /** @param {number} status @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @param {string} method @param {string} url @param {unknown} [body] @param {Record<string, string>} [headers] */
+export async function request(method, url, body, headers) {
   const isJson = body !== undefined && !(body instanceof FormData);
   const response = await fetch(url, {
     method,
-    headers: { "x-leat-page": "1", ...(isJson && { "content-type": "application/json" }) },
+    headers: { "x-leat-page": "1", ...(isJson && { "content-type": "application/json" }), ...headers },
     body: isJson ? JSON.stringify(body) : /** @type {FormData | undefined} */ (body),
   });
   if (!response.ok) {
     const error = await response.json().catch(() => ({ message: `The server answered ${response.status}.` }));
-    throw new Error([error.message, error.hint].filter(Boolean).join("\n"));
+    throw new Refusal(response.status, [error.message, error.hint].filter(Boolean).join("\n"));
   }
   return response;
 }

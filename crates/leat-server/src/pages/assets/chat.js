@@ -1,17 +1,19 @@
-// The chat page. The server renders each reply, so no text becomes markup here.
+// The chat page: what a visitor sends and presses.
 
-import { notice, request, upload } from "./api.js";
+import { Refusal, notice, request, upload } from "./api.js";
 import { values } from "./fields.js";
+import { showLocalTimes } from "./live.js";
+import { find, follow, page, pollSoon, replies, setState, show } from "./replies.js";
 
-/** @template {HTMLElement} T @param {string} selector @returns {T} */
-const find = (selector) => /** @type {T} */ (document.querySelector(selector));
-
-const state = find(".chat").dataset;
-const [scroll, messages] = [find("#scroll"), find("#messages")];
+const messages = find("#messages");
+const scroll = find("#scroll");
 /** @type {HTMLTextAreaElement} */
 const box = find("#composer textarea");
 /** @type {HTMLInputElement | null} */
 const picker = document.querySelector("#composer input");
+/** @type {HTMLFormElement | null} */
+const inputs = document.querySelector("#inputs");
+const uploads = `${page.base}/files`;
 
 /** @param {string} kind @param {string} text @returns {HTMLElement} */
 function add(kind, text) {
@@ -22,69 +24,78 @@ function add(kind, text) {
   return article;
 }
 
-/** @param {Response} response @returns {AsyncGenerator<{conversation: string | null, status: string, html: string}>} */
-async function* frames(response) {
-  const reader = /** @type {ReadableStream<BufferSource>} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let read = await reader.read(); !read.done; read = await reader.read()) {
-    const lines = (rest + read.value).split("\n");
-    rest = lines.pop() ?? "";
-    for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5));
-  }
+/** @param {HTMLElement} place @param {unknown} error */
+function report(place, error) {
+  place.querySelector("[role=alert]")?.remove();
+  place.append(notice(error instanceof Refusal ? error : page.offline));
 }
 
-/** Gives the status that the reply came to. @param {HTMLElement} reply @param {() => Promise<Response>} ask @returns {Promise<string>} */
-async function fill(reply, ask) {
-  let status = "running";
-  reply.ariaBusy = "true";
-  try {
-    for await (const frame of frames(await ask())) {
-      const isFollowing = scroll.scrollHeight - scroll.scrollTop - scroll.clientHeight < 80;
-      status = frame.status;
-      state.conversation = frame.conversation ?? state.conversation;
-      reply.innerHTML = frame.html;
-      reply.ariaBusy = String(status === "running");
-      history.replaceState(null, "", `${state.base}?c=${encodeURIComponent(state.conversation ?? "")}`);
-      if (isFollowing) scroll.scrollTop = scroll.scrollHeight;
-    }
-    if (status === "running") throw new Error("The connection was lost. Reload the page to see the answer.");
-  } catch (error) {
-    reply.append(notice(error));
-  }
-  reply.ariaBusy = "false";
-  return status;
+/** @param {HTMLElement} reply @param {Response} response */
+async function take(reply, response) {
+  if (inputs) inputs.hidden = true;
+  await show(reply, Promise.resolve(response));
+  // A turn that has no answer leaves no inputs in the conversation.
+  if (inputs && !replies("succeeded", "paused", "lost").length) inputs.hidden = false;
 }
 
 /** @param {string} query */
 async function say(query) {
-  /** @type {HTMLFormElement | null} */
-  const form = document.querySelector("#inputs:not([hidden])");
-  if (messages.querySelector("[aria-busy=true]") || (form && !form.reportValidity())) return;
-  const [uploads, chosen] = [`${state.base}/files`, [...(picker?.files ?? [])]];
-  if (query || chosen.length) add("query", [query, ...chosen.map((file) => file.name)].join("\n").trim());
+  if (replies("running").length || (inputs && !inputs.hidden && !inputs.reportValidity())) return;
+  const chosen = [...(picker?.files ?? [])];
+  const sent = query || chosen.length ? add("query", query) : undefined;
+  sent?.append(...chosen.map((file) => Object.assign(document.createElement("span"), { className: "file", textContent: file.name })));
+  const reply = add("reply", "");
+  setState(reply, "running");
+  find("#composer").querySelector("[role=alert]")?.remove();
   if (box.value.trim() === query) box.value = "";
-  const status = await fill(add("reply", ""), async () => {
-    const [inputs, files] = [form ? await values(form, uploads) : {}, await Promise.all(chosen.map((file) => upload(uploads, file)))];
-    const response = await request("POST", `${state.base}/messages`, { query, conversation: state.conversation || null, inputs, files });
-    if (form) form.hidden = true;
-    if (picker) picker.value = find("#attached").textContent = "";
-    return response;
-  });
-  if (status === "running") box.value ||= query;
-  // A turn that has no answer leaves no inputs in the conversation.
-  if (form && ["failed", "stopped"].includes(status)) form.hidden = false;
+  let response;
+  try {
+    const given = inputs && !inputs.hidden ? await values(inputs, uploads) : {};
+    const files = await Promise.all(chosen.map((file) => upload(uploads, file)));
+    response = await request("POST", `${page.base}/messages`, { query, conversation: page.conversation || null, inputs: given, files });
+  } catch (error) {
+    // It was not taken, so it goes back to where it was typed.
+    sent?.remove();
+    reply.remove();
+    box.value ||= query;
+    return report(find("#composer"), error);
+  }
+  if (picker) picker.value = find("#attached").textContent = "";
+  await take(reply, response);
 }
 
-/** The reply's own stream shows what comes of it. @param {HTMLFormElement} form @param {HTMLElement | null} button */
+/** @param {HTMLElement} reply */
+async function tryAgain(reply) {
+  if (replies("running").length) return;
+  const before = reply.dataset.state ?? "";
+  setState(reply, "running");
+  box.focus();
+  try {
+    await take(reply, await request("POST", `${page.base}/runs/${reply.dataset.run}/retry`));
+  } catch (error) {
+    setState(reply, before);
+    report(reply, error);
+  }
+}
+
+/** A second press takes a rating back. @param {HTMLElement} reply @param {HTMLButtonElement} button */
+async function rate(reply, button) {
+  const rating = button.ariaPressed === "true" ? null : button.value;
+  await request("POST", `${page.base}/runs/${reply.dataset.run}/rating`, { rating });
+  for (const thumb of reply.querySelectorAll(".thumb")) thumb.ariaPressed = String(thumb.getAttribute("value") === rating);
+}
+
+/** @param {HTMLFormElement} form @param {HTMLElement | null} button */
 async function decide(form, button) {
-  form.querySelector("[role=alert]")?.remove();
+  const reply = /** @type {HTMLElement} */ (form.closest(".reply"));
   form.inert = true;
   try {
-    const inputs = await values(form, `${state.base}/files`);
-    await request("POST", (form.dataset.send ?? "").split(" ")[1], { inputs, action: button?.getAttribute("value") });
+    await request("POST", (form.dataset.send ?? "").split(" ")[1], { inputs: await values(form, uploads), action: button?.getAttribute("value") });
+    box.focus();
+    await follow(reply);
   } catch (error) {
     form.inert = false;
-    form.append(notice(error));
+    report(form, error);
   }
 }
 
@@ -106,8 +117,19 @@ document.addEventListener("submit", (event) => {
 });
 
 messages.addEventListener("click", ({ target }) => {
-  if (target instanceof HTMLElement && target.matches(".choices button")) say(target.textContent ?? "");
+  const button = target instanceof Element ? target.closest("button") : null;
+  const reply = /** @type {HTMLElement} */ (button?.closest(".reply"));
+  if (button?.matches(".choices button")) say(button.textContent ?? "");
+  if (button?.matches(".again")) tryAgain(reply);
+  if (button?.matches(".thumb")) rate(reply, button).catch((error) => report(reply, error));
 });
+
+find("#stop").addEventListener("click", () => {
+  for (const reply of replies("running")) request("POST", `${page.base}/runs/${reply.dataset.run}/stop`).catch((error) => report(reply, error));
+});
+
+// What is typed and not yet sent survives a reload.
+addEventListener("beforeunload", () => history.replaceState({ draft: box.value }, ""));
 
 box.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -119,7 +141,15 @@ picker?.addEventListener("change", () => {
   find("#attached").textContent = [...(picker.files ?? [])].map((file) => file.name).join(", ");
 });
 
+// The greeting follows the inputs as they are typed.
+inputs?.addEventListener("input", ({ target }) => {
+  const { name, value } = /** @type {HTMLInputElement} */ (target);
+  for (const place of messages.querySelectorAll(`[data-input="${CSS.escape(name)}"]`)) place.textContent = value;
+});
+
+box.value ||= history.state?.draft ?? "";
 scroll.scrollTop = scroll.scrollHeight;
-if ("greet" in state) say("");
-const unfinished = messages.querySelector("[data-follow]");
-if (unfinished instanceof HTMLElement) fill(unfinished, () => request("GET", `${state.base}/runs/${unfinished.dataset.follow}`));
+showLocalTimes(document);
+replies("running").forEach(follow);
+pollSoon();
+if ("greet" in page) say("");

@@ -14,7 +14,8 @@ function valueOf(field) {
   if (control === "checkbox") return field.checked;
   if (control === "lines") return lines(field.value);
   if (field.value === "") return null;
-  return control === "number" ? Number(field.value) : field.value;
+  // A long whole number goes as text, which the server reads with every digit.
+  return control === "number" && Math.abs(Number(field.value)) <= Number.MAX_SAFE_INTEGER ? Number(field.value) : field.value;
 }
 
 /** Files are uploaded first. @param {HTMLFormElement} form @param {string} uploads @returns {Promise<Record<string, unknown>>} */
@@ -44,7 +45,8 @@ export function patch(form) {
       changes[field.name] = valueOf(field);
       continue;
     }
-    const [before, after] = [lines(asLoaded), lines(field.value)];
+    const before = lines(asLoaded);
+    const after = lines(field.value);
     const edits = { add: after.filter((name) => !before.includes(name)), remove: before.filter((line) => !after.some((kept) => nameOf(kept) === nameOf(line))) };
     for (const [edit, names] of Object.entries(edits)) {
       if (names.length) changes[`${field.name}_${edit}`] = names.map(entry);

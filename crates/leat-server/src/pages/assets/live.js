@@ -1,4 +1,7 @@
-// Keeps the parts marked `data-live` fresh, by fetching the page again. The mark says how often, in milliseconds.
+// Keeps the parts marked `data-live` fresh, by fetching the page again. The mark says how often, in milliseconds. A part
+// with 0 is renewed only along with others.
+
+import { steadily } from "./steady.js";
 
 /** @returns {HTMLElement[]} */
 const parts = () => [.../** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll("[data-live]"))];
@@ -6,6 +9,7 @@ const parts = () => [.../** @type {NodeListOf<HTMLElement>} */ (document.querySe
 /** Each part as the server last gave it. @type {Map<string, string>} */
 const given = new Map(parts().map((part) => [part.id, part.outerHTML]));
 let timer = 0;
+let newest = 0;
 
 /** @param {ParentNode} root */
 export function showLocalTimes(root) {
@@ -13,12 +17,8 @@ export function showLocalTimes(root) {
   for (const time of root.querySelectorAll("time")) time.textContent = format.format(new Date(time.dateTime));
 }
 
-/** Keeps what the reader has opened, typed, scrolled to and focused. @param {HTMLElement} old @param {HTMLElement} fresh */
+/** Keeps what the reader has opened, typed and scrolled to. @param {HTMLElement} old @param {HTMLElement} fresh */
 function replace(old, fresh) {
-  /** @param {ParentNode} root @returns {HTMLElement[]} */
-  const stops = (root) => [.../** @type {NodeListOf<HTMLElement>} */ (root.querySelectorAll("a, button, summary, [tabindex]"))];
-  const focused = stops(old).indexOf(/** @type {HTMLElement} */ (document.activeElement));
-  const active = document.activeElement;
   const { scrollLeft = 0, scrollTop = 0 } = old.querySelector(".canvas") ?? {};
   for (const form of fresh.querySelectorAll("form[data-shape=approval]")) {
     const same = [...old.querySelectorAll("form")].find((other) => other.dataset.send === form.getAttribute("data-send"));
@@ -31,19 +31,28 @@ function replace(old, fresh) {
   showLocalTimes(fresh);
   old.replaceWith(fresh);
   fresh.querySelector(".canvas")?.scrollTo(scrollLeft, scrollTop);
-  (active instanceof HTMLElement && fresh.contains(active) ? active : stops(fresh)[focused])?.focus({ preventScroll: true });
+}
+
+/** @returns {Promise<Document | undefined>} */
+async function fetchPage() {
+  const response = await fetch(location.href);
+  if (response.status === 401 || response.status === 404) location.reload();
+  return response.ok ? new DOMParser().parseFromString(await response.text(), "text/html") : undefined;
 }
 
 export async function refresh() {
-  const response = document.hidden ? undefined : await fetch(location.href).catch(() => undefined);
-  if (response?.status === 401 || response?.status === 404) return location.reload();
-  const page = response?.ok ? new DOMParser().parseFromString(await response.text(), "text/html") : undefined;
-  for (const old of parts()) {
-    const fresh = page?.getElementById(old.id);
-    if (!fresh || fresh.outerHTML === given.get(old.id)) continue;
-    given.set(old.id, fresh.outerHTML);
-    replace(old, fresh);
-  }
+  const number = ++newest;
+  const page = document.hidden ? undefined : await fetchPage().catch(() => undefined);
+  // An answer that was overtaken would bring back what has gone.
+  if (number !== newest) return;
+  steadily(() => {
+    for (const old of parts()) {
+      const fresh = page?.getElementById(old.id);
+      if (!fresh || fresh.outerHTML === given.get(old.id)) continue;
+      given.set(old.id, fresh.outerHTML);
+      replace(old, fresh);
+    }
+  });
   keepFresh();
 }
 

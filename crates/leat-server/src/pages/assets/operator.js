@@ -1,39 +1,48 @@
 // Sends the forms marked `data-send` to the API. `data-shape` says what to send, and `data-then` what to do next.
 
-import { notice, request, upload } from "./api.js";
+import { Refusal, notice, request } from "./api.js";
+import { uploadDocuments } from "./documents.js";
 import { patch, values } from "./fields.js";
 import { keepFresh, refresh, showLocalTimes } from "./live.js";
 
-/** @param {HTMLFormElement} form @param {HTMLElement | null} button @returns {Promise<any>} */
-async function send(form, button) {
-  const [method, url] = (form.dataset.send ?? "").split(" ");
+/** @param {HTMLFormElement} form @param {HTMLElement | null} button @returns {Promise<unknown>} */
+async function bodyOf(form, button) {
   const inputs = () => values(form, form.dataset.uploads ?? `/api/apps/${form.dataset.app}/files`);
-  let body;
+  /** @param {string} selector */
+  const typed = (selector) => [.../** @type {NodeListOf<HTMLInputElement>} */ (form.querySelectorAll(selector))].map((box) => box.value);
   switch (form.dataset.shape) {
     case "run":
-      body = { inputs: await inputs(), query: /** @type {HTMLTextAreaElement | null} */ (form.querySelector("[data-query]"))?.value, wait: false };
-      break;
+      return { inputs: await inputs(), query: typed("[data-query]")[0], wait: false };
     case "approval":
-      body = { inputs: await inputs(), action: button?.getAttribute("value") };
-      break;
+      return { inputs: await inputs(), action: button?.getAttribute("value") };
+    case "replay":
+      return { step: Number(form.dataset.step), model: typed("[name=model]")[0], prompts: typed("[data-prompt]") };
     case "patch":
-      body = patch(form);
-      break;
-    case "documents": {
-      const given = new FormData(form);
-      const base = encodeURIComponent(String(given.get("base")));
-      const [files, faults] = [/** @type {File[]} */ (given.getAll("file")), /** @type {string[]} */ ([])];
-      for (const file of files) {
-        await upload(`${url}/${base}/documents`, file).catch((error) => faults.push(`${file.name}: ${error.message}`));
-      }
-      if (faults.length) throw new Error([`${files.length - faults.length} of ${files.length} were added.`, ...faults].join("\n"));
-      return {};
-    }
+      return patch(form);
     default:
-      body = method === "POST" ? await inputs() : undefined;
+      return form.dataset.send?.startsWith("POST") ? inputs() : undefined;
   }
-  const response = await request(method, url, body);
+}
+
+/** @param {HTMLFormElement} form @param {HTMLElement | null} button @returns {Promise<any>} */
+async function send(form, button) {
+  if (form.dataset.shape === "documents") return uploadDocuments(form);
+  const [method, url] = (form.dataset.send ?? "").split(" ");
+  // To save over someone's edit, the reader must have been shown it.
+  const { revision } = (button?.matches("[value=anyway]") ? document.getElementById("revisions") : form)?.dataset ?? {};
+  const response = await request(method, url, await bodyOf(form, button), revision ? { "if-match": `"${revision}"` } : {});
   return response.status === 204 ? {} : response.json();
+}
+
+/** @param {HTMLFormElement} form @param {unknown} error */
+async function report(form, error) {
+  /** @type {HTMLElement | null} */
+  const anyway = form.querySelector("[value=anyway]");
+  const isConflict = anyway && error instanceof Refusal && error.status === 412;
+  const conflict = "Someone has changed this agent since you opened it, so nothing was saved. Your text is still here, and their change is under Revisions.";
+  (form.querySelector(".sticky") ?? form).append(notice(isConflict ? conflict : error));
+  if (isConflict) anyway.hidden = false;
+  if (isConflict || form.dataset.shape === "documents") await refresh();
 }
 
 /** @param {HTMLFormElement} form @param {any} reply */
@@ -43,9 +52,16 @@ async function goOn(form, reply) {
       return location.assign(`/runs/${reply.run_id}`);
     case "refresh":
       return refresh();
+    case "open":
+      return location.assign(reply.path);
+    case "compare":
+      return location.assign(`?replay=${reply.run_id}#results`);
     case "link": {
-      const box = /** @type {HTMLInputElement} */ (form.querySelector("input"));
-      Object.assign(box, { hidden: false, value: location.origin + reply.path }).select();
+      const link = location.origin + reply.path;
+      const texts = [link, `<script src="${link}/embed.js" async></script>`];
+      form.querySelectorAll("input").forEach((box, index) => (box.value = texts[index]));
+      form.querySelectorAll("label").forEach((label) => (label.hidden = false));
+      form.querySelector("input")?.select();
       return refresh();
     }
     case "save": {
@@ -67,9 +83,18 @@ document.addEventListener("submit", async (event) => {
   try {
     await goOn(form, await send(form, event.submitter));
   } catch (error) {
-    (form.querySelector(".sticky") ?? form).append(notice(error));
+    await report(form, error);
   }
   form.ariaBusy = "false";
+});
+
+// Without HTTPS a page has no clipboard, so the text is selected as well.
+document.addEventListener("click", async ({ target }) => {
+  const source = target instanceof HTMLElement && document.getElementById(target.dataset.copy ?? "");
+  if (!source || !target.nextElementSibling) return;
+  getSelection()?.selectAllChildren(source);
+  const isCopied = await navigator.clipboard?.writeText(source.textContent ?? "").then(() => true, () => false);
+  target.nextElementSibling.textContent = isCopied ? "Copied." : "It is selected, for you to copy.";
 });
 
 // A shape of a graph links to its step.

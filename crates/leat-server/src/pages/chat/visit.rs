@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use axum::extract::{FromRequestParts, Path};
-use axum::http::Method;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use leat_core::expr::Root;
@@ -12,16 +11,20 @@ use leat_core::step::Step;
 use leat_core::{Map, Node, Value, map, print};
 use leat_store::KeyKind;
 
-use super::apps::is_on_form;
-use super::render::ErrorPage;
+use super::words::{self, Words};
 use crate::apps::App;
 use crate::auth::Terms;
 use crate::auth::unauthorized;
 use crate::error::{ApiError, Result};
+use crate::pages::apps::is_on_form;
+use crate::pages::render::ErrorPage;
 use crate::sessions::{cookie, require_own_page};
 use crate::{Server, Shared, keys};
 
 pub const VISITOR: &str = "leat_visitor";
+
+/// A poll is one small query, so a link may have this many for each of its other requests.
+const POLLS_PER_REQUEST: u32 = 20;
 
 pub struct Visit {
     pub app: App,
@@ -30,6 +33,7 @@ pub struct Visit {
     pub base: String,
     /// The cookie of a visitor, who has no other name.
     pub visitor: Option<String>,
+    pub words: &'static Words,
 }
 
 impl FromRequestParts<Shared> for Visit {
@@ -37,7 +41,9 @@ impl FromRequestParts<Shared> for Visit {
 
     async fn from_request_parts(parts: &mut Parts, server: &Shared) -> std::result::Result<Visit, Response> {
         let is_from_script = parts.headers.contains_key("x-leat-page");
+        let words = words::of(&parts.headers);
         let refusal = |error: ApiError| {
+            let error = ApiError { message: words.get(&error.message).cloned().unwrap_or(error.message), ..error };
             if is_from_script { error.into_response() } else { ErrorPage::from(error).into_response() }
         };
         Visit::of(parts, server).await.map_err(refusal)
@@ -45,11 +51,12 @@ impl FromRequestParts<Shared> for Visit {
 }
 
 impl Visit {
+    /// The message of an error that a visitor may see is the key of one of the page's words.
     async fn of(parts: &mut Parts, server: &Shared) -> Result<Visit> {
         let named = Path::<HashMap<String, String>>::from_request_parts(parts, server).await;
         let door =
             named.ok().and_then(|Path(mut named)| named.remove("door")).ok_or_else(|| ApiError::not_found("page"))?;
-        let gone = || unauthorized("this link does not work, or no longer does");
+        let gone = || unauthorized("link_is_gone");
         let (app, visitor) = match door.strip_prefix('@') {
             Some(name) if server.caller_or_operator(&parts.method, &parts.headers).await?.is_admin() => {
                 (server.app(name).await?, None)
@@ -61,10 +68,10 @@ impl Visit {
                 require_own_page(&parts.method, &parts.headers)?;
                 let known = cookie(&parts.headers, VISITOR)
                     .filter(|it| it.len() == 32 && it.bytes().all(|byte| byte.is_ascii_hexdigit()));
-                server.count_visit(&link.id, known, &parts.method)?;
+                server.count_visit(&link.id, known, parts)?;
                 let terms = Terms::of(&link);
                 let app = server.public_app(&link.app.unwrap_or_default()).await;
-                let app = app.map_err(|_| ApiError::new(404, "not_found", "this chat is not available now"))?;
+                let app = app.map_err(|_| ApiError::new(404, "not_found", "unavailable"))?;
                 (terms.bind(app), Some(known.map_or_else(|| uuid::Uuid::new_v4().simple().to_string(), Into::into)))
             }
         };
@@ -72,7 +79,9 @@ impl Visit {
         let user =
             visitor.as_ref().map_or("operator".into(), |cookie| format!("visitor-{}", &print::sha256(cookie)[..24]));
         let base = format!("/chat/{}", String::from_iter(print::url_encoded(&door)));
-        app.is_chat().then_some(Visit { app, user, base, visitor }).ok_or_else(|| ApiError::not_found("chat"))
+        app.is_chat()
+            .then_some(Visit { app, user, base, visitor, words: words::of(&parts.headers) })
+            .ok_or_else(|| ApiError::not_found("chat"))
     }
 
     pub fn is_operator(&self) -> bool {
@@ -97,7 +106,7 @@ impl Visit {
 
 /// Only what a form of these inputs could have sent.
 pub fn form_inputs(declared: &[Input], mut given: Map) -> Map {
-    let on_form = declared.iter().filter(|input| is_on_form(input));
+    let on_form = declared.iter().filter(|input| is_on_form(input) && !input.hidden);
     let taken = on_form.filter_map(|input| Some((input, given.swap_remove(&input.name)?)));
     taken
         .map(|(input, value)| (input.name.clone(), if input.ty.holds_files() { uploads_only(&value) } else { value }))
@@ -106,16 +115,20 @@ pub fn form_inputs(declared: &[Input], mut given: Map) -> Map {
 
 impl Server {
     /// What one visitor is refused costs the link nothing. Messages and uploads have a ceiling apart from pages, which
-    /// anyone can ask for as a new visitor.
-    fn count_visit(&self, link: &str, visitor: Option<&str>, method: &Method) -> Result<()> {
-        let ceiling = self.settings.link_requests_per_minute;
+    /// anyone can ask for as a new visitor. The polls of pages that wait are counted apart from both.
+    fn count_visit(&self, link: &str, visitor: Option<&str>, request: &Parts) -> Result<()> {
+        let is_poll = request.uri.path().ends_with("/waiting");
+        let link = if is_poll { &format!("{link} polls") } else { link };
+        let ceiling =
+            self.settings.link_requests_per_minute.saturating_mul(if is_poll { POLLS_PER_REQUEST } else { 1 });
         let own = self.settings.visitor_requests_per_minute.min(ceiling);
+        let method = &request.method;
         let refusal = |message| Err(ApiError::new(429, "too_many_requests", message));
         if visitor.is_some_and(|visitor| !self.rates.allow(&format!("{link} {visitor}"), own)) {
-            return refusal("you are asking too quickly; try again in a minute");
+            return refusal("too_quick");
         }
         if !self.rates.allow(&format!("{link} {}", if method.is_safe() { "reads" } else { "writes" }), ceiling) {
-            return refusal("this chat is busy; try again in a minute");
+            return refusal("busy");
         }
         Ok(())
     }

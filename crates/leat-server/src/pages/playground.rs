@@ -1,0 +1,100 @@
+//! One model step of a run, to be tried again with another prompt or model, beside what it gave then.
+
+use axum::extract::{Path, Query, State};
+use leat_core::Name;
+use leat_project::{Project, StepText};
+use leat_runtime::runs::RunDetails;
+use leat_runtime::{Masker, StepRecord};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::diff;
+use super::render::{Page, exact, page};
+use crate::Shared;
+use crate::api::files_of;
+use crate::api::replays::path_of;
+use crate::error::ApiError;
+use crate::files::with_file_links;
+
+#[derive(Deserialize)]
+pub struct Which {
+    /// The id of the run that tried it.
+    replay: Option<String>,
+}
+
+pub async fn show(
+    State(server): State<Shared>,
+    Path((id, position)): Path<(String, usize)>,
+    Query(Which { replay }): Query<Which>,
+) -> Page {
+    server.runs.owner_of(&id).await?;
+    let first = server.runs.show(&id).await?;
+    let steps = first.result.steps.as_deref().unwrap_or_default();
+    let path = path_of(steps, position)?;
+    let nth = executions(steps, &path).iter().position(|it| *it == position).unwrap_or(0);
+    let today = server.runs.replay_of(&server.runtime(), &id, &path.join("/")).await?;
+
+    let mut second = None;
+    let mut recorded = None;
+    if let Some(replay) = replay {
+        let run = Some(server.runs.show(&replay).await?).filter(|run| run.replay_of.as_ref() == Some(&id));
+        second = Some(run.ok_or_else(|| ApiError::not_found("replay"))?);
+        recorded = Some(server.runs.recorded(&replay).await?);
+    }
+
+    let project = &today.runtime().project;
+    let written = project.step_text(today.flow(), &path);
+    let tried = recorded.and_then(|run| run.runtime.project.step_text(&run.flow, &path));
+    let patch =
+        written.as_ref().zip(tried.as_ref()).map(|(old, new)| patch(project, &today.runtime().masker(), old, new));
+    let on_form = tried.as_ref().or(written.as_ref());
+    let prompts = on_form.iter().flat_map(|text| &text.prompts).map(|it| json!({ "name": it.name, "text": it.text }));
+    page(
+        "playground",
+        json!({
+            "position": position,
+            "title": steps[position].title(),
+            "from": path.join("/"),
+            "prompts": prompts.collect::<Value>(),
+            "model": on_form.and_then(StepText::model),
+            "first": side(&first, &path, nth),
+            "second": second.map(|run| side(&run, &path, nth)),
+            "patch": patch,
+        }),
+    )
+}
+
+/// The positions of each time that the step ran.
+fn executions(steps: &[StepRecord], path: &[Name]) -> Vec<usize> {
+    let is_it = |position: &usize| {
+        Some(&steps[*position].node) == path.last() && path_of(steps, *position).is_ok_and(|it| it == path)
+    };
+    (0..steps.len()).filter(is_it).collect()
+}
+
+fn side(run: &RunDetails, path: &[Name], nth: usize) -> Value {
+    let result = &run.result;
+    let id = result.run_id.as_deref().unwrap_or_default();
+    let steps = result.steps.as_deref().unwrap_or_default();
+    let executions = executions(steps, path);
+    json!({
+        "run_id": id,
+        "flow": run.flow,
+        "status": result.status,
+        "step": executions.get(nth).or(executions.last()).map(|position| exact(&steps[*position])),
+        "answer": result.answer.clone().map(|answer| with_file_links(answer, &files_of(id))),
+        "outputs": exact(&result.outputs),
+        "error": result.error,
+        "warnings": result.warnings,
+        "usage": result.usage,
+    })
+}
+
+/// A stored run has its secrets masked, so today's files are masked too.
+fn patch(project: &Project, masker: &Masker, old: &StepText, new: &StepText) -> Vec<Value> {
+    let of_file = |(old, new): (&leat_core::Source, &leat_core::Source)| {
+        let path = old.path.strip_prefix(&project.root).map_or(old.name.clone(), |path| path.display().to_string());
+        diff::patch(&path, &masker.text(&old.text), &new.text)
+    };
+    old.files().into_iter().zip(new.files()).flat_map(of_file).collect()
+}
