@@ -14,7 +14,7 @@ use postgres::NoTls;
 use serde_json::{Value, json};
 
 use crate::support::server::Reply;
-use crate::support::{Folder, Request, Server, repository};
+use crate::support::{Folder, Request, Server, copy_folder, repository};
 
 /// Makes a test of each check, on its own copy of a store.
 macro_rules! store_tests {
@@ -145,19 +145,6 @@ impl Store {
 
 fn fixture(name: &str) -> PathBuf {
     repository().join("crates/leat/tests/leat/fixtures").join(name)
-}
-
-fn copy_folder(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap() {
-        let path = entry.unwrap().path();
-        let copy = to.join(path.file_name().unwrap());
-        if path.is_dir() {
-            copy_folder(&path, &copy);
-        } else {
-            fs::copy(&path, &copy).unwrap();
-        }
-    }
 }
 
 const REPLY: &str = "A new reply.";

@@ -130,16 +130,16 @@ fn a_visitor_answers_their_own_form_and_no_other() {
 answer: done";
     let served = Folder::with_flow(flow).serve();
     let (guest, link) = visitor(&served, &["flow"]);
-    let mut stream = guest.post(&format!("{link}/messages"), json!({"query": "hi"}));
-    let mut pause = || std::iter::from_fn(|| stream.event()).find(|frame| frame["status"] == "paused").unwrap();
-    assert_has(text(&pause()["html"]), &["Really?", "approve"]);
+    let paused = guest.post(&format!("{link}/messages"), json!({"query": "hi"})).events().pop().unwrap();
+    assert_has(text(&paused["html"]), &["Really?", "approve"]);
     let answer = |client: &Client| {
         let token = waiting(&served.admin())[0]["token"].clone();
         client.post(&format!("{link}/approvals/{}", text(&token)), json!({"action": "approve"})).status
     };
     assert_eq!(answer(&visitor(&served, &["flow"]).0), 404);
     assert_eq!(answer(&guest), 200);
-    assert!(!pause().to_string().contains("flagged"));
+    let paused = guest.get(&format!("{link}/runs/{}", text(&paused["run"]))).events().pop().unwrap();
+    assert!(paused["status"] == "paused" && !paused.to_string().contains("flagged"), "{paused}");
     assert_eq!(answer(&guest), 404);
 }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::*;
 use crate::support::serving::Served;
-use crate::support::{finish, repository, required};
+use crate::support::{copy_folder, finish, repository, required};
 
 const CHATFLOW: &str = "inputs: {doc: {type: file, required: false}}
 publish: {asTool: true}
@@ -33,19 +33,25 @@ fn command(program: &str) -> Command {
     command
 }
 
-pub fn run_script(script: &str, served: &Served, variables: &[(&str, String)]) {
-    let installed = required("LEAT_TEST_NODE_CLIENTS");
-    let script = std::fs::read_to_string(repository().join("crates/leat/tests/clients").join(script)).unwrap();
+/// Gives what it printed. It runs from a copy of the scripts, beside the packages that are installed.
+pub fn run_script(script: &str, served: &Served, variables: &[(&str, String)]) -> String {
+    let scripts = Folder::new();
+    copy_folder(&repository().join("crates/leat/tests/clients"), &scripts.path(""));
+    let installed = format!("{}/node_modules", required("LEAT_TEST_NODE_CLIENTS"));
+    std::os::unix::fs::symlink(installed, scripts.path("node_modules")).unwrap();
     let mut node = command("node");
-    node.args(["--input-type=module", "--eval", &script]).current_dir(installed).envs(variables.iter().cloned());
+    node.args(["--test-reporter=tap", script]).current_dir(scripts.path("")).envs(variables.iter().cloned());
     node.env("LEAT_URL", format!("http://{}", served.address)).env("ADMIN_KEY", served.key(&["--admin"]));
-    assert!(finish(node.spawn().unwrap()).exits(0).stdout.ends_with("done\n"));
+    let done = finish(node.spawn().unwrap());
+    assert_eq!(done.code, 0, "{}{}", done.stdout, done.stderr);
+    done.stdout
 }
 
 fn node(script: &str) {
     let served = shop(&World::new());
     let keys = [("FLOW_KEY", "flow"), ("JOB_KEY", "job"), ("DESK_KEY", "desk")];
-    run_script(script, &served, &keys.map(|(variable, app)| (variable, served.key(&["--app", app]))));
+    let printed = run_script(script, &served, &keys.map(|(variable, app)| (variable, served.key(&["--app", app]))));
+    assert!(printed.ends_with("done\n"), "{printed}");
 }
 
 #[test]

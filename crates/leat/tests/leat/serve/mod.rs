@@ -1,6 +1,7 @@
 //! `leat serve`, through its sockets.
 
 mod access;
+mod browser;
 mod chats;
 mod clients;
 mod datasets;
@@ -51,8 +52,7 @@ impl World {
         let gates = (arrived.clone(), release.clone());
         let server = Server::start(move |request, reply| match &*request.path {
             "/v1/chat/completions" => {
-                let last = request.json()["messages"].as_array().unwrap().last().unwrap()["content"].clone();
-                let prompt = last.as_str().or(last[0]["text"].as_str()).unwrap_or_default();
+                let prompt = &last_message(&request.json());
                 if prompt == "fail" {
                     return reply.text(400, "the model refuses");
                 }
@@ -76,6 +76,12 @@ impl World {
     fn folder(&self, flow: &str) -> Folder {
         Folder::with_flow(flow).served_by(&self.server)
     }
+}
+
+/// Its text, in a request to a model.
+fn last_message(request: &Value) -> String {
+    let last = &request["messages"].as_array().unwrap().last().unwrap()["content"];
+    last.as_str().or(last[0]["text"].as_str()).unwrap_or_default().into()
 }
 
 /// A request of Ann's, with more fields or other ones.

@@ -1,44 +1,17 @@
-//! The pages: who may see them, and their main paths in a browser.
+//! The pages: who may see them, and what their scripts may ask.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use super::clients::run_script;
 use super::*;
+use crate::support::assert_has;
 use crate::support::serving::Served;
-use crate::support::{assert_has, required};
 
-const MARKUP: &str = "<img src=planted>";
-
-const REFUND: &str = "kind: workflow
-name: refund
-inputs: {reason: {type: string}}
-steps:
-  - {id: judge, type: llm, prompt: '{{ inputs.reason }}'}
-  - {id: pay, type: http, method: GET, url: '{{ env.BANK }}/pay'}
-  - {id: ok, type: approval, prompt: '{{ judge.text }}', fields: {note: {type: string}}}
-outputs: {note: '{{ ok.note }}'}";
-
-const CANCEL: &str = "kind: chatflow
-name: cancel
-steps:
-  - {id: sure, type: approval, by: user, prompt: Sure?, actions: [confirm], fields: {why: {type: string}}}
-  - {id: ok, type: approval, by: sales, prompt: '{{ sure.why }}', waiting: A colleague is on it.}
-answer: They {{ ok.action }}";
-
-const TITLED: &str = "kind: app
-app: {name: titled, mode: workflow}
-workflow:
-  graph:
-    nodes:
-      - {id: start, data: {type: start, title: '<img src=planted>', variables: []}}
-      - {id: end, data: {type: end, title: End, outputs: []}}
-    edges: [{source: start, target: end}]";
-
-const OPERATORS_PAGES: [&str; 10] = [
+const OPERATORS_PAGES: [&str; 13] = [
     "/",
     "/apps/flow",
     "/runs",
     "/approvals",
+    "/conversations",
+    "/evals",
+    "/cost",
     "/agents",
     "/agents/desk",
     "/knowledge",
@@ -64,39 +37,6 @@ fn keeping(client: &Client, headers: &std::collections::HashMap<String, String>)
 
 fn signed_in(served: &Served, key: &str) -> Client {
     keeping(&served.stranger(), &as_a_page(&served.stranger()).post("/signin", json!({ "key": key })).headers)
-}
-
-#[test]
-#[ignore = "needs Chromium and Node"]
-fn the_main_paths_work_in_a_browser_and_markup_does_nothing() {
-    let chromium = required("LEAT_TEST_CHROMIUM");
-    let world = World::new();
-    let asked = AtomicBool::new(false);
-    let bank = Server::start(move |_, reply| {
-        if asked.swap(true, Ordering::Relaxed) { reply.text(200, "paid") } else { reply.text(402, "not yet") }
-    });
-    let served = shop(&world)
-        .env("LEAT_ENV_BANK", &bank.url)
-        .file("refund.yaml", REFUND)
-        .file("titled.yml", TITLED)
-        .file("cancel.yaml", CANCEL)
-        .serve();
-    let link = served.folder.leat(&["keys", "create", "--link", "cancel"]).stdout.trim().to_owned();
-    let approver = served.key(&["--approver", "sales"]);
-    let folder = served.folder.path("").display().to_string();
-    run_script(
-        "pages.js",
-        &served,
-        &[
-            ("CHROMIUM", chromium),
-            ("FOLDER", folder),
-            ("MARKUP", MARKUP.into()),
-            ("LINK", link),
-            ("APPROVER_KEY", approver),
-        ],
-    );
-    let judged = world.server.requests().iter().filter(|request| request.prompt().contains("it leaks")).count();
-    assert_eq!((judged, bank.requests().len()), (1, 2), "resuming repeats only the failed step");
 }
 
 #[test]
@@ -196,12 +136,21 @@ fn a_chat_that_waits_for_an_approval_survives_a_reload() {
     let page = ann.get(&format!("{path}?c={}", text(&paused["conversation"]))).text();
     assert_has(&page, &["<article class=\"query\">Refund me"]);
 
-    let run = page.split("data-follow=\"").nth(1).unwrap().split('"').next().unwrap();
-    let following = ann.get(&format!("{path}/runs/{run}"));
-    assert_eq!(visit(&served, "flow").1.get(&format!("{path}/runs/{run}")).status, 404);
+    let run = text(&paused["run"]);
+    let version = || ann.get(&format!("{path}/waiting?runs={run}")).ok()[run].clone();
+    assert_eq!(version(), paused["version"]);
+    let bob = visit(&served, "flow").1;
+    assert_eq!(bob.get(&format!("{path}/waiting?runs={run}")).ok(), json!({}));
+    for theirs in ["", "/files/a.txt"] {
+        assert_eq!(bob.get(&format!("{path}/runs/{run}{theirs}")).status, 404);
+    }
+    for action in ["stop", "retry", "rating"] {
+        assert_eq!(bob.post(&format!("{path}/runs/{run}/{action}"), json!({"rating": "like"})).status, 404);
+    }
     let token = served.admin().get(&format!("/api/runs/{run}")).ok()["pending"][0]["token"].clone();
     served.admin().post(&format!("/api/approvals/{}", text(&token)), json!({"action": "approve"})).ok();
-    assert_has(text(&following.events().pop().unwrap()["html"]), &["They approve"]);
+    assert_ne!(version(), paused["version"]);
+    assert_has(text(&ann.get(&format!("{path}/runs/{run}")).events().pop().unwrap()["html"]), &["They approve"]);
 }
 
 #[test]

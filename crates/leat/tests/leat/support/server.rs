@@ -209,6 +209,11 @@ impl Stream {
         self.event(&json!({"choices": [{"index": 0, "delta": delta}]}));
     }
 
+    /// Says no more until the client hangs up.
+    pub fn stall(self) {
+        Reply(self.0).stall();
+    }
+
     pub fn finish(mut self) {
         self.event(&json!({"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10}}));
         self.raw("data: [DONE]\n\n");
