@@ -12,7 +12,7 @@ use crate::roles::Roles;
 use crate::schema::Schema;
 use crate::source::Span;
 use crate::types::{Fields, Type, fields};
-use crate::value::{Map, Name};
+use crate::value::{Map, Name, Value};
 
 #[derive(Debug)]
 pub enum Step {
@@ -272,6 +272,8 @@ pub struct Approval {
     pub custom: Bindings,
     pub prompt: Template,
     pub actions: Vec<Name>,
+    /// What a button says, where that is not its action.
+    pub titles: Map,
     pub fields: Vec<Input>,
     pub timeout_seconds: Option<u64>,
     pub by: Roles,
@@ -284,6 +286,10 @@ impl Approval {
     pub const REJECT: &str = "reject";
     /// The action when nobody answers in time.
     pub const TIMEOUT: &str = "timeout";
+
+    pub fn title_of(&self, action: &Name) -> Value {
+        self.titles.get(action).cloned().unwrap_or_else(|| action.clone().into())
+    }
 }
 
 #[derive(Debug, Default)]

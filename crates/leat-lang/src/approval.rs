@@ -3,7 +3,7 @@
 use leat_core::roles::Roles;
 use leat_core::step::{Approval, Step};
 use leat_core::{Code, Diagnostic, Name, Node};
-use leat_yaml::{Keys, Yaml};
+use leat_yaml::{Data, Keys, Yaml};
 
 use crate::Lowering;
 
@@ -14,7 +14,9 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) 
         let error = Diagnostic::error(Code::BadName, field.span, "`action` is the step's own field");
         read.report(error.hint("give this one another name"));
     }
+    let titled = keys.optional("actions").map_or(&[][..], Yaml::entries).iter();
     Step::Approval(Box::new(Approval {
+        titles: titled.filter_map(|it| Some((it.key.clone(), read.filled(&it.value)?.into()))).collect(),
         prompt: keys.required("prompt").map(|it| lowering.prompt(it)).unwrap_or_default(),
         actions: keys
             .optional("actions")
@@ -52,6 +54,12 @@ impl Lowering<'_> {
             ),
             name => Some(name),
         };
-        self.read.list(yaml, 1).iter().filter_map(action).collect()
+        match yaml.entries() {
+            [] => self.read.list(yaml, 1).iter().filter_map(action).collect(),
+            titled => titled
+                .iter()
+                .filter_map(|it| action(&Yaml { data: Data::Quoted(it.key.clone()), span: it.key_span }))
+                .collect(),
+        }
     }
 }

@@ -30,6 +30,8 @@ pub struct Prompt {
 enum Place {
     Inline(Entry),
     File(Source),
+    /// The step may have it, and has none.
+    Absent,
 }
 
 impl Project {
@@ -49,7 +51,8 @@ impl Project {
         }
         let root = leat_yaml::parse(&flow.source, &self.settings.limits, &mut Vec::new())?;
         let keys = if flow.agent.is_some() { &root } else { find_step(&root, id).or(root.get("model_config"))? };
-        let keys = keys.get("data").unwrap_or(keys).clone();
+        let inline_agent = keys.get("agent").filter(|it| !it.entries().is_empty());
+        let keys = keys.get("data").or(inline_agent).unwrap_or(keys).clone();
         let prompts = self.prompts_in(&keys, &flow.source);
         Some(StepText { source: flow.source.clone(), keys, prompts })
     }
@@ -73,7 +76,14 @@ impl Project {
             }
             None => Some(Prompt { name, text: entry.value.spelling()?.clone(), place: Place::Inline(entry.clone()) }),
         };
-        own.chain(of_messages).filter_map(prompt).collect()
+        let optional: &[&str] = match keys.get("type").or(keys.get("kind")).and_then(Yaml::spelling).map(|it| &**it) {
+            Some("agent") => &["soul", "task"],
+            Some("classify" | "extract-values") => &["instruction"],
+            _ => &[],
+        };
+        let absent = optional.iter().filter(|key| keys.get(key).is_none());
+        let absent = absent.map(|key| Prompt { name: (*key).into(), text: Name::default(), place: Place::Absent });
+        own.chain(of_messages).filter_map(prompt).chain(absent).collect()
     }
 }
 
@@ -90,14 +100,14 @@ impl StepText {
     pub fn files(&self) -> Vec<&Source> {
         let of_prompts = self.prompts.iter().filter_map(|prompt| match &prompt.place {
             Place::File(file) => Some(file),
-            Place::Inline(_) => None,
+            Place::Inline(_) | Place::Absent => None,
         });
         std::iter::once(&*self.source).chain(of_prompts).collect()
     }
 
     /// As `provider/model`, if the step names one.
     pub fn model(&self) -> Option<String> {
-        let model = self.keys.get("model")?;
+        let model = self.keys.get("model").filter(|it| !it.is_null())?;
         let text = |yaml: Option<&Yaml>| yaml?.spelling().cloned();
         let (provider, model) = match &model.data {
             Data::Map(_) => (text(model.get("provider"))?, text(model.get("name"))?),
@@ -117,6 +127,7 @@ impl StepText {
             match &prompt.place {
                 Place::Inline(entry) => changes.push(edit::set(old, entry, &text.as_str().into())),
                 Place::File(file) => files.push(with_text(file, text.clone())),
+                Place::Absent => changes.extend(self.add(&prompt.name, &text.as_str().into())),
             }
         }
         files.extend((!changes.is_empty()).then(|| with_text(&self.source, edit::apply(old, changes))));
@@ -141,10 +152,24 @@ impl StepText {
                 vec![edit::set(text, entry, &std::iter::once(whole.clone()).chain(fallbacks).collect())]
             }
             Some(entry) => vec![edit::set(text, entry, &whole)],
-            None => {
-                Vec::from_iter(self.keys.entries().last().map(|last| edit::insert_before(text, last, "model", &whole)))
-            }
+            None => Vec::from_iter(self.add("model", &whole)),
         }
+    }
+
+    fn add(&self, key: &str, value: &Value) -> Option<edit::Change> {
+        self.keys.entries().last().map(|last| edit::insert_before(&self.source.text, last, key, value))
+    }
+
+    /// The files that change if this step is changed as another was, from `old` to `new`.
+    pub fn edited_like(&self, old: &StepText, new: &StepText) -> Vec<Source> {
+        let text = |(index, own): (usize, &Prompt)| {
+            let nth = self.prompts[..index].iter().filter(|it| it.name == own.name).count();
+            let [before, after] =
+                [old, new].map(|step| step.prompts.iter().filter(|it| it.name == own.name).nth(nth).map(|it| &it.text));
+            after.filter(|_| before != after).unwrap_or(&own.text).to_string()
+        };
+        let model = new.model().filter(|_| new.model() != old.model()).and_then(|text| ModelName::parse(&text));
+        self.edited(&Vec::from_iter(self.prompts.iter().enumerate().map(text)), model.as_ref())
     }
 }
 

@@ -253,7 +253,7 @@ impl Compiler<'_> {
         let actions = approval
             .actions
             .iter()
-            .map(|it| map! { "id" => it.clone(), "title" => it.clone(), "button_style" => "default" });
+            .map(|it| map! { "id" => it.clone(), "title" => approval.title_of(it), "button_style" => "default" });
         let data = map! {
             "delivery_methods" => list(deliveries),
             "form_content" => content,

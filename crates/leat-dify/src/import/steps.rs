@@ -176,7 +176,10 @@ impl Importer<'_> {
         let step = brief(map! {
             "type" => "approval",
             "prompt" => self.prompt("", &approval.prompt),
-            "actions" => (!is_usual).then(|| list(approval.actions.iter().cloned())),
+            "actions" => match approval.titles.is_empty() {
+                true => (!is_usual).then(|| list(approval.actions.iter().cloned())),
+                false => Some(Map::from_iter(approval.actions.iter().map(|it| (it.clone(), approval.title_of(it)))).into()),
+            },
             "fields" => super::file::declarations(&approval.fields),
             "timeout" => approval.timeout_seconds,
             "by" => (!approval.by.is_default()).then(|| one_or_list(approval.by.names().iter().cloned().map(Value::from).collect())),

@@ -160,6 +160,9 @@ pub fn human_input(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> S
     let field = |it: Data<'_>| lowering.input(it.get("output_variable_name"), it.get("type").text(), it);
     let form: Vec<_> = data.get("inputs").items().map(field).collect();
     let actions: Vec<Name> = data.get("user_actions").items().map(|it| it.get("id").name()).collect();
+    let titled =
+        data.get("user_actions").items().filter_map(|it| Some((it.get("id").name(), it.get("title").filled()?)));
+    let titles = titled.filter(|(id, title)| id != title).map(|(id, title)| (id, title.into())).collect();
     let content = data.get("form_content");
     let own = |name: &str| Ref::new(Root::Step(id), name, data.span);
     let with_answers = |answer: &dyn Fn(&str) -> Vec<Part>| {
@@ -182,7 +185,16 @@ pub fn human_input(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> S
         data.get("delivery_methods").items().filter(|it| !it.get("enabled").exists() || it.get("enabled").is_on());
     let role = |delivery: Data<'_>| if delivery.get("type").text() == "webapp" { Roles::USER } else { Roles::STAFF };
     let by = deliveries.map(|it| role(it).into()).collect();
-    Step::Approval(Box::new(Approval { prompt, actions, fields: form, timeout_seconds, custom, by, waiting: None }))
+    Step::Approval(Box::new(Approval {
+        prompt,
+        actions,
+        titles,
+        fields: form,
+        timeout_seconds,
+        custom,
+        by,
+        waiting: None,
+    }))
 }
 
 impl Lowering<'_> {

@@ -4,6 +4,7 @@ use leat_core::diagnostic::suggest;
 use leat_core::effect::{ApprovalRequest, PromptPart, ProposedCall};
 use leat_core::input::{self, Input};
 use leat_core::roles::Roles;
+use leat_core::step::Step;
 use leat_core::{Map, Name, Node, map, print};
 use leat_project::Problem;
 use serde::{Deserialize, Serialize};
@@ -18,10 +19,15 @@ const STOCK_WAITING: &str = "This needs a person's approval, which has been aske
 pub struct Pending {
     pub token: String,
     pub node: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<Name>,
     pub prompt: String,
     /// The same text in parts. Empty where they are not known, and then none of it may be taken for Markdown.
     pub prompt_parts: Vec<PromptPart>,
     pub actions: Vec<Name>,
+    /// What a button says, where that is not its action.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub titles: Map,
     pub fields: Vec<Input>,
     pub by: Roles,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -86,6 +92,8 @@ impl Pending {
         let are_masked = parts.iter().map(PromptPart::text).collect::<String>() == prompt;
         Pending {
             node: node.id.clone(),
+            label: node.label.clone(),
+            titles: if let Step::Approval(approval) = &node.step { approval.titles.clone() } else { Map::new() },
             prompt,
             prompt_parts: if are_masked { parts } else { Vec::new() },
             actions,
@@ -95,6 +103,10 @@ impl Pending {
             call: call.map(|call| ProposedCall { arguments: masker.value(&call.arguments), ..call }),
             ..Pending::default()
         }
+    }
+
+    pub fn title_of<'a>(&'a self, action: &'a Name) -> &'a str {
+        self.titles.get(action).and_then(|title| title.as_str()).unwrap_or(action)
     }
 
     /// What the run's user is told while these wait. A text that an author wrote comes before the stock one.

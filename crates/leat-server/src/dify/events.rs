@@ -74,8 +74,11 @@ pub fn resources(sources: &[Citation]) -> Value {
 }
 
 pub fn form(pending: &Pending) -> Value {
-    let actions: Value =
-        pending.actions.iter().map(|id| json!({ "id": id, "title": id, "button_style": "default" })).collect();
+    let actions: Value = pending
+        .actions
+        .iter()
+        .map(|id| json!({ "id": id, "title": pending.title_of(id), "button_style": "default" }))
+        .collect();
     let field = |it: &leat_core::input::Input| {
         json!({
             "type": about::control(it),

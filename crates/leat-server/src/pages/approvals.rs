@@ -21,9 +21,9 @@ pub fn form(pending: &Pending) -> Value {
     };
     json!({
         "token": pending.token,
-        "node": pending.node,
+        "node": pending.label.as_ref().unwrap_or(&pending.node),
         "prompt_html": prompt,
-        "actions": pending.actions,
+        "actions": pending.actions.iter().map(|id| json!({ "id": id, "title": pending.title_of(id) })).collect::<Value>(),
         "fields": fields(&pending.fields),
         "expires_at_ms": pending.expires_at_ms,
     })

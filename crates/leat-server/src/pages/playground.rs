@@ -1,8 +1,8 @@
 //! One model step of a run, to be tried again with another prompt or model, beside what it gave then.
 
 use axum::extract::{Path, Query, State};
-use leat_core::Name;
-use leat_project::{Project, StepText};
+use leat_core::{Name, Source};
+use leat_project::{Flow, Project, StepText};
 use leat_runtime::runs::RunDetails;
 use leat_runtime::{Masker, StepRecord};
 use serde::Deserialize;
@@ -45,8 +45,12 @@ pub async fn show(
     let project = &today.runtime().project;
     let written = project.step_text(today.flow(), &path);
     let tried = recorded.and_then(|run| run.runtime.project.step_text(&run.flow, &path));
+    let masker = today.runtime().masker();
     let patch =
-        written.as_ref().zip(tried.as_ref()).map(|(old, new)| patch(project, &today.runtime().masker(), old, new));
+        written.as_ref().zip(tried.as_ref()).map(|(old, new)| match file_of_agent(project, today.flow(), &path) {
+            Some(file) => patch(project, &masker, &file, file.edited_like(old, new).iter().collect()),
+            None => patch(project, &masker, old, new.files()),
+        });
     let on_form = tried.as_ref().or(written.as_ref());
     let prompts = on_form.iter().flat_map(|text| &text.prompts).map(|it| json!({ "name": it.name, "text": it.text }));
     page(
@@ -90,11 +94,19 @@ fn side(run: &RunDetails, path: &[Name], nth: usize) -> Value {
     })
 }
 
+/// A stored agent runs from its revision, but a change belongs in its file.
+fn file_of_agent(project: &Project, flow: &Flow, path: &[Name]) -> Option<StepText> {
+    let name = &flow.agent.as_ref().filter(|_| flow.path.as_os_str().is_empty())?.name;
+    let file = project.agent_files().iter().find(|file| file.name == *name)?;
+    project.step_text(&*project.load(&file.path).ok()?, path)
+}
+
 /// A stored run has its secrets masked, so today's files are masked too.
-fn patch(project: &Project, masker: &Masker, old: &StepText, new: &StepText) -> Vec<Value> {
-    let of_file = |(old, new): (&leat_core::Source, &leat_core::Source)| {
+fn patch(project: &Project, masker: &Masker, old: &StepText, new: Vec<&Source>) -> Vec<Value> {
+    let of_file = |new: &Source| {
+        let old = old.files().into_iter().find(|old| old.path == new.path)?;
         let path = old.path.strip_prefix(&project.root).map_or(old.name.clone(), |path| path.display().to_string());
-        diff::patch(&path, &masker.text(&old.text), &new.text)
+        Some(diff::patch(&path, &masker.text(&old.text), &masker.text(&new.text)))
     };
-    old.files().into_iter().zip(new.files()).flat_map(of_file).collect()
+    new.into_iter().filter_map(of_file).flatten().collect()
 }

@@ -120,3 +120,16 @@ test("a long whole number keeps every digit", async () => {
   await status(page, "succeeded");
   assert.equal(await page.locator("#result pre", { hasText: new RegExp(`^${digits}$`) }).count(), 2);
 });
+
+test("Enter twice starts one run on a slow connection", async () => {
+  const page = await operator("/apps/refund");
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  await page.route("/runs/*", (route) => held.then(() => route.continue()));
+  await page.getByLabel("reason").fill("twice");
+  await Promise.all([page.waitForRequest("/runs/*"), page.keyboard.press("Enter")]);
+  await page.keyboard.press("Enter");
+  release();
+  await sees(page, "#result", "twice");
+  assert.equal((await api("GET", "/runs?app=refund")).runs.length, 1);
+});

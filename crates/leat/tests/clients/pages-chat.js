@@ -20,7 +20,7 @@ test("Stop ends a reply that is under way", async () => {
 });
 
 test("a failed turn keeps its text after a reload, and can be tried again", async () => {
-  const page = await visitor("flow");
+  const page = await visitor("charge");
   await say(page, "fail once");
   await ended(page, "Something went wrong.");
   await page.reload();

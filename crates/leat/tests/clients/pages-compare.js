@@ -54,3 +54,13 @@ test("the playground replays a step with another prompt and model, and gives a d
   assert.match(written(), /model: openai\/cheap/);
   assert.match((await leat("run", "flow.yaml", "-q", "a pot")).stdout, /Heard Be brief: a pot/);
 });
+
+test("a served agent's change is a diff of its file", async () => {
+  const page = await operator(`/runs/${(await run("desk", { query: "hi" })).run_id}`);
+  await page.locator(".step summary", { hasText: "model" }).click();
+  await page.getByRole("link", { name: "Open in the playground" }).click();
+  await page.getByLabel("Soul").fill("You are brief.");
+  await press(page, "Replay from here");
+  execFileSync("git", ["apply"], { cwd: FOLDER, input: await page.locator("#patch").textContent() });
+  assert.match(readFileSync(`${FOLDER}/desk.yaml`, "utf8"), /soul: "You are brief."/);
+});

@@ -111,7 +111,7 @@ test("a customer confirms, and an approver who can see nothing else decides", as
   const customer = await visitor("cancel");
   await say(customer, "Cancel my order");
   await customer.getByLabel("why").fill("too late");
-  await press(customer, "confirm");
+  await press(customer, "Yes, cancel");
   await sees(customer, ".notice", "A colleague is on it");
   const approver = await newPage();
   await approver.goto("/");

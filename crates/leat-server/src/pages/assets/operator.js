@@ -45,17 +45,24 @@ async function report(form, error) {
   if (isConflict || form.dataset.shape === "documents") await refresh();
 }
 
+/** The form stays busy until its page has gone, or is shown again. @param {string} [url] @returns {Promise<unknown>} */
+function leave(url) {
+  if (url) location.assign(url);
+  else location.reload();
+  return new Promise((resolve) => addEventListener("pageshow", resolve, { once: true }));
+}
+
 /** @param {HTMLFormElement} form @param {any} reply */
 async function goOn(form, reply) {
   switch (form.dataset.then ?? (form.dataset.shape === "approval" ? "refresh" : "reload")) {
     case "watch":
-      return location.assign(`/runs/${reply.run_id}`);
+      return leave(`/runs/${reply.run_id}`);
     case "refresh":
       return refresh();
     case "open":
-      return location.assign(reply.path);
+      return leave(reply.path);
     case "compare":
-      return location.assign(`?replay=${reply.run_id}#results`);
+      return leave(`?replay=${reply.run_id}#results`);
     case "link": {
       const link = location.origin + reply.path;
       const texts = [link, `<script src="${link}/embed.js" async></script>`];
@@ -69,7 +76,7 @@ async function goOn(form, reply) {
       return Object.assign(document.createElement("a"), { href, download: form.dataset.name }).click();
     }
     default:
-      return location.pathname === "/signin" ? location.assign("/") : location.reload();
+      return leave(location.pathname === "/signin" ? "/" : undefined);
   }
 }
 

@@ -57,38 +57,27 @@ pub async fn send(State(server): State<Shared>, visit: Visit, Json(said): Json<S
         files,
         query: Some(said.query),
         conversation: Some(conversation),
+        user: Some(user.clone()),
         ..RunRequest::default()
-    };
-    begin(&server, visit, request).await
-}
-
-/// Sends a turn's message again, with its inputs and files, as a new run of today's app.
-pub async fn retry(State(server): State<Shared>, visit: Visit, Path((_, id)): RunPath) -> Result<Response> {
-    server.own_run(&visit.app, &id, Some(&visit.user)).await?;
-    let read = move |db: &Db<'_>| db.run(&id)?.map(|run| db.fields_of_start(run.key, &["inputs", "sys"])).transpose();
-    let start =
-        visit.app.runtime.masker().unseal(&server.store.read(read).await?.ok_or_else(|| ApiError::not_found("run"))?);
-    let sys = |name| start.get("sys").and_then(|sys| sys.get(name));
-    let text = |name| sys(name).and_then(leat_core::Value::as_str).map(String::from);
-    let request = RunRequest {
-        inputs: start.get("inputs").and_then(leat_core::Value::as_object).cloned().unwrap_or_default(),
-        files: sys("files").and_then(leat_core::Value::as_array).unwrap_or_default().to_vec(),
-        query: text("query"),
-        conversation: text("conversation_id"),
-        ..RunRequest::default()
-    };
-    begin(&server, visit, request).await
-}
-
-async fn begin(server: &Server, visit: Visit, request: RunRequest) -> Result<Response> {
-    let for_visitors = |error: ApiError| match error.code {
-        code if visit.is_operator() || code == "invalid_param" => error,
-        code => ApiError::new(error.status, code, &visit.words["cannot_answer"]),
     };
     let conversation = request.conversation.clone();
-    let request = RunRequest { user: Some(visit.user.clone()), ..request };
-    let run = server.start(&visit.app, request, true).await.map_err(for_visitors)?;
-    Ok(frames(server, &visit, run.owner.run_id.clone(), Some(&run), conversation))
+    let run = server.start(app, request, true).await.map_err(|error| for_visitors(&visit, error))?;
+    Ok(frames(&server, &visit, run.owner.run_id.clone(), Some(&run), conversation))
+}
+
+/// Goes on with the same run and today's file, so that nothing which has been done is done twice.
+pub async fn retry(State(server): State<Shared>, visit: Visit, Path((_, id)): RunPath) -> Result<Response> {
+    server.own_run(&visit.app, &id, Some(&visit.user)).await?;
+    let resume = async { Ok(server.runs.resume(server.runs.resumption_as_mended(&id).await?).await?) };
+    let run = resume.await.map_err(|error| for_visitors(&visit, error))?;
+    Ok(frames(&server, &visit, id, Some(&run), None))
+}
+
+fn for_visitors(visit: &Visit, error: ApiError) -> ApiError {
+    match error.code {
+        code if visit.is_operator() || code == "invalid_param" => error,
+        code => ApiError::new(error.status, code, &visit.words["cannot_answer"]),
+    }
 }
 
 pub async fn follow(State(server): State<Shared>, visit: Visit, Path((_, id)): RunPath) -> Result<Response> {

@@ -124,10 +124,6 @@ pub async fn transcript(server: &Server, reader: &Reader, chat: ConversationId) 
                 (run.id, sys.get("query").map(print::text).unwrap_or_default(), result, run.rating)
             }
         };
-        // A message that was tried again stands once.
-        turns.pop_if(|last| {
-            last["query"] == *query && last["reply"]["notice"].is_string() && reader.role != Role::Reviewer
-        });
         let link = |file: File| json!({ "name": file.name, "url": with_file_links(file.url.to_string(), &reader.files_of(&run_id)) });
         turns.push(json!({
             "query": query,

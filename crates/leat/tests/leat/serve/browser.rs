@@ -93,7 +93,8 @@ fn the_pages_say_what_has_happened() {
 #[test]
 #[ignore = "needs Chromium and Node"]
 fn a_visitor_can_chat() {
-    passes("pages-chat.js");
+    let charges = passes("pages-chat.js").paths().iter().filter(|path| *path == "/charge").count();
+    assert_eq!(charges, 1, "trying again repeats only the failed step");
 }
 
 #[test]
