@@ -173,6 +173,11 @@ impl Diagnostic {
 
 /// The candidate that `name` is most likely a misspelling of.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    all_nearest(name, candidates).first().copied()
+}
+
+/// Up to three, if they are equally near.
+pub fn all_nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let name = name.to_lowercase();
     let length = name.chars().count();
     let distance = |candidate: &str| {
@@ -183,14 +188,23 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         let shortened = length >= 3 && candidate.len() >= 3 && (candidate.contains(&name) || name.contains(&candidate));
         edits.or(shortened.then_some(usize::MAX))
     };
-    candidates.into_iter().filter_map(|it| Some((distance(it)?, it))).min_by_key(|(edits, _)| *edits).map(|(_, it)| it)
+    let near: Vec<_> = candidates.into_iter().filter_map(|it| Some((distance(it)?, it))).collect();
+    let fewest = near.iter().map(|(edits, _)| *edits).min();
+    let best = near.into_iter().filter(|(edits, _)| Some(*edits) == fewest).map(|(_, it)| it);
+    best.collect::<indexmap::IndexSet<_>>().into_iter().take(3).collect()
 }
 
-/// A hint for a name that is not among `candidates`: the nearest one, or else all of them after `intro`.
+/// The hint that [`Diagnostic::fixes`] reads. `None` if there is no name.
+pub fn did_you_mean(names: &[&str]) -> Option<String> {
+    (!names.is_empty()).then(|| format!("{DID_YOU_MEAN}{}?", print::list(names, "or")))
+}
+
+pub(crate) const DID_YOU_MEAN: &str = "did you mean ";
+
+/// A hint for a name that is not among `candidates`: the nearest, or else all of them after `intro`.
 pub fn suggest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str> + Clone, intro: &str) -> String {
-    match (nearest(name, candidates.clone()), print::list(candidates, "and")) {
-        (Some(nearest), _) => format!("did you mean `{nearest}`?"),
-        (None, all) if all.is_empty() => format!("{intro}: none"),
-        (None, all) => format!("{intro}: {all}"),
-    }
+    did_you_mean(&all_nearest(name, candidates.clone())).unwrap_or_else(|| match print::list(candidates, "and") {
+        all if all.is_empty() => format!("{intro}: none"),
+        all => format!("{intro}: {all}"),
+    })
 }

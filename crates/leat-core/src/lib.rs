@@ -10,6 +10,7 @@ pub mod effect;
 pub mod expr;
 pub mod fence;
 pub mod file;
+pub mod fix;
 pub mod formula;
 pub mod graph;
 pub mod input;

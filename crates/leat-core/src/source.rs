@@ -81,6 +81,11 @@ impl Source {
         Some((file, Span { start: span.start % INCLUDED_AT, end: span.end % INCLUDED_AT }))
     }
 
+    /// The same, or else this file and the span as it is.
+    pub fn file_at(self: &Arc<Source>, span: Span) -> (Arc<Source>, Span) {
+        self.included_at(span).unwrap_or_else(|| (self.clone(), span))
+    }
+
     /// `file:line`
     pub fn place(&self, span: Span) -> String {
         match self.included_at(span) {
@@ -131,6 +136,11 @@ pub struct Locator {
 }
 
 impl Locator {
+    /// As [`Locator::next`], where `skipped` stands before the piece and may hold the same words.
+    pub fn next_after(&mut self, skipped: &str, piece: &str) -> Span {
+        (0..skipped.matches(piece).count()).fold(self.next(piece), |_, _| self.next(piece))
+    }
+
     /// The next place where `piece` stands, or else the whole string.
     pub fn next(&mut self, piece: &str) -> Span {
         match self.text.get(self.cursor % INCLUDED_AT..self.whole.end % INCLUDED_AT).and_then(|rest| rest.find(piece)) {

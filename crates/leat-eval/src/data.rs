@@ -1,7 +1,7 @@
 //! An eval's rows, and the runs that each one asks for.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use futures_util::StreamExt;
 use futures_util::stream::{self, LocalBoxStream};
@@ -11,9 +11,9 @@ use leat_core::effect::Turn;
 use leat_core::input::Input;
 use leat_core::{Code, Diagnostic, Map, Name, Type, Value, print};
 use leat_lang::eval_file::Dataset;
-use leat_project::{Checked, EvalFile, Flow, Problem};
+use leat_project::{Checked, EvalFile, FileKind, Flow, Problem};
 use leat_runtime::attachments::attach_inputs;
-use leat_runtime::{RunRequest, Runtime, drive};
+use leat_runtime::{RunRequest, Runtime, checks, drive};
 
 /// The columns that mean something to a run, besides the flow's inputs.
 const RUN_COLUMNS: [&str; 4] = ["query", "turns", "history", "user"];
@@ -164,6 +164,19 @@ async fn can_run(runtime: &Runtime, file: &EvalFile, cells: Result<Map, Problem>
         .await?
         .iter()
         .try_for_each(|request| drive::start(runtime, &file.flow, request, "").map(drop))
+}
+
+/// All that can be found wrong with any of leat's files. For an eval, that includes its data.
+pub async fn check(runtime: &Runtime, path: &Path, warn: fn(&str)) -> Checked {
+    if !runtime.project.source(path).is_ok_and(|source| FileKind::of(path, &source) == FileKind::Eval) {
+        return checks::check(runtime, path).await;
+    }
+    let file = match runtime.project.load_eval(path) {
+        Ok(file) => file,
+        Err(checked) => return checked,
+    };
+    let fault = survey(runtime, &file, warn).await.err().and_then(|problem| problem.error.shown);
+    fault.unwrap_or(Checked { source: file.source, diagnostics: Vec::new() })
 }
 
 fn refusal(file: &EvalFile, diagnostics: Vec<Diagnostic>) -> Problem {

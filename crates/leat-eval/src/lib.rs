@@ -21,7 +21,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use crate::baseline::{Comparison, WorseRow, compare};
 use crate::cache::{Cache, Reuse};
-pub use crate::data::survey;
+pub use crate::data::check;
+use crate::data::survey;
 use crate::judge::Judge;
 pub use crate::latest::{keep_latest, latest_reports};
 pub use crate::report::{Calls, Latency, Mark, Report, RowReport, ScoreSummary, Variant};

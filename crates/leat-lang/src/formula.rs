@@ -64,12 +64,15 @@ impl Lowering<'_> {
     pub(crate) fn reads(&mut self, jinja: &Jinja, free: Free<'_>) -> Reads {
         let undeclared = jinja.compiled.free_names();
         let mut locator = self.read.source.locator(jinja.span);
+        let mut located = 0;
         let mut reads = Reads::default();
         // By path: what it reads, if that is known.
         let mut resolved = Vec::<Option<Ref>>::new();
         for path in reads::paths(&jinja.text) {
             let end = path.keys.last().map_or(path.start + path.name.len(), |(_, end)| *end);
-            let span = locator.next(&jinja.text[path.start..end]);
+            let skipped = jinja.text.get(located..path.start).unwrap_or_default();
+            let span = locator.next_after(skipped, &jinja.text[path.start..end]);
+            located = end;
             let root = match (path.origin, &free) {
                 (Origin::Local | Origin::ItemOf(_), _) => None,
                 (_, Free::All(aliases, _)) if let Some(root) = aliases.get(path.name) => Some(*root),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use leat_core::diagnostic::nearest;
+use leat_core::diagnostic::{all_nearest, did_you_mean};
 use leat_core::expr::Root;
 use leat_core::{Code, Diagnostic, Name, NodeId, Span, print};
 use leat_yaml::{Entry, Yaml};
@@ -118,8 +118,8 @@ impl Lowering<'_> {
             format!("did you mean `inputs.{name}`?")
         } else if let Some((_, hint)) = GUESSED_NAMES.iter().find(|(guess, _)| *guess == name) {
             (*hint).to_owned()
-        } else if let Some(nearest) = search.then(|| nearest(name, known)).flatten() {
-            format!("did you mean `{nearest}`?")
+        } else if let Some(hint) = search.then(|| did_you_mean(&all_nearest(name, known))).flatten() {
+            hint
         } else {
             format!(
                 "a reference starts with a step's id or label, or with {}",

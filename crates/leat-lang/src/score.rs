@@ -80,7 +80,7 @@ pub(crate) fn read(entry: &Entry, read: &Reader<'_>, graph: &Graph, limits: &Lim
             columns.push(Column { name: name.clone(), span, ty });
         }
         if path.name == "ran" {
-            check_step_name(&jinja.text[..path.start], graph, span, read);
+            check_step_name(&jinja.text[..path.start], graph, yaml.span, read);
         }
     }
     let gives = if kind == ScoreKind::Judge {
@@ -156,7 +156,7 @@ fn end_of(path: &Path<'_>) -> usize {
 }
 
 /// A misspelled name in `'refund' not in ran` would always pass. `before` is the text up to `ran`.
-fn check_step_name(before: &str, graph: &Graph, span: Span, read: &Reader<'_>) -> Option<()> {
+fn check_step_name(before: &str, graph: &Graph, score: Span, read: &Reader<'_>) -> Option<()> {
     let quoted = before.trim_end().strip_suffix("in")?.trim_end().trim_end_matches("not").trim_end();
     let name = quoted.strip_suffix(['\'', '"'])?.rsplit(['\'', '"']).next()?;
     let names = || graph.nodes.iter().flat_map(|node| [&*node.id, node.title()]);
@@ -166,9 +166,10 @@ fn check_step_name(before: &str, graph: &Graph, span: Span, read: &Reader<'_>) -
     if may_be_a_tool || names().any(|it| it == name) {
         return None;
     }
+    let before_name = &quoted[..quoted.len() - name.len() - 1];
     read.refuse(
         Code::UnknownName,
-        span,
+        read.source.locator(score).next_after(before_name, name),
         format!("there is no step or tool `{name}`"),
         suggest(name, names(), "there are"),
     )

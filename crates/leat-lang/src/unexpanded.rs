@@ -26,7 +26,13 @@ impl Lowering<'_> {
             let mut words = inside.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c));
             words.any(|word| word.split_once('.').is_some_and(|(name, _)| self.is_known(name)))
         };
-        let mut tags = text.split("{{").skip(1).filter_map(|after| Some(after.split_once("}}")?.0));
+        // The chat page fills these in.
+        let is_opening = |inside: &str| {
+            let name = inside.trim().strip_prefix("inputs.");
+            matches!(key, "greeting" | "menu_items") && self.graph.inputs.iter().any(|input| Some(&*input.name) == name)
+        };
+        let tags = text.split("{{").skip(1).filter_map(|after| Some(after.split_once("}}")?.0));
+        let mut tags = tags.filter(|inside| !is_opening(inside));
         let Some(inside) = tags.find(|inside| !self.expanded.contains(&span.start) && reads_a_field(inside)) else {
             return;
         };

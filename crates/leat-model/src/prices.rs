@@ -36,6 +36,20 @@ impl Routes {
         self.own_price(model).is_some() || table_cost(&model.provider, &model.model, Usage::NONE, 0).is_some()
     }
 
+    /// The project's own, then those of the table, and last each provider's name for any other.
+    pub fn known_models(&self) -> Vec<String> {
+        let own = self.default.iter().chain(self.remap.values()).chain(self.prices.keys().map(|name| &name.0));
+        let mut all: Vec<_> = own.map(ModelName::to_string).filter(|name| !name.ends_with('*')).collect();
+        for provider in genai_prices::Calculator::bundled().providers() {
+            let ours = TABLE_IDS.iter().find(|(_, id)| *id == provider.id());
+            all.extend(
+                ours.into_iter().flat_map(|(name, _)| provider.models().map(move |it| format!("{name}/{}", it.id()))),
+            );
+        }
+        all.extend(self.names().map(|provider| format!("{provider}/")));
+        all
+    }
+
     /// `answered_as` is the model's name in its reply, which says what an alias or a deployment stands for.
     pub(crate) fn cost(&self, model: &ModelName, answered_as: &str, usage: Usage, cache_writes: u64) -> Option<f64> {
         if self.own_price(model).is_some() {

@@ -232,7 +232,7 @@ impl Routes {
     }
 
     /// Every provider, under its first name.
-    fn names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.providers.keys().map(String::as_str).chain(PROVIDERS.iter().map(|profile| profile.names[0]))
     }
 

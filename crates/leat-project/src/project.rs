@@ -117,7 +117,7 @@ impl Project {
         Arc::new(Project { forced_model: model, ..self.fresh_copy() })
     }
 
-    fn fresh_copy(&self) -> Project {
+    pub(crate) fn fresh_copy(&self) -> Project {
         Project {
             root: self.root.clone(),
             has_settings_file: self.has_settings_file,

@@ -27,6 +27,11 @@ impl Project {
         folders.filter(|folder| sources.is_file(&folder.join(FILE_NAME))).collect()
     }
 
+    pub fn skill_names(&self) -> Vec<String> {
+        let folders = self.skill_folders(&*self.sources);
+        folders.iter().filter_map(|folder| Some(folder.file_name()?.to_str()?.to_owned())).collect()
+    }
+
     pub(crate) fn skill_files(&self) -> impl Iterator<Item = PathBuf> {
         let live = &*self.snapshot.sources;
         self.skill_folders(live).into_iter().flat_map(|folder| live.list(&folder, Search::Visible))

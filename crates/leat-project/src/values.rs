@@ -4,8 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use leat_core::machine::Start;
-use leat_core::{Graph, Name, Value, print};
+use leat_core::expr::Root;
+use leat_core::{Graph, Map, Name, Value, print};
 
+use crate::flow::Flow;
 use crate::project::Project;
 
 impl Project {
@@ -28,6 +30,26 @@ impl Project {
             }
         }
         secrets
+    }
+
+    /// For a test: the project with these `env` values, and perhaps with a placeholder for each value that is not set and
+    /// that is read by a flow which this one calls.
+    pub fn for_calls_of(self: &Arc<Self>, flow: &Flow, env: &Map, with_placeholders: bool) -> Arc<Project> {
+        let texts = self.texts_called_by(flow).into_iter().filter(|(file, _)| Project::names_a_file(file));
+        let called: Vec<_> = texts.filter_map(|(file, text)| self.load_called(&file, &text).ok()).collect();
+        if called.is_empty() {
+            return self.clone();
+        }
+        let mut project = self.fresh_copy();
+        Arc::make_mut(&mut project.env).extend(env.clone());
+        for callee in called.iter().filter(|_| with_placeholders) {
+            let is_declared = |name: &Name| callee.graph.env.iter().any(|it| it.name == *name);
+            for (root, name) in callee.needs.values.iter().filter(|(_, name)| !is_declared(name)) {
+                let (values, namespace) = if *root == Root::Env { (&mut project.env, "env") } else { (&mut project.secrets, "secrets") };
+                Arc::make_mut(values).entry(name.clone()).or_insert_with(|| format!("<{namespace}.{name}>").into());
+            }
+        }
+        Arc::new(project)
     }
 
     /// A start with the settings that a graph reads. Either kind of variable sets what the file declares.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use leat_core::effect::ModelName;
 use leat_knowledge::Knowledge;
-use leat_project::{BuiltInTool, Disk, Environment, Problem, Project, root_of};
+use leat_project::{BuiltInTool, Disk, Environment, Problem, Project, Sources, root_of};
 use leat_sandbox::Sandbox;
 use leat_tools::{BUILT_IN, Workspace};
 
@@ -42,30 +42,42 @@ pub enum Purpose {
     Serving,
     /// The project may be a stranger's, so no program that it names is started.
     Checking,
+    /// The same, and no database on the network is asked either.
+    Editing,
 }
 
 /// The project of a file or folder, as it is on the disk and in this process's environment.
 pub fn open_project(path: &Path, model: Option<ModelName>) -> Result<Project, Problem> {
+    Project::open(root_of(path), Arc::new(Disk), environment(model))
+}
+
+fn environment(model: Option<ModelName>) -> Environment {
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let environment = Environment {
+    Environment {
         variables: Arc::new(variables.collect()),
         built_in: BUILT_IN.iter().map(|tool| BuiltInTool { name: tool.name, spec: tool.spec }).collect(),
         model,
-    };
-    Project::open(root_of(path), Arc::new(Disk), environment)
+    }
 }
 
 impl Runtime {
     /// For the project of a file or folder.
     pub fn open(path: &Path, overrides: Overrides) -> Result<Runtime, Problem> {
-        let project = open_project(path, overrides.model)?;
-        let mut stores = Stores::of(&project, !overrides.no_history)?;
+        Runtime::open_on(Arc::new(Disk), path, overrides)
+    }
+
+    pub fn open_on(sources: Arc<dyn Sources>, path: &Path, overrides: Overrides) -> Result<Runtime, Problem> {
+        let project = Project::open(root_of(path), sources, environment(overrides.model))?;
+        let mut stores = match overrides.purpose {
+            Purpose::Editing => Stores::offline(&project)?,
+            _ => Stores::of(&project, !overrides.no_history)?,
+        };
         if overrides.purpose == Purpose::Serving {
             stores.files = stores.files.without_copies();
         }
         let mut services = Services::new(&project, stores);
-        if overrides.purpose == Purpose::Checking {
+        if matches!(overrides.purpose, Purpose::Checking | Purpose::Editing) {
             services.sandbox = Arc::new(Sandbox::for_parsing(project.settings.code.clone()));
         }
         Ok(Runtime::of(project, services))

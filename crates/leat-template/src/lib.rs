@@ -38,6 +38,7 @@ use minijinja::{AutoEscape, Environment, Error, ErrorKind, State};
 pub use self::lenient::number_in;
 use self::output::{Output, Wanted};
 use self::stack::Stack;
+pub use self::unknown::{FILTERS, TESTS};
 use self::values::Dict;
 
 type JinjaValue = minijinja::Value;

@@ -67,6 +67,7 @@ async fn run_case(runtime: &Runtime, file: &TestFile, case: &Case, live: bool) -
     let mut mocks = Mocks::new(&runtime.project, flow, &case.mocks, case.span, unmocked);
     let mut conversation = Default::default();
     let folder = Path::new(&file.source.name).with_file_name("");
+    let runtime = &Runtime { project: runtime.project.for_calls_of(flow, &case.env, !live), ..runtime.clone() };
     let attached = attach_inputs(runtime, &flow.graph.inputs, &mut request.inputs, &folder).await;
     let result = match attached.and_then(|()| drive::start(runtime, flow, &request, "test")) {
         Err(problem) => problem.into(),

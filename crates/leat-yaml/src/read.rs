@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ops::RangeInclusive;
 
-use leat_core::diagnostic::{nearest, suggest};
+use leat_core::diagnostic::{all_nearest, did_you_mean, suggest};
 use leat_core::{Code, Diagnostic, Map, Name, Source, Span, Value, print};
 
 use crate::tree::{Data, Entry, Yaml};
@@ -250,12 +250,13 @@ impl Drop for Keys<'_, '_> {
             let is_absent = |known: &&str| self.yaml.get(known).is_none();
             let absent = absent.get_or_insert_with(|| Vec::from_iter(self.known.iter().copied().filter(is_absent)));
             let guessed = self.guesses.iter().find(|(guess, _)| *guess == &**key);
-            let hint = match nearest(key, absent.iter().copied()) {
+            let meant = all_nearest(key, absent.iter().copied());
+            let hint = match did_you_mean(&meant) {
                 _ if let Some((_, hint)) = guessed => (*hint).to_owned(),
-                Some(meant) => {
+                Some(hint) => {
                     // One slip, one error.
-                    self.missing.retain(|missing| *missing != meant);
-                    format!("did you mean `{meant}`?")
+                    self.missing.retain(|missing| !meant.contains(missing));
+                    hint
                 }
                 None => format!("its keys: {}", print::list(&self.known, "and")),
             };

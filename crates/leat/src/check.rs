@@ -1,17 +1,20 @@
 //! `leat check`.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use leat_core::diagnostic::{Located, Severity};
 use leat_core::print::count;
-use leat_project::files::{is_eval_file, is_test_file};
 use leat_project::{Checked, Problem, files};
-use leat_runtime::{Runtime, checks};
 use serde_json::json;
 
-use crate::args::CheckArgs;
+use crate::args::{CheckArgs, CheckFormat};
+use crate::fix;
 use crate::output::{self, Exit, GREEN, Output, RED};
 use crate::projects::Projects;
+
+/// One fix may bring the next slip to light.
+const MOST_ROUNDS_OF_FIXES: usize = 10;
 
 pub async fn check(args: &CheckArgs, output: Output) -> Result<Exit, Problem> {
     let paths: Vec<_> = args.paths.iter().flat_map(|path| files::under(path, files::is_leat_file)).collect();
@@ -19,31 +22,53 @@ pub async fn check(args: &CheckArgs, output: Output) -> Result<Exit, Problem> {
         return Err(Problem::invalid("there is no flow here to check")
             .hint("name a file, or start one with `leat init`; for a plan, use `leat plan check`"));
     }
+    let annotates = args.format == CheckFormat::Github && !output.json;
+    let mut checked = check_all(&paths).await.inspect_err(|problem| {
+        problem.error.shown.iter().filter(|_| annotates).flat_map(Checked::located).for_each(annotate);
+    })?;
+    for _ in 0..MOST_ROUNDS_OF_FIXES {
+        if !args.fix || fix::apply_certain(&checked)? == 0 {
+            break;
+        }
+        checked = check_all(&paths).await?;
+    }
+    if !annotates {
+        return Ok(verdict(&checked, args.strict, output));
+    }
+    // A file's own lines are not shown, since the runner would take one that begins with `::` for a command.
+    let found: Vec<_> = checked.iter().flat_map(Checked::located).collect();
+    let fails = found.iter().any(|it| args.strict || it.severity == Severity::Error);
+    found.into_iter().for_each(annotate);
+    Ok(if fails { Exit::Invalid } else { Exit::Done })
+}
+
+async fn check_all(paths: &[PathBuf]) -> Result<Vec<Checked>, Problem> {
     let mut projects = Projects::for_checking();
     let mut checked = Vec::new();
     let mut positions = HashMap::new();
-    for path in &paths {
-        let runtime = projects.of(path)?;
-        let is_eval = is_eval_file(path);
-        let file = if is_eval { check_eval(runtime, path).await } else { checks::check(runtime, path).await };
+    for path in paths {
+        let file = leat_eval::check(projects.of(path)?, path, output::warning).await;
         // A test or an eval reports what keeps its flow from loading. The flow's own check finds that and more.
         match *positions.entry(file.source.name.clone()).or_insert(checked.len()) {
             new if new == checked.len() => checked.push(file),
-            earlier if !is_test_file(path) && !is_eval => checked[earlier] = file,
+            earlier if Path::new(&file.source.name) == path => checked[earlier] = file,
             _ => {}
         }
     }
-    Ok(verdict(&checked, args.strict, output))
+    Ok(checked)
 }
 
-/// With its data.
-async fn check_eval(runtime: &Runtime, path: &Path) -> Checked {
-    let file = match runtime.project.load_eval(path) {
-        Ok(file) => file,
-        Err(checked) => return checked,
-    };
-    let fault = leat_eval::survey(runtime, &file, output::warning).await.err().and_then(|problem| problem.error.shown);
-    fault.unwrap_or(Checked { source: file.source, diagnostics: Vec::new() })
+/// Prints one of GitHub's workflow commands. Its path has to be from the root of the repository.
+fn annotate(Located { severity, code, message, file, line, column, hint }: Located) {
+    let escaped = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let root = std::env::var_os("GITHUB_WORKSPACE").and_then(|root| Path::new(&root).canonicalize().ok());
+    let from_root =
+        root.and_then(|root| Some(Path::new(&file).canonicalize().ok()?.strip_prefix(root).ok()?.to_owned()));
+    let file =
+        escaped(&from_root.map_or(file, |path| path.display().to_string())).replace(':', "%3A").replace(',', "%2C");
+    let command = if severity == Severity::Error { "error" } else { "warning" };
+    let text = escaped(&hint.into_iter().fold(message, |message, hint| format!("{message}\n{hint}")));
+    output::line(format_args!("::{command} file={file},line={line},col={column},title={code}::{text}"));
 }
 
 /// Shows the problems of some files. With `strict`, a warning is a failure.

@@ -14,16 +14,19 @@ const FILES: &[(&str, &str)] = &[
     ("hello.yaml", include_str!("../starter/hello.yaml")),
     ("hello.test.yaml", include_str!("../starter/hello.test.yaml")),
     (".gitignore", include_str!("../starter/gitignore")),
+    ("AGENTS.md", include_str!("../starter/for-agents.md")),
 ];
 
+/// A repository may have these already. They keep their lines, and get ours at the end.
+const SHARED: [&str; 2] = [".gitignore", "AGENTS.md"];
+
 pub fn init(folder: &Path, output: Output) -> Result<Exit, Problem> {
-    let own_files = || FILES.iter().map(|(name, _)| *name).filter(|name| *name != ".gitignore");
+    let own_files = || FILES.iter().map(|(name, _)| *name).filter(|name| !SHARED.contains(name));
     if let Some(name) = own_files().find(|name| folder.join(name).exists()) {
         let message = format!("{} is there already, so nothing was written", folder.join(name).display());
         return Err(Problem::failed(message).hint("name a new folder: `leat init my-project`"));
     }
     let write = |(name, text): &(&str, &str)| {
-        // Only a `.gitignore` can be there, and it keeps its lines.
         let mut file = fs::OpenOptions::new().append(true).create(true).open(folder.join(name))?;
         let gap = if file.metadata()?.len() > 0 { "\n" } else { "" };
         write!(file, "{gap}{text}")

@@ -12,6 +12,7 @@ mod code;
 mod compile;
 mod doctor;
 mod eval;
+mod fix;
 mod graph;
 mod import;
 mod init;
@@ -107,6 +108,11 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Tool(args) => tool::tool(args).await,
         Command::Code => Ok(code::code().await),
         Command::Doctor { models } => doctor::doctor(models, output).await,
+        Command::Lsp { .. } => leat_lsp::serve().await.map(|()| Exit::Done),
+        Command::Guide => {
+            output::raw(include_bytes!("../../../docs/guide.md"));
+            Ok(Exit::Done)
+        }
         Command::Schema { kind } => {
             output::pretty_json(&match kind {
                 SchemaKind::Flow => leat_project::flow_schema(),

@@ -1,8 +1,9 @@
 //! Does a Jinja template parse, do its filters and tests exist, and is each name that it reads bound?
 
 use crate::diagnostic::{Code, Diagnostic, nearest};
-use crate::jinja::UnknownName;
-use crate::source::Source;
+use crate::fix::occurrences;
+use crate::jinja::{Jinja, UnknownName};
+use crate::source::{Source, Span};
 use crate::step::Render;
 
 pub fn check(render: &Render, source: &Source, found: &mut Vec<Diagnostic>) {
@@ -32,10 +33,19 @@ pub fn check(render: &Render, source: &Source, found: &mut Vec<Diagnostic>) {
                     "bind it in `variables`, as `{field}: \"{{{{ {name}.{field} }}}}\"`, and write `{{{{ {field} }}}}`"
                 )))
             }
-            None => Diagnostic::warning(Code::JinjaUnbound, locate(name), message)
+            None => Diagnostic::warning(Code::JinjaUnbound, first_use(template, source, name), message)
                 .hint(slip.unwrap_or_else(|| "it will print as nothing; bind it in `variables`".to_owned())),
         });
     }
+}
+
+/// The template's prose may have the same word.
+fn first_use(template: &Jinja, source: &Source, name: &str) -> Span {
+    let text = &*template.text;
+    let is_in_a_tag =
+        |before: &&str| before.rfind("{{").max(before.rfind("{%")) > before.rfind("}}").max(before.rfind("%}"));
+    let before = occurrences(text, name).map(|found| &text[..found.start]).find(is_in_a_tag);
+    source.locator(template.span).next_after(before.unwrap_or_default(), name)
 }
 
 /// The first `{{ name.field }}` in the text, and its field. It suggests that the author meant a reference to a step.

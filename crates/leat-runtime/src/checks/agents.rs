@@ -27,6 +27,7 @@ pub async fn check_steps(runtime: &Runtime, graph: &Graph, file: &Path, found: &
                 }
                 _ => not_an_agent(&source.name),
             },
+            Err(_) if runtime.services.stores.is_out_of_reach && !Project::names_a_file(named) => continue,
             Err(problem) if !named.is_empty() => problem,
             _ => continue,
         };

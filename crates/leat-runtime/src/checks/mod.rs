@@ -99,7 +99,7 @@ fn missing_setting(runtime: &Runtime, node: &Node, start: &Start) -> Option<(Spa
     routes.resolve(model.as_ref()).err().map(|failure| (node.span, failure))
 }
 
-async fn stored_bases(runtime: &Runtime) -> Vec<String> {
+pub async fn stored_bases(runtime: &Runtime) -> Vec<String> {
     let Some(Ok(knowledge)) = runtime.services.stores.has_data().then(|| runtime.knowledge()) else {
         return Vec::new();
     };

@@ -10,6 +10,9 @@ use crate::runtime::Runtime;
 
 /// A base may yet be made, where the file runs, so that is only a warning.
 pub async fn check_bases(runtime: &Runtime, agent: Option<&Agent>, graph: &Graph, found: &mut Vec<Diagnostic>) {
+    if runtime.services.stores.is_out_of_reach {
+        return;
+    }
     let declared = &runtime.project.settings.knowledge;
     let mut stored = None;
     for node in &graph.nodes {

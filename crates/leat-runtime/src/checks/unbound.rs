@@ -26,7 +26,8 @@ pub async fn check(runtime: &Runtime, graph: &Graph) -> Vec<Diagnostic> {
         };
         let mut lacks =
             Vec::from_iter(model.and_then(|model| runtime.services.models.routes.locate(model.as_ref()).err()));
-        for base in bases.iter().filter(|base| !runtime.project.settings.knowledge.contains_key(&***base)) {
+        let bases = bases.iter().filter(|_| !runtime.services.stores.is_out_of_reach);
+        for base in bases.filter(|base| !runtime.project.settings.knowledge.contains_key(&***base)) {
             if stored.is_none() {
                 stored = Some(stored_bases(runtime).await);
             }

@@ -14,6 +14,8 @@ pub struct Stores {
     /// It is the one for a folder that has no `leat.toml`.
     is_by_folder: bool,
     pub database: Option<Database>,
+    /// The project has a database that is not to be asked, so what it holds is unknown.
+    pub is_out_of_reach: bool,
     pub keeps_history: bool,
     pub files: Files,
     fsync: bool,
@@ -23,18 +25,26 @@ pub struct Stores {
 
 impl Stores {
     pub fn of(project: &Project, keeps_history: bool) -> Result<Stores, Problem> {
+        Stores::at(project, database_url(project), keeps_history)
+    }
+
+    /// Without the project's database, if that is a server.
+    pub fn offline(project: &Project) -> Result<Stores, Problem> {
+        Ok(Stores { is_out_of_reach: database_url(project).is_some(), ..Stores::at(project, None, false)? })
+    }
+
+    fn at(project: &Project, url: Option<String>, keeps_history: bool) -> Result<Stores, Problem> {
         let home = match project.variable("LEAT_HOME") {
             Some(home) => std::path::absolute(home).ok(),
             None if project.has_settings_file => Some(project.root.join(".leat")),
             None => user_folder().map(|folder| folder.join("projects").join(name_of(&project.root))),
         };
         let is_by_folder = !project.has_settings_file && project.variable("LEAT_HOME").is_none();
-        let database =
-            project.variable("LEAT_DATABASE_URL").or(project.settings.database_url.clone()).map(|url| Database {
-                url,
-                folder: project.root.clone(),
-                cert_file: project.variable("SSL_CERT_FILE").map(PathBuf::from),
-            });
+        let database = url.map(|url| Database {
+            url,
+            folder: project.root.clone(),
+            cert_file: project.variable("SSL_CERT_FILE").map(PathBuf::from),
+        });
         let shared =
             database.as_ref().map(Store::shared).transpose().map_err(|error| error.at("`database_url`"))?.map(Arc::new);
         let files = Files::new(&home.clone().unwrap_or_else(|| project.root.join(".leat")));
@@ -46,6 +56,7 @@ impl Stores {
             home,
             is_by_folder,
             database,
+            is_out_of_reach: false,
             keeps_history,
         })
     }
@@ -86,7 +97,8 @@ impl Stores {
 
     /// Lets a command that only looks avoid making a database.
     pub fn has_data(&self) -> bool {
-        self.database.is_some() || self.home.as_ref().is_some_and(|home| Store::file_in(home).exists())
+        let has_file = || self.home.as_ref().is_some_and(|home| Store::file_in(home).exists());
+        !self.is_out_of_reach && (self.database.is_some() || has_file())
     }
 
     /// Holds some of the disk back, or gives it up so that a full store can be pruned.
@@ -128,6 +140,10 @@ impl Stores {
         let history = self.persistent()?;
         copied.map_err(|error| Problem::failed(error.to_string()))?.map_err(|error| history.problem(&error))
     }
+}
+
+fn database_url(project: &Project) -> Option<String> {
+    project.variable("LEAT_DATABASE_URL").or(project.settings.database_url.clone())
 }
 
 fn user_folder() -> Option<PathBuf> {

@@ -93,6 +93,14 @@ pub enum Command {
         #[arg(long)]
         models: bool,
     },
+    /// Be an editor's language server, over stdin and stdout
+    Lsp {
+        /// Some editors pass this. It changes nothing
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
+    /// Print a short guide to the language, for people and coding agents
+    Guide,
     /// Print a JSON Schema, for editors
     Schema { kind: SchemaKind },
     /// Print a shell's completion script
@@ -122,6 +130,18 @@ pub struct CheckArgs {
     /// Fail on warnings too
     #[arg(long)]
     pub strict: bool,
+    /// Correct the misspellings that can mean only one thing
+    #[arg(long)]
+    pub fix: bool,
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: CheckFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum CheckFormat {
+    Text,
+    /// Annotate a pull request, from GitHub Actions
+    Github,
 }
 
 #[derive(Args)]

@@ -13,6 +13,7 @@ mod conversations;
 mod cost;
 mod dify;
 mod documents;
+mod editor;
 mod evals;
 mod expressions;
 mod files;

@@ -8,7 +8,7 @@ mod runs;
 mod serving;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use postgres::NoTls;
 use serde_json::{Value, json};

@@ -2,6 +2,7 @@
 
 pub mod client;
 pub mod database;
+pub mod editor;
 pub mod mcp;
 pub mod network;
 pub mod server;
