@@ -29,7 +29,15 @@ pub struct Names {
     ids: HashMap<Name, NodeId>,
     labels: HashMap<Name, Vec<NodeId>>,
     /// Reported at the end, when it is known whether they come later in the file.
-    unknown: Vec<(Name, Span, Option<&'static str>)>,
+    unknown: Vec<Unknown>,
+}
+
+struct Unknown {
+    name: Name,
+    span: Span,
+    advice: Option<&'static str>,
+    /// How many nodes came before it. Only those can have been meant.
+    earlier: usize,
 }
 
 impl Lowering<'_> {
@@ -89,13 +97,15 @@ impl Lowering<'_> {
                     Diagnostic::error(Code::DuplicateName, span, format!("several steps have the label `{name}`"));
                 self.read.report(error.hint(format!("name the step by its id: {ids}")));
             }
-            (None, None) => self.names.unknown.push((name.into(), span, advice)),
+            (None, None) => {
+                self.names.unknown.push(Unknown { name: name.into(), span, advice, earlier: self.graph.nodes.len() })
+            }
         }
         Root::Unknown
     }
 
     pub(crate) fn report_unknown_names(&self) {
-        for (index, (name, span, advice)) in self.names.unknown.iter().enumerate() {
+        for (index, Unknown { name, span, advice, earlier }) in self.names.unknown.iter().enumerate() {
             let labelled = || self.names.labels.get(name).map(|nodes| self.graph[nodes[0]].span);
             self.read.report(match self.names.claimed.get(name).copied().or_else(labelled) {
                 Some(step) => {
@@ -104,15 +114,16 @@ impl Lowering<'_> {
                         .hint("a reference can name only a step that comes earlier in the file")
                 }
                 None => Diagnostic::error(Code::UnknownName, *span, format!("there is no step `{name}`")).hint(
-                    self.hint_for_unknown(name, index < MOST_SUGGESTIONS)
+                    self.hint_for_unknown(name, *earlier, index < MOST_SUGGESTIONS)
                         + &advice.map(|it| format!("\n{it}")).unwrap_or_default(),
                 ),
             });
         }
     }
 
-    fn hint_for_unknown(&self, name: &str, search: bool) -> String {
-        let steps = self.graph.nodes.iter().filter(|node| !node.implicit).flat_map(|node| [&*node.id, node.title()]);
+    fn hint_for_unknown(&self, name: &str, earlier: usize, search: bool) -> String {
+        let steps =
+            self.graph.nodes[..earlier].iter().filter(|node| !node.implicit).flat_map(|node| [&*node.id, node.title()]);
         let known = NAMESPACES.iter().map(|(name, _)| *name).chain(steps);
         if self.graph.inputs.iter().any(|input| &*input.name == name) {
             format!("did you mean `inputs.{name}`?")

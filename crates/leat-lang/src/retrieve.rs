@@ -25,7 +25,7 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, _: &mut Node) 
     Step::Retrieve(Box::new(Retrieve {
         query: keys.required("query").map(|it| lowering.filled_template(it)).unwrap_or_default(),
         bases,
-        filter: keys.optional("filter").map(|it| lowering.bindings(it, "`filter`")).unwrap_or_default(),
+        filter: keys.optional("filter").map(|it| lowering.values(it, "`filter`")).unwrap_or_default(),
         top_k: keys.optional("top_k").and_then(|it| read.integer(it, 1..=10)).unwrap_or(DEFAULT_TOP_K) as usize,
         score_threshold: threshold.and_then(|it| read.number(it, 0.0..=1.0)),
         rerank: keys.optional("reranking_enable").and_then(|it| read.boolean(it)).unwrap_or(false),

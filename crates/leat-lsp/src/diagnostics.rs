@@ -19,6 +19,8 @@ pub struct Diagnostics {
     tasks: VecDeque<Task>,
     /// By the file that was checked. A flow's may lie in its prompt files.
     found: BTreeMap<PathBuf, Vec<Shown>>,
+    /// How each file was last named to the editor. Behind a link, it has two names.
+    uris: HashMap<PathBuf, Url>,
 }
 
 #[derive(PartialEq)]
@@ -70,7 +72,14 @@ impl Diagnostics {
             changed.insert(path.clone());
             self.found.insert(path, now);
         }
-        Some(changed.iter().filter_map(|path| self.published(path, workspace)).collect())
+        let mut messages = Vec::new();
+        for path in changed {
+            let Some(message) = self.published(&path, workspace) else { continue };
+            let old = self.uris.insert(path, message.uri.clone()).filter(|old| *old != message.uri);
+            messages.extend(old.map(|old| PublishDiagnosticsParams::new(old, Vec::new(), None)));
+            messages.push(message);
+        }
+        Some(messages)
     }
 
     /// `None` for a file that is not leat's, or is only a part of another.

@@ -14,6 +14,7 @@ mod place;
 mod requests;
 mod schemas;
 mod scope;
+mod unchecked;
 mod vocabulary;
 mod workspace;
 

@@ -5,16 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use leat_core::fix::occurrences;
-use leat_core::graph::Kind;
-use leat_core::{Code, Diagnostic, Graph, Span};
-use leat_lang::score;
+use leat_core::{Code, Diagnostic, Span};
 use leat_project::{Checked, FileKind};
-use leat_yaml::{Yaml, edit};
+use leat_yaml::edit;
 
-use crate::document::{Document, line_at};
-use crate::mend;
-use crate::place::text_at;
-use crate::scope::open_tag;
+use crate::document::Document;
+use crate::unchecked;
 use crate::workspace::{Trial, Workspace};
 
 /// How the checker says that a name stands for nothing.
@@ -54,8 +50,7 @@ impl Mentions {
         };
         found.faults_before = found.faults(workspace, Trial::new());
         if found.symbol.is_input {
-            let unchecked: Vec<_> = found.files.iter().flat_map(|file| found.unchecked(workspace, file)).collect();
-            found.add(unchecked);
+            found.add(unchecked::uses_of_input(workspace, &found.files, &found.symbol.name));
         }
 
         let name = found.symbol.name.clone();
@@ -81,7 +76,7 @@ impl Mentions {
     }
 
     /// Why the name cannot be changed to this one, if it cannot.
-    pub fn objection_to(&self, workspace: &Workspace, new_name: &str) -> Option<String> {
+    pub fn objection_to(&self, workspace: &mut Workspace, new_name: &str) -> Option<String> {
         let is_an_error = |fault: &&Fault| fault.diagnostic.is_error();
         let place = |fault: &Fault| fault.path.file_name().unwrap_or_default().display().to_string();
         // A file cannot be read against a flow that has errors, so its mentions would be missed.
@@ -93,13 +88,23 @@ impl Mentions {
                 fault.diagnostic.message
             ));
         }
-        if let Some(file) = self
-            .spans
-            .keys()
-            .filter_map(|path| workspace.document(path))
-            .find(|it| !self.symbol.is_input && hides(it, new_name))
-        {
-            return Some(format!("`{new_name}` has another meaning in {}.", file.path.file_name()?.display()));
+        let name_of = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
+        for path in self.spans.keys() {
+            let users = workspace.links.dependents(path, &workspace.buffers);
+            if let Some(other) = users.iter().find(|user| !self.files.iter().any(|file| file.path == **user)) {
+                return Some(format!("That would change {}, which {} uses too.", name_of(path), name_of(other)));
+            }
+        }
+        let taken_in = match self.symbol.is_input {
+            true => unchecked::uses_of_input(workspace, &self.files, new_name).pop().map(|(path, _)| path),
+            false => self
+                .spans
+                .keys()
+                .find(|it| workspace.document(it).is_some_and(|it| unchecked::binds(&it, new_name)))
+                .cloned(),
+        };
+        if let Some(path) = taken_in {
+            return Some(format!("`{new_name}` has another meaning in {}.", name_of(&path)));
         }
         let after = self.faults(workspace, self.renamed(workspace, new_name));
         let count = |faults: &[Fault], like: &Fault| {
@@ -140,33 +145,6 @@ impl Mentions {
         };
         self.files.iter().filter_map(check).flat_map(locate).collect()
     }
-
-    /// The checker does not resolve an input in a greeting, a trigger or the columns of an eval.
-    fn unchecked(&self, workspace: &Workspace, file: &Document) -> Vec<(PathBuf, Span)> {
-        let name = &*self.symbol.name;
-        let Some((_, yaml)) = mend::leniently(&file.text) else { return Vec::new() };
-        let within = |span: Span| occurrences(&file.text[span.range()], name).map(move |it| shifted(it, span.start));
-        let after = |keys: &[&str], prefixes: &[&str]| {
-            let found = keys.iter().filter_map(|key| yaml.get(key)).flat_map(|value| within(value.span));
-            Vec::from_iter(
-                found.filter(|it| prefixes.iter().any(|prefix| file.text[..it.start].trim_end().ends_with(prefix))),
-            )
-        };
-        let keys_of =
-            |maps: Vec<&Yaml>| Vec::from_iter(maps.iter().filter_map(|map| within(map.entry(name)?.key_span).next()));
-        let here = |spans: [Vec<Span>; 2]| spans.concat().into_iter().map(|span| (file.path.clone(), span));
-        let beside = |key| workspace.document(&file.path.with_file_name(text_at(&yaml, key)?).canonicalize().ok()?);
-        if file.path == self.symbol.flow.path {
-            let maps = yaml.get("triggers").map(maps_of_inputs).unwrap_or_default();
-            here([after(&["greeting", "menu_items"], &["inputs.", "{{"]), keys_of(maps)]).collect()
-        } else if file.kind() == FileKind::Eval && beside("flow").is_some_and(|it| it.path == self.symbol.flow.path) {
-            let rows = yaml.get("data").map_or(&[][..], Yaml::items).iter().collect();
-            let in_table = beside("data").into_iter().flat_map(|table| columns(&table, name));
-            here([after(&["scores"], &["row."]), keys_of(rows)]).chain(in_table).collect()
-        } else {
-            Vec::new()
-        }
-    }
 }
 
 impl Fault {
@@ -183,59 +161,6 @@ impl Fault {
         let found: Vec<_> = occurrences(marked, name).collect();
         // A whole line may be marked, with the word in its prose too.
         let is_in_path = |it: &&Span| marked[..it.start].ends_with('.') || marked[it.end..].starts_with(['.', '[']);
-        Some((self.path.clone(), shifted(*found.iter().find(is_in_path).or(found.first())?, span.start)))
+        Some((self.path.clone(), found.iter().find(is_in_path).or(found.first())?.shifted(span.start)))
     }
-}
-
-/// Whether the file has a name of its own that would be read in place of a step's, with no complaint.
-fn hides(file: &Document, name: &str) -> bool {
-    let is_bound = |span: Span| {
-        let before = &file.text[line_at(&file.text, span.start).start..span.start];
-        let tag = open_tag(before).map_or("", |open| &before[open..]);
-        tag.ends_with("set ") || (tag.contains("for ") && !tag.contains(" in "))
-    };
-    let of_scores = [Kind::Chatflow, Kind::Workflow].map(|kind| score::variables(&Graph { kind, ..Graph::default() }));
-    occurrences(&file.text, name).any(is_bound)
-        || (file.kind() == FileKind::Eval && of_scores.iter().any(|it| it.contains_key(name)))
-}
-
-fn shifted(span: Span, by: usize) -> Span {
-    (span.start + by..span.end + by).into()
-}
-
-fn maps_of_inputs(triggers: &Yaml) -> Vec<&Yaml> {
-    let mut maps = Vec::from_iter(triggers.items().iter().flat_map(maps_of_inputs));
-    for entry in triggers.entries() {
-        match &*entry.key {
-            "inputs" | "headers" | "params" => maps.push(&entry.value),
-            _ => maps.extend(maps_of_inputs(&entry.value)),
-        }
-    }
-    maps
-}
-
-/// The column's heading in a table, or its key in each line of JSON.
-fn columns(table: &Document, name: &str) -> Vec<(PathBuf, Span)> {
-    let mut found = Vec::new();
-    let mut start = 0;
-    for line in table.text.split_inclusive('\n') {
-        let record = line.starts_with('{').then(|| mend::leniently(line)).flatten();
-        let is_a_cell = |it: &Span| {
-            let mut around = line[..it.start]
-                .trim_end()
-                .chars()
-                .next_back()
-                .into_iter()
-                .chain(line[it.end..].trim_start().chars().next());
-            around.all(|c| ",;\"".contains(c)) || line.split('\t').any(|cell| cell.trim() == name)
-        };
-        found.extend(match record {
-            Some((_, row)) => {
-                row.entry(name).map(|it| shifted((it.key_span.start + 1..it.key_span.end - 1).into(), start))
-            }
-            None => (start == 0).then(|| occurrences(line, name).find(is_a_cell)).flatten(),
-        });
-        start += line.len();
-    }
-    found.into_iter().map(|span| (table.path.clone(), span)).collect()
 }

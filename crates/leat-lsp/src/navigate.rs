@@ -86,7 +86,7 @@ fn mentions_at(workspace: &mut Workspace, file: &Document, at: usize) -> Option<
             let Some(found) = flow.text.get(span.range()).and_then(|text| occurrences(text, name).next()) else {
                 continue;
             };
-            let declared_at = (span.start + found.start..span.start + found.end).into();
+            let declared_at = found.shifted(span.start);
             let mentions =
                 Mentions::of(workspace, Symbol { flow: flow.clone(), name: name.into(), declared_at, is_input })?;
             if mentions.spans.get(&file.path).is_some_and(|spans| spans.contains(&word)) {

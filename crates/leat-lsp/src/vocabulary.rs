@@ -71,6 +71,10 @@ impl Vocabulary {
                 let stored = checks::stored_bases(&self.runtime).await;
                 plain(project.settings.knowledge.keys().cloned().chain(stored).collect())
             }
+            [.., ITEM, "set" | "append"] => {
+                let variables = trail[0].0.get("conversation")?.entries().iter();
+                object_of(variables.map(|variable| (variable.key.clone(), true.into())))
+            }
             [.., "skills"] => plain(project.skill_names()),
             [.., ITEM, "agent"] => {
                 let names = project.agent_files().iter().map(|file| (file.name.clone(), None));

@@ -198,6 +198,7 @@ impl Builder<'_> {
         let line = &text[self.source.lines(number, number)];
         let hint = match error.kind() {
             _ if line[..line.len() - line.trim_start().len()].contains('\t') => "indent with spaces, not tabs",
+            _ if line.starts_with("```") => "take out the lines of Markdown's code fence",
             _ if line.contains(": {{") || line.contains("- {{") => "put a value that begins with `{{` in quotes",
             _ if line.contains(['“', '”', '‘', '’']) => "YAML's quotes are the straight ones, \" and '",
             _ if text[..span.end].contains(":\u{a0}") => {

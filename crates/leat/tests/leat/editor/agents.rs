@@ -73,3 +73,19 @@ fn an_annotation_has_its_path_from_the_repository_and_stays_one_line() {
     assert_eq!(done.stdout.lines().count(), 1);
     assert!(!done.stderr.lines().any(|line| line.trim_start().starts_with("::")), "{}", done.stderr);
 }
+
+#[test]
+fn a_name_that_may_be_right_is_left_alone() {
+    let unread =
+        "steps: [{id: draft, type: llm, prompt: x}, {idd: drafts, type: llm, prompt: x}]\nanswer: '{{ drafts.text }}'";
+    let itself = "steps: [{id: order, type: llm, prompt: '{{ orders.text }}'}]\nanswer: x";
+    let sharing =
+        |input| format!("kind: chatflow\nname: a\ninputs: {{{input}: {{type: string}}}}\nanswer: {{file: p.md}}");
+    let shared = Folder::new()
+        .file("p.md", "{{ inputs.city }}")
+        .file("a.yaml", sharing("city"))
+        .file("b.yaml", sharing("citys"));
+    for folder in [Folder::with_flow(unread), Folder::with_flow(itself), shared] {
+        assert!(!folder.leat(&["check", "--fix"]).exits(3).stderr.contains("fixed"));
+    }
+}

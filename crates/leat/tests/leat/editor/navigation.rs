@@ -109,3 +109,22 @@ fn the_outline_nests_steps_and_survives_a_broken_line() {
     let each = &outline[1]["children"][0];
     assert_eq!([&each["name"], &each["detail"], &each["children"][0]["name"]], ["each", "iterate", "say"]);
 }
+
+#[test]
+fn a_rename_neither_takes_a_name_that_is_in_use_nor_breaks_what_shares_a_file() {
+    let template = "  - {id: t, type: template-transform, variables: {it: a}, template: \"{{ it }}{{ inputs.get('city') }}{{ triage.text }}\"}\nanswer";
+    let folder = shop()
+        .file("flow.yaml", FLOW.replace("answer", template))
+        .file("flow.eval.yaml", EVAL.replace("row.city", "row['city']"));
+    let mut editor = Editor::on(folder);
+    assert_has(&rename(&mut editor, "flow.yaml", "id: tri‸age", "it").unwrap_err(), &["another meaning"]);
+    assert_has(&rename(&mut editor, "flow.yaml", "  ci‸ty:", "intent").unwrap_err(), &["another meaning in rows.csv"]);
+    rename(&mut editor, "flow.yaml", "  ci‸ty:", "town").unwrap();
+    assert_has(&(editor.read("flow.yaml") + &editor.read("flow.eval.yaml")), &["inputs.get('town')", "row['town']"]);
+
+    editor.type_in("twin.yaml", &editor.read("flow.yaml"));
+    assert_has(
+        &rename(&mut editor, "flow.yaml", "  to‸wn:", "city").unwrap_err(),
+        &["reply.md, which twin.yaml uses too"],
+    );
+}
