@@ -66,7 +66,8 @@ impl Agents<'_> {
     }
 
     fn stored_path(self, path: &Path) -> String {
-        let path = path.canonicalize().unwrap_or_default();
+        // It may have been deleted since it was read.
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.to_owned());
         path.strip_prefix(&self.runtime.project.root).unwrap_or(&path).display().to_string()
     }
 
