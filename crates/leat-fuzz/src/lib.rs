@@ -2,12 +2,16 @@
 //!
 //! `cases/TARGET/` holds each target's seeds, and every input that once broke it. The tests replay them all.
 
+mod provider;
+
 use std::io::{Cursor, Write};
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use leat_core::effect::ToolRequest;
 use leat_core::fence::{FenceFilter, REASONING};
-use leat_core::{Diagnostic, Limits, Map, Source, Span, Value, map, reply};
+use leat_core::{Diagnostic, Limits, Map, Source, Span, Status, Value, map, reply};
+use leat_project::{ImportOptions, Project};
 use leat_runtime::watch::Silent;
 use leat_runtime::{Overrides, RunRequest, Runs};
 use serde_json::json;
@@ -26,7 +30,14 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("dates", dates),
     ("replies", model_reply),
     ("docx", docx),
+    ("streams", model_stream),
+    ("evals", eval),
+    ("imports", import),
+    ("packages", package),
 ];
+
+const ASKING: &str = "kind: chatflow\nname: asking\nretry: false
+steps: [{id: ask, type: llm, prompt: '{{ sys.query }}'}]\nanswer: '{{ ask.text }}'";
 
 struct Bench {
     runs: Arc<Runs>,
@@ -38,7 +49,8 @@ static BENCH: LazyLock<Bench> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
     // Low, so that a text which only asks for much work is not taken for one that hangs.
     let limits = "[limits]\ntemplate_fuel = 20_000\ntext_bytes = 100_000\nalias_bytes = 100_000";
-    std::fs::write(folder.path().join("leat.toml"), limits).unwrap();
+    std::fs::write(folder.path().join("leat.toml"), format!("{limits}\n{}", provider::start())).unwrap();
+    std::fs::write(folder.path().join("flow.yaml"), ASKING).unwrap();
     let overrides = Overrides { no_history: true, ..Overrides::default() };
     let runs = Runs::new(leat_runtime::Runtime::open(folder.path(), overrides).unwrap());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
@@ -154,13 +166,59 @@ fn model_reply(text: &str) {
 
 /// The XML of a document, its styles and its numbering, with a form feed between each two.
 fn docx(text: &str) {
+    let archive = zipped(&["word/document.xml", "word/styles.xml", "word/numbering.xml"], text);
+    let _ = leat_documents::extract("it.docx", &archive, 100_000);
+}
+
+/// A Dify package's manifest, a form feed, and its app.
+fn package(text: &str) {
+    let archive = zipped(&["manifest.yaml", "app.yaml"], text);
+    if let Ok(app) = leat_dify::package::app_of(Cursor::new(&archive), archive.len() as u64) {
+        import(&String::from_utf8_lossy(&app));
+    }
+}
+
+fn zipped(names: &[&str], text: &str) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     let stored = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
-    for (name, xml) in ["document", "styles", "numbering"].into_iter().zip(text.split('\x0c')) {
-        archive.start_file(format!("word/{name}.xml"), stored).unwrap();
-        archive.write_all(xml.as_bytes()).unwrap();
+    for (name, part) in names.iter().zip(text.split('\x0c')) {
+        archive.start_file(*name, stored).unwrap();
+        archive.write_all(part.as_bytes()).unwrap();
     }
-    let _ = leat_documents::extract("it.docx", archive.finish().unwrap().get_ref(), 100_000);
+    archive.finish().unwrap().into_inner()
+}
+
+/// The project with one more file, and that file's path.
+fn with_file(name: &str, text: &str) -> (Arc<Project>, PathBuf) {
+    let project = BENCH.runs.runtime().project;
+    let path = project.root.join(name);
+    (project.with_texts([(path.clone(), text.into())].into()), path)
+}
+
+fn import(text: &str) {
+    let (project, path) = with_file("app.yml", text);
+    if let Ok(imported) = project.import(&path, &ImportOptions { folder: None, knows_provider: &|_| true }) {
+        file(&imported.text);
+    }
+}
+
+fn eval(text: &str) {
+    let (project, path) = with_file("flow.eval.yaml", text);
+    project.load_eval(&path).err().inspect(|checked| show(&checked.diagnostics, &checked.source));
+}
+
+/// A protocol's name on the first line, and then what a provider streams.
+fn model_stream(text: &str) {
+    let Some((protocol, body)) = text.split_once('\n').filter(|(it, _)| provider::PROTOCOLS.contains(it)) else {
+        return;
+    };
+    let Bench { runs, runtime, .. } = &*BENCH;
+    *provider::REPLY.lock().unwrap() = body.into();
+    let flow = ASKING.replace("type: llm", &format!("type: llm, model: own_{protocol}/m"));
+    let flow = runs.runtime().project.load_source(Source::new("flow.yaml", flow), Default::default()).ok().unwrap();
+    let request = RunRequest { query: Some("Hi".into()), ..RunRequest::default() };
+    let result = runtime.block_on(runs.run(&flow, request, &mut Silent, &CancellationToken::new()));
+    assert!(result.status != Status::Invalid, "{:?}", result.error);
 }
 
 #[cfg(test)]
