@@ -15,7 +15,7 @@ use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
 
 use crate::scratch::Scratch;
-use crate::server::Server;
+use crate::server::{START_TIMEOUT, Server};
 use crate::{Budget, CodeError, ErrorType, Ran};
 
 /// What a reply may take beyond its result, and so the room for an error.
@@ -102,15 +102,11 @@ impl Child {
             vec![their_leash.as_fd(), their_channel.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()];
         descriptors.extend(ruleset.iter().flatten().map(AsFd::as_fd));
         server.send(&descriptors)?;
-        drop((their_leash, their_channel, their_stdout, their_stderr));
-        Ok(Child {
-            id: leash.read_i32_le().await?,
-            leash,
-            channel,
-            printed: [stdout, stderr],
-            scratch,
-            _server: server,
-        })
+        // macOS may destroy a socket that is closed on its way. Elsewhere, closing ours shows a dead server at once.
+        let _on_their_way =
+            cfg!(target_os = "macos").then_some((their_leash, their_channel, their_stdout, their_stderr));
+        let id = tokio::time::timeout(START_TIMEOUT, leash.read_i32_le()).await.map_err(CodeError::sandbox)??;
+        Ok(Child { id, leash, channel, printed: [stdout, stderr], scratch, _server: server })
     }
 
     pub fn scratch(&self) -> Option<&Scratch> {

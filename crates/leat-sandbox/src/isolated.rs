@@ -85,7 +85,7 @@ pub fn serve(work: fn(&[u8]) -> Vec<u8>) -> ExitCode {
         let _ = setrlimit(resource, Rlimit { current: most, maximum: most });
     }
     let _ = rustix::process::nice(NICENESS);
-    if cfg!(target_os = "linux") && argument(4) != "false" && confine::compute_only()().is_err() {
+    if argument(4) != "false" && confine::compute_only()().is_err() {
         return UNCONFINABLE.into();
     }
     let mut input = Vec::new();

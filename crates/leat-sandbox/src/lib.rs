@@ -6,7 +6,7 @@
 
 mod budget;
 mod call;
-#[cfg_attr(not(target_os = "linux"), path = "confine/unavailable.rs")]
+#[cfg_attr(target_os = "macos", path = "confine/seatbelt.rs")]
 mod confine;
 mod error;
 mod fonts;

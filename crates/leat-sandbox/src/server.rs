@@ -2,7 +2,7 @@
 //!
 //! A server's stdin is a socket. It reads one line of set-up and answers with one. After that, each byte on the socket
 //! carries the descriptors of one call: a leash, a channel for the request and the reply, stdout, stderr, and for
-//! Python a Landlock ruleset. The server forks, and writes the child's id on the leash. When the leash is closed, it
+//! Python its confinement's rules. The server forks, and writes the child's id on the leash. When the leash is closed, it
 //! kills and reaps the child, and writes its wait status there. When the socket is closed, it kills them all and exits.
 
 use std::io::{self, IoSlice, Read};
@@ -21,7 +21,7 @@ use crate::python::Python;
 
 pub const MOST_DESCRIPTORS: usize = 5;
 
-const START_TIMEOUT: Duration = Duration::from_secs(30);
+pub const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Server {
     process: Child,

@@ -15,12 +15,12 @@ const RIGHTS_OF: ABI = ABI::V3;
 
 pub fn describe() -> Result<String, CodeError> {
     syscalls::compute_only().map_err(CodeError::unconfinable)?;
-    ruleset(&[], Path::new("/dev/null"))?;
+    ruleset(&[], Path::new("/dev/null"), false)?;
     Ok("seccomp for JavaScript; Landlock, seccomp and resource limits for Python".into())
 }
 
-/// Lets a process read `readable`, and do as it likes in `scratch`.
-pub fn ruleset(readable: &[PathBuf], scratch: &Path) -> Result<OwnedFd, CodeError> {
+/// Lets a process read `readable`, and do as it likes in `scratch`. The network is left to the filters.
+pub fn ruleset(readable: &[PathBuf], scratch: &Path, _network: bool) -> Result<OwnedFd, CodeError> {
     let build = || -> Result<_, RulesetError> {
         let all = AccessFs::from_all(RIGHTS_OF);
         Ruleset::default()

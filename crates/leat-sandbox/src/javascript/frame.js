@@ -10,9 +10,9 @@
   /** @param {unknown} value @returns {string} */
   function shown(value) {
     try {
-      return (typeof value === "object" && !(value instanceof Error) && stringify(value)) || String(value);
+      return (typeof value === "object" && !(value instanceof Error) && stringify(value)) || String(value).toWellFormed();
     } catch {
-      return `a ${typeof value} that cannot be shown`;
+      return Object.prototype.toString.call(value);
     }
   }
 

@@ -7,18 +7,12 @@ use std::rc::Rc;
 
 use leat_core::{json, print};
 use rquickjs::context::EvalOptions;
-use rquickjs::function::{Rest, This};
+use rquickjs::function::{IntoArgs, Rest};
 use rquickjs::promise::MaybePromise;
 use rquickjs::{Coerced, Context, Ctx, Exception, FromJs, Function, Object, Runtime, Type, Value};
 
 use super::heap::{Heap, Meter};
 use crate::call::{Job, Mode, Reply};
-
-const FILE: &str = "<code>";
-
-/// QuickJS adds these to ECMAScript's built-ins.
-const EXTRAS: [&str; 7] =
-    ["performance", "queueMicrotask", "navigator", "atob", "btoa", "DOMException", "InternalError"];
 
 /// `Date` reads the time zone's file when it is first used, which a confined child cannot.
 #[expect(unsafe_code)]
@@ -38,35 +32,45 @@ pub fn answer(job: &Job) -> Vec<u8> {
     let runtime = Runtime::new_with_alloc(Heap(meter.clone())).expect("there is no limit yet");
     let context = Context::full(&runtime).expect("there is no limit yet");
     runtime.set_max_stack_size(job.budget.max_stack_bytes as usize);
-    let outcome = context.with(|ctx| {
-        let result = furnish(&ctx, job.mode).and_then(|()| mend_locales(&ctx, &job.code)).and_then(|()| {
+    let reply = context.with(|ctx| {
+        let frame = frame(&ctx).expect("there is no limit yet");
+        let result = furnish(&ctx, &frame, job.mode).and_then(|()| mend_locales(&ctx, &job.code)).and_then(|()| {
             meter.limit.set(job.budget.memory_bytes as usize);
-            run(&ctx, job)
+            run(&ctx, &frame, job)
         });
         let out_of_memory = meter.refused.get();
         meter.limit.update(|limit| limit.saturating_mul(2));
-        match result {
-            Ok(json) if json.len() as u64 > job.budget.max_output_bytes => Err(too_large(&json)),
-            Ok(json) => Ok(json),
-            Err(_) if out_of_memory => Err(exceeded("memory_bytes", "the code ran out of memory".into())),
-            Err(error) => Err(describe(&ctx, &error, job)),
-        }
+        let reply = match result {
+            Ok(json) if json.len() as u64 > job.budget.max_output_bytes => too_large(&json),
+            Ok(json) => return format!("{{\"result\":{json}}}").into_bytes(),
+            Err(_) if out_of_memory => exceeded("memory_bytes", "the code ran out of memory".into()),
+            Err(error) => describe(&ctx, &frame, &error, job),
+        };
+        serde_json::to_vec(&reply).expect("a reply is JSON")
     });
     // The process is about to end, which frees everything faster.
     std::mem::forget((context, runtime));
-    match outcome {
-        Ok(json) => format!("{{\"result\":{json}}}").into_bytes(),
-        Err(reply) => serde_json::to_vec(&reply).expect("a reply is JSON"),
-    }
+    reply
 }
 
-fn furnish<'js>(ctx: &Ctx<'js>, mode: Mode) -> rquickjs::Result<()> {
+/// The functions of `frame.js`.
+fn frame<'js>(ctx: &Ctx<'js>) -> rquickjs::Result<Object<'js>> {
+    ctx.eval::<Function<'js>, _>(include_str!("frame.js"))?.call((json::MARK.to_string(),))
+}
+
+fn call<'js, R: FromJs<'js>>(frame: &Object<'js>, name: &str, arguments: impl IntoArgs<'js>) -> rquickjs::Result<R> {
+    frame.get::<_, Function<'js>>(name)?.call(arguments)
+}
+
+fn furnish<'js>(ctx: &Ctx<'js>, frame: &Object<'js>, mode: Mode) -> rquickjs::Result<()> {
     let globals = ctx.globals();
     globals.set("sha256", Function::new(ctx.clone(), |text: Coerced<String>| print::sha256(text.0))?)?;
     if mode != Mode::Main {
-        return EXTRAS.into_iter().try_for_each(|name| globals.remove(name));
+        return call(frame, "removeExtras", ());
     }
-    let log = Function::new(ctx.clone(), |values: Rest<Value<'js>>| {
+    let frame = frame.clone();
+    let log = Function::new(ctx.clone(), move |values: Rest<Value<'js>>| {
+        let shown = |value: &Value<'js>| call::<String>(&frame, "shown", (value.clone(),)).unwrap_or_default();
         let line = values.iter().map(shown).collect::<Vec<_>>().join(" ");
         let _ = writeln!(std::io::stdout(), "{line}");
     })?;
@@ -80,20 +84,15 @@ fn mend_locales(ctx: &Ctx<'_>, code: &str) -> rquickjs::Result<()> {
     if code.contains("ocale") { ctx.eval(include_str!("locale.js")) } else { Ok(()) }
 }
 
-fn run<'js>(ctx: &Ctx<'js>, job: &Job) -> rquickjs::Result<String> {
-    let code = &job.code;
-    // The code starts on the first line, so that line numbers are its own.
-    let source = match job.mode {
-        Mode::Body | Mode::InspectBody => format!("(function () {{{code}\n}})"),
-        Mode::Main | Mode::InspectMain => format!("{code}\n;typeof main === 'function' ? main : null"),
-        Mode::Script => unreachable!("scripts are Python"),
-    };
+fn run<'js>(ctx: &Ctx<'js>, frame: &Object<'js>, job: &Job) -> rquickjs::Result<String> {
+    let source: String = call(frame, "wrap", (&*job.code, matches!(job.mode, Mode::Main | Mode::InspectMain)))?;
+    let file: String = frame.get("FILE")?;
     if matches!(job.mode, Mode::InspectBody | Mode::InspectMain) {
-        return parse_only(ctx, &source).map(|()| "null".into());
+        return parse_only(ctx, &source, &file).map(|()| "null".into());
     }
     let mut options = EvalOptions::default();
     options.strict = false;
-    options.filename = Some(FILE.into());
+    options.filename = Some(file);
     let function: Option<Function<'js>> = ctx.eval_with_options(source, options)?;
     let function = function.ok_or_else(|| Exception::throw_message(ctx, "the code defines no function `main`"))?;
     let input = from_json(ctx, &job.input)?;
@@ -101,14 +100,14 @@ fn run<'js>(ctx: &Ctx<'js>, job: &Job) -> rquickjs::Result<String> {
         Mode::Main => function.call((input,))?,
         _ => ctx.globals().set("input", input).and_then(|()| function.call(()))?,
     };
-    to_json(ctx, returned.finish()?)
+    call(frame, "toJson", (returned.finish::<Value<'js>>()?,))
 }
 
 #[expect(unsafe_code)]
-fn parse_only(ctx: &Ctx<'_>, source: &str) -> rquickjs::Result<()> {
+fn parse_only(ctx: &Ctx<'_>, source: &str, file: &str) -> rquickjs::Result<()> {
     use rquickjs::qjs::{JS_EVAL_FLAG_COMPILE_ONLY, JS_Eval};
     let text = std::ffi::CString::new(source)?;
-    let name = std::ffi::CString::new(FILE)?;
+    let name = std::ffi::CString::new(file)?;
     // SAFETY: both strings end in NUL and outlive the call, and `Value` takes over the reference that it returns.
     let compiled = unsafe {
         let raw = JS_Eval(
@@ -134,57 +133,6 @@ fn from_json<'js>(ctx: &Ctx<'js>, text: &str) -> rquickjs::Result<Value<'js>> {
     }
 }
 
-/// `JSON.stringify`, except that what it would turn into `null` or `{}` in silence is an error.
-fn to_json<'js>(ctx: &Ctx<'js>, result: Value<'js>) -> rquickjs::Result<String> {
-    let collections = ["Map", "Set", "Promise"].map(|name| ctx.globals().get::<_, Value<'js>>(name).ok());
-    let root = result.clone();
-    let output = std::cell::RefCell::new("the result".to_owned());
-    let replacer = move |ctx: Ctx<'js>, holder: This<Value<'js>>, key: Coerced<String>, value: Value<'js>| {
-        if holder.0 == root && !root.is_array() {
-            output.replace(format!("output `{}`", key.0));
-        }
-        let is_collection =
-            |object: &Object<'js>| collections.iter().flatten().any(|class| object.is_instance_of(class));
-        let fault = match value.type_of() {
-            Type::Float if !value.as_float().is_some_and(f64::is_finite) => "NaN or an infinity",
-            Type::Function | Type::Constructor => "a function",
-            Type::Symbol => "a symbol",
-            Type::BigInt => {
-                let Coerced::<String>(digits) = value.get()?;
-                return rquickjs::IntoJs::into_js(format!("{}{digits}", json::MARK), &ctx);
-            }
-            Type::Object | Type::Promise if value.as_object().is_some_and(is_collection) => "a Map, a Set or a Promise",
-            _ => return Ok(value),
-        };
-        Err(Exception::throw_type(&ctx, &format!("{} is not JSON: it holds {fault}", output.borrow())))
-    };
-    let json = ctx.json_stringify_replacer(result, Function::new(ctx.clone(), replacer)?)?;
-    json.map_or(Ok("null".into()), |json| json.to_string().map(|json| mend_surrogates(&json)))
-}
-
-/// Slicing a string can leave half of an emoji. `stringify` escapes only such halves, which no other language can read.
-fn mend_surrogates(json: &str) -> String {
-    let mut mended = String::with_capacity(json.len());
-    let mut rest = json;
-    while let Some((before, after)) = rest.split_once('\\') {
-        let is_half = after.starts_with("ud");
-        let (escaped, after) = after.split_at(if is_half { 5 } else { 1 });
-        mended.extend([before, "\\", if is_half { "ufffd" } else { escaped }]);
-        rest = after;
-    }
-    mended + rest
-}
-
-fn shown(value: &Value<'_>) -> String {
-    let ctx = value.ctx();
-    let as_json = || ctx.json_stringify(value).ok()??.to_string().ok();
-    let json = (value.is_object() && !value.is_error()).then(as_json).flatten();
-    let text = json.or_else(|| Coerced::<String>::from_js(ctx, value.clone()).ok().map(|text| text.0));
-    // Either attempt may have thrown.
-    ctx.catch();
-    text.unwrap_or_else(|| value.type_name().to_owned())
-}
-
 fn exceeded(limit: &str, what: String) -> Reply {
     Reply::Exceeded { limit: limit.into(), what }
 }
@@ -196,23 +144,15 @@ fn too_large(json: &str) -> Reply {
     exceeded("max_output_bytes", format!("the result is {} bytes{}", json.len(), share.unwrap_or_default()))
 }
 
-fn describe(ctx: &Ctx<'_>, error: &rquickjs::Error, job: &Job) -> Reply {
-    let thrown = ctx.catch();
-    let stack = thrown.as_exception().and_then(Exception::stack).unwrap_or_default();
+fn describe<'js>(ctx: &Ctx<'js>, frame: &Object<'js>, error: &rquickjs::Error, job: &Job) -> Reply {
+    let described = || {
+        let reply: Value<'js> = call(frame, "describe", (ctx.catch(), &*job.code)).ok()?;
+        serde_json::from_str(&ctx.json_stringify(reply).ok()??.to_string().ok()?).ok()
+    };
     let message = match error {
-        rquickjs::Error::Exception => print::excerpt(&shown(&thrown), 4000),
+        rquickjs::Error::Exception if let Some(reply) = described() => return reply,
         rquickjs::Error::WouldBlock => "the code returned a promise that never settles".into(),
         other => other.to_string(),
     };
-    if thrown.is_error() && message.ends_with("Maximum call stack size exceeded") {
-        return exceeded("max_stack_bytes", "the code recursed too deeply".into());
-    }
-    let number = |frame: &str| frame.split(|c: char| !c.is_ascii_digit()).next()?.parse::<usize>().ok();
-    let frames = stack.split(&format!("{FILE}:")).skip(1).filter_map(number).take(10).collect::<Vec<_>>();
-    // What is wrapped round the code adds a line, where a missing brace is noticed.
-    let lines = frames.into_iter().map(|line| line.min(job.code.lines().count())).collect();
-    let from_node = ["require", "Buffer", "Intl", "URL", "TextEncoder", "setTimeout", "fetch"];
-    let hint = from_node.iter().any(|name| message.contains(&format!("{name} is not defined")));
-    let hint = hint.then(|| "this is ECMAScript alone, not Node.js; for libraries, use Python".to_owned());
-    Reply::Threw { message, lines, hint }
+    Reply::Threw { message, lines: Vec::new(), hint: None }
 }

@@ -32,8 +32,24 @@ ENVIRONMENT = {
 }
 
 
-class Confinement:
-    """Confines the server as far as it can bear, and each child the rest of the way."""
+class Seatbelt:
+    """Confines each child on macOS."""
+
+    def __init__(self) -> None:
+        import ctypes
+
+        self.sandbox_init = ctypes.CDLL(None).sandbox_init
+        self.sandbox_init.argtypes = [ctypes.c_char_p, ctypes.c_uint64, ctypes.POINTER(ctypes.c_char_p)]
+        self.error = ctypes.c_char_p()
+
+    def enter(self, ruleset: int) -> None:
+        profile = os.read(ruleset, os.fstat(ruleset).st_size)
+        if self.sandbox_init(profile, 0, self.error) != 0:
+            raise OSError((self.error.value or b"Seatbelt refused the profile").decode())
+
+
+class Landlock:
+    """Confines the server on Linux as far as it can bear, and each child the rest of the way."""
 
     def __init__(self, filters: list[str]) -> None:
         import ctypes
@@ -59,7 +75,7 @@ class Confinement:
         self.check(self.prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, self.filter, 0, 0))
 
 
-def child(descriptors: list[int], confinement: Confinement | None, network: bool, highest: int) -> NoReturn:
+def child(descriptors: list[int], confinement: Landlock | Seatbelt | None, network: bool, highest: int) -> NoReturn:
     try:
         _, channel, stdout, stderr, *ruleset = descriptors
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -100,13 +116,15 @@ def greeting() -> bytes:
     return json.dumps({"executable": sys.executable, "version": sys.version.split()[0], "folders": folders}).encode()
 
 
-def serve(filters: list[str], network: bool, base: str) -> NoReturn:
+def serve(confine: bool, filters: list[str], network: bool, base: str) -> NoReturn:
     zone = {name: os.environ[name] for name in ["TZ"] if name in os.environ}
     os.environ.clear()
     os.environ.update(ENVIRONMENT, **zone)
     os.chdir(base)
     os.umask(0o077)
-    confinement = Confinement(filters) if filters else None
+    confinement: Landlock | Seatbelt | None = None
+    if confine:
+        confinement = Seatbelt() if sys.platform == "darwin" else Landlock(filters)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # What was printed must have arrived even if the call is killed.
         sys.stdout.reconfigure(line_buffering=True)

@@ -53,6 +53,7 @@ pub struct Python {
     pub interpreter: Interpreter,
     /// `None` if code is not confined.
     readable: Option<Vec<PathBuf>>,
+    network: bool,
     /// Holds the calls' folders. The server removes it if leat dies.
     base: TempDir,
 }
@@ -60,7 +61,11 @@ pub struct Python {
 impl Python {
     pub fn prepare(&self) -> Result<(Scratch, Option<OwnedFd>), CodeError> {
         let scratch = Scratch::new(self.base.path())?;
-        let ruleset = self.readable.as_ref().map(|readable| confine::ruleset(readable, scratch.path())).transpose()?;
+        let ruleset = self
+            .readable
+            .as_ref()
+            .map(|readable| confine::ruleset(readable, scratch.path(), self.network))
+            .transpose()?;
         Ok((scratch, ruleset))
     }
 }
@@ -76,6 +81,7 @@ pub async fn start(settings: &CodeSettings, root: &Path, private: &[PathBuf]) ->
     ];
     let setup = json!({
         "modules": modules,
+        "confine": settings.confine,
         "filters": filters,
         "network": settings.network,
         "base": base.path().to_string_lossy(),
@@ -99,7 +105,8 @@ pub async fn start(settings: &CodeSettings, root: &Path, private: &[PathBuf]) ->
     let mut readable: Vec<_> = wanted.filter(|path| !private.iter().any(|private| exposes(path, private))).collect();
     readable.sort();
     readable.dedup_by(|path, kept| path.starts_with(kept));
-    server.python = Some(Python { interpreter, readable: settings.confine.then_some(readable), base });
+    server.python =
+        Some(Python { interpreter, readable: settings.confine.then_some(readable), network: settings.network, base });
     Ok(server)
 }
 
