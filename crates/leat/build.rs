@@ -14,7 +14,9 @@ fn glibc_version() -> Option<[u32; 2]> {
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    if var("TARGET") == var("HOST") && glibc_version().is_some_and(|version| version >= GLIBC) {
+    // A linker that was chosen, as for the packages, may be there to suit an older glibc.
+    let is_for_this_machine = var("TARGET") == var("HOST") && var("RUSTC_LINKER").is_err();
+    if is_for_this_machine && glibc_version().is_some_and(|version| version >= GLIBC) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
 }

@@ -30,7 +30,7 @@ impl Diagnostic {
         let is_alone =
             meant.len() == 1 && places.len() == 1 && !matches!(self.code, Code::Unbound | Code::UnknownAgent);
         let fix = |text: &&str| Fix {
-            span: (self.span.start + place.start..self.span.start + place.end).into(),
+            span: place.shifted(self.span.start),
             text: (*text).into(),
             is_certain: is_alone && is_a_slip(wrong, text),
         };

@@ -18,6 +18,11 @@ impl Span {
     pub fn range(self) -> Range<usize> {
         self.start..self.end
     }
+
+    /// For a span in a part of a text that begins at `start`, the same in the whole text.
+    pub fn shifted(self, start: usize) -> Span {
+        Span { start: start + self.start, end: start + self.end }
+    }
 }
 
 impl From<Range<usize>> for Span {

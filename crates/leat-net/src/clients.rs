@@ -71,7 +71,7 @@ impl Clients {
         }
         if options.public_only {
             builder = builder.dns_resolver(PublicOnly);
-        } else {
+        } else if self.proxies.are_set() {
             let proxies = self.proxies.clone();
             builder = builder.proxy(Proxy::custom(move |url| proxies.for_url(url).ok().flatten()));
         }

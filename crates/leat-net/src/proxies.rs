@@ -49,6 +49,10 @@ impl Proxies {
         }
     }
 
+    pub fn are_set(&self) -> bool {
+        self.http.is_some() || self.https.is_some()
+    }
+
     /// `None` if the request goes direct.
     pub fn for_url(&self, url: &Url) -> Result<Option<Url>, Failure> {
         let proxy = if url.scheme() == "https" { &self.https } else { &self.http };

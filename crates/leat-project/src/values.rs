@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use leat_core::machine::Start;
 use leat_core::expr::Root;
+use leat_core::machine::Start;
 use leat_core::{Graph, Map, Name, Value, print};
 
 use crate::flow::Flow;
@@ -45,7 +45,8 @@ impl Project {
         for callee in called.iter().filter(|_| with_placeholders) {
             let is_declared = |name: &Name| callee.graph.env.iter().any(|it| it.name == *name);
             for (root, name) in callee.needs.values.iter().filter(|(_, name)| !is_declared(name)) {
-                let (values, namespace) = if *root == Root::Env { (&mut project.env, "env") } else { (&mut project.secrets, "secrets") };
+                let (values, namespace) =
+                    if *root == Root::Env { (&mut project.env, "env") } else { (&mut project.secrets, "secrets") };
                 Arc::make_mut(values).entry(name.clone()).or_insert_with(|| format!("<{namespace}.{name}>").into());
             }
         }

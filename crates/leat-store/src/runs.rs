@@ -137,7 +137,9 @@ impl Db<'_> {
     }
 
     pub fn set_start(&self, run: RunKey, start: &Value) -> Result<()> {
-        self.sql.execute("UPDATE runs SET start = ?2 WHERE key = ?1", cells![run.0, self.pack(run, start)?]).map(drop)
+        self.sql
+            .execute("UPDATE runs SET start = ?2 WHERE key = ?1", cells![run.0, self.pack_start(run, start)?])
+            .map(drop)
     }
 
     /// Takes a run over. The caller has seen, in this transaction, that nobody is driving it.

@@ -45,6 +45,19 @@ impl Db<'_> {
         Ok(String::from_utf8(json).expect("JSON is UTF-8"))
     }
 
+    /// The flow's text never grows, so it is one part, which costs each run fewer rows than pieces would.
+    pub(crate) fn pack_start(&self, run: RunKey, start: &Value) -> Result<String> {
+        let mut packer = Packer { db: self, run, known: HashMap::new() };
+        if let Some(flow @ Value::String(text)) = start.get("text")
+            && !is_plain(flow)
+        {
+            packer.known.insert(Arc::as_ptr(text).cast(), packer.stored_from(0, serde_json::to_vec(flow)?)?);
+        }
+        let mut json = Vec::new();
+        packer.whole(&mut json, start)?;
+        Ok(String::from_utf8(json).expect("JSON is UTF-8"))
+    }
+
     /// Packs a list. A small record is serialized directly, which costs far less than making a value of it.
     pub(crate) fn pack_all(&self, run: RunKey, records: &[impl Record]) -> Result<String> {
         let mut packer = Packer { db: self, run, known: HashMap::new() };

@@ -1,4 +1,5 @@
-//! The wait for diagnostics after a keystroke in a 500-step flow, among 200 flows, beside `leat check` of that file.
+//! The wait for diagnostics after a keystroke in a 500-step flow, among 200 flows, beside `leat check` of that file:
+//! `cargo bench -p leat --bench editor`. `LEAT_BIN` names another binary.
 
 #![expect(clippy::print_stdout)]
 
@@ -9,7 +10,6 @@ use std::time::{Duration, Instant};
 use lsp_server::{Message, Notification, Request};
 use serde_json::{Value, json};
 
-const LEAT: &str = env!("CARGO_BIN_EXE_leat");
 const ROUNDS: i32 = 51;
 
 /// Each step reads the one before, and the last calls a flow by its name, which needs the project's index.
@@ -42,8 +42,9 @@ fn main() {
     write("leat.toml", "");
     write("big.yaml", &big);
     (1..200).for_each(|n| write(&format!("small{n}.yaml"), &flow(&format!("small{n}"), 20, None)));
+    let binary = std::env::var("LEAT_BIN").unwrap_or_else(|_| env!("CARGO_BIN_EXE_leat").into());
     let leat = |args: &[&str]| {
-        Command::new(LEAT)
+        Command::new(&binary)
             .args(args)
             .current_dir(folder.path())
             .stdin(Stdio::piped())

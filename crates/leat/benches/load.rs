@@ -16,7 +16,7 @@ use crate::serving::{Project, Server, read_message, start_mock};
 
 const CLIENTS: usize = 64;
 const BUSY_FOR: Duration = Duration::from_secs(10);
-const WAITING_RUNS: usize = 5000;
+const MOST_WAITING_RUNS: u64 = 10_000;
 const TIMEOUT: Duration = Duration::from_secs(600);
 
 const ONE_MODEL: &str = r#"
@@ -55,10 +55,10 @@ fn question(number: usize) -> String {
 }
 
 /// Each run's client holds its stream open, or else hangs up once the run has begun.
-async fn many_waiting_runs(mock: &str, streams_held: bool) {
+async fn many_waiting_runs(mock: &str, waiting: usize, streams_held: bool) {
     let server = Project::new(ONE_MODEL, mock, Vec::new()).serve().await;
     let mut clients = JoinSet::new();
-    for number in 0..WAITING_RUNS {
+    for number in 0..waiting {
         let mut connection = server.connect().await;
         let mut events = String::new();
         // In HTTP/1.0 the stream is not cut into chunks, and ends with the connection.
@@ -77,21 +77,22 @@ async fn many_waiting_runs(mock: &str, streams_held: bool) {
     while server.runs_stored_as("running").await != 0 {
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
-    assert_eq!(server.runs_stored_as("succeeded").await, WAITING_RUNS);
+    assert_eq!(server.runs_stored_as("succeeded").await, waiting);
     let clients = if streams_held { "each with an open stream" } else { "whose clients have hung up" };
-    println!("{WAITING_RUNS} runs waiting on a model, {clients}: none lost; peak {}", megabytes(&server, "VmHWM"));
+    println!("{waiting} runs waiting on a model, {clients}: none lost; peak {}", megabytes(&server, "VmHWM"));
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let files = getrlimit(Resource::Nofile);
-    assert!(files.maximum.is_none_or(|most| most > 3 * WAITING_RUNS as u64), "raise `ulimit -Hn`");
+    // A server admits two runs for every five files that it may open.
+    let waiting = files.maximum.map_or(MOST_WAITING_RUNS, |most| MOST_WAITING_RUNS.min(most * 3 / 8)) as usize;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
-    let mock = start_mock(WAITING_RUNS);
+    let mock = start_mock(waiting);
     let all = async {
         many_short_runs(&mock).await;
-        many_waiting_runs(&mock, false).await;
-        many_waiting_runs(&mock, true).await;
+        many_waiting_runs(&mock, waiting, false).await;
+        many_waiting_runs(&mock, waiting, true).await;
     };
     tokio::time::timeout(TIMEOUT, all).await.expect("every run is answered");
 }

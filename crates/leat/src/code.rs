@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use leat_core::effect::{CodeLimits, CodeRequest};
-use leat_core::{Value, limits};
+use leat_core::{Value, limits, map};
 use leat_runtime::Runtime;
 use leat_sandbox::{CodeError, ErrorType};
 use serde::Deserialize;
@@ -25,7 +25,7 @@ struct Request {
 pub async fn code() -> Exit {
     match run().await {
         Ok(data) => {
-            output::json_line(&json!({ "success": true, "data": data }));
+            output::json_line(&map! { "success" => true, "data" => data });
             Exit::Done
         }
         Err(CodeError { kind, message, hint, lines }) => {

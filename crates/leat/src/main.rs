@@ -6,6 +6,7 @@ mod args;
 mod batch;
 mod chat;
 mod check;
+#[cfg(feature = "servers")]
 #[cfg_attr(not(feature = "cluster"), path = "no_cluster.rs")]
 mod cluster;
 mod code;
@@ -19,6 +20,7 @@ mod init;
 mod inputs;
 mod junit;
 mod kb;
+#[cfg(feature = "servers")]
 mod keys;
 mod output;
 mod plan;
@@ -28,6 +30,7 @@ mod projects;
 mod report;
 mod run;
 mod runs;
+#[cfg(feature = "servers")]
 mod serve;
 mod signals;
 mod store;
@@ -100,15 +103,15 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Agent(args) => agent::agent(args, output).await,
         Command::Graph(args) => graph::graph(args, output).await,
         Command::Plan(command) => plan::plan(command, output).await,
-        Command::Serve(args) => serve::serve(args).await,
-        Command::Worker(args) => serve::worker(args).await,
-        Command::Keys(args) => keys::keys(args, output).await,
+        command @ (Command::Serve(_)
+        | Command::Worker(_)
+        | Command::Keys(_)
+        | Command::Mcp { .. }
+        | Command::Lsp { .. }) => of_servers(command, output).await,
         Command::Store(args) => store::store(args, output).await,
-        Command::Mcp { folder } => serve::mcp(&folder).await,
         Command::Tool(args) => tool::tool(args).await,
         Command::Code => Ok(code::code().await),
         Command::Doctor { models } => doctor::doctor(models, output).await,
-        Command::Lsp { .. } => leat_lsp::serve().await.map(|()| Exit::Done),
         Command::Guide => {
             output::raw(include_bytes!("../../../docs/guide.md"));
             Ok(Exit::Done)
@@ -130,4 +133,21 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
             Ok(Exit::Done)
         }
     }
+}
+
+#[cfg(feature = "servers")]
+async fn of_servers(command: Command, output: Output) -> Result<Exit, Problem> {
+    match command {
+        Command::Serve(args) => serve::serve(args).await,
+        Command::Worker(args) => serve::worker(args).await,
+        Command::Keys(args) => keys::keys(args, output).await,
+        Command::Mcp { folder } => serve::mcp(&folder).await,
+        _ => leat_lsp::serve().await.map(|()| Exit::Done),
+    }
+}
+
+#[cfg(not(feature = "servers"))]
+async fn of_servers(_: Command, _: Output) -> Result<Exit, Problem> {
+    Err(Problem::invalid("this leat was built without its servers")
+        .hint("build it again without `--no-default-features`"))
 }

@@ -6,7 +6,9 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 /// Each run that waits holds a socket or two, and the usual soft limit is 1,024.
 pub fn allow_open_files() {
     let maximum = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    // macOS reports no hard limit, and refuses a soft one above this.
+    let current = if cfg!(target_os = "macos") { maximum.or(Some(10_240)) } else { maximum };
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
 }
 
 /// For a runtime that has several threads.

@@ -146,3 +146,21 @@ impl Observer for Terminal {
         self.streams
     }
 }
+
+/// The answer as it grows, for a program to read.
+pub struct JsonLines;
+
+impl Observer for JsonLines {
+    fn observe(&mut self, update: Update<'_>) {
+        let (event, text) = match update {
+            Update::Text(text) => ("text", text),
+            Update::Replace(text) => ("replace", text),
+            Update::Step(..) | Update::OutputText(..) => return,
+        };
+        output::json_line(&serde_json::json!({ "event": event, "text": text }));
+    }
+
+    fn wants_text(&self) -> bool {
+        true
+    }
+}

@@ -7,12 +7,12 @@ use leat_core::Status;
 use leat_project::Problem;
 use leat_runtime::agents::Agents;
 use leat_runtime::attachments::{attach, attach_inputs};
-use leat_runtime::watch::Silent;
+use leat_runtime::watch::{Observer, Silent};
 use leat_runtime::{RunRequest, RunResult, Runs, checks};
 
 use crate::args::RunArgs;
 use crate::output::{Exit, Output};
-use crate::progress::Terminal;
+use crate::progress::{JsonLines, Terminal};
 use crate::projects::open_to_run;
 use crate::signals::Stop;
 use crate::{approve, batch, report};
@@ -63,7 +63,8 @@ pub async fn run(args: RunArgs, output: Output) -> Result<Exit, Problem> {
         return Ok(report::result(&runs.run(&flow, request, &mut Silent, &stop).await, output, false));
     }
     let mut terminal = Terminal::new(!output.json);
-    let result = runs.run(&flow, request, &mut terminal, &stop).await;
+    let observer: &mut dyn Observer = if args.stream { &mut JsonLines } else { &mut terminal };
+    let result = runs.run(&flow, request, observer, &stop).await;
     ask_and_report(&runs, result, terminal, output, &stop).await
 }
 

@@ -1,20 +1,18 @@
 //! Embeddings and reranking, by a model in this process or at a provider.
 
-mod config;
-mod encoder;
-mod hub;
+#[cfg_attr(not(feature = "local"), path = "no_local.rs")]
 mod local;
-mod network;
+mod prompts;
 mod remote;
-#[cfg(test)]
+#[cfg(all(test, feature = "local"))]
 mod tests;
 
 use std::path::Path;
 
 use leat_core::effect::Failure;
 
-use self::config::Prompts;
 pub(crate) use self::local::LocalModels;
+use self::prompts::Prompts;
 use crate::Models;
 
 /// Begins the name of a model on Hugging Face.
@@ -38,16 +36,11 @@ impl Models {
         if texts.is_empty() {
             return Ok(Vec::new());
         }
-        let usual = Prompts::by_name(model);
-        if !Models::runs_here(model) {
-            usual.put_before(&mut texts, purpose);
-            return self.embed_remotely(model, &texts, purpose).await;
+        if Models::runs_here(model) {
+            return self.embed_here(model, texts, purpose).await;
         }
-        self.run_here(model, move |encoder, wanted| {
-            encoder.prompts.as_ref().unwrap_or(&usual).put_before(&mut texts, purpose);
-            encoder.embed(&texts, wanted)
-        })
-        .await
+        Prompts::by_name(model).put_before(&mut texts, purpose);
+        self.embed_remotely(model, &texts, purpose).await
     }
 
     /// A score from 0 to 1 for each passage, in order.
@@ -55,8 +48,7 @@ impl Models {
         if passages.is_empty() {
             Ok(Vec::new())
         } else if Models::runs_here(model) {
-            let query = query.to_owned();
-            self.run_here(model, move |encoder, wanted| encoder.rerank(&query, &passages, wanted)).await
+            self.rerank_here(model, query.into(), passages).await
         } else {
             self.rerank_remotely(model, query, &passages).await
         }

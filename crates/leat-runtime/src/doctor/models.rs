@@ -60,9 +60,9 @@ async fn try_chat(runtime: &Runtime, (name, model): (String, Option<ModelName>))
 }
 
 fn models_of(graph: &Graph) -> impl Iterator<Item = ModelName> {
-    graph.node_ids().filter_map(|node| match &graph[node].step {
-        Step::Llm(llm) => llm.model.clone(),
-        Step::Agent(call) => call.inline.as_ref()?.agent.settings.model(),
-        _ => None,
+    graph.nodes.iter().flat_map(|node| match &node.step {
+        Step::Llm(llm) => llm.model.iter().chain(&llm.fallbacks).cloned().collect(),
+        Step::Agent(call) => Vec::from_iter(call.inline.as_ref().and_then(|inline| inline.agent.settings.model())),
+        _ => Vec::new(),
     })
 }

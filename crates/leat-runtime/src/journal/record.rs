@@ -104,11 +104,9 @@ impl StartRecord {
 
     /// For the store. The values that may be large are not copied.
     pub fn sealed(&self, masker: &Masker) -> Value {
-        let bare = StartRecord { inputs: Map::new(), conversation: Map::new(), ..self.clone() };
-        masker.seal(
-            &Value::of(&bare)
-                .with(map! { "inputs" => self.inputs.clone(), "conversation" => self.conversation.clone() }),
-        )
+        let bare = StartRecord { text: "".into(), inputs: Map::new(), conversation: Map::new(), ..self.clone() };
+        let shared = map! { "text" => self.text.clone(), "inputs" => self.inputs.clone(), "conversation" => self.conversation.clone() };
+        masker.seal(&Value::of(&bare).with(shared))
     }
 
     pub fn conversation_name(&self) -> Option<&str> {

@@ -39,7 +39,7 @@ pub async fn every_version_of_a_growing_value_takes_little_more_room_than_the_la
     let notes: Vec<_> = (0..VERSIONS).map(|number| format!("{number} {}", "note ".repeat(200))).collect();
     for count in 1..=VERSIONS {
         let list: Value = notes[..count].iter().map(|note| Value::from(note.as_str())).collect();
-        let start = Value::from(map! { "list" => list, "text" => notes[..count].concat() });
+        let start = Value::from(map! { "list" => list, "notes" => notes[..count].concat() });
         store.write(move |db| db.set_start(create_run(db, &count.to_string())?, &start)).await.unwrap();
     }
     let stored =
@@ -51,7 +51,7 @@ pub async fn every_version_of_a_growing_value_takes_little_more_room_than_the_la
     place.execute("UPDATE runs SET status = 'failed', owner = NULL");
     while prune(1).await.unwrap() > 0 {}
     let kept = store.read(|db| db.start_of(db.runs(&all_runs())?[0].key)).await.unwrap();
-    assert_eq!(kept.get("text").unwrap().as_str(), Some(&*notes.concat()));
+    assert_eq!(kept.get("notes").unwrap().as_str(), Some(&*notes.concat()));
     assert_eq!(prune(0).await.unwrap(), 1);
     assert_eq!(stored(), 0);
 }

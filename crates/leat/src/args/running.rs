@@ -41,6 +41,9 @@ pub struct RunArgs {
     /// Make no outside call and run no code; show the path taken, and each prompt and request
     #[arg(long)]
     pub dry_run: bool,
+    /// With --json, print a line for each piece of the answer before the result
+    #[arg(long, requires = "json", conflicts_with_all = ["batch", "dry_run"])]
+    pub stream: bool,
     /// Keep no record of the run
     #[arg(long)]
     pub no_history: bool,

@@ -48,7 +48,10 @@ fn what_came_before_is_reused_and_a_side_effect_waits_for_a_yes() {
     );
     assert_eq!(folder.json(&["runs", "show", "last"])["replay_of"], id);
     assert_eq!(folder.json(&["runs", "show", id]), before);
-    assert_has(&folder.leat(&["runs", "replay", id, "--from", "secnd"]).exits(3).stderr, &["did you mean `second` or `send`?"]);
+    assert_has(
+        &folder.leat(&["runs", "replay", id, "--from", "secnd"]).exits(3).stderr,
+        &["did you mean `second` or `send`?"],
+    );
 }
 
 #[test]

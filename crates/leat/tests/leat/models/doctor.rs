@@ -31,6 +31,12 @@ fn each_model_of_the_project_gets_one_tiny_call_and_only_if_asked() {
 }
 
 #[test]
+fn a_fallback_is_tried_too() {
+    let done = step("model: [groq/a, groq/b], prompt: Hi").leat(&["doctor", "--models"]).exits(1);
+    assert_has(&done.stdout, &["groq/a", "groq/b"]);
+}
+
+#[test]
 fn a_model_that_spends_its_few_tokens_on_reasoning_works() {
     let mock = Mock::start(OpenAiResponses, &[json!({"finish": "max_output_tokens"})]);
     let done = mock.serves(Folder::new()).leat(&["doctor", "--models"]).exits(0);

@@ -9,7 +9,7 @@ use leat_core::effect::Failure;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::Purpose;
+use crate::embed::prompts::Prompts;
 
 pub const CONFIG: &str = "config.json";
 pub const TOKENIZER: &str = "tokenizer.json";
@@ -32,12 +32,6 @@ pub struct Config {
     pub architecture: Architecture,
     /// With the defaults of what the file leaves out.
     pub json: Value,
-}
-
-/// What a model was trained to see before each kind of text.
-pub struct Prompts {
-    pub query: String,
-    pub passage: String,
 }
 
 /// How the states of a text's tokens become one vector.
@@ -102,23 +96,6 @@ impl Prompts {
         let [query, passage] = [&["query"][..], &["document", "passage", "corpus"]]
             .map(|names| first_of(names).into_iter().find(|it| !it.is_empty()).unwrap_or_default().to_owned());
         Ok((!query.is_empty() || !passage.is_empty()).then_some(Prompts { query, passage }))
-    }
-
-    /// For the families whose files do not say, and for a model at a provider.
-    pub fn by_name(model: &str) -> Prompts {
-        let name = model.trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_lowercase();
-        let has = |word| name.split(|letter: char| !letter.is_alphanumeric()).any(|part| part == word);
-        let (query, passage) = match () {
-            () if has("e5") && !has("instruct") => ("query: ", "passage: "),
-            () if has("bge") && has("en") => ("Represent this sentence for searching relevant passages: ", ""),
-            () => ("", ""),
-        };
-        Prompts { query: query.into(), passage: passage.into() }
-    }
-
-    pub fn put_before(&self, texts: &mut [String], purpose: Purpose) {
-        let prompt = if purpose == Purpose::Query { &self.query } else { &self.passage };
-        texts.iter_mut().for_each(|text| text.insert_str(0, prompt));
     }
 }
 

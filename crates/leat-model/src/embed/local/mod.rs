@@ -1,5 +1,10 @@
 //! Finds an in-process model, loads it once and runs it off the async threads.
 
+mod config;
+mod encoder;
+mod hub;
+mod network;
+
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,8 +12,9 @@ use std::sync::Arc;
 use leat_core::effect::Failure;
 use tokio::sync::{Mutex, OnceCell};
 
-use super::HUB_PREFIX;
-use super::encoder::{Encoder, Wanted};
+use self::encoder::{Encoder, Wanted};
+use super::prompts::Prompts;
+use super::{HUB_PREFIX, Purpose};
 use crate::Models;
 
 pub struct LocalModels {
@@ -25,7 +31,30 @@ impl LocalModels {
 }
 
 impl Models {
-    pub(super) async fn run_here<T: Send + 'static>(
+    pub(super) async fn embed_here(
+        &self,
+        model: &str,
+        mut texts: Vec<String>,
+        purpose: Purpose,
+    ) -> Result<Vec<Vec<f32>>, Failure> {
+        let usual = Prompts::by_name(model);
+        self.run_here(model, move |encoder, wanted| {
+            encoder.prompts.as_ref().unwrap_or(&usual).put_before(&mut texts, purpose);
+            encoder.embed(&texts, wanted)
+        })
+        .await
+    }
+
+    pub(super) async fn rerank_here(
+        &self,
+        model: &str,
+        query: String,
+        passages: Vec<String>,
+    ) -> Result<Vec<f32>, Failure> {
+        self.run_here(model, move |encoder, wanted| encoder.rerank(&query, &passages, wanted)).await
+    }
+
+    async fn run_here<T: Send + 'static>(
         &self,
         model: &str,
         work: impl FnOnce(&Encoder, &Wanted) -> Result<T, Failure> + Send + 'static,

@@ -9,8 +9,8 @@ use leat_core::effect::{Failure, FailureKind, HttpRequest, Timeouts};
 use reqwest::Response;
 use tempfile::NamedTempFile;
 
+use super::blocking;
 use super::config::{CONFIG, Config, POOLING_CONFIG, PROMPTS_CONFIG, SENTENCE_CONFIG, TOKENIZER, WEIGHTS};
-use super::local::blocking;
 use crate::Models;
 
 const ENDPOINT: &str = "https://huggingface.co";

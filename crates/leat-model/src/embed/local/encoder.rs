@@ -7,9 +7,10 @@ use leat_core::effect::Failure;
 use rayon::prelude::*;
 use tokenizers::{Encoding, PostProcessor, Tokenizer, TruncationParams};
 
-use super::config::{Config, Pooling, Prompts, TOKENIZER, WEIGHTS, unreadable, unsupported};
+use super::config::{Config, Pooling, TOKENIZER, WEIGHTS, unreadable, unsupported};
 use super::network::Network;
-use super::{sigmoid, unit_vector};
+use crate::embed::prompts::Prompts;
+use crate::embed::{sigmoid, unit_vector};
 
 /// Dangles once nobody waits for the result.
 pub type Wanted = Weak<()>;
