@@ -1,10 +1,11 @@
 //! Changes to a call that a model has refused, found from the words of its refusal.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use leat_core::Value;
 use leat_core::effect::ModelRequest;
+use leat_core::lock;
 
 use crate::call::Call;
 use crate::errors::{ProviderError, numbers};
@@ -196,6 +197,6 @@ impl Lessons {
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<String, Vec<Adjustment>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
+use leat_core::lock;
 use leat_settings::Provider;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
@@ -30,7 +31,7 @@ impl Throttle {
             gap: requests_per_minute.map_or(Duration::ZERO, |most| Duration::from_secs(60) / most.get()),
             next: Instant::now().into(),
         };
-        let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&ALL);
         Some(all.entry((name.into(), requests_per_minute, concurrency)).or_insert_with(|| Arc::new(new())).clone())
     }
 

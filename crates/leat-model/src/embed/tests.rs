@@ -272,4 +272,16 @@ async fn real_models_give_their_known_results() {
     let passages = texts(&["Berlin is well known for its museums."]);
     let scores = models.rerank("hf:cross-encoder/ms-marco-MiniLM-L6-v2", query, passages).await.unwrap();
     assert_close(&scores, &[super::sigmoid(-4.320_078)], 1e-5);
+
+    // ModernBERT's window is 128 tokens wide, and the second text has 242.
+    let long = Vec::from_iter((0..30).map(|number| format!("Parcel {number} left the depot."))).join(" ");
+    let modern_bert = [[0.004_735, 0.028_434, -0.012_868, 0.040_979], [0.025_412, -0.007_752, -0.011_021, 0.038_967]];
+    let roberta = [[0.015_933, 0.027_388, 0.036_431, 0.013_819], [0.025_989, 0.018_343, 0.086_47, 0.016_586]];
+    for (model, expected) in [("small-english-r2", modern_bert), ("107m-multilingual", roberta)] {
+        let model = format!("hf:ibm-granite/granite-embedding-{model}");
+        let vectors =
+            models.embed(&model, texts(&["This is an example sentence", &long]), Purpose::Passage).await.unwrap();
+        assert_close(&vectors[0][..4], &expected[0], 2e-5);
+        assert_close(&vectors[1][..4], &expected[1], 2e-5);
+    }
 }

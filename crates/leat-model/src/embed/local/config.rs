@@ -1,11 +1,11 @@
 //! The files of a model's folder, and what the small ones say.
 
 use std::fmt::Display;
-
+use std::num::NonZeroUsize;
 use std::path::Path;
 
 use leat_core::effect::Failure;
-
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
@@ -30,14 +30,45 @@ pub enum Architecture {
 
 pub struct Config {
     pub architecture: Architecture,
-    /// With the defaults of what the file leaves out.
-    pub json: Value,
+    pub settings: Settings,
+}
+
+/// What `config.json` says, by its own names. The weights give the other sizes.
+#[derive(Deserialize)]
+pub struct Settings {
+    pub hidden_size: NonZeroUsize,
+    pub num_hidden_layers: usize,
+    pub num_attention_heads: NonZeroUsize,
+    pub max_position_embeddings: usize,
+    pub layer_norm_eps: f32,
+    pub hidden_act: Activation,
+    pub pad_token_id: u32,
+    // The rest is ModernBERT's.
+    pub global_attn_every_n_layers: NonZeroUsize,
+    pub global_rope_theta: f32,
+    pub local_rope_theta: f32,
+    pub local_attention: usize,
+    pub classifier_pooling: Pooling,
+    pub classifier_activation: Activation,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activation {
+    Gelu,
+    #[serde(alias = "gelu_pytorch_tanh")]
+    GeluNew,
+    Relu,
+    #[serde(alias = "swish")]
+    Silu,
 }
 
 /// How the states of a text's tokens become one vector.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Deserialize)]
 pub enum Pooling {
+    #[serde(rename = "mean")]
     Mean,
+    #[serde(rename = "cls")]
     FirstToken,
 }
 
@@ -52,39 +83,46 @@ impl Config {
             "modernbert" => Architecture::ModernBert,
             other => return Err(unsupported(format!("its `model_type` is `{other}`, which does not run in-process"))),
         };
-        let theta = |kind: &str| given.get("rope_parameters").map(|all| &all[kind]["rope_theta"]);
+        if let Some(kind) = given.get("position_embedding_type").and_then(Value::as_str)
+            && kind != "absolute"
+            && architecture != Architecture::ModernBert
+        {
+            let message = format!("its `position_embedding_type` is `{kind}`, and only `absolute` runs in-process");
+            return Err(unsupported(message));
+        }
+        let given: Value = given.into_iter().filter(|(_, value)| !value.is_null()).collect();
+        let or = |value: &Value, default: Value| if value.is_null() { default } else { value.clone() };
+        let rope = &given["rope_parameters"];
         let mut json = json!({
             "hidden_act": "gelu",
-            "hidden_activation": "gelu",
-            "position_embedding_type": "absolute",
-            "layer_norm_eps": given.get("norm_eps").and_then(Value::as_f64).unwrap_or(1e-12),
-            "global_rope_theta": theta("full_attention"),
-            "local_rope_theta": theta("sliding_attention"),
+            "layer_norm_eps": 1e-12,
+            "pad_token_id": 1,
             "global_attn_every_n_layers": 3,
-            "type_vocab_size": 2,
-            "pad_token_id": 0,
-            "hidden_dropout_prob": 0,
-            "attention_probs_dropout_prob": 0,
-            "initializer_range": 0,
+            "global_rope_theta": or(&rope["full_attention"]["rope_theta"], json!(160_000)),
+            "local_rope_theta": or(&rope["sliding_attention"]["rope_theta"], json!(10_000)),
+            "local_attention": 128,
+            "classifier_pooling": "cls",
+            "classifier_activation": "gelu",
         });
-        given.into_iter().filter(|(_, value)| !value.is_null()).for_each(|(key, value)| json[key] = value);
-        let (key, known) = match architecture {
-            Architecture::ModernBert => ("hidden_activation", "gelu"),
-            Architecture::Bert | Architecture::Roberta => ("position_embedding_type", "absolute"),
-        };
-        if json[key] != known {
-            return Err(unsupported(format!("its `{key}` is {}, and only `{known}` runs in-process", json[key])));
+        for (key, value) in given.as_object().into_iter().flatten() {
+            json[key] = value.clone();
         }
-        Ok(Config { architecture, json })
+        if architecture == Architecture::ModernBert {
+            json["hidden_act"] = or(&given["hidden_activation"], json!("gelu"));
+            json["layer_norm_eps"] = or(&given["norm_eps"], json!(1e-5));
+        }
+        let settings = Settings::deserialize(json).map_err(|error| unsupported(format!("in its {CONFIG}: {error}")))?;
+        Ok(Config { architecture, settings })
     }
 
     /// The number of tokens at which a text is cut.
     pub fn max_tokens(&self, folder: &Path) -> Result<usize, Failure> {
         let trained = read_optional(&folder.join(SENTENCE_CONFIG))?.get("max_seq_length").and_then(Value::as_u64);
-        // RoBERTa's first two positions are for padding.
-        let unused = if self.architecture == Architecture::Roberta { 2 } else { 0 };
-        let positions = self.json["max_position_embeddings"].as_u64().unwrap_or(0).saturating_sub(unused);
-        Ok(MAX_TOKENS.min(trained.unwrap_or(u64::MAX).min(positions) as usize))
+        // RoBERTa's positions begin after the number of its padding token.
+        let unused =
+            if self.architecture == Architecture::Roberta { self.settings.pad_token_id as usize + 1 } else { 0 };
+        let positions = self.settings.max_position_embeddings.saturating_sub(unused);
+        Ok(MAX_TOKENS.min(positions).min(trained.map_or(usize::MAX, |tokens| tokens as usize)))
     }
 }
 

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::Weak;
 
 use leat_core::effect::Failure;
-use rayon::prelude::*;
 use tokenizers::{Encoding, PostProcessor, Tokenizer, TruncationParams};
 
 use super::config::{Config, Pooling, TOKENIZER, WEIGHTS, unreadable, unsupported};
+use super::lanes;
 use super::network::Network;
 use crate::embed::prompts::Prompts;
 use crate::embed::{sigmoid, unit_vector};
@@ -30,7 +30,7 @@ impl Encoder {
             pooling: Pooling::read(folder)?,
             prompts: Prompts::read(folder)?,
             tokenizer: load_tokenizer(&folder.join(TOKENIZER), config.max_tokens(folder)?)?,
-            network: Network::load(&weights, &config).map_err(|error| unreadable(&weights, first_line(&error)))?,
+            network: Network::load(&weights, &config).map_err(|error| unreadable(&weights, error))?,
         })
     }
 
@@ -46,6 +46,9 @@ impl Encoder {
             return Err(unsupported("it is not a cross-encoder, so it cannot rerank".into()));
         }
         let score = |logits: Vec<f32>| match logits[..] {
+            _ if logits.iter().any(|logit| logit.is_nan()) => {
+                Err(unsupported("it gave a score that is not a number".into()))
+            }
             [relevant] => Ok(sigmoid(relevant)),
             [irrelevant, relevant] => Ok(sigmoid(relevant - irrelevant)),
             _ => Err(unsupported(format!("it has {} labels, and a reranker has one or two", logits.len()))),
@@ -60,13 +63,11 @@ impl Encoder {
                 return Err(Failure::fatal("the call was cancelled"));
             }
             self.network.run(&self.tokenize(query, text)?, self.pooling).map_err(|error| {
-                Failure::fatal(format!("it cannot be run: {}", first_line(&error)))
+                Failure::fatal(format!("it cannot be run: {error}"))
                     .hint(format!("check that {TOKENIZER} is the model's own"))
             })
         };
-        // With a task for each text, a thread that waits in one matrix product would take up text after text.
-        let share = (texts.len() / rayon::current_num_threads()).max(1);
-        texts.par_iter().with_min_len(share).map(run_one).collect()
+        lanes::map(texts, run_one).into_iter().collect()
     }
 
     fn tokenize(&self, query: Option<&str>, text: &str) -> Result<Encoding, Failure> {
@@ -92,9 +93,4 @@ fn load_tokenizer(path: &Path, max_length: usize) -> Result<Tokenizer, Failure> 
     let truncation = TruncationParams { max_length, ..TruncationParams::default() };
     tokenizer.with_padding(None).with_truncation(Some(truncation)).map_err(|error| unreadable(path, error))?;
     Ok(tokenizer)
-}
-
-/// A backtrace may follow it.
-fn first_line(error: &candle_core::Error) -> String {
-    error.to_string().lines().next().unwrap_or_default().to_owned()
 }

@@ -1,9 +1,14 @@
 //! Finds an in-process model, loads it once and runs it off the async threads.
 
+mod bert;
 mod config;
 mod encoder;
 mod hub;
+mod lanes;
+mod layers;
+mod modern_bert;
 mod network;
+mod weights;
 
 use std::collections::HashMap;
 use std::path::PathBuf;

@@ -1,15 +1,14 @@
-//! A model's weights, run by candle: the encoder, and the head that a reranker has on top.
+//! A model's weights: the encoder, and the head that a reranker has on top.
 
-use std::collections::HashMap;
 use std::path::Path;
 
-use candle_core::{DType, Device, IndexOp, Module, Result, Tensor};
-use candle_nn::{LayerNorm, Linear, VarBuilder};
-use candle_transformers::models::{bert, modernbert, xlm_roberta};
-use serde::de::DeserializeOwned;
 use tokenizers::Encoding;
 
-use super::config::{Architecture, Config, Pooling};
+use super::bert::Bert;
+use super::config::{Activation, Architecture, Config, Pooling};
+use super::layers::{LayerNorm, Linear, States, add};
+use super::modern_bert::ModernBert;
+use super::weights::{Result, Weights};
 
 pub struct Network {
     encoder: Encoder,
@@ -17,33 +16,27 @@ pub struct Network {
 }
 
 enum Encoder {
-    Bert(bert::BertModel),
-    Roberta(xlm_roberta::XLMRobertaModel),
-    ModernBert(modernbert::ModernBert),
+    Bert(Bert),
+    ModernBert(ModernBert),
 }
 
 struct Head {
     pooling: Pooling,
     dense: Linear,
-    /// ModernBERT has GELU and this, where the others have tanh.
-    norm: Option<LayerNorm>,
+    /// ModernBERT has these, where the others have tanh.
+    norm: Option<(Activation, LayerNorm)>,
     labels: Linear,
 }
 
 impl Network {
-    pub fn load(weights: &Path, config: &Config) -> Result<Network> {
-        let tensors = candle_core::safetensors::load(weights, &Device::Cpu)?;
-        let tensors: HashMap<_, _> = tensors.into_iter().map(|(name, tensor)| (usual_name(&name), tensor)).collect();
-        let head = Head::load(&tensors, config)?;
-        let weights = VarBuilder::from_tensors(tensors, DType::F32, &Device::Cpu);
+    pub fn load(file: &Path, config: &Config) -> Result<Network> {
+        let file = std::fs::read(file).map_err(|error| error.to_string())?;
+        let weights = Weights::parse(&file)?;
         let encoder = match config.architecture {
-            Architecture::Bert => Encoder::Bert(bert::BertModel::load(weights, &settings(config)?)?),
-            Architecture::Roberta => Encoder::Roberta(xlm_roberta::XLMRobertaModel::new(&settings(config)?, weights)?),
-            Architecture::ModernBert => {
-                Encoder::ModernBert(modernbert::ModernBert::load(weights.rename_f(usual_name), &settings(config)?)?)
-            }
+            Architecture::Bert | Architecture::Roberta => Encoder::Bert(Bert::load(&weights, config)?),
+            Architecture::ModernBert => Encoder::ModernBert(ModernBert::load(&weights, &config.settings)?),
         };
-        Ok(Network { encoder, head })
+        Ok(Network { encoder, head: Head::load(&weights, config)? })
     }
 
     pub fn is_classifier(&self) -> bool {
@@ -52,56 +45,58 @@ impl Network {
 
     /// The text's vector or, from a classifier, its logits.
     pub fn run(&self, text: &Encoding, pooling: Pooling) -> Result<Vec<f32>> {
-        let row = |numbers: &[u32]| Tensor::new(numbers, &Device::Cpu)?.unsqueeze(0);
-        let ids = row(text.get_ids())?;
-        let mask = ids.ones_like()?;
         let states = match &self.encoder {
-            Encoder::Bert(model) => model.forward(&ids, &row(text.get_type_ids())?, Some(&mask))?,
-            Encoder::Roberta(model) => model.forward(&ids, &mask, &ids.zeros_like()?, None, None, None)?,
-            Encoder::ModernBert(model) => model.forward(&ids, &mask)?,
+            Encoder::Bert(model) => model.run(text)?,
+            Encoder::ModernBert(model) => model.run(text)?,
         };
-        let pooled = match self.head.as_ref().map_or(pooling, |head| head.pooling) {
-            Pooling::Mean => states.mean(1)?,
-            Pooling::FirstToken => states.i((.., 0))?,
-        };
-        self.head.iter().try_fold(pooled, |pooled, head| head.logits(&pooled))?.squeeze(0)?.to_vec1()
-    }
-}
-
-impl Head {
-    fn load(tensors: &HashMap<String, Tensor>, config: &Config) -> Result<Option<Head>> {
-        let get = |name: String| tensors.get(&name).map(|tensor| tensor.to_dtype(DType::F32)).transpose();
-        let linear = |name: &str| -> Result<Option<Linear>> {
-            let bias = get(format!("{name}.bias"))?;
-            Ok(get(format!("{name}.weight"))?.map(|weight| Linear::new(weight, bias)))
-        };
-        let (dense, labels) = match config.architecture {
-            Architecture::Bert => ("pooler.dense", "classifier"),
-            Architecture::Roberta => ("classifier.dense", "classifier.out_proj"),
-            Architecture::ModernBert => ("head.dense", "classifier"),
-        };
-        let norm = get("head.norm.weight".into())?.map(|weight| LayerNorm::new_no_bias(weight, 1e-5));
-        let pools_by_mean =
-            config.architecture == Architecture::ModernBert && config.json["classifier_pooling"] == "mean";
-        let pooling = if pools_by_mean { Pooling::Mean } else { Pooling::FirstToken };
-        Ok(linear(dense)?.zip(linear(labels)?).map(|(dense, labels)| Head { pooling, dense, norm, labels }))
-    }
-
-    fn logits(&self, pooled: &Tensor) -> Result<Tensor> {
-        let hidden = self.dense.forward(pooled)?;
-        self.labels.forward(&match &self.norm {
-            Some(norm) => norm.forward(&hidden.gelu_erf()?)?,
-            None => hidden.tanh()?,
+        Ok(match &self.head {
+            Some(head) => head.logits(&states),
+            None => pool(&states, pooling).values,
         })
     }
 }
 
-fn settings<T: DeserializeOwned>(config: &Config) -> Result<T> {
-    T::deserialize(&config.json).map_err(candle_core::Error::wrap)
+impl Head {
+    fn load(weights: &Weights<'_>, Config { architecture, settings }: &Config) -> Result<Option<Head>> {
+        let (dense, labels) = match architecture {
+            Architecture::Bert => ("pooler.dense", "classifier"),
+            Architecture::Roberta => ("classifier.dense", "classifier.out_proj"),
+            Architecture::ModernBert => ("head.dense", "classifier"),
+        };
+        if ![dense, labels].iter().all(|layer| weights.has(&format!("{layer}.weight"))) {
+            return Ok(None);
+        }
+        let width = settings.hidden_size.get();
+        let is_modern = *architecture == Architecture::ModernBert;
+        let norm = is_modern.then(|| LayerNorm::load(weights, "head.norm", settings)).transpose()?;
+        Ok(Some(Head {
+            pooling: if is_modern { settings.classifier_pooling } else { Pooling::FirstToken },
+            dense: Linear::load_sized(weights, dense, width, width)?,
+            norm: norm.map(|norm| (settings.classifier_activation, norm)),
+            labels: Linear::load(weights, labels, width)?,
+        }))
+    }
+
+    fn logits(&self, states: &States) -> Vec<f32> {
+        let mut hidden = self.dense.run(&pool(states, self.pooling));
+        match &self.norm {
+            Some((activation, norm)) => {
+                activation.run(&mut hidden.values);
+                hidden = norm.run(hidden);
+            }
+            None => hidden.values.iter_mut().for_each(|value| *value = value.tanh()),
+        }
+        self.labels.run(&hidden).values
+    }
 }
 
-/// A model that was saved with a head has its encoder's weights under a prefix, and an old one has other names for norms.
-fn usual_name(name: &str) -> String {
-    let name = ["bert.", "roberta.", "model."].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
-    name.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
+fn pool(states: &States, pooling: Pooling) -> States {
+    let tokens = match pooling {
+        Pooling::Mean => states.tokens(),
+        Pooling::FirstToken => 1,
+    };
+    let mut pooled = States::zeros(1, states.width);
+    states.rows().take(tokens).for_each(|row| add(&mut pooled.values, row));
+    pooled.values.iter_mut().for_each(|sum| *sum /= tokens as f32);
+    pooled
 }
