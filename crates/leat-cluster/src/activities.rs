@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leat_project::Problem;
+use leat_runtime::cluster::log_retry;
 use leat_runtime::runs::Worker;
 use serde::{Deserialize, Serialize};
 use temporalio_macros::activities;
@@ -55,7 +56,7 @@ impl Activities {
 }
 
 /// The reason goes to the log alone, since it might quote a run's data.
-fn to_try_again(Problem { error, .. }: Problem) -> ActivityError {
-    tracing::warn!(hint = error.hint, "{}; it will be tried again", error.message);
+fn to_try_again(problem: Problem) -> ActivityError {
+    log_retry(&problem);
     ApplicationFailure::new("see the worker's log").into()
 }

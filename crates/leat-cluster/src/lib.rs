@@ -52,21 +52,23 @@ impl Temporal {
             .max_heartbeat_throttle_interval(HEARTBEAT)
             // How long a run waits for the worker that last advanced it, which may be dead.
             .sticky_queue_schedule_to_start_timeout(Duration::from_secs(2))
-            .register_activities(Activities(worker))
+            .register_activities(Activities(worker.clone()))
             .register_workflow::<Run>()
             .map_err(|error| failed(&error))?;
-        let mut worker =
+        let mut polling =
             temporalio_sdk::Worker::new(&runtime, self.client, options.build()).map_err(|error| failed(&error))?;
-        let shut_down = worker.shutdown_handle();
+        let shut_down = polling.shutdown_handle();
         let until_stopped = async {
             stop.cancelled().await;
             shut_down();
             std::future::pending().await
         };
-        tokio::select! {
-            ended = worker.run() => ended.map_err(|error| failed(&error)),
+        let ended = tokio::select! {
+            ended = polling.run() => ended,
             never = until_stopped => never,
-        }
+        };
+        worker.drain().await;
+        ended.map_err(|error| failed(&error))
     }
 }
 

@@ -100,8 +100,10 @@ impl Db<'_> {
         Ok(awaited)
     }
 
-    pub fn run_of_call(&self, call: i64) -> Result<Option<RunKey>> {
-        self.first("SELECT run FROM calls WHERE key = ?1", cells![call], |row| row.integer().map(RunKey))
+    /// `None` once the call has its outcome or is no longer wanted.
+    pub fn run_of_open_call(&self, call: i64) -> Result<Option<RunKey>> {
+        let select = "SELECT run FROM calls WHERE key = ?1 AND outcome IS NULL";
+        self.first(select, cells![call], |row| row.integer().map(RunKey))
     }
 
     pub fn lease_call(&self, call: i64, ms: i64) -> Result<Leasing> {
@@ -112,8 +114,7 @@ impl Db<'_> {
             let challenge = "UPDATE calls SET challenged = 1, held_until = now_ms() + ?2
                 WHERE key = ?1 AND held_until < now_ms()";
             self.sql.execute(challenge, cells![call, LAST_CHANCE_MS])?;
-            let open = self.sql.query_one("SELECT 1 FROM calls WHERE key = ?1 AND outcome IS NULL", cells![call])?;
-            return Ok(open.map_or(Leasing::Over, |_| Leasing::HeldByAnother));
+            return Ok(self.run_of_open_call(call)?.map_or(Leasing::Over, |_| Leasing::HeldByAnother));
         };
         let handover = self.handover(RunKey(row.integer()?))?;
         let effect = row.parsed()?;
@@ -140,9 +141,10 @@ impl Db<'_> {
 
     /// The first outcome counts, even if its lease has lapsed.
     pub fn finish_call(&self, lease: &Lease, outcome: &Value) -> Result<()> {
-        if self.sql.query_one("SELECT 1 FROM calls WHERE key = ?1 AND outcome IS NULL", cells![lease.call])?.is_some() {
+        if self.run_of_open_call(lease.call)?.is_some() {
             let update = "UPDATE calls SET outcome = ?2, due_at = now_ms() WHERE key = ?1";
             self.sql.execute(update, cells![lease.call, self.pack(lease.handover.run, outcome)?])?;
+            self.announce(lease.handover.run)?;
         }
         Ok(())
     }

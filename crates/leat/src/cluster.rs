@@ -23,6 +23,7 @@ pub async fn work(server: Arc<Server>, settings: TemporalSettings, stop: &Stop) 
     let runtime = server.runtime();
     let queue = settings.task_queue.clone();
     runtime.services.stores.persistent()?.read(|_| Ok(())).await?;
+    let worker = Worker::new(server.runs.clone(), settings.max_calls.get(), stop.child_token())?;
     let temporal = Temporal::connect(settings).await?;
     server.watch_files();
     tracing::info!(task_queue = queue, "working");
@@ -33,7 +34,7 @@ pub async fn work(server: Arc<Server>, settings: TemporalSettings, stop: &Stop) 
         tracing::warn!("stopping now; other workers take over the unfinished calls");
     };
     tokio::select! {
-        ended = temporal.work(Worker::new(server.runs.clone())?, stop) => ended,
+        ended = temporal.work(worker, stop) => ended,
         () = out_of_time => Ok(()),
     }
 }

@@ -3,21 +3,23 @@
 //! The lease, and not Temporal, says who makes it and whether it is still wanted. So a call goes on while Temporal is
 //! down, and an attempt that Temporal starts meanwhile waits for it instead of paying for it again.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use leat_core::Value;
 use leat_core::effect::{Failure, Outcome};
+use leat_core::lock;
 use leat_project::Problem;
-use leat_store::{Db, Lease, Leasing, Scope};
-use tokio::sync::Notify;
+use leat_store::{Changes, Db, Lease, Leasing, RunKey, Scope};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, timeout_at};
 
-use super::log_retry;
 use super::replicas::{Assignment, Replicas};
+use super::{listen, log_retry};
 use crate::effects::CallScope;
 use crate::journal::{MAX_CRASHES, crashed_too_often};
 use crate::secrets::Masker;
-use crate::services::History;
+use crate::services::{History, Stores};
 
 const LEASE_MS: i64 = 8000;
 const RENEWAL: Duration = Duration::from_secs(2);
@@ -49,7 +51,7 @@ struct Unsent {
 
 impl PendingText {
     fn unsent(&self) -> MutexGuard<'_, Unsent> {
-        self.text.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.text)
     }
 
     fn add(&self, text: &str, is_last: bool, masker: &Masker) {
@@ -72,29 +74,77 @@ fn scope_of(lease: &Lease) -> Scope {
 }
 
 pub struct Performer {
-    pub history: History,
-    pub replicas: Arc<Replicas>,
+    history: History,
+    changes: Changes,
+    replicas: Arc<Replicas>,
+    slots: Arc<Semaphore>,
+}
+
+/// The right to make one of the calls that a worker makes at once.
+pub type Slot = OwnedSemaphorePermit;
+
+#[derive(PartialEq)]
+enum Attempt {
+    /// The call has its outcome, or is no longer wanted.
+    Over,
+    HeldByAnother,
 }
 
 impl Performer {
+    pub fn new(stores: &Stores, replicas: Arc<Replicas>, max_calls: usize) -> Result<Performer, Problem> {
+        let slots = Arc::new(Semaphore::new(max_calls.min(Semaphore::MAX_PERMITS)));
+        Ok(Performer { history: stores.persistent()?, changes: listen(stores)?, replicas, slots })
+    }
+
+    pub fn free_slot(&self) -> Option<Slot> {
+        self.slots.clone().try_acquire_owned().ok()
+    }
+
     /// Returns once the call has its outcome or is no longer wanted. An error means that it should be tried again.
     pub async fn perform(&self, call: i64) -> Result<(), Problem> {
-        let Some(run) = self.history.read(move |db| db.run_of_call(call)).await? else { return Ok(()) };
+        let Some(run) = self.run_of_open_call(call).await? else { return Ok(()) };
+        let mut changes = self.changes.of(run);
         loop {
-            match self.history.write_in(Scope::run(run), move |db| db.lease_call(call, LEASE_MS)).await? {
-                Leasing::Over => return Ok(()),
-                Leasing::HeldByAnother => tokio::time::sleep(RETRY_PAUSE).await,
-                Leasing::Granted(lease) => {
-                    let pending = PendingText::default();
-                    tokio::select! {
-                        outcome = self.outcome(&lease, &pending) => {
-                            if let Some(outcome) = outcome? {
-                                return self.finish(&lease, pending.take(), outcome).await;
-                            }
-                        }
-                        () = self.hold(&lease, &pending) => {}
+            let slot = self.slots.clone().acquire_owned().await.expect("the semaphore is never closed");
+            if self.attempt(run, call, slot).await? == Attempt::Over {
+                return Ok(());
+            }
+            // Asking for the lease is a write, so in between it only reads whether the call has ended.
+            let next_attempt = Instant::now() + RETRY_PAUSE;
+            while Instant::now() < next_attempt && timeout_at(next_attempt, changes.changed()).await.is_ok() {
+                if self.run_of_open_call(call).await?.is_none() {
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    /// Makes the call, unless somebody else is making it.
+    pub async fn try_perform(&self, call: i64, slot: Slot) -> Result<(), Problem> {
+        let Some(run) = self.run_of_open_call(call).await? else { return Ok(()) };
+        self.attempt(run, call, slot).await.map(drop)
+    }
+
+    async fn run_of_open_call(&self, call: i64) -> Result<Option<RunKey>, Problem> {
+        self.history.read(move |db| db.run_of_open_call(call)).await
+    }
+
+    /// The slot comes before the lease, so that a busy worker does not keep a call from an idle one.
+    async fn attempt(&self, run: RunKey, call: i64, _slot: Slot) -> Result<Attempt, Problem> {
+        loop {
+            let lease = match self.history.write_in(Scope::run(run), move |db| db.lease_call(call, LEASE_MS)).await? {
+                Leasing::Over => return Ok(Attempt::Over),
+                Leasing::HeldByAnother => return Ok(Attempt::HeldByAnother),
+                Leasing::Granted(lease) => lease,
+            };
+            let pending = PendingText::default();
+            tokio::select! {
+                outcome = self.outcome(&lease, &pending) => {
+                    if let Some(outcome) = outcome? {
+                        return self.finish(&lease, pending.take(), outcome).await.map(|()| Attempt::Over);
                     }
                 }
+                () = self.hold(&lease, &pending) => {}
             }
         }
     }

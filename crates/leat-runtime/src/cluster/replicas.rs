@@ -3,10 +3,11 @@
 //! A replica borrows its runtime, so each lives in a task of its own and takes orders.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use leat_core::effect::{EffectKey, Request};
+use leat_core::lock;
 use leat_project::Problem;
 use leat_sandbox::Tenant;
 use leat_store::{Awaited, Db, Handover};
@@ -27,6 +28,16 @@ pub struct Replicas {
     kept: Mutex<HashMap<i64, mpsc::UnboundedSender<Order>>>,
 }
 
+/// What a run waits for now. With neither calls nor a wait, it needs nothing until it is signalled.
+#[derive(Default)]
+pub struct Progress {
+    /// The calls to perform, oldest first. They stay listed until their outcomes are taken.
+    pub calls: Vec<i64>,
+    /// After this, it should be advanced in any case.
+    pub wait: Option<Duration>,
+    pub(crate) has_long_call: bool,
+}
+
 /// A call to be made.
 pub struct Assignment {
     pub runtime: Runtime,
@@ -38,7 +49,7 @@ pub struct Assignment {
 type Reply<T> = oneshot::Sender<Result<Option<T>, Problem>>;
 
 enum Order {
-    Advance { stop: bool, reply: Reply<Awaited> },
+    Advance { stop: bool, reply: Reply<Progress> },
     Find { effect: EffectKey, reply: Reply<Assignment> },
 }
 
@@ -66,7 +77,7 @@ impl Replicas {
     }
 
     /// `None` if the handover is over.
-    pub async fn advance(self: &Arc<Self>, handover: Handover, stop: bool) -> Result<Option<Awaited>, Problem> {
+    pub async fn advance(self: &Arc<Self>, handover: Handover, stop: bool) -> Result<Option<Progress>, Problem> {
         self.order(handover, |reply| Order::Advance { stop, reply }).await
     }
 
@@ -97,7 +108,7 @@ impl Replicas {
     }
 
     fn kept(&self) -> MutexGuard<'_, HashMap<i64, mpsc::UnboundedSender<Order>>> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.kept)
     }
 
     async fn keep(self: Arc<Self>, handover: Handover, mut orders: mpsc::UnboundedReceiver<Order>) {
@@ -143,7 +154,10 @@ async fn serve(here: Runtime, handover: Handover, first: Order, orders: &mut mps
                 let _ = reply.send(find(&history, handover, &mut replica, &effect).await.map(|it| it.map(assign)));
             }
             Order::Advance { stop, reply } => match advance(&history, handover, &mut replica, stop).await {
-                Ok(Advanced::Waits(awaited)) => drop(reply.send(Ok(Some(awaited)))),
+                Ok(Advanced::Waits(Awaited { calls, wait_ms })) => {
+                    let wait = wait_ms.map(|ms| Duration::from_millis(ms.max(0) as u64));
+                    let _ = reply.send(Ok(Some(Progress { calls, wait, has_long_call: replica.awaits_long_call() })));
+                }
                 Ok(Advanced::Ended) => {
                     let (result, stored) =
                         try_conclude(&run.runtime, &run.flow, run.row.id.clone(), replica.into_driven()).await;

@@ -9,7 +9,7 @@ use leat_project::Problem;
 use leat_store::{Changes, Db, RunKey, Scope};
 use tokio_util::sync::CancellationToken;
 
-use super::{Scheduler, Signal, log_retry};
+use super::{Scheduler, Signal, listen, log_retry};
 use crate::drive::{Drive, OnlyReplay, Replica, Restored};
 use crate::journal::Journal;
 use crate::records::RunResult;
@@ -37,7 +37,7 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn new(stores: &Stores, scheduler: impl Scheduler + 'static) -> Result<Arc<Cluster>, Problem> {
-        let changes = Changes::listen(stores.require_shared()?).map_err(|error| error.at("`database_url`"))?;
+        let changes = listen(stores)?;
         Ok(Arc::new(Cluster { history: stores.persistent()?, changes, scheduler: Box::new(scheduler) }))
     }
 

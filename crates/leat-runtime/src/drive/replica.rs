@@ -85,6 +85,16 @@ impl<'a> Replica<'a> {
         self.driver.held.iter().find(|(_, effect)| effect.key == *key).map(|(_, effect)| effect.request.clone())
     }
 
+    /// Whether it waits for a call that is slow, or heavy enough to be worth spreading over machines.
+    pub fn awaits_long_call(&self) -> bool {
+        let is_long = |request: &Request| match request {
+            Request::Model(_) | Request::Code(_) | Request::Extract(_) | Request::Search(_) => true,
+            Request::Tool(tool) => matches!(&*tool.name, "code_interpreter" | "url_reader"),
+            _ => false,
+        };
+        self.driver.held.iter().any(|(_, effect)| is_long(&effect.request))
+    }
+
     /// Feeds it the outcomes that are due, and commits them with the calls that they lead to. `None` if it is at an
     /// end.
     pub async fn advance(

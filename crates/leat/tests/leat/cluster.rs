@@ -77,6 +77,33 @@ fn result_of(admin: &Client, run_id: &str) -> Value {
     admin.get(&format!("/api/runs/{run_id}/events")).events().pop().unwrap()
 }
 
+/// Until then, the worker that began the run's slow call is still advancing the run, with no need of Temporal.
+fn wait_for_an_activity(cluster: &Cluster, run: &str) {
+    let show = || cluster.temporal.ask(&["workflow", "show", "-w", run, "--detailed"]);
+    eventually("the slow call is an activity", || show().filter(|history| history.contains("name: perform")));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
+fn a_quick_call_needs_no_activity_and_one_that_turns_out_slow_is_not_made_again() {
+    let (api, release) = api();
+    let cluster = Cluster::of(three_calls(&api, "POST"));
+    let admin = cluster.servers[0].admin();
+    let run = begin(&admin);
+    api.wait_for_requests(2);
+    wait_for_an_activity(&cluster, &run);
+    release.open();
+    assert_eq!(result_of(&admin, &run)["outputs"], json!({"got": "at last"}));
+    assert_eq!(api.paths(), ["/first", "/slow", "/pay"]);
+
+    // On a busy machine, a quick call may be slow too.
+    let needs_no_activity = || {
+        let run = admin.post("/api/apps/flow/runs", json!({})).ok()["run_id"].as_str().unwrap().to_owned();
+        !cluster.histories(&run).concat().contains("name: perform")
+    };
+    assert!((0..5).any(|_| needs_no_activity()));
+}
+
 #[test]
 #[ignore = "needs PostgreSQL, Temporal and the feature `cluster`"]
 fn killed_workers_lose_no_run_and_repeat_no_finished_call() {
@@ -164,6 +191,7 @@ fn a_call_that_finished_beside_one_that_failed_is_not_made_again() {
     let admin = cluster.servers[0].admin();
     let run = begin(&admin);
     api.wait_for_requests(2);
+    wait_for_an_activity(&cluster, &run);
     cluster.temporal.kill();
     for (gate, stored) in [(release, 1), (paid, 2)] {
         gate.open();
@@ -185,6 +213,7 @@ fn a_lease_that_lapsed_while_the_database_was_away_stays_with_its_living_worker(
     let admin = cluster.servers[0].admin();
     let run = begin(&admin);
     api.wait_for_requests(2);
+    wait_for_an_activity(&cluster, &run);
     // A new workflow starts a second attempt, which then finds the lease as an outage would leave it.
     cluster.temporal.ask(&["workflow", "terminate", "-w", &run]).unwrap();
     cluster.schema.execute("UPDATE handovers SET touched_at = 0");
@@ -306,7 +335,7 @@ fn approvals_timers_and_large_values_cross_servers_and_temporal_sees_only_keys()
     assert_eq!(api.paths(), ["/hush-hush", "/large"]);
 
     let history = cluster.histories(run).concat();
-    assert_has(&history, &["signalName: answer", "TimerFired", "activityType.name: perform", "wait_ms"]);
+    assert_has(&history, &["signalName: answer", "TimerFired", "wait_ms"]);
     for value in ["hush", "kettle", "Refund", "large", token] {
         assert!(!history.contains(value), "{value} is in {history}");
     }
@@ -343,6 +372,8 @@ fn any_server_streams_a_model_as_it_speaks_and_no_secret_is_stored_on_the_way() 
     }
     assert!(cluster.schema.execute("SELECT FROM call_texts") >= 2);
     assert_eq!(cluster.schema.execute("SELECT FROM call_texts WHERE text LIKE '%hush%'"), 0);
+    let history = cluster.histories(&run).concat();
+    assert!(history.contains("activityType.name: perform") && !history.contains("hush"), "{history}");
 }
 
 #[test]
