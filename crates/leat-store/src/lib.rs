@@ -39,9 +39,11 @@ mod values;
 mod writer;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::mpsc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use leat_core::lock;
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::oneshot;
 
 pub use crate::activity::Period;
@@ -93,7 +95,10 @@ pub struct Db<'a> {
 impl Store {
     /// Opens the database in a data folder, making or migrating it if need be.
     pub fn open(home: &Path, fsync: bool) -> Result<Store> {
-        let sqlite = Sqlite::open(home, fsync)?;
+        let mut sqlite = Sqlite::open(home, fsync)?;
+        if has_thread_pool() {
+            sqlite.checkpoint_in_background(home)?;
+        }
         let readers = Readers::new(sqlite.reader_opener(home));
         let writer = if fsync { Writer::on_thread(sqlite) } else { Writer::with_inline_commits(sqlite) };
         let unsynced_log = (!fsync).then(|| home.join("leat.db-wal"));
@@ -195,8 +200,9 @@ impl Store {
     }
 }
 
-fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// Whether this is `leat serve` or `leat worker`, and not a command.
+fn has_thread_pool() -> bool {
+    Handle::try_current().is_ok_and(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread)
 }
 
 fn thread_ended() -> Error {

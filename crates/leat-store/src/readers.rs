@@ -4,9 +4,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::JoinHandle;
 
+use leat_core::lock;
+
+use crate::Result;
 use crate::jobs::{Job, run_group};
 use crate::sql::{Access, Sql};
-use crate::{Result, lock};
 
 /// It is small because many processes share a PostgreSQL server, which allows 100 connections by default.
 const MAX_READERS: usize = 4;

@@ -7,7 +7,7 @@ use std::path::Path;
 
 const FILE_NAME: &str = "reserve";
 
-/// Twice what SQLite's log usually holds.
+/// As much as SQLite's log holds before it starts again.
 const BYTES: u64 = 8 << 20;
 
 /// Does nothing if there is no room for it.

@@ -4,6 +4,7 @@ use leat_core::{Name, Status, Value};
 
 use crate::handovers::WORKERS;
 use crate::sql::{Cell, Row, Sql, cells};
+use crate::values::is_plain;
 use crate::{ConversationId, Db, Rating, Record, Result, now};
 
 const COLUMNS: &str =
@@ -117,7 +118,9 @@ impl Db<'_> {
     pub fn create_run(&self, run: &NewRun) -> Result<RunKey> {
         let insert =
             "INSERT INTO runs (id, app, status, owner, conversation, batch_row, started_at, served_as, end_user,
-            pinned, start) VALUES (?1, ?2, 'running', ?3, ?4, ?5, ?6, ?7, ?8, ?9, '')";
+            pinned, start) VALUES (?1, ?2, 'running', ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)";
+        // A large part is stored under the run's key, which is not known yet.
+        let plain_start = is_plain(&run.start).then(|| serde_json::to_string(&run.start)).transpose()?;
         let conversation = run.conversation.map(|it| it.0);
         let row = cells![
             &run.id,
@@ -128,10 +131,13 @@ impl Db<'_> {
             run.started_at,
             run.served_as.as_ref(),
             run.end_user.as_ref(),
-            run.pinned.as_ref()
+            run.pinned.as_ref(),
+            plain_start.as_deref().unwrap_or_default()
         ];
         let key = RunKey(self.sql.insert(insert, row)?);
-        self.set_start(key, &run.start)?;
+        if plain_start.is_none() {
+            self.set_start(key, &run.start)?;
+        }
         run.files.iter().try_for_each(|hash| self.give_file(hash, &run.id))?;
         Ok(key)
     }

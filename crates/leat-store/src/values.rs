@@ -8,8 +8,9 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use leat_core::lock;
 use leat_core::{Map, Value, print};
 use serde::Serialize;
 
@@ -29,6 +30,26 @@ pub trait Record: Serialize {
 
     /// The same JSON as it serializes to, but with those values shared instead of copied.
     fn to_value(&self) -> Value;
+}
+
+struct Part {
+    json: Vec<u8>,
+    hash: String,
+}
+
+impl Part {
+    /// Runs of one flow tend to come together, so the last flow's is kept.
+    fn of_flow(text: &Arc<str>) -> Result<Arc<Part>> {
+        static LAST: Mutex<Option<(Arc<str>, Arc<Part>)>> = Mutex::new(None);
+        let mut last = lock(&LAST);
+        if let Some((_, part)) = last.as_ref().filter(|(known, _)| known == text) {
+            return Ok(part.clone());
+        }
+        let json = serde_json::to_vec(text)?;
+        let part = Arc::new(Part { hash: print::sha256(&json), json });
+        *last = Some((text.clone(), part.clone()));
+        Ok(part)
+    }
 }
 
 struct Packer<'a> {
@@ -51,7 +72,9 @@ impl Db<'_> {
         if let Some(flow @ Value::String(text)) = start.get("text")
             && !is_plain(flow)
         {
-            packer.known.insert(Arc::as_ptr(text).cast(), packer.stored_from(0, serde_json::to_vec(flow)?)?);
+            let Part { json, hash } = &*Part::of_flow(text)?;
+            self.put_blob(run, hash, json)?;
+            packer.known.insert(Arc::as_ptr(text).cast(), reference_to(hash));
         }
         let mut json = Vec::new();
         packer.whole(&mut json, start)?;
@@ -117,18 +140,18 @@ impl Db<'_> {
         self.first("SELECT content FROM blobs WHERE hash = ?1 LIMIT 1", cells![hash], Row::bytes)
     }
 
-    /// Keeps `content` for as long as the run, and gives its hash.
-    fn put_blob(&self, run: RunKey, content: &[u8]) -> Result<String> {
-        let hash = print::sha256(content);
-        if self.sql.query_one("SELECT 1 FROM blobs WHERE hash = ?1", cells![&hash])?.is_none() {
-            self.sql.execute("INSERT INTO blobs (hash, content) VALUES (?1, ?2)", cells![&hash, content])?;
+    /// Keeps `content` for as long as the run.
+    fn put_blob(&self, run: RunKey, hash: &str, content: &[u8]) -> Result<()> {
+        if self.sql.query_one("SELECT 1 FROM blobs WHERE hash = ?1", cells![hash])?.is_none() {
+            self.sql.execute("INSERT INTO blobs (hash, content) VALUES (?1, ?2)", cells![hash, content])?;
         }
-        self.sql.execute(
-            "INSERT INTO blob_uses (run, hash) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
-            cells![run.0, &hash],
-        )?;
-        Ok(hash)
+        let insert = "INSERT INTO blob_uses (run, hash) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
+        self.sql.execute(insert, cells![run.0, hash]).map(drop)
     }
+}
+
+fn reference_to(hash: &str) -> Vec<u8> {
+    format!("{{\"{MARK}\":\"{hash}\"}}").into_bytes()
 }
 
 fn join(pieces: &Value) -> Option<Value> {
@@ -151,7 +174,7 @@ fn pieces(length: usize, shortest: usize) -> impl Iterator<Item = Range<usize>> 
 }
 
 /// Whether it is small, and needs no escaping.
-fn is_plain(value: &Value) -> bool {
+pub(crate) fn is_plain(value: &Value) -> bool {
     room_after(value, LARGE_BYTES).is_some()
 }
 
@@ -222,7 +245,9 @@ impl Packer<'_> {
         if json.len() < bytes {
             return Ok(json);
         }
-        Ok(format!("{{\"{MARK}\":\"{}\"}}", self.db.put_blob(self.run, &json)?).into_bytes())
+        let hash = print::sha256(&json);
+        self.db.put_blob(self.run, &hash, &json)?;
+        Ok(reference_to(&hash))
     }
 
     fn list(&mut self, out: &mut Vec<u8>, items: &[Value]) -> Result<()> {

@@ -3,12 +3,12 @@
 use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::thread::JoinHandle;
 
-use tokio::runtime::{Handle, RuntimeFlavor};
+use leat_core::lock;
 
 use crate::jobs::{Job, run_group};
 use crate::sql::Sql;
 use crate::sqlite::Sqlite;
-use crate::{Scope, lock};
+use crate::{Scope, has_thread_pool};
 
 const MAX_GROUP: usize = 256;
 
@@ -68,8 +68,7 @@ impl Writer {
     /// A command has one thread, which would only sleep until the job was done, so it does the job itself if the
     /// database is free. A server's threads have requests to answer, so they send it to the writer's thread.
     pub async fn send_brief(&self, job: Job) {
-        let is_command = || Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread;
-        let Some(sqlite) = self.inline.upgrade().filter(|_| is_command()) else { return self.send(job) };
+        let Some(sqlite) = self.inline.upgrade().filter(|_| !has_thread_pool()) else { return self.send(job) };
         lock(&self.brief).push(job);
         let _flush = Flush { writer: self, sqlite };
         // Other runs that are ready join the group.

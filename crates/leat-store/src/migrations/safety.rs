@@ -74,7 +74,7 @@ fn find_users_forms(db: &Db<'_>) -> Result<()> {
     let kind = |name| Regex::new(&format!(r#"type["']?: *["']?{name}\b"#)).expect("the pattern is valid");
     let [form, web_app] = ["human-input", "webapp"].map(kind);
     let switch = Regex::new(r#"enabled["']?: *(true|false)"#).expect("the pattern is valid");
-    let for_user = |question: &Value| question.with(map! { "by" => vec![Value::from(Roles::USER)] });
+    let for_user = |question: &Value| question.clone().with(map! { "by" => vec![Value::from(Roles::USER)] });
     for run in db.all::<_, Vec<_>>("SELECT DISTINCT run FROM approvals", &[], |row| row.integer().map(RunKey))? {
         let start = db.fields_of_start(run, &["text"])?;
         let text = start.get("text").and_then(Value::as_str).unwrap_or_default();

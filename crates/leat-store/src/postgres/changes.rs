@@ -6,11 +6,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use leat_core::lock;
 use postgres::fallible_iterator::FallibleIterator;
 use tokio::sync::watch;
 
 use super::{CHANNEL, Database, Postgres};
-use crate::{Result, RunKey, lock};
+use crate::{Result, RunKey};
 
 type Followers = Mutex<HashMap<i64, watch::Sender<()>>>;
 

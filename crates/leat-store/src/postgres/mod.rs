@@ -20,12 +20,14 @@ use postgres::fallible_iterator::FallibleIterator;
 use postgres::{Client, Config, NoTls, Statement};
 
 pub use self::changes::Changes;
+use leat_core::lock;
+
 use self::tls::Trust;
 use crate::migrations::{self, Format};
 use crate::readers::Opener;
 use crate::sql::{Access, Cell, Row, Sql, cells};
 use crate::sqlite::Sqlite;
-use crate::{Db, Error, Result, Scope, lock};
+use crate::{Db, Error, Result, Scope};
 
 const FORMAT: Format = Format {
     baseline_version: 3,

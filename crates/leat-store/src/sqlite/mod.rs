@@ -1,5 +1,6 @@
 //! The embedded database: opening, migrating, and running queries.
 
+mod checkpoints;
 mod index;
 mod owners;
 
@@ -9,9 +10,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rusqlite::hooks::Wal;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
+use self::checkpoints::Checkpoints;
 pub use self::index::Posting;
 use self::owners::Owners;
 use crate::migrations::{self, Format};
@@ -61,6 +64,15 @@ impl Sqlite {
         Ok(sqlite)
     }
 
+    pub fn checkpoint_in_background(&mut self, home: &Path) -> Result<()> {
+        let checkpoints = Checkpoints::of(Store::file_in(home));
+        let after_commit = move |log: &mut Wal, pages| {
+            checkpoints.after_commit(log, pages);
+            Ok(())
+        };
+        Ok(self.connection.wal_hook(Some(after_commit))?)
+    }
+
     pub fn in_memory() -> Result<Sqlite> {
         let sqlite = Sqlite::new(Connection::open_in_memory()?, Arc::new(Owners::alone()))?;
         sqlite.migrate()?;
@@ -95,14 +107,9 @@ impl Sqlite {
             return Ok(());
         }
         // SQLite does not apply its busy timeout here, so processes that start together have to retry.
-        let began = Instant::now();
-        loop {
-            let entered = self.connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL");
-            match entered.map_err(Error::from) {
-                Err(Error::Locked) if began.elapsed() < BUSY_TIMEOUT => std::thread::sleep(Duration::from_millis(5)),
-                entered => return entered,
-            }
-        }
+        retry_while_locked(|| {
+            Ok(self.connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?)
+        })
     }
 
     fn migrate(&self) -> Result<()> {
@@ -131,6 +138,16 @@ impl Sqlite {
             take(Row(cells.collect::<rusqlite::Result<Vec<_>>>()?.into_iter()))?;
         }
         Ok(())
+    }
+}
+
+fn retry_while_locked(attempt: impl Fn() -> Result<()>) -> Result<()> {
+    let began = Instant::now();
+    loop {
+        match attempt() {
+            Err(Error::Locked) if began.elapsed() < BUSY_TIMEOUT => std::thread::sleep(Duration::from_millis(5)),
+            result => return result,
+        }
     }
 }
 
@@ -177,8 +194,11 @@ impl Sql for Sqlite {
     /// Deleted rows linger in free pages, in the unused parts of other pages, and in the log.
     fn scrub(&self) -> Result<()> {
         self.script("VACUUM")?;
-        let is_busy = Db { sql: self }.integer("PRAGMA wal_checkpoint(TRUNCATE)", &[])? != 0;
-        if is_busy { Err(Error::Locked) } else { Ok(()) }
+        // SQLite does not wait for another connection's checkpoint.
+        retry_while_locked(|| {
+            let is_busy = Db { sql: self }.integer("PRAGMA wal_checkpoint(TRUNCATE)", &[])? != 0;
+            if is_busy { Err(Error::Locked) } else { Ok(()) }
+        })
     }
 
     fn process_name(&self) -> String {

@@ -431,3 +431,19 @@ async fn a_signal_is_owed_until_it_is_sent() {
     };
     assert_eq!(store.write(owed).await.unwrap(), [Signal::Answer, Signal::Stop, Signal::Wake]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_servers_log_stays_small_under_steady_writes_and_loses_none() {
+    let place = Place::sqlite();
+    let store = place.open();
+    let log = place.home.path().join("leat.db-wal");
+    let mut longest = 0;
+    for number in 0..2000 {
+        store.write(move |db| create_run(db, &format!("run-{number}"))).await.unwrap();
+        longest = longest.max(fs::metadata(&log).unwrap().len());
+    }
+    assert!(longest < 9 << 20, "the log grew to {longest} bytes");
+    store.scrub().await.unwrap();
+    assert_eq!(fs::metadata(&log).unwrap().len(), 0);
+    assert_eq!(place.texts("SELECT id FROM runs").len(), 2000);
+}
