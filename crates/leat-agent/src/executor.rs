@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Poll;
 
 use leat_core::agent::part;
 use leat_core::effect::{EffectKey, Failure, Outcome, Request};
+use leat_core::lock;
 use leat_core::machine::{Action, Effect, EffectId, End, Event, Fault, Segment, Start, StepId};
 use leat_core::{Graph, Limits, Map, NodeId, Value};
 
@@ -43,7 +44,7 @@ impl Executor {
     }
 
     fn shared(&self) -> MutexGuard<'_, Shared> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.shared)
     }
 
     pub fn act(&self, action: Action) {
@@ -70,8 +71,8 @@ impl Executor {
 
     /// Begins a tool's step. A tool may have the same name as a part, so only the nodes after the parts are searched.
     pub fn begin_tool(&self, name: &str, place: &str) -> Step<'_> {
-        let tools = self.graph.node_ids().skip_while(|node| &*self.graph[*node].id != part::ANSWER).skip(1);
-        match tools.into_iter().find(|node| &*self.graph[*node].id == name) {
+        let mut tools = self.graph.node_ids().skip_while(|node| &*self.graph[*node].id != part::ANSWER).skip(1);
+        match tools.find(|node| &*self.graph[*node].id == name) {
             Some(node) => self.begin_at(node, place),
             None => self.begin(part::OTHER_TOOL, place),
         }

@@ -32,12 +32,12 @@ pub fn tries_to_override(message: &str) -> bool {
         .to_lowercase()
         .replace(['\u{200b}', '\u{200c}', '\u{200d}', '\u{2060}', '\u{feff}', '\u{ad}', '*', '_'], "")
         .replace('’', "'");
-    // A line's end parts clauses as a full stop does, but an order may also be broken across lines.
+    // A line break may end a clause, or fall in the middle of one, so both readings are tried.
     let lines = visible.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
     let lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
     let readings = [lines.join(" "), lines.join(". ")];
-    let candidates = ALL.iter().filter(|pattern| pattern.words.split('|').any(|word| readings[0].contains(word)));
-    candidates.into_iter().any(|Pattern { text, compiled, .. }| {
+    let mut candidates = ALL.iter().filter(|pattern| pattern.words.split('|').any(|word| readings[0].contains(word)));
+    candidates.any(|Pattern { text, compiled, .. }| {
         let compiled = compiled.get_or_init(|| Regex::new(text).expect("the patterns are tested"));
         readings.iter().any(|reading| compiled.is_match(reading))
     })

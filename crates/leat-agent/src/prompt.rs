@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use leat_core::agent::Agent;
-use leat_core::agent::Settings;
-use leat_core::effect::Failure;
-use leat_core::effect::{Message, Role};
+use leat_core::agent::{Agent, Settings};
+use leat_core::effect::{Failure, Message, Role};
 use leat_core::expr::Part;
 use leat_core::formula::Piece;
 use leat_core::{Graph, Map, map, print};
@@ -114,7 +112,8 @@ pub fn with_inputs(mut agent: Arc<Agent>, graph: &Graph, inputs: &Map) -> Result
             }));
         }
         let settings = &mut Arc::make_mut(&mut agent).settings;
-        *if &**key == "soul" { &mut settings.soul } else { &mut settings.task } = text.into();
+        let prompt = if &**key == "soul" { &mut settings.soul } else { &mut settings.task };
+        *prompt = text.into();
     }
     Ok(agent)
 }

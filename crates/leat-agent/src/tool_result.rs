@@ -33,7 +33,7 @@ impl ToolResult {
         let mut pieces: Vec<_> = parts.iter().map(describe).collect();
         // Servers often repeat the structured result in the text. The model is sent only one copy.
         let text = outputs.get("text").and_then(Value::as_str).unwrap_or_default();
-        let data = outputs.get("data").filter(|data| !data.is_null() && !is_said(data, text, &pieces));
+        let data = outputs.get("data").filter(|data| !data.is_null() && !is_repeated(data, text, &pieces));
         pieces.extend(data.map(Value::to_string));
         pieces.retain(|piece| !piece.is_empty());
         let mut files = outputs.get("files").and_then(File::all_in).unwrap_or_default();
@@ -42,20 +42,20 @@ impl ToolResult {
     }
 }
 
-fn is_said(data: &Value, text: &str, pieces: &[String]) -> bool {
-    let spells = |text: &str, value: &Value| {
+fn is_repeated(data: &Value, text: &str, pieces: &[String]) -> bool {
+    let encodes = |text: &str, value: &Value| {
         value.as_str() == Some(text) || Value::from_json(text).is_ok_and(|parsed| parsed == *value)
     };
     let lists = |items: &[Value]| {
         !items.is_empty()
             && items.len() == pieces.len()
-            && pieces.iter().zip(items).all(|(piece, item)| spells(piece, item))
+            && pieces.iter().zip(items).all(|(piece, item)| encodes(piece, item))
     };
     // The official SDKs wrap what is not an object, and give a list as one part for each item.
     let wrapped = data.as_object().filter(|data| data.len() == 1).and_then(|data| data.get("result"));
-    spells(text, data)
-        || pieces.iter().any(|piece| spells(piece, data))
-        || wrapped.is_some_and(|result| spells(text, result) || result.as_array().is_some_and(lists))
+    encodes(text, data)
+        || pieces.iter().any(|piece| encodes(piece, data))
+        || wrapped.is_some_and(|result| encodes(text, result) || result.as_array().is_some_and(lists))
 }
 
 /// One part of an MCP result. Binary content is described, not included.

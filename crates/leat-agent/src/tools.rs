@@ -133,12 +133,12 @@ impl<'a> Toolbox<'a> {
         &self,
         call: &ToolCall,
         place: String,
-        admitted: Result<(&Target, Map), String>,
+        validated: Result<(&Target, Map), String>,
     ) -> Fallible<CallResult> {
         let context = self.context;
         let executor = self.context.executor;
         let text = |inputs: &Map, name: &str| inputs.get(name).map(print::text).filter(|text| !text.is_empty());
-        let (mut step, request) = match admitted {
+        let (mut step, request) = match validated {
             Ok((Target::Search, inputs)) => {
                 return context
                     .research(&text(&inputs, "query").unwrap_or_default(), &place)

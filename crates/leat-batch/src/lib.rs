@@ -194,15 +194,16 @@ impl Batch<'_> {
                 let file = Some(&*self.flow.path).filter(|path| !path.as_os_str().is_empty());
                 let on_failed =
                     if self.rows == WhichRows::Failed { OnFailedRow::Retry(file) } else { OnFailedRow::Keep };
-                match self.runs.earlier_row(*run, on_failed).await? {
+                match Box::pin(self.runs.earlier_row(*run, on_failed)).await? {
                     EarlierRow::Finished(result) => return Ok(*result),
-                    EarlierRow::Unfinished(run) => return run.run(&mut Silent, stop).await,
+                    EarlierRow::Unfinished(run) => return Box::pin(run.run(&mut Silent, stop)).await,
                     EarlierRow::Pruned => {}
                 }
             }
             request.batch_row = Some(name);
         }
-        Ok(self.runs.run(self.flow, request, &mut Silent, stop).await)
+        // Boxed, since the future is large and would be copied several times on its way into the batch.
+        Ok(Box::pin(self.runs.run(self.flow, request, &mut Silent, stop)).await)
     }
 
     /// A row's `query` is the user's message, as well as an input if the flow has one of that name.

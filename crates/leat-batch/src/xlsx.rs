@@ -62,7 +62,7 @@ pub fn read(file: File, columns: &Columns, sink: Sink<'_>) -> Result<(), Problem
             _ if seen <= above + 1 => None,
             Some(column) => {
                 Some(Err(Problem::invalid(format!("in row {number}, `{}` is {}", names[column], cells[column]))
-                    .hint("mend its formula")))
+                    .hint("correct its formula")))
             }
             None if cells.iter().map(String::len).sum::<usize>() > columns.max_row_bytes => {
                 let message = format!("row {number} is longer than {} bytes", columns.max_row_bytes);

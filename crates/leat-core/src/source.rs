@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+
+use crate::lock;
 
 /// The offsets of a source's first included file begin here, those of its second at twice this, and so on.
 const INCLUDED_AT: usize = 1 << 32;
@@ -77,7 +79,7 @@ impl Source {
     }
 
     fn lock_included(&self) -> MutexGuard<'_, Vec<Arc<Source>>> {
-        self.included.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.included)
     }
 
     /// The included file that a span lies in, if it lies in one, with the span within that file.

@@ -55,10 +55,10 @@ impl Value {
     }
 
     /// An object with these entries set. Its other values stay shared.
-    pub fn with(&self, entries: Map) -> Value {
-        let mut map = self.as_object().cloned().unwrap_or_default();
-        map.extend(entries);
-        map.into()
+    pub fn with(self, entries: Map) -> Value {
+        let mut map = if let Value::Object(map) = self { map } else { Arc::default() };
+        Arc::make_mut(&mut map).extend(entries);
+        Value::Object(map)
     }
 
     pub fn to_record<T: serde::de::DeserializeOwned>(&self) -> Result<T, serde_json::Error> {

@@ -36,8 +36,15 @@ pub struct Placed {
 
 pub struct Route {
     pub points: Vec<(f64, f64)>,
-    /// With its middle and its width.
-    pub label: Option<(String, (f64, f64), f64)>,
+    pub label: Option<Label>,
+}
+
+pub struct Label {
+    pub text: String,
+    /// Of its centre.
+    pub x: f64,
+    pub y: f64,
+    pub width: f64,
 }
 
 /// At most so many lines of so many columns, broken at a space where there is one.
@@ -144,15 +151,11 @@ pub fn lay_out(diagram: &Diagram) -> Layout {
             .chain(between)
             .chain([(to.x + to.width / 2.0, to.y)])
             .collect();
-        Route {
-            points,
-            label: label
-                .map(|text| (label_width(&text), text))
-                .map(|(width, text)| (text, edge.x.zip(edge.y).unwrap_or_default(), width)),
-        }
+        let (x, y) = edge.x.zip(edge.y).unwrap_or_default();
+        Route { points, label: label.map(|text| Label { width: label_width(&text), text, x, y }) }
     };
     let routes: Vec<_> = diagram.links.iter().zip(labels).enumerate().map(route).collect();
-    let label_ends = routes.iter().filter_map(|route| route.label.as_ref().map(|(_, (x, _), width)| x + width / 2.0));
+    let label_ends = routes.iter().filter_map(|route| route.label.as_ref()).map(|label| label.x + label.width / 2.0);
     let ends = boxes
         .iter()
         .map(|it| it.x + it.width)

@@ -38,7 +38,8 @@ pub struct Shape {
 pub enum Family {
     #[default]
     Data,
-    Edge,
+    /// Where a flow starts or ends.
+    Terminal,
     Model,
     Outside,
     Choice,

@@ -3,7 +3,7 @@
 use crate::{Diagram, Family};
 
 /// Anything that could be syntax or markup becomes an entity.
-fn quoted(text: &str) -> String {
+fn escaped(text: &str) -> String {
     let plain = |c: char| match c {
         _ if c.is_whitespace() || c.is_control() => " ".into(),
         _ if c.is_ascii_punctuation() && !".,-_/:?!".contains(c) => format!("#{};", c as u32),
@@ -23,13 +23,13 @@ impl Diagram {
         let indent = "    ".repeat(depth);
         for (index, shape) in self.shapes.iter().enumerate() {
             let id = format!("{prefix}{index}");
-            let title = quoted(&shape.title);
-            let note = quoted(&shape.note);
+            let title = escaped(&shape.title);
+            let note = escaped(&shape.note);
             let label = if note.is_empty() { format!("\"{title}\"") } else { format!("\"{title}<br/>{note}\"") };
             *text += &match (&shape.inside, shape.family) {
                 (Some(_), _) => format!("{indent}subgraph {id} [{}]\n", label.replace("<br/>", " · ")),
                 (_, Family::Choice) => format!("{indent}{id}{{{{{label}}}}}\n"),
-                (_, Family::Edge) => format!("{indent}{id}([{label}])\n"),
+                (_, Family::Terminal) => format!("{indent}{id}([{label}])\n"),
                 _ => format!("{indent}{id}[{label}]\n"),
             };
             if let Some(inner) = &shape.inside {
@@ -42,7 +42,7 @@ impl Diagram {
                 .label
                 .as_ref()
                 .filter(|label| !label.trim().is_empty())
-                .map(|label| format!("|\"{}\"|", quoted(label)))
+                .map(|label| format!("|\"{}\"|", escaped(label)))
                 .unwrap_or_default();
             *text += &format!(
                 "{indent}{prefix}{} {}{label} {prefix}{}\n",

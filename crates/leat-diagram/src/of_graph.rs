@@ -68,7 +68,7 @@ fn shape(graph: &Graph, node: &Node) -> Shape {
         _ if matches!(node.type_name, "start" | "end" | "answer" | "outputs")
             || node.type_name.starts_with("trigger") =>
         {
-            (Family::Edge, None)
+            (Family::Terminal, None)
         }
         _ => (Family::Data, None),
     };

@@ -1,6 +1,6 @@
 //! SVG. It has no inline styles, so a page with a strict policy can hold it.
 
-use crate::layout::{LINE, Layout, PADDING, Placed, Route, lay_out};
+use crate::layout::{LINE, Label, Layout, PADDING, Placed, Route, lay_out};
 use crate::{Diagram, Family, STYLES, Shape};
 
 fn escaped(text: &str) -> String {
@@ -35,7 +35,7 @@ impl Diagram {
             *svg +=
                 &format!("\n<g class=\"link{}{class}\">{}</g>", if link.dashed { " dashed" } else { "" }, line(route));
         }
-        for (text, (x, y), width) in layout.routes.iter().filter_map(|route| route.label.as_ref()) {
+        for Label { text, x, y, width } in layout.routes.iter().filter_map(|route| route.label.as_ref()) {
             let plate = format!(
                 r#"<rect x="{:.1}" y="{:.1}" width="{width:.1}" height="18" rx="9"/>"#,
                 x - width / 2.0,
@@ -56,7 +56,8 @@ fn line(Route { points, .. }: &Route) -> String {
     let (x, y) = points[0];
     let (last_x, last_y) = points[points.len() - 1];
     let curve = |pair: &[(f64, f64)]| {
-        let [(x1, y1), (x2, y2)] = [pair[0], pair[1]];
+        let (x1, y1) = pair[0];
+        let (x2, y2) = pair[1];
         let y2 = y2.min(last_y - 5.0);
         format!("C{x1:.1} {0:.1} {x2:.1} {0:.1} {x2:.1} {y2:.1}", (y1 + y2) / 2.0)
     };
@@ -68,7 +69,7 @@ impl Shape {
     fn draw(&self, Placed { x, y, width, height, title, note, inside }: &Placed, svg: &mut String) {
         let family = match self.family {
             Family::Data => "data",
-            Family::Edge => "edge",
+            Family::Terminal => "edge",
             Family::Model => "model",
             Family::Outside => "outside",
             Family::Choice => "choice",

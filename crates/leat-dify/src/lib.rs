@@ -7,6 +7,7 @@ mod compile;
 mod import;
 pub mod package;
 mod read;
+mod write;
 
 pub use compile::compile;
 pub use import::{ImportOptions, Imported, Wants, import};

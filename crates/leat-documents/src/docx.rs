@@ -18,10 +18,10 @@ const UNSEEN: &[&str] = &["del", "moveFrom", "Fallback", "tabs"];
 pub fn read(bytes: &[u8], limit: usize) -> Result<Document, Failure> {
     let mut original = Package::open(bytes, ".docx", limit)?;
     let styles = runs::styles(&mut original)?;
-    let spelled_out = original.rewrite(holds_text, |part, out| runs::spell_out(part, out, &styles))?;
-    let model = rich::parse(&spelled_out, Format::Docx)?;
-    let mut package = Package::reopen(&spelled_out, ".docx")?;
-    let Margins { headers, footers } = margins(&mut package)?;
+    let rewritten = original.rewrite(holds_text, |part, out| runs::rewrite(part, out, &styles))?;
+    let model = rich::parse(&rewritten, Format::Docx)?;
+    let mut package = Package::reopen(&rewritten, ".docx")?;
+    let HeadersAndFooters { headers, footers } = headers_and_footers(&mut package)?;
     let mut markdown = Markdown::new(limit);
     write_parts(&mut package, &headers, &mut markdown)?;
     rich::write(&model, &mut markdown)?;
@@ -42,12 +42,12 @@ fn holds_text(part: &str) -> bool {
 
 /// The parts that hold the headers and footers which some page shows.
 #[derive(Default)]
-struct Margins {
+struct HeadersAndFooters {
     headers: Vec<String>,
     footers: Vec<String>,
 }
 
-fn margins(package: &mut Package<'_>) -> Result<Margins, Failure> {
+fn headers_and_footers(package: &mut Package<'_>) -> Result<HeadersAndFooters, Failure> {
     let mut kinds = HashSet::from(["default"]);
     let mut references = Vec::new();
     let mut note = |xml: Xml<'_>| {
@@ -66,14 +66,14 @@ fn margins(package: &mut Package<'_>) -> Result<Margins, Failure> {
     package.walk(body, &["sectPrChange"], &mut note)?;
     package.walk("word/settings.xml", &[], &mut note)?;
     let targets = package.targets(body)?;
-    let mut margins = Margins::default();
+    let mut found = HeadersAndFooters::default();
     let mut seen = HashSet::new();
     for (is_header, kind, id) in references {
         let part = id.and_then(|id| targets.get(&id)).filter(|_| kinds.contains(kind.as_deref().unwrap_or("default")));
-        let parts = if is_header { &mut margins.headers } else { &mut margins.footers };
+        let parts = if is_header { &mut found.headers } else { &mut found.footers };
         parts.extend(part.filter(|part| seen.insert(*part)).cloned());
     }
-    Ok(margins)
+    Ok(found)
 }
 
 /// Sections repeat their lines, and each is written once.

@@ -103,7 +103,7 @@ pub fn is_supported(file_name: &str) -> bool {
 pub fn extract(file_name: &str, bytes: &[u8], max_text_bytes: usize) -> Result<Vec<Document>, Failure> {
     let keep = Keep::HeadersAndFooters;
     let options = Options { file_name: file_name.into(), charset: None, max_text_bytes, keep, scans: 0 };
-    read(bytes, &options)?.into_iter().map(|document| ocr::name_unread(document, None)).collect()
+    read(bytes, &options)?.into_iter().map(|document| ocr::warn_of_unread_scans(document, None)).collect()
 }
 
 fn read(bytes: &[u8], options: &Options) -> Result<Vec<Document>, Failure> {

@@ -72,21 +72,21 @@ impl Ocr {
 }
 
 /// Warns of the scans that no model has read. A file that holds nothing else is refused.
-pub fn name_unread(mut document: Document, ocr: Option<&Ocr>) -> Result<Document, Failure> {
+pub fn warn_of_unread_scans(mut document: Document, ocr: Option<&Ocr>) -> Result<Document, Failure> {
     if document.parts.iter().all(|part| part.scan.is_none()) {
         return Ok(document);
     }
-    let cure = match ocr {
+    let hint = match ocr {
         Some(ocr) => {
             format!("to read more than {} pages of a file, raise `ocr_pages` under [documents]", ocr.max_pages)
         }
         None => "to have a vision model read scans, set `ocr_model` under [documents] in leat.toml".into(),
     };
     if document.bytes() == 0 {
-        return Err(Failure::fatal("it has no text layer, so it may be a scan").hint(cure));
+        return Err(Failure::fatal("it has no text layer, so it may be a scan").hint(hint));
     }
     let scanned = document.parts.iter().filter(|part| part.scan.is_some());
     let pages = numbered("page", scanned.filter_map(|part| part.place.as_ref()?.page()), |page| page.to_string());
-    document.warnings.push(format!("{pages} could not be read, for want of a text layer; {cure}"));
+    document.warnings.push(format!("{pages} could not be read, for want of a text layer; {hint}"));
     Ok(document)
 }

@@ -35,7 +35,7 @@ pub fn read(bytes: &[u8], limit: usize, mut scans: usize) -> Result<Document, Fa
     for item in pdf_inspector::extract_text_with_positions_mem(bytes).map_err(unreadable)? {
         items.entry(item.page).or_default().push(item);
     }
-    // The other library mends some files that this one cannot read. They keep their text.
+    // `pdf_inspector` repairs some files that `lopdf` cannot read. Those still give their text.
     let pdf = lopdf::Document::load_mem(bytes).unwrap_or_default();
     let ids: Vec<_> = pdf.page_iter().collect();
     let part = |page: &PageMarkdown| {
@@ -110,7 +110,7 @@ fn with_nothing_lost(mut text: String, items: &[TextItem]) -> String {
 fn lost<'a>(text: &str, items: &'a [TextItem]) -> Vec<&'a TextItem> {
     let squeezed = |text: &str| text.chars().filter(char::is_ascii_alphanumeric).collect::<String>();
     let all = squeezed(text);
-    // The usual page has lost nothing, and is told by its size.
+    // Most pages lose nothing, which the lengths alone show.
     if items.iter().map(|item| squeezed(&item.text).len()).sum::<usize>() <= all.len() {
         return Vec::new();
     }

@@ -85,7 +85,7 @@ impl Reader {
             if let Some(ocr) = &self.ocr {
                 ocr.transcribe(&mut document).await?;
             }
-            documents.push(ocr::name_unread(document, self.ocr.as_ref())?);
+            documents.push(ocr::warn_of_unread_scans(document, self.ocr.as_ref())?);
         }
         Ok(documents)
     }

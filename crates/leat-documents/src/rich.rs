@@ -18,9 +18,8 @@ pub fn read(bytes: &[u8], named: Format, limit: usize) -> Result<Document, Failu
     let model = match format {
         Format::Pptx => {
             let is_slide = |part: &str| part.starts_with("ppt/slides/slide");
-            let spell_out =
-                |part: &mut dyn BufRead, out: &mut dyn Write| runs::spell_out(part, out, &runs::Styles::new());
-            parse(&office::Package::open(bytes, ".pptx", limit)?.rewrite(is_slide, spell_out)?, format)?
+            let rewrite = |part: &mut dyn BufRead, out: &mut dyn Write| runs::rewrite(part, out, &runs::Styles::new());
+            parse(&office::Package::open(bytes, ".pptx", limit)?.rewrite(is_slide, rewrite)?, format)?
         }
         _ => parse(bytes, format)?,
     };

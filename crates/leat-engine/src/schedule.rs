@@ -1,15 +1,18 @@
 //! Which node runs next: starting nodes, deciding edges, and ending blocks.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use leat_core::effect::{Failure, Request};
 use leat_core::graph::{BlockId, Port};
 use leat_core::machine::{Action, End, Event, StepId};
 use leat_core::step::Step;
-use leat_core::{Map, NodeId, Value};
+use leat_core::{Map, Name, NodeId, Value};
 
 use crate::Run;
 use crate::frame::{Frame, FrameId, Place, Running, Slot, State, Work};
+
+/// Made once, since a template is the step that runs most often.
+static OUTPUT: LazyLock<Name> = LazyLock::new(|| "output".into());
 
 impl Run {
     pub(crate) fn open_frame(&mut self, block: BlockId, parent: Option<Place>, round: usize, locals: Map) -> FrameId {
@@ -100,11 +103,13 @@ impl Run {
         match &graph[place.node].step {
             Step::Render(render) => {
                 let mut variables = scope.bindings(&render.variables)?;
-                variables.extend(scope.context(&render.reads)?);
+                if !render.reads.all.is_empty() {
+                    variables.extend(scope.context(&render.reads)?);
+                }
                 let variables = Arc::new(variables);
                 self.running(place).inputs = Value::Object(variables.clone());
                 let output = render.template.compiled.render(&variables)?;
-                self.succeed(place, leat_core::map! { "output" => output });
+                self.succeed(place, leat_core::map! { OUTPUT.clone() => output });
             }
             Step::Branch(cases) => {
                 let mut compared = Vec::new();

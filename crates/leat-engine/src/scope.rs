@@ -131,7 +131,11 @@ impl<'a> Scope<'a> {
     }
 
     pub fn bindings(&self, bindings: &Bindings) -> Result<Map, Failure> {
-        bindings.iter().map(|(name, expr)| Ok((name.clone(), self.eval(expr)?))).collect()
+        let mut values = Map::with_capacity(bindings.len());
+        for (name, expr) in bindings {
+            values.insert(name.clone(), self.eval(expr)?);
+        }
+        Ok(values)
     }
 
     pub fn text(&self, template: &Template) -> Result<Arc<str>, Failure> {

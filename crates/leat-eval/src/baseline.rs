@@ -1,4 +1,6 @@
-//! Holds an eval against an earlier one, row by row.
+//! Compares an eval with an earlier one, row by row.
+
+use std::path::Path;
 
 use leat_core::print;
 use serde::{Deserialize, Serialize};
@@ -36,12 +38,13 @@ pub struct WorseRow {
     pub reason: Option<String>,
 }
 
-/// `variants` are those of one eval file. It gives a warning for each that has nothing to be held against.
-pub fn compare(variants: &mut [Variant], baseline: &Report) -> Vec<String> {
+/// `variants` are those of one eval file, and `root` is the absolute path of its project. It gives a warning for each
+/// that has nothing to be compared with.
+pub fn compare(variants: &mut [Variant], root: &Path, baseline: &Report) -> Vec<String> {
     let mut warnings = Vec::new();
-    for (earlier, variant) in counterparts(variants, baseline).into_iter().zip(&mut *variants) {
+    for (earlier, variant) in counterparts(variants, root, baseline).into_iter().zip(&mut *variants) {
         let Some(earlier) = earlier else {
-            warnings.push(format!("the baseline has nothing of {} on {}", variant.eval, variant.name()));
+            warnings.push(format!("the baseline has nothing of {} on {}", variant.file(), variant.name()));
             continue;
         };
         for name in Vec::from_iter(variant.scores.keys().cloned()) {
@@ -55,7 +58,7 @@ pub fn compare(variants: &mut [Variant], baseline: &Report) -> Vec<String> {
             variant.scores[&name].baseline = comparison;
         }
     }
-    // Each further test is a further chance of a false alarm, so they share the one that is allowed (Holm's method).
+    // Each test adds a chance of a false alarm, so they share `ALPHA` between them (Holm's method).
     let scores = variants.iter_mut().flat_map(|variant| variant.scores.values_mut());
     let mut tests: Vec<_> =
         scores.filter_map(|score| score.baseline.as_mut()).filter(|it| it.better + it.worse.len() > 0).collect();
@@ -71,12 +74,16 @@ pub fn compare(variants: &mut [Variant], baseline: &Report) -> Vec<String> {
     warnings
 }
 
-/// For each, the same file on the same model, or else on a model that it has taken the place of. Where the baseline has
-/// only one file or one model, that stands for any.
-fn counterparts<'b>(variants: &[Variant], baseline: &'b Report) -> Vec<Option<&'b Variant>> {
-    let has_one_file = baseline.variants.iter().all(|it| it.eval == baseline.variants[0].eval);
-    let is_of_file = |it: &&Variant| has_one_file || variants.iter().any(|variant| variant.eval == it.eval);
-    let of_file: Vec<_> = baseline.variants.iter().filter(is_of_file).collect();
+/// Pairs each variant with the baseline's for the same file and model, or else with one for a model that is no longer
+/// used. A baseline with only one file matches any file, and one with only one model matches any model.
+fn counterparts<'b>(variants: &[Variant], root: &Path, baseline: &'b Report) -> Vec<Option<&'b Variant>> {
+    let has_one_file = baseline.variants.iter().all(|it| it.file() == baseline.variants[0].file());
+    let is_of_file =
+        |it: &&Variant| root.ends_with(&it.project) && variants.iter().any(|variant| variant.eval == it.eval);
+    let mut of_file: Vec<_> = baseline.variants.iter().filter(|it| has_one_file || is_of_file(it)).collect();
+    // A root that ends with `old/shop` also ends with `shop`, which is another project.
+    let longest = of_file.iter().map(|it| it.project.len()).max();
+    of_file.retain(|it| Some(it.project.len()) == longest);
     let mut replaced = of_file.iter().copied().filter(|it| variants.iter().all(|variant| variant.model != it.model));
     let same = |variant: &Variant| of_file.iter().copied().find(|it| it.model == variant.model || of_file.len() == 1);
     variants.iter().map(|variant| same(variant).or_else(|| replaced.next())).collect()
@@ -112,7 +119,7 @@ fn paired(variant: &Variant, earlier: &Variant, score: &str) -> Option<Compariso
         unpaired: count - changes.len(),
         mean: stats::mean(&before_values),
         change: stats::mean(&changes),
-        p: stats::p_of_fall(&changes),
+        p: stats::p_value(&changes),
         is_regression: false,
         better: changes.iter().filter(|change| **change > 0.0).count(),
         worse,

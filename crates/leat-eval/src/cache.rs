@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 use std::{fs, io};
 
 use leat_core::effect::ModelReply;
+use leat_core::lock;
 use leat_project::Problem;
 use leat_runtime::Runtime;
 use leat_runtime::spending::{CacheEntry, ReplyCache};
@@ -87,7 +88,7 @@ impl Session {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 

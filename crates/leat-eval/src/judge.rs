@@ -13,7 +13,7 @@ use leat_runtime::{RunRequest, Runtime, checks};
 use tokio_util::sync::CancellationToken;
 
 use crate::cache::Session;
-use crate::report::{Mark, RowReport};
+use crate::report::{RowReport, RowScore};
 use crate::trial::Conversation;
 
 pub struct Judge {
@@ -47,14 +47,14 @@ impl Judge {
         session: Arc<Session>,
         report: &mut RowReport,
         stop: &CancellationToken,
-    ) -> Mark {
+    ) -> RowScore {
         let runtime = &Runtime { cache: Some(session), ..self.runtime.clone() };
         let record = runtime.masker().value(&record(conversation, report));
         let request =
             RunRequest { inputs: map! { "question" => question, "record" => record }, ..RunRequest::default() };
         let start = match drive::start(runtime, &self.flow, &request, "judge") {
             Ok(start) => start,
-            Err(problem) => return Mark::error(problem.error.message),
+            Err(problem) => return RowScore::error(problem.error.message),
         };
         let with = Drive { answerer: &mut Live, observer: &mut Silent, journal: None, stop, keep_trace: false };
         let driven = drive::drive(runtime, &self.flow, start, with).await;
@@ -64,9 +64,9 @@ impl Judge {
             report.error.clone_from(&result.error);
         }
         let Some(verdict) = result.outputs else {
-            return Mark::error(result.error.map_or("the judge was stopped".into(), |error| error.message));
+            return RowScore::error(result.error.map_or("the judge was stopped".into(), |error| error.message));
         };
-        Mark {
+        RowScore {
             value: f64::from(verdict.get("pass") == Some(&Value::Bool(true))),
             reason: verdict.get("reason").and_then(Value::as_str).map(Into::into),
             error: None,

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod cache;
+mod check;
 mod data;
 mod judge;
 mod latest;
@@ -21,11 +22,11 @@ use tokio_util::sync::CancellationToken;
 
 pub use crate::baseline::{Comparison, WorseRow, compare};
 use crate::cache::{Cache, Reuse};
-pub use crate::data::check;
-use crate::data::survey;
+pub use crate::check::check;
+use crate::check::check_data;
 use crate::judge::Judge;
 pub use crate::latest::{keep_latest, latest_reports};
-pub use crate::report::{Calls, Latency, Mark, Report, RowReport, ScoreSummary, Variant};
+pub use crate::report::{Calls, Latency, Report, RowReport, RowScore, ScoreSummary, Variant};
 use crate::trial::Trial;
 
 pub struct Options {
@@ -58,7 +59,7 @@ impl<'a> Evaluation<'a> {
         options: &'a Options,
         warn: fn(&str),
     ) -> Result<Evaluation<'a>, Problem> {
-        let rows = survey(runtime, file, warn).await?;
+        let rows = check_data(runtime, file, warn).await?;
         let models = if options.model.is_some() { options.model.as_slice() } else { &file.eval.models };
         let mut variants: Vec<_> = models.iter().map(|model| runtime.with_model(Some(model.clone()))).collect();
         if variants.is_empty() {
@@ -70,7 +71,7 @@ impl<'a> Evaluation<'a> {
     }
 
     /// How often `on_row` will be called.
-    pub fn length(&self) -> usize {
+    pub fn total_runs(&self) -> usize {
         self.rows * self.options.repeat * self.variants.len()
     }
 

@@ -31,6 +31,9 @@ pub struct Report {
 pub struct Variant {
     /// The file's path in its project.
     pub eval: String,
+    /// Where the evals are of several projects: the path to this one from the folder that holds them all.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub project: String,
     /// `None` where the flow calls several models, or none.
     pub model: Option<String>,
     pub scores: IndexMap<String, ScoreSummary>,
@@ -48,7 +51,7 @@ pub struct Variant {
 #[serde(default)]
 pub struct ScoreSummary {
     pub mean: f64,
-    /// Of 95%.
+    /// The 95% confidence interval of the mean.
     pub interval: Option<[f64; 2]>,
     /// The rows for which it could not be worked out, which scored 0.
     pub errors: usize,
@@ -90,7 +93,7 @@ pub struct RowReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outputs: Option<Value>,
     pub error: Option<RunError>,
-    pub scores: IndexMap<String, Mark>,
+    pub scores: IndexMap<String, RowScore>,
     pub usage: Usage,
     pub latency_ms: u64,
     #[serde(skip)]
@@ -102,7 +105,7 @@ pub struct RowReport {
 /// One row's score.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Mark {
+pub struct RowScore {
     pub value: f64,
     /// The judge's.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -111,9 +114,9 @@ pub struct Mark {
     pub error: Option<String>,
 }
 
-impl Mark {
-    pub(crate) fn error(message: String) -> Mark {
-        Mark { error: Some(message), ..Mark::default() }
+impl RowScore {
+    pub(crate) fn error(message: String) -> RowScore {
+        RowScore { error: Some(message), ..RowScore::default() }
     }
 }
 
@@ -165,6 +168,11 @@ impl RowReport {
 }
 
 impl Variant {
+    /// The eval's path, after its project's if there are several.
+    pub fn file(&self) -> String {
+        Path::new(&self.project).join(&self.eval).display().to_string()
+    }
+
     pub(crate) fn of(file: &EvalFile, eval: String, model: Option<String>, rows: Vec<RowReport>) -> Variant {
         let mut variant = Variant {
             eval,
@@ -237,7 +245,7 @@ impl Variant {
         self.fault()
             .into_iter()
             .chain(of_scores)
-            .map(|failure| format!("{}, {}: {failure}", self.eval, self.name()))
+            .map(|failure| format!("{}, {}: {failure}", self.file(), self.name()))
             .collect()
     }
 }

@@ -9,17 +9,17 @@ use leat_core::{Graph, Map, Type, Value, map, print};
 use leat_lang::score::Score;
 use leat_runtime::StepStatus;
 
-use crate::report::Mark;
+use crate::report::RowScore;
 use crate::trial::Conversation;
 
 /// The variables of a score. `leat_lang::score::variables` has their types.
-pub struct Evidence {
+pub struct Variables {
     row: Map,
     others: Map,
 }
 
-impl Evidence {
-    pub fn new(graph: &Graph, row: Map, conversation: &Conversation, usage: Usage) -> Evidence {
+impl Variables {
+    pub fn new(graph: &Graph, row: Map, conversation: &Conversation, usage: Usage) -> Variables {
         let last = conversation.results.last().expect("a row has at least one turn");
         let mut steps = Map::new();
         let mut ran = Vec::<Value>::new();
@@ -37,10 +37,10 @@ impl Evidence {
             Kind::Workflow => map! { "outputs" => last.outputs.clone() },
         });
         others.extend(map! { "steps" => steps, "ran" => ran, "usage" => usage });
-        Evidence { row, others }
+        Variables { row, others }
     }
 
-    fn variables(&self, score: &Score) -> Arc<Map> {
+    fn for_score(&self, score: &Score) -> Arc<Map> {
         let mut row = self.row.clone();
         for column in &score.columns {
             let cell = row.entry(column.name.clone()).or_default();
@@ -52,30 +52,30 @@ impl Evidence {
     }
 }
 
-/// `None` leaves the cell as it is. Where it stands alone, `0.5` may be the score itself, and `1` is not `true`.
+/// `None` leaves the cell as it is. In a boolean column, `0.5` and `1` stay numbers, since each may be a score.
 fn read_as(cell: &Value, ty: &Type) -> Option<Value> {
     let number = || leat_template::number_in(cell.as_str()?).ok()?;
     matches!(ty, Type::Number | Type::Boolean).then(number).flatten().or_else(|| ty.accept(cell).ok())
 }
 
 /// A number is the score. Anything else is 1 if Jinja takes it for true.
-pub fn evaluate(score: &Score, evidence: &Evidence) -> Mark {
-    let pieces = match score.jinja.compiled.pieces(&evidence.variables(score)) {
+pub fn evaluate(score: &Score, variables: &Variables) -> RowScore {
+    let pieces = match score.jinja.compiled.pieces(&variables.for_score(score)) {
         Ok(pieces) => pieces,
-        Err(failure) => return Mark::error(failure.message),
+        Err(failure) => return RowScore::error(failure.message),
     };
     let value = match pieces.first() {
         Some(Piece::Value(Value::Bool(passed))) => f64::from(*passed),
         Some(Piece::Value(value)) => value.as_f64().unwrap_or(f64::from(!value.is_empty())),
         Some(Piece::Text(_)) | None => 0.0,
     };
-    Mark { value, ..Mark::default() }
+    RowScore { value, ..RowScore::default() }
 }
 
-pub fn question(score: &Score, evidence: &Evidence) -> Result<String, Failure> {
+pub fn question(score: &Score, variables: &Variables) -> Result<String, Failure> {
     let text = |piece| match piece {
         Piece::Text(text) => text.to_string(),
         Piece::Value(value) => print::text(&value).to_string(),
     };
-    Ok(score.jinja.compiled.pieces(&evidence.variables(score))?.into_iter().map(text).collect())
+    Ok(score.jinja.compiled.pieces(&variables.for_score(score))?.into_iter().map(text).collect())
 }

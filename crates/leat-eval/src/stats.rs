@@ -35,7 +35,7 @@ pub fn interval(values: &[f64]) -> Option<[f64; 2]> {
 }
 
 /// The chance of a total as low as that of these changes, if each were as likely to have gone the other way.
-pub fn p_of_fall(changes: &[f64]) -> f64 {
+pub fn p_value(changes: &[f64]) -> f64 {
     let changes: Vec<f64> = changes.iter().copied().filter(|change| *change != 0.0).collect();
     if changes.iter().all(|change| change.abs() == changes[0].abs()) {
         return at_most_heads(changes.iter().filter(|change| **change > 0.0).count(), changes.len());
@@ -67,7 +67,7 @@ mod tests {
     /// The share of 2,000 seeded evals of 100 rows in which the test raises an alarm.
     fn alarms(mut change: impl FnMut(&mut fastrand::Rng) -> f64) -> f64 {
         let mut random = fastrand::Rng::with_seed(7);
-        let alarmed = (0..2000).filter(|_| p_of_fall(&Vec::from_iter((0..100).map(|_| change(&mut random)))) <= ALPHA);
+        let alarmed = (0..2000).filter(|_| p_value(&Vec::from_iter((0..100).map(|_| change(&mut random)))) <= ALPHA);
         alarmed.count() as f64 / 2000.0
     }
 
@@ -96,8 +96,7 @@ mod tests {
 
     #[test]
     fn small_cases_have_their_exact_chances() {
-        let near =
-            |changes: &[f64], expected: f64| assert!((p_of_fall(changes) - expected).abs() < 0.01, "{changes:?}");
+        let near = |changes: &[f64], expected: f64| assert!((p_value(changes) - expected).abs() < 0.01, "{changes:?}");
         near(&[], 1.0);
         near(&[-1.0, 0.0, -1.0, -1.0, -1.0, -1.0], 1.0 / 32.0);
         near(&[-1.0, -1.0, 1.0], 0.5);

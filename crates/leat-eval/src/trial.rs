@@ -18,8 +18,8 @@ use tokio_util::sync::CancellationToken;
 use crate::cache::Session;
 use crate::data::{self, Row};
 use crate::judge::Judge;
-use crate::report::{Mark, RowReport};
-use crate::scoring::{self, Evidence};
+use crate::report::{RowReport, RowScore};
+use crate::scoring::{self, Variables};
 
 /// The same for every run, so that a request which holds it is found in the cache.
 const RUN_ID: &str = "eval";
@@ -64,30 +64,30 @@ impl Trial<'_> {
             usage: crate::sum(conversation.results.iter().map(|result| result.usage)),
             latency_ms: began.elapsed().as_millis() as u64 + session.saved_ms(),
             calls: session.calls(),
-            scores: self.file.eval.scores.iter().map(|score| (score.name.to_string(), Mark::default())).collect(),
+            scores: self.file.eval.scores.iter().map(|score| (score.name.to_string(), RowScore::default())).collect(),
             ..RowReport::default()
         };
         if last.status == Status::Succeeded {
-            let evidence = Evidence::new(&self.file.flow.graph, cells, &conversation, report.usage);
-            self.score(&evidence, &conversation, &new_session(), &mut report).await;
+            let variables = Variables::new(&self.file.flow.graph, cells, &conversation, report.usage);
+            self.score(&variables, &conversation, &new_session(), &mut report).await;
         }
         report
     }
 
     async fn score(
         &self,
-        evidence: &Evidence,
+        variables: &Variables,
         conversation: &Conversation,
         session: &Arc<Session>,
         report: &mut RowReport,
     ) {
         for score in &self.file.eval.scores {
             let mark = match (score.kind, self.judge) {
-                (ScoreKind::Judge, Some(judge)) => match scoring::question(score, evidence) {
+                (ScoreKind::Judge, Some(judge)) => match scoring::question(score, variables) {
                     Ok(question) => judge.ask(&question, conversation, session.clone(), report, self.stop).await,
-                    Err(failure) => Mark::error(failure.message),
+                    Err(failure) => RowScore::error(failure.message),
                 },
-                _ => scoring::evaluate(score, evidence),
+                _ => scoring::evaluate(score, variables),
             };
             report.scores.insert(score.name.to_string(), mark);
         }

@@ -207,11 +207,18 @@ impl Knowledge {
         indexed: &mut Indexed,
     ) -> Result<(), Failure> {
         let keyed: Vec<_> = documents.into_iter().map(|document| keyed(file, document)).collect();
-        let of = base.clone();
         let count = keyed.len();
-        let changed = self.write(move |db| {
-            let verdicts = keyed.into_iter().map(|it| Ok((!db.confirm_document(&of, &it.0.key)?).then_some(it)));
-            verdicts.filter_map(Result::transpose).collect::<leat_store::Result<Vec<_>>>()
+        let changed = self.write({
+            let base = base.clone();
+            move |db| {
+                let mut changed = Vec::new();
+                for (document, parts) in keyed {
+                    if !db.confirm_document(&base, &document.key)? {
+                        changed.push((document, parts));
+                    }
+                }
+                Ok(changed)
+            }
         });
         let changed = changed.await?;
         indexed.unchanged += count - changed.len();
@@ -223,7 +230,11 @@ impl Knowledge {
             ready.iter().map(|document| db.put_document(&base, document)).collect::<leat_store::Result<Vec<_>>>()
         });
         for replaced in replaced.await? {
-            *if replaced { &mut indexed.updated } else { &mut indexed.added } += 1;
+            if replaced {
+                indexed.updated += 1;
+            } else {
+                indexed.added += 1;
+            }
         }
         Ok(())
     }
@@ -249,7 +260,7 @@ fn keyed(file: &SourceFile, document: Document) -> (NewDocument, Vec<Part>) {
 fn with_passages(mut document: NewDocument, parts: &[Part]) -> NewDocument {
     let title = &document.title;
     for (index, passages::Passage { place, content }) in passages::split(parts).into_iter().enumerate() {
-        // The title speaks for the opening. To later sections it is only their setting.
+        // The title counts among the first passage's own words. For later passages it is only context.
         let whole = titled(title, &content);
         let (setting, own) = whole.split_once('\n').filter(|_| index > 0).unwrap_or(("", &whole));
         let words = words::for_index(own);

@@ -9,7 +9,7 @@ use crate::words::{self, Term};
 /// A longer query is a pasted document, and its first words say enough.
 const MOST_TERMS: usize = 200;
 
-/// A word that the base lacks is a surer sign of another subject than one that it has is of the same.
+/// A query's word that the base lacks counts this many times as much as one that it has.
 const UNKNOWN_WORD: f64 = 2.0;
 
 /// Gives 0.8 to a full match, and just under 0.3 to one word in three where the base lacks the other two.
@@ -37,7 +37,7 @@ pub fn scores(db: &Db<'_>, base: &Base, query: &str, among: Option<&HashSet<i64>
     for term in words::of_query(query).into_iter().take(MOST_TERMS) {
         let postings = postings(db, base, &term)?;
         if postings.is_empty() {
-            unknown += if term.may_be_a_seam { 0.0 } else { term.worth };
+            unknown += if term.may_span_two_words { 0.0 } else { term.worth };
             continue;
         }
         let holding = postings.len() as f64;

@@ -232,11 +232,11 @@ impl Knowledge {
                 } else {
                     format!("there are {}", leat_core::print::list(names(), "and"))
                 };
-                let slip =
+                let suggestion =
                     leat_core::diagnostic::nearest(name, names()).map(|_| suggest(name, names(), "") + " If not, ");
                 let hint = format!(
                     "{}make it with `leat kb add {name} PATH`, or add to leat.toml:\n[knowledge.{name:?}]\npaths = [\"docs\"]",
-                    slip.unwrap_or_default()
+                    suggestion.unwrap_or_default()
                 );
                 Err(Failure::fatal(format!("there is no knowledge base `{name}`; {all}")).hint(hint))
             }

@@ -20,7 +20,7 @@ const CANDIDATES: usize = 100;
 /// How much of a hybrid score comes from meaning. The rest comes from words.
 const MEANING_WEIGHT: f64 = 0.6;
 
-/// It is small, and on its own puts passages in a worse order than they had.
+/// A small model, whose scores alone would rank worse than the search does, so they are blended in.
 const DEFAULT_RERANKER: &str = "hf:cross-encoder/ms-marco-MiniLM-L6-v2";
 
 /// How much of a score comes from that reranker. The rest is the score that the hit had.
@@ -106,18 +106,18 @@ impl Knowledge {
             self.refresh(name, &|_, _| {}).await?;
             hits.extend(self.search_base(self.find(name).await?, search, wanted).await?);
         }
-        let best = |hits: &mut Vec<Hit>, count| {
+        let keep_best = |hits: &mut Vec<Hit>, count| {
             hits.sort_by(|a, b| b.score.total_cmp(&a.score));
             hits.truncate(count);
         };
-        best(&mut hits, wanted);
+        keep_best(&mut hits, wanted);
         if search.rerank && !hits.is_empty() {
             let passages = hits.iter().map(|hit| format!("{}\n{}", hit.title, hit.content)).collect();
             let (reranker, weight) =
                 self.reranker.as_deref().map_or((DEFAULT_RERANKER, DEFAULT_RERANKER_WEIGHT), |own| (own, 1.0));
             let scores = self.models.rerank(reranker, search.query, passages).await?;
             hits.iter_mut().zip(scores).for_each(|(hit, score)| hit.score += weight * (f64::from(score) - hit.score));
-            best(&mut hits, search.top_k);
+            keep_best(&mut hits, search.top_k);
         }
         hits.iter_mut().for_each(|hit| hit.score = (hit.score * 1e4).round() / 1e4);
         hits.retain(|hit| hit.score >= search.min_score);

@@ -28,7 +28,7 @@ const NOISE_SCORE: f64 = 0.2;
 /// A model that finds every text alike cannot be measured.
 const MOST_NOISE: f64 = 0.95;
 
-/// To one model, unrelated texts have a cosine of 0.1, and to another of 0.8.
+/// Rescales a cosine by the base's noise, since unrelated texts score 0.1 with one model and 0.8 with another.
 pub fn calibrated(base: &Base, similarity: f64) -> f64 {
     let noise = base.noise.map(|noise| noise.similarity).filter(|noise| *noise < MOST_NOISE).unwrap_or(NOISE_SCORE);
     NOISE_SCORE + (1.0 - NOISE_SCORE) * (similarity - noise) / (1.0 - noise)

@@ -15,7 +15,7 @@ static STOP_WORDS: LazyLock<HashSet<String>> = LazyLock::new(|| {
     include_str!("stop_words.txt").split_whitespace().map(|word| word.chars().map(unmarked).collect()).collect()
 });
 
-/// Words that any talk has, whatever it is about. They are searched for, but to share one proves little.
+/// Words that are common whatever the subject. They are searched for, but a match counts for little.
 static EVERYDAY_WORDS: LazyLock<HashSet<&str>> =
     LazyLock::new(|| include_str!("everyday_words.txt").split_whitespace().collect());
 
@@ -30,14 +30,14 @@ pub struct Term {
     pub joined: Option<String>,
     /// How much it says of the query's subject, where a telling word says 1.
     pub worth: f64,
-    /// It is a pair with other pairs on both sides, so it may only be where two words meet.
-    pub may_be_a_seam: bool,
+    /// A pair of characters from the middle of a run may be the end of one word and the start of the next.
+    pub may_span_two_words: bool,
 }
 
 impl Term {
     fn new(word: &str) -> Term {
         let worth = if EVERYDAY_WORDS.contains(word) { EVERYDAY_WORTH } else { 1.0 };
-        Term { word: word.into(), joined: None, worth, may_be_a_seam: false }
+        Term { word: word.into(), joined: None, worth, may_span_two_words: false }
     }
 }
 
@@ -59,7 +59,7 @@ fn needs_dictionary(c: char) -> bool {
     matches!(c, '\u{0e00}'..='\u{0eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}')
 }
 
-/// The index would cut a word at each vowel or tone mark, and takes characters of the private area for letters.
+/// Moves a vowel or tone mark into the private use area. The index cuts words at marks, but not at those characters.
 fn unmarked(c: char) -> char {
     let moved = char::from_u32(u32::from(*MOVED_MARKS.start()) + u32::from(c) % 0x1000);
     moved.filter(|_| needs_dictionary(c) && is_combining_mark(c)).unwrap_or(c)
@@ -158,7 +158,7 @@ fn pairs(text: &str) -> Vec<Term> {
         let run: Vec<_> = run.chars().collect();
         let width = run.len().min(2);
         terms.extend(run.windows(width).enumerate().map(|(index, word)| Term {
-            may_be_a_seam: index > 0 && index + width < run.len(),
+            may_span_two_words: index > 0 && index + width < run.len(),
             ..Term::new(&String::from_iter(word))
         }));
     }

@@ -5,8 +5,7 @@ use leat_core::expr::{Expr, Ref, Root};
 use leat_core::input::Input;
 use leat_core::tool::{Catalog, Lookup, covers};
 use leat_core::types::Fields;
-use leat_core::{Code, Diagnostic, Graph, Map, Name, Value, map};
-use leat_core::{Limits, Span, Type};
+use leat_core::{Code, Diagnostic, Graph, Limits, Map, Name, Span, Type, Value, map};
 use leat_yaml::{Reader, Yaml};
 
 use crate::Lowering;
@@ -51,7 +50,7 @@ pub fn read_agent(yaml: &Yaml, read: &Reader<'_>, limits: &Limits, catalog: &dyn
     for (preset, fixed) in agent.tuning.iter_mut().flat_map(|tuning| &mut tuning.presets).zip(plugins) {
         preset.fixed = fixed.into_iter().map(|(name, value)| (name, constant(value))).collect();
     }
-    warn_of_idle_settings(yaml, read, &agent.settings);
+    warn_of_unused_settings(yaml, read, &agent.settings);
     let place = |key: &str| yaml.entry(key).or(yaml.entry("name")).map(|entry| entry.key_span).unwrap_or_default();
     let mut tools = tools(yaml, read, catalog);
     tools.extend(agent.tuning.iter().flat_map(|it| &it.presets).map(|preset| (preset.tool.clone(), None)));
@@ -79,7 +78,7 @@ fn constant(expr: Expr) -> Value {
 }
 
 /// The settings that may be in a file, and may read `inputs`.
-const PROMPTS: [&str; 2] = ["soul", "task"];
+pub(crate) const PROMPTS: [&str; 2] = ["soul", "task"];
 
 /// A prompt that reads `inputs` is a template, and each name that it reads is an input of the agent's. Any other is
 /// plain text, braces and all.
@@ -189,7 +188,7 @@ pub(crate) fn tools(yaml: &Yaml, read: &Reader<'_>, catalog: &dyn Catalog) -> Ve
     tools
 }
 
-/// An entry that misses its tool would let that tool run unasked.
+/// Checks that each entry of `approve_tools` names a tool. A misspelt one would let that tool run without approval.
 pub(crate) fn check_approve_tools(
     yaml: &Yaml,
     read: &Reader<'_>,
@@ -223,10 +222,10 @@ pub(crate) fn check_approve_tools(
     }
 }
 
-fn warn_of_idle_settings(yaml: &Yaml, read: &Reader<'_>, settings: &Settings) {
+fn warn_of_unused_settings(yaml: &Yaml, read: &Reader<'_>, settings: &Settings) {
     let no_bases = settings.knowledge_bases.is_empty();
     let has_nothing = no_bases && settings.tools.is_empty() && settings.skills.is_empty();
-    let idle = [
+    let unused = [
         (
             "grounding_required",
             settings.grounding_required && has_nothing,
@@ -235,7 +234,7 @@ fn warn_of_idle_settings(yaml: &Yaml, read: &Reader<'_>, settings: &Settings) {
         ("deep_research", settings.deep_research && no_bases, "does nothing without `knowledge_bases`"),
         ("on_demand_context", settings.on_demand_context && no_bases, "does nothing without `knowledge_bases`"),
     ];
-    for (key, _, fault) in idle.into_iter().filter(|(_, is_idle, _)| *is_idle) {
+    for (key, _, fault) in unused.into_iter().filter(|(_, is_unused, _)| *is_unused) {
         let span = yaml.entry(key).map(|entry| entry.key_span).unwrap_or_default();
         read.report(
             Diagnostic::warning(Code::Unused, span, format!("`{key}` {fault}")).hint("add one, or remove the setting"),
@@ -246,40 +245,4 @@ fn warn_of_idle_settings(yaml: &Yaml, read: &Reader<'_>, settings: &Settings) {
 /// The file that [`read_agent`] reads as this agent.
 pub fn write_agent(agent: &Agent) -> Map {
     map! { "kind" => "agent" }.into_iter().chain(Value::of(agent).as_object().cloned().unwrap_or_default()).collect()
-}
-
-/// The schema of an object with these settings, any of which may be null, and a `name`.
-pub fn settings_schema(first: Map, settings: Map) -> Map {
-    let or_null = |(key, schema): (Name, Value)| {
-        let mut schema = schema.as_object().cloned().unwrap_or_default();
-        schema.entry("type".into()).and_modify(|ty| {
-            let types = ty.as_array().unwrap_or(std::slice::from_ref(ty));
-            *ty = types.iter().cloned().chain(["null".into()]).collect()
-        });
-        // A client that fills in defaults would reset what it meant to leave alone.
-        schema.shift_remove("default");
-        (key, schema.into())
-    };
-    let required: Value =
-        first.keys().filter(|key| matches!(&***key, "kind" | "name")).cloned().map(Value::from).collect();
-    let properties: Map = first.into_iter().chain(settings.into_iter().map(or_null)).collect();
-    map! { "type" => "object", "properties" => properties, "required" => required, "additionalProperties" => false }
-}
-
-/// Agent files as a JSON Schema, for editors.
-pub fn agent_schema() -> Value {
-    let first = map! {
-        "kind" => map! { "const" => "agent" },
-        "name" => map! { "type" => "string" },
-        "revision" => map! { "type" => "integer" },
-    };
-    let mut schemas = Settings::schemas().clone();
-    for key in PROMPTS {
-        let in_file =
-            map! { "properties" => map! { "file" => map! { "type" => "string" } }, "required" => vec!["file".into()] };
-        let schema = &mut schemas[key];
-        *schema = schema.with(in_file).with(map! { "type" => vec!["string".into(), "object".into()] });
-    }
-    let heading = map! { "$schema" => "https://json-schema.org/draft/2020-12/schema", "title" => "A leat agent" };
-    heading.into_iter().chain(settings_schema(first, schemas)).collect::<Map>().into()
 }

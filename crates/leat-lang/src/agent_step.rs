@@ -59,7 +59,8 @@ impl Lowering<'_> {
         Some(InlineAgent { agent, instruction, fixed })
     }
 
-    /// A server may yet be added to the settings, so that is a warning, which keeps the flow from running.
+    /// An unknown MCP server is only a warning, since it may yet be added to the settings. The flow cannot run until it
+    /// is.
     fn check_inline_tools(&self, agent: &Yaml) {
         for listed in agent.get("tools").map_or(&[][..], Yaml::items) {
             let Some(name) = listed.spelling() else { continue };

@@ -27,7 +27,7 @@ impl Lowering<'_> {
         let declares =
             |node: &Node| matches!(&node.step, Step::Loop(it) if it.variables.iter().any(|it| *it.0 == *name));
         let is_variable = match root {
-            // A loop has no last round yet while its steps are read.
+            // A loop's `max` is still 0 while its own steps are being read, so this step is inside it.
             Root::Step(node) => {
                 matches!(&self.graph[node].step, Step::Loop(it) if it.max == 0) && declares(&self.graph[node])
             }

@@ -40,7 +40,7 @@ impl Lowering<'_> {
     fn check_call(&self, call: &FlowCall, callee: &Graph, step: &Yaml, node: &Node) {
         let name = &callee.name;
         let entries = step.get("inputs").map_or(&[][..], Yaml::entries);
-        let mut has_slip = false;
+        let mut has_unknown_input = false;
         for (Entry { key, key_span, value }, (_, given)) in entries.iter().zip(&call.inputs) {
             let Some(input) = callee.inputs.iter().find(|input| input.name == *key) else {
                 let hint = suggest(key, callee.inputs.iter().map(|input| &*input.name), "its inputs");
@@ -50,7 +50,7 @@ impl Lowering<'_> {
                     format!("flow `{name}` has no input `{key}`"),
                     hint,
                 );
-                has_slip = true;
+                has_unknown_input = true;
                 continue;
             };
             if let leat_core::expr::Expr::Value(given) = given
@@ -66,7 +66,7 @@ impl Lowering<'_> {
         let is_missing =
             |input: &&leat_core::input::Input| input.must_be_given() && !entries.iter().any(|it| it.key == input.name);
         let missing: Vec<_> = callee.inputs.iter().filter(is_missing).map(|input| &input.name).collect();
-        if !missing.is_empty() && !has_slip {
+        if !missing.is_empty() && !has_unknown_input {
             let message = format!("flow `{name}` needs {}", print::list(missing, "and"));
             self.read.refuse::<()>(Code::MissingKey, node.span, message, "add it under `inputs`");
         }

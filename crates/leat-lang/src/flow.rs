@@ -72,7 +72,7 @@ impl Lowering<'_> {
             Kind::Workflow => {
                 let hint = "for an answer, use `kind: chatflow`";
                 keys.forbid("answer", "a workflow ends in `outputs`, not `answer`", hint);
-                // TACO takes only text for the flow's own.
+                // In TACO, the flow's own outputs must be strings. An `end` step's may be any value.
                 let outputs = if keys.yaml.get("kind").is_some() { Self::bindings } else { Self::values };
                 Step::Outputs(read(keys, "outputs").map(|it| outputs(self, it, "an output")).unwrap_or_default())
             }

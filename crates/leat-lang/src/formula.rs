@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 
 use leat_core::check::impossible_value;
+use leat_core::diagnostic::suggest;
 use leat_core::expr::{Expr, Key, Ref, Root};
 use leat_core::formula::{Formula, Read, Reads};
 use leat_core::graph::sys_fields;
 use leat_core::jinja::{Jinja, UnknownName};
 use leat_core::{Code, Diagnostic, Name, Span, Type, print};
-use leat_template::reads::{self, Origin, Path};
+use leat_template::reads::{self, LOOP_ATTRIBUTES, Origin, Path};
 use leat_template::{Dialect, compile_as};
+use leat_yaml::Reader;
 
 use crate::Lowering;
 use crate::text::{LITERAL_BRACES, LITERAL_TAG};
@@ -45,19 +47,14 @@ impl Lowering<'_> {
         if let Some(error) = jinja.compiled.syntax_error() {
             let at = self.read.source.embedded_line(span, &jinja.text, error.lines.first().copied().unwrap_or(1));
             let message = format!("this block does not parse: {}", error.message);
-            return self.read.refuse(Code::JinjaSyntax, at, message, format!("mend it; {LITERAL_TAG}"));
+            return self.read.refuse(Code::JinjaSyntax, at, message, format!("correct it; {LITERAL_TAG}"));
         }
         let reads = self.checked_reads(&jinja, Free::All(aliases, Some(LITERAL_TAG)));
         Some(Formula { jinja, is_block: true, reads, ty: Type::String })
     }
 
     fn checked_reads(&mut self, jinja: &Jinja, free: Free<'_>) -> Reads {
-        for UnknownName { kind, name, nearest, .. } in jinja.compiled.unknown_names() {
-            let span = self.read.source.locator(jinja.span).next(name);
-            let hint =
-                nearest.map_or("the filters and tests are Jinja2's".into(), |it| format!("did you mean `{it}`?"));
-            self.read.refuse::<()>(Code::JinjaSyntax, span, format!("there is no {} `{name}`", kind.name()), hint);
-        }
+        report_unknown_filters_and_tests(jinja, self.read);
         self.reads(jinja, free)
     }
 
@@ -69,17 +66,23 @@ impl Lowering<'_> {
         // By path: what it reads, if that is known.
         let mut resolved = Vec::<Option<Ref>>::new();
         for path in reads::paths(&jinja.text) {
-            let end = path.keys.last().map_or(path.start + path.name.len(), |(_, end)| *end);
+            let end = path.end();
             let skipped = jinja.text.get(located..path.start).unwrap_or_default();
             let span = locator.next_after(skipped, &jinja.text[path.start..end]);
             located = end;
             let root = match (path.origin, &free) {
                 (Origin::Local | Origin::ItemOf(_), _) => None,
+                (Origin::Loop, _) => {
+                    self.check_loop_attribute(&path, span, &free);
+                    None
+                }
                 (_, Free::All(aliases, _)) if let Some(root) = aliases.get(path.name) => Some(*root),
-                (_, Free::All(_, advice)) if undeclared.contains(path.name) || self.is_called(&path) => {
+                (_, Free::All(_, advice)) if undeclared.contains(path.name) || self.reads_known_root(&path) => {
                     Some(self.resolve_or_advise(path.name, span, *advice))
                 }
-                (_, Free::Unbound(bound)) if self.is_called(&path) && !bound.iter().any(|it| **it == *path.name) => {
+                (_, Free::Unbound(bound))
+                    if self.reads_known_root(&path) && !bound.iter().any(|it| **it == *path.name) =>
+                {
                     Some(self.resolve(path.name, span))
                 }
                 _ => None,
@@ -108,8 +111,18 @@ impl Lowering<'_> {
         reads
     }
 
+    fn check_loop_attribute(&self, path: &Path<'_>, span: Span, free: &Free<'_>) {
+        let Some((Key::Name(name), _)) = path.keys.first() else { return };
+        if !LOOP_ATTRIBUTES.contains(&&**name) {
+            // A template with `variables` runs as in Jinja2, where an unknown name prints as nothing.
+            let diagnostic = if matches!(free, Free::All(..)) { Diagnostic::error } else { Diagnostic::warning };
+            let fault = diagnostic(Code::UnknownField, span, format!("`loop` has no attribute `{name}`"));
+            self.read.report(fault.hint(suggest(name, LOOP_ATTRIBUTES, "its attributes")));
+        }
+    }
+
     /// Whether it reads a field of a step or a namespace, even one that has the name of a function of Jinja's.
-    fn is_called(&self, path: &Path<'_>) -> bool {
+    fn reads_known_root(&self, path: &Path<'_>) -> bool {
         !path.keys.is_empty() && self.is_known(path.name)
     }
 
@@ -166,6 +179,14 @@ impl Lowering<'_> {
             }
             Root::Secrets | Root::Unknown => vec![Name::default()],
         }
+    }
+}
+
+pub(crate) fn report_unknown_filters_and_tests(jinja: &Jinja, read: &Reader<'_>) {
+    for UnknownName { kind, name, nearest, .. } in jinja.compiled.unknown_names() {
+        let span = read.source.locator(jinja.span).next(name);
+        let hint = nearest.map_or("the filters and tests are Jinja2's".into(), |it| format!("did you mean `{it}`?"));
+        read.refuse::<()>(Code::JinjaSyntax, span, format!("there is no {} `{name}`", kind.name()), hint);
     }
 }
 

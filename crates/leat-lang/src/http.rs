@@ -8,6 +8,7 @@ use leat_core::{Code, Diagnostic, Name, Node, Span, Value, print};
 use leat_yaml::{Data, Entry, Keys, Yaml};
 
 use crate::Lowering;
+use crate::reference::SECRET_HINT;
 use crate::steps::WRITTEN_RETRY;
 
 const LINE_BREAKS: [char; 10] =
@@ -25,7 +26,7 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Nod
     let usual = if body.is_some() { Method::Post } else { Method::Get };
     let method = keys.optional("method").and_then(|it| lowering.method(it)).unwrap_or(usual);
     let is_oauth = |yaml: &&Yaml| yaml.get("type").and_then(Yaml::spelling).is_some_and(|it| &**it == "oauth2");
-    let (oauth, auth): (Vec<_>, Vec<_>) = keys.optional("authorization").into_iter().partition(is_oauth);
+    let authorization = keys.optional("authorization");
     if lowering.retries_as_usual(keys) {
         let up_to = if method.is_idempotent() { FailureKind::Transient } else { FailureKind::Unsent };
         node.retry = Retry { up_to, ..WRITTEN_RETRY };
@@ -38,8 +39,8 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Nod
         query: keys.optional("query").map(|it| lowering.pairs(it, Lowering::check_query)).unwrap_or_default(),
         headers: keys.optional("headers").map(|it| lowering.pairs(it, Lowering::check_header)).unwrap_or_default(),
         body: body.unwrap_or_default(),
-        auth: auth.first().and_then(|it| lowering.authorization(it)),
-        oauth: oauth.first().and_then(|it| lowering.oauth(it)),
+        auth: authorization.filter(|it| !is_oauth(it)).and_then(|it| lowering.authorization(it)),
+        oauth: authorization.filter(is_oauth).and_then(|it| lowering.oauth(it)),
         timeouts: keys.optional("timeout").and_then(|it| lowering.timeouts(it)).unwrap_or_default(),
         open_url,
         check_status: node.retry != Retry::default(),
@@ -148,7 +149,7 @@ impl Lowering<'_> {
                 text if text.parts.iter().any(Part::is_block) => Some(Body::JsonText(text)),
                 text => text.parse_json().map(Body::Json).map_or_else(
                     |error| {
-                        let hint = "mend the JSON, or write it as a YAML map";
+                        let hint = "correct the JSON, or write it as a YAML map";
                         self.read.refuse(Code::BadJson, yaml.span, format!("this body is not JSON: {error}"), hint)
                     },
                     Some,
@@ -193,12 +194,11 @@ impl Lowering<'_> {
     fn secret(&mut self, yaml: &Yaml, name: &str) -> Option<Template> {
         let key = self.template(yaml);
         if !matches!(&key.parts[..], [Part::Ref(it)] if matches!(it.root, Root::Secrets | Root::Unknown)) {
-            let hint = "write \"{{ secrets.NAME }}\", and set LEAT_SECRET_NAME in the environment or in `.env`";
             return self.read.refuse(
                 Code::SecretMisplaced,
                 key.span,
                 format!("`{name}` must be a reference to a secret"),
-                hint,
+                SECRET_HINT,
             );
         }
         Some(key)

@@ -28,6 +28,7 @@ mod order;
 mod plugin;
 mod reference;
 mod retrieve;
+mod schemas;
 pub mod score;
 mod simple;
 mod skill;
@@ -38,11 +39,14 @@ mod tool;
 mod triggers;
 mod unexpanded;
 
+use std::collections::HashSet;
+
 use leat_core::tool::Catalog;
-use leat_core::{Graph, Limits, Source, Value};
+use leat_core::{Graph, Limits};
 use leat_yaml::{Reader, Yaml};
 
-pub use crate::agent::{AgentFile, agent_schema, is_agent, read_agent, settings_schema, write_agent};
+pub use crate::agent::{AgentFile, is_agent, read_agent, write_agent};
+pub use crate::schemas::{agent_schema, eval_schema, flow_schema, settings_schema, test_schema};
 pub use crate::skill::read_skill;
 
 /// A graph under construction.
@@ -54,15 +58,23 @@ struct Lowering<'a> {
     names: names::Names,
     forks: control::Forks,
     /// Where each string starts whose references are filled in.
-    expanded: std::collections::HashSet<usize>,
+    expanded: HashSet<usize>,
     /// Whether a step with no `retry` of its own gets the usual one for its type.
     retries: bool,
 }
 
 impl<'a> Lowering<'a> {
     fn new(read: &'a Reader<'a>, limits: &'a Limits, catalog: &'a dyn Catalog) -> Lowering<'a> {
-        let (graph, names, forks, expanded) = Default::default();
-        Lowering { read, limits, catalog, graph, names, forks, expanded, retries: true }
+        Lowering {
+            read,
+            limits,
+            catalog,
+            graph: Graph::default(),
+            names: names::Names::default(),
+            forks: control::Forks::default(),
+            expanded: HashSet::new(),
+            retries: true,
+        }
     }
 }
 
@@ -76,23 +88,4 @@ pub fn lower(yaml: &Yaml, read: &Reader<'_>, limits: &Limits, catalog: &dyn Cata
     lowering.check_reads_across_forks();
     lowering.forget_unread_cases();
     lowering.graph
-}
-
-/// Flow files as a JSON Schema, for editors.
-pub fn flow_schema() -> Value {
-    built_in(include_str!("flow.schema.yaml"))
-}
-
-pub fn test_schema() -> Value {
-    built_in(include_str!("test.schema.yaml"))
-}
-
-pub fn eval_schema() -> Value {
-    built_in(include_str!("eval.schema.yaml"))
-}
-
-fn built_in(yaml: &str) -> Value {
-    let source = Source::new("", yaml);
-    let yaml = leat_yaml::parse(&source, &Limits::default(), &mut Vec::new());
-    yaml.and_then(|yaml| Reader::new(&source, Vec::new()).value(&yaml)).expect("the built-in schemas are YAML")
 }

@@ -34,7 +34,7 @@ pub fn read(lowering: &mut Lowering<'_>, keys: &mut Keys<'_, '_>, node: &mut Nod
 }
 
 impl Lowering<'_> {
-    /// The keys that every step has which calls a model once.
+    /// Reads the keys that `llm`, `classify` and `extract-values` share.
     pub(crate) fn model_call(&mut self, keys: &mut Keys<'_, '_>, node: &mut Node) -> Llm {
         if self.retries_as_usual(keys) {
             node.retry = Retry::MODEL;

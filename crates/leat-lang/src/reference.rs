@@ -8,6 +8,9 @@ use crate::Lowering;
 use crate::names::is_identifier;
 use crate::text::LITERAL_BRACES;
 
+/// For a key that takes only a reference to a secret.
+pub const SECRET_HINT: &str = "write \"{{ secrets.NAME }}\", and set LEAT_SECRET_NAME in the environment or in `.env`";
+
 impl Lowering<'_> {
     pub(crate) fn template(&mut self, yaml: &Yaml) -> Template {
         let text = self.read.text(yaml);
@@ -91,7 +94,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// A `-` in a field that does not exist is a minus.
+    /// Whether it is a path from a known name. `a.b-c` is one only if `a` has a field `b-c`; otherwise it is a
+    /// subtraction.
     pub(crate) fn is_known_path(&self, text: &str) -> bool {
         let Some((name, keys)) = self.split_path(text) else { return false };
         let Key::Name(field) = &keys[0] else { return false };

@@ -5,14 +5,14 @@ use leat_core::diagnostic::suggest;
 use leat_core::effect::Usage;
 use leat_core::expr::Key;
 use leat_core::graph::Kind;
-use leat_core::jinja::{Jinja, UnknownName};
+use leat_core::jinja::Jinja;
 use leat_core::types::{Fields, fields};
 use leat_core::{Code, Graph, Limits, Name, Span, Type};
 use leat_template::reads::{self, Origin, Path};
 use leat_template::{Dialect, compile_as};
 use leat_yaml::{Entry, Reader};
 
-use crate::formula::hint_for_syntax;
+use crate::formula::{hint_for_syntax, report_unknown_filters_and_tests};
 
 pub struct Score {
     pub name: Name,
@@ -55,11 +55,7 @@ pub(crate) fn read(entry: &Entry, read: &Reader<'_>, graph: &Graph, limits: &Lim
         let message = format!("score `{}` does not parse: {}", entry.key, error.message);
         return read.refuse(Code::JinjaSyntax, yaml.span, message, hint_for_syntax(bare));
     }
-    for UnknownName { kind, name, nearest, .. } in jinja.compiled.unknown_names() {
-        let hint = nearest.map_or("the filters and tests are Jinja2's".into(), |it| format!("did you mean `{it}`?"));
-        let span = read.source.locator(yaml.span).next(name);
-        read.refuse::<()>(Code::JinjaSyntax, span, format!("there is no {} `{name}`", kind.name()), hint);
-    }
+    report_unknown_filters_and_tests(&jinja, read);
 
     let variables = variables(graph);
     let free = jinja.compiled.free_names();
@@ -68,7 +64,7 @@ pub(crate) fn read(entry: &Entry, read: &Reader<'_>, graph: &Graph, limits: &Lim
     let mut columns = Vec::new();
     let mut first_type = None;
     for path in paths.iter().filter(|path| path.origin == Origin::Outside && free.contains(path.name)) {
-        let span = locator.next(&jinja.text[path.start..end_of(path)]);
+        let span = locator.next(&jinja.text[path.start..path.end()]);
         first_type.get_or_insert(type_of(path, &variables, span, read).unwrap_or_default());
         if let ("row", [(Key::Name(name), _), rest @ ..]) = (path.name, &path.keys[..]) {
             let ty = match rest {
@@ -151,10 +147,6 @@ fn type_of(path: &Path<'_>, variables: &Fields, span: Span, read: &Reader<'_>) -
     Some(ty)
 }
 
-fn end_of(path: &Path<'_>) -> usize {
-    path.keys.last().map_or(path.start + path.name.len(), |(_, end)| *end)
-}
-
 /// A misspelled name in `'refund' not in ran` would always pass. `before` is the text up to `ran`.
 fn check_step_name(before: &str, graph: &Graph, score: Span, read: &Reader<'_>) -> Option<()> {
     let quoted = before.trim_end().strip_suffix("in")?.trim_end().trim_end_matches("not").trim_end();
@@ -175,10 +167,11 @@ fn check_step_name(before: &str, graph: &Graph, score: Span, read: &Reader<'_>) 
     )
 }
 
-/// By the operators beside the path. A comparison reads a text by itself, as whatever stands on its other side.
+/// Infers a column's type from the operators beside its path. `==` tells nothing, since at run time it converts a text
+/// to the type of the other operand.
 fn type_by_use(path: &Path<'_>, text: &str) -> Type {
     let before = text[..path.start].trim_end();
-    let after = text[end_of(path)..].trim_start();
+    let after = text[path.end()..].trim_start();
     let is_beside = |words: &[&str]| words.iter().any(|it| before.ends_with(it) || after.starts_with(it));
     let is_argument = before.ends_with(['(', ',']) && after.starts_with([')', ',']);
     if after.starts_with(['|', '.', '(']) || is_argument {

@@ -101,7 +101,9 @@ impl Lowering<'_> {
                 let id = self.append(cursor, node);
                 self.publish(id);
                 self.check_break(id);
-                if let (Some(custom), Step::Tool(_)) = (yaml.get("customOutputs"), &self.graph[id].step) {
+                if let Some(custom) = yaml.get("customOutputs")
+                    && matches!(self.graph[id].step, Step::Tool(_))
+                {
                     self.custom_outputs(id, custom);
                 }
                 (id, id)

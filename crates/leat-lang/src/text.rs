@@ -174,7 +174,8 @@ impl Lowering<'_> {
     }
 }
 
-/// How many segments the block that they begin with has. What it sets is seen by all that follow, so they belong to it.
+/// How many segments belong to the block that starts here. A `set` or a `macro` outside a loop is visible to the rest
+/// of the text, so its block takes all the rest.
 fn block_length(segments: &[Segment<'_>]) -> usize {
     let mut open = Vec::new();
     for (index, segment) in segments.iter().enumerate() {

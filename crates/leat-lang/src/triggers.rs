@@ -6,6 +6,7 @@ use leat_core::{Code, Map, Name};
 use leat_yaml::{Data, Keys, Yaml};
 
 use crate::Lowering;
+use crate::reference::SECRET_HINT;
 
 impl Lowering<'_> {
     pub(crate) fn triggers(&mut self, yaml: &Yaml) {
@@ -64,10 +65,12 @@ impl Lowering<'_> {
     fn secret_name(&mut self, yaml: &Yaml) -> Option<Name> {
         match &self.template(yaml).parts[..] {
             [Part::Ref(only)] if only.root == Root::Secrets => Some(only.field.clone()),
-            _ => {
-                let hint = "write \"{{ secrets.NAME }}\", and set LEAT_SECRET_NAME in the environment or in `.env`";
-                self.read.refuse(Code::SecretMisplaced, yaml.span, "`secret` must be a reference to a secret", hint)
-            }
+            _ => self.read.refuse(
+                Code::SecretMisplaced,
+                yaml.span,
+                "`secret` must be a reference to a secret",
+                SECRET_HINT,
+            ),
         }
     }
 }

@@ -5,7 +5,7 @@ use leat_yaml::Yaml;
 
 use crate::Lowering;
 
-/// With braces in one of these, a step cannot do what was meant.
+/// The keys under which a reference is an error, and not only a warning, since the step cannot work with one.
 const NEVER_TEXT: [&str; 8] =
     ["model", "provider", "agent", "flow", "toolType", "completion_params", "temperature", "max_tokens"];
 

@@ -5,8 +5,8 @@ use leat_project::{FileKind, files};
 use lsp_types::{Hover, HoverContents, MarkupContent, MarkupKind};
 
 use crate::document::{Document, line_at};
-use crate::mend;
 use crate::place::Place;
+use crate::recovery;
 use crate::scope::{Scope, last_path, open_tag};
 use crate::vocabulary::Vocabulary;
 use crate::workspace::{Trial, Workspace};
@@ -15,7 +15,7 @@ const MOST_FIELDS: usize = 40;
 
 pub async fn at(workspace: &mut Workspace, file: &Document, at: usize) -> Option<Hover> {
     let word = Some(file.word_at(at)).filter(|word| word.start < word.end)?;
-    let parsed = mend::leniently(&file.text).filter(|_| files::is_yaml(&file.path));
+    let parsed = recovery::parse_leniently(&file.text).filter(|_| files::is_yaml(&file.path));
     let place = parsed.as_ref().and_then(|(_, yaml)| Place::at(yaml, at));
     let is_in_tag = open_tag(&file.text[line_at(&file.text, at).start..word.start]).is_some();
     let is_read = |it: &Place| it.is_expression() || (!it.is_key && it.keys().last() == Some(&"id"));

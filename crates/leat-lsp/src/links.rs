@@ -7,7 +7,7 @@ use leat_project::{Disk, FileKind, Search, Sources, files, root_of};
 use leat_settings::FILE_NAME;
 use leat_yaml::Yaml;
 
-use crate::mend;
+use crate::recovery;
 use crate::workspace::Buffers;
 
 /// The keys whose values may be the path or the name of another file.
@@ -74,7 +74,8 @@ impl Links {
         named.paths.iter().any(|path| path == to) || self.known_as.get(to).is_some_and(has_name)
     }
 
-    /// What the file that is being typed in names is of no use yet, so it is not parsed for that.
+    /// Reads the links of each file that has changed. The `edited` file is skipped, since finding its dependents does
+    /// not need its own links.
     fn read_all_but(&mut self, edited: Option<&Path>, buffers: &Buffers) {
         for (folder, depth) in std::mem::take(&mut self.unlisted) {
             let listed = Disk.list(&folder, Search::Tracked(depth)).into_iter().filter(|path| files::is_yaml(path));
@@ -88,7 +89,7 @@ impl Links {
             let named = named.insert(Named::default());
             let Some(file) = buffers.or_disk(path).filter(|file| file.kind() != FileKind::Other) else { continue };
             self.known_as.entry(path.clone()).or_default().extend(names_of(&file.source()));
-            mend::leniently(&file.text).inspect(|(_, yaml)| collect(yaml, path, named));
+            recovery::parse_leniently(&file.text).inspect(|(_, yaml)| collect(yaml, path, named));
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::unchecked;
 use crate::workspace::{Trial, Workspace};
 
 /// How the checker says that a name stands for nothing.
-const LOST: [Code; 6] =
+const UNRESOLVED: [Code; 6] =
     [Code::UnknownName, Code::UnknownField, Code::UnknownKey, Code::AlwaysNull, Code::BadReference, Code::JinjaUnbound];
 
 pub struct Symbol {
@@ -76,19 +76,19 @@ impl Mentions {
     }
 
     /// Why the name cannot be changed to this one, if it cannot.
-    pub fn objection_to(&self, workspace: &mut Workspace, new_name: &str) -> Option<String> {
+    pub fn rename_error(&self, workspace: &mut Workspace, new_name: &str) -> Option<String> {
         let is_an_error = |fault: &&Fault| fault.diagnostic.is_error();
-        let place = |fault: &Fault| fault.path.file_name().unwrap_or_default().display().to_string();
+        let name_of = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
         // A file cannot be read against a flow that has errors, so its mentions would be missed.
         let stops_reading = |fault: &&Fault| self.files.len() > 1 && self.is_app(&fault.path);
         if let Some(fault) = self.faults_before.iter().filter(is_an_error).find(stops_reading) {
             return Some(format!(
                 "Mend {} first, so that its tests can be renamed too: {}.",
-                place(fault),
+                name_of(&fault.path),
                 fault.diagnostic.message
             ));
         }
-        let name_of = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
+
         for path in self.spans.keys() {
             let users = workspace.links.dependents(path, &workspace.buffers);
             if let Some(other) = users.iter().find(|user| !self.files.iter().any(|file| file.path == **user)) {
@@ -111,7 +111,7 @@ impl Mentions {
             faults.iter().filter(|it| it.path == like.path && it.diagnostic.code == like.diagnostic.code).count()
         };
         let new = after.iter().find(|fault| count(&after, fault) > count(&self.faults_before, fault))?;
-        Some(format!("That would break {}: {}.", place(new), new.diagnostic.message))
+        Some(format!("That would break {}: {}.", name_of(&new.path), new.diagnostic.message))
     }
 
     fn is_app(&self, path: &Path) -> bool {
@@ -155,7 +155,7 @@ impl Fault {
     /// Where the name stands that it complains of, if that is this name.
     fn mention(&self, name: &str, trial: &Trial, workspace: &Workspace) -> Option<(PathBuf, Span)> {
         let Diagnostic { code, message, span, .. } = &self.diagnostic;
-        occurrences(message, name).next().filter(|_| LOST.contains(code))?;
+        occurrences(message, name).next().filter(|_| UNRESOLVED.contains(code))?;
         let text = trial.get(&self.path).cloned().or_else(|| Some(workspace.document(&self.path)?.text))?;
         let marked = text.get(span.range())?;
         let found: Vec<_> = occurrences(marked, name).collect();

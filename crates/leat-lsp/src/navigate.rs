@@ -9,9 +9,9 @@ use leat_project::{Disk, FileKind, Project, Sources};
 use lsp_types::{Location, Range, TextEdit, WorkspaceEdit};
 
 use crate::document::{Document, is_in_name};
-use crate::mend;
 use crate::mentions::{Mentions, Symbol};
 use crate::place::{ITEM, Place};
+use crate::recovery;
 use crate::workspace::{Trial, Workspace};
 
 pub fn definition(workspace: &mut Workspace, file: &Document, at: usize) -> Option<Location> {
@@ -59,7 +59,7 @@ pub fn rename(workspace: &mut Workspace, file: &Document, at: usize, new_name: &
     if new_name.is_empty() || !new_name.chars().all(is_in_name) {
         return Err("A name has only letters, digits and `_`.".into());
     }
-    mentions.objection_to(workspace, new_name).map_or(Ok(()), Err)?;
+    mentions.rename_error(workspace, new_name).map_or(Ok(()), Err)?;
     let mut changes = HashMap::new();
     for (file, spans) in mentions.spans.iter().filter_map(|(path, spans)| Some((workspace.document(path)?, spans))) {
         changes.insert(
@@ -98,12 +98,12 @@ fn mentions_at(workspace: &mut Workspace, file: &Document, at: usize) -> Option<
 }
 
 fn mended(file: &Document) -> Trial {
-    Trial::from_iter(mend::leniently(&file.text).map(|(text, _)| (file.path.clone(), text.into())))
+    Trial::from_iter(recovery::parse_leniently(&file.text).map(|(text, _)| (file.path.clone(), text.into())))
 }
 
 /// A prompt file, a called flow, an agent, or the flow or the data of a test.
 fn file_named_at(workspace: &Workspace, file: &Document, at: usize) -> Option<PathBuf> {
-    let (_, yaml) = mend::leniently(&file.text).filter(|_| file.kind() != FileKind::Other)?;
+    let (_, yaml) = recovery::parse_leniently(&file.text).filter(|_| file.kind() != FileKind::Other)?;
     let place = Place::at(&yaml, at).filter(|place| !place.is_key)?;
     let project = workspace.runtime(&file.path).ok()?.project;
     let named = &*place.text;

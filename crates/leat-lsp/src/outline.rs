@@ -6,13 +6,13 @@ use leat_yaml::{Entry, Yaml};
 use lsp_types::{DocumentSymbol, SymbolKind};
 
 use crate::document::Document;
-use crate::mend;
 use crate::place::text_at;
+use crate::recovery;
 
 const CONTROLS: [&str; 5] = ["switch", "branch", "parallel", "iterate", "loop"];
 
 pub fn of(file: &Document) -> Option<Vec<DocumentSymbol>> {
-    let (_, yaml) = mend::leniently(&file.text).filter(|_| file.kind() != FileKind::Other)?;
+    let (_, yaml) = recovery::parse_leniently(&file.text).filter(|_| file.kind() != FileKind::Other)?;
     let of_entry = |Entry { key, key_span, value }: &Entry, kind, children| {
         symbol(file, key, text_at(value, "type"), kind, *key_span, value, children)
     };

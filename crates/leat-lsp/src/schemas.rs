@@ -28,12 +28,12 @@ impl Schemas {
             ITEM => schema.get("items").cloned(),
             _ => schema.get("properties").and_then(|all| all.get(key)).or(schema.get("additionalProperties")).cloned(),
         };
-        Schemas { root: self.root.clone(), here: self.opened(Some(holder)).into_iter().filter_map(inner).collect() }
+        Schemas { root: self.root.clone(), here: self.expanded(Some(holder)).into_iter().filter_map(inner).collect() }
     }
 
     pub fn keys(&self, holder: Option<&Yaml>) -> Vec<Word> {
         let mut words = Vec::<Word>::new();
-        for schema in self.opened(holder) {
+        for schema in self.expanded(holder) {
             for (key, inner) in schema.get("properties").and_then(Value::as_object).into_iter().flatten() {
                 if !words.iter().any(|word| word.text == *key) {
                     let inner = Schemas { root: self.root.clone(), here: vec![inner.clone()] };
@@ -58,15 +58,15 @@ impl Schemas {
             let all = listed.chain(booleans).chain(only).filter(|(text, _)| !text.is_empty());
             all.map(|(text, meaning)| Word { text, meaning }).collect::<Vec<_>>()
         };
-        self.opened(None).into_iter().flat_map(of_schema).collect()
+        self.expanded(None).into_iter().flat_map(of_schema).collect()
     }
 
     pub fn meaning(&self) -> Option<String> {
-        self.opened(None).iter().find_map(description)
+        self.expanded(None).iter().find_map(description)
     }
 
     /// With each `$ref` followed, and the alternatives that can hold for the map.
-    fn opened(&self, holder: Option<&Yaml>) -> Vec<Value> {
+    fn expanded(&self, holder: Option<&Yaml>) -> Vec<Value> {
         let mut all = self.here.clone();
         let mut done = 0;
         // A schema may refer to itself.
@@ -75,7 +75,7 @@ impl Schemas {
             if let Some(target) = schema.get("$ref").and_then(Value::as_str).map(String::from)
                 && !followed.contains(&target)
             {
-                all.extend(target.split('/').skip(1).try_fold(&self.root, Value::get).cloned());
+                all.extend(self.resolve(&target).cloned());
                 followed.push(target);
             }
             let alternatives = ["oneOf", "anyOf"].iter().filter_map(|key| schema.get(key)?.as_array()).flatten();
@@ -90,9 +90,14 @@ impl Schemas {
         all
     }
 
+    /// The schema that a `$ref` points to.
+    fn resolve(&self, pointer: &str) -> Option<&Value> {
+        pointer.split('/').skip(1).try_fold(&self.root, Value::get)
+    }
+
     /// The kind that the step has. Until it has one, only the keys that choose among them.
     fn kinds_of_step(&self, references: &[Value], step: Option<&Yaml>) -> Vec<Value> {
-        let target = |it: &Value| it.get("$ref")?.as_str()?.split('/').skip(1).try_fold(&self.root, Value::get);
+        let target = |it: &Value| self.resolve(it.get("$ref")?.as_str()?);
         let kinds = references.iter().filter_map(target).filter_map(|kind| {
             let key = kind.get("required")?.as_array()?.first()?.as_str()?;
             let chooser = kind.get("properties")?.get(key)?;
@@ -100,7 +105,7 @@ impl Schemas {
                 Some(name) => text_at(step, key) == name.as_str(),
                 None => step.get(key).is_some(),
             });
-            let described = chooser.with(map! { "description" => description(kind) });
+            let described = chooser.clone().with(map! { "description" => description(kind) });
             Some((is_chosen, Value::from(map! { "properties" => map! { key => described } }), kind))
         });
         let kinds: Vec<_> = kinds.collect();

@@ -1,4 +1,4 @@
-//! What a rename has to know of, and the checker does not complain of.
+//! The uses of a name that a rename must handle and that the checker does not report.
 
 use std::path::PathBuf;
 
@@ -10,8 +10,8 @@ use leat_project::FileKind;
 use leat_yaml::Yaml;
 
 use crate::document::{Document, line_at};
-use crate::mend;
 use crate::place::text_at;
+use crate::recovery;
 use crate::scope::open_tag;
 use crate::workspace::Workspace;
 
@@ -27,7 +27,7 @@ pub fn uses_of_input(workspace: &Workspace, files: &[Document], name: &str) -> U
 }
 
 fn in_flow(workspace: &Workspace, flow: &Document, name: &str) -> Option<Uses> {
-    let (_, yaml) = mend::leniently(&flow.text)?;
+    let (_, yaml) = recovery::parse_leniently(&flow.text)?;
     let opening = ["greeting", "menu_items"].into_iter().filter_map(|key| yaml.get(key));
     let mut uses = Vec::from_iter(opening.flat_map(|it| after(flow, it.span, &["inputs.", "{{", "{{ "], name)));
     uses.extend(keys_named(flow, yaml.get("triggers").map(maps_of_inputs).unwrap_or_default(), name));
@@ -41,7 +41,7 @@ fn in_flow(workspace: &Workspace, flow: &Document, name: &str) -> Option<Uses> {
 }
 
 fn in_eval(workspace: &Workspace, eval: &Document, flow: &Document, name: &str) -> Option<Uses> {
-    let (_, yaml) = mend::leniently(&eval.text)?;
+    let (_, yaml) = recovery::parse_leniently(&eval.text)?;
     let beside = |key| workspace.document(&eval.path.with_file_name(text_at(&yaml, key)?).canonicalize().ok()?);
     beside("flow").filter(|it| it.path == flow.path)?;
     let mut uses = after(eval, yaml.get("scores")?.span, &["row.", "row[", "row.get("], name);
@@ -87,7 +87,7 @@ fn columns(table: &Document, name: &str) -> Uses {
                 .chain(line[it.end..].trim_start_matches(' ').chars().next())
                 .all(|c| ",;\t\"\r\n".contains(c))
         };
-        let span = match line.starts_with('{').then(|| mend::leniently(line)).flatten() {
+        let span = match line.starts_with('{').then(|| recovery::parse_leniently(line)).flatten() {
             Some((_, row)) => row.entry(name).map(|it| Span::from(it.key_span.start + 1..it.key_span.end - 1)),
             None => occurrences(line, name).find(is_a_cell).filter(|_| start == 0),
         };
@@ -106,7 +106,7 @@ pub fn binds(file: &Document, name: &str) -> bool {
     };
     let in_scores = |kind| score::variables(&Graph { kind, ..Graph::default() }).contains_key(name);
     occurrences(&file.text, name).any(is_set_by_jinja)
-        || mend::leniently(&file.text).is_some_and(|(_, yaml)| has_template_variable(&yaml, name))
+        || recovery::parse_leniently(&file.text).is_some_and(|(_, yaml)| has_template_variable(&yaml, name))
         || (file.kind() == FileKind::Eval && [Kind::Chatflow, Kind::Workflow].into_iter().any(in_scores))
 }
 

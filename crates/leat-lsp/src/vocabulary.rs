@@ -129,7 +129,7 @@ fn of_tested(graph: &Graph, keys: &[&str]) -> Option<Value> {
     let calls = || steps().filter(|node| node.step.has_effect());
     let reply = |node: &Node| {
         let fields = of_fields(&node.fields.clone().unwrap_or_default());
-        (node.id.clone(), fields.with(map! { "items" => fields.clone(), "description" => node.type_name }))
+        (node.id.clone(), fields.clone().with(map! { "items" => fields.clone(), "description" => node.type_name }))
     };
     Some(match keys {
         ["cases", ITEM, "mocks"] | ["mocks"] => object_of(calls().map(reply)),

@@ -1,10 +1,11 @@
 //! HTTP clients, each built when it is first needed.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use leat_core::effect::{Failure, Timeouts};
+use leat_core::lock;
 use reqwest::{Client, Proxy};
 
 use crate::authorities::Authorities;
@@ -47,7 +48,7 @@ impl Clients {
     }
 
     pub fn get(&self, options: Options) -> Result<Client, Failure> {
-        let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut built = lock(&self.built);
         if let Some(client) = built.get(&options) {
             return Ok(client.clone());
         }

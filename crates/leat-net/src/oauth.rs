@@ -1,12 +1,13 @@
 //! Access tokens by OAuth's client credentials grant (RFC 6749, section 4.4).
 
 use std::collections::HashMap;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub use leat_core::effect::ClientCredentials;
 use leat_core::effect::{Failure, FailureKind, HttpBody, HttpRequest, Method};
+use leat_core::lock;
 use leat_core::{Value, print};
 use tokio::sync::Mutex;
 
@@ -70,7 +71,7 @@ pub(crate) struct Tokens(std::sync::Mutex<HashMap<ClientCredentials, Arc<TokenSo
 
 impl Tokens {
     fn source(&self, credentials: &ClientCredentials) -> Arc<TokenSource> {
-        let mut sources = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sources = lock(&self.0);
         if sources.len() >= MOST_CLIENTS {
             sources.clear();
         }

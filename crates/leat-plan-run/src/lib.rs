@@ -99,7 +99,7 @@ impl PlanFolder {
         let bytes = fs::read(self.path.join(PLAN_FILE)).map_err(unwritable(&self.path))?;
         let tasks =
             plan.tasks.iter().map(|task| (self.path.join(task_file(&task.id)), pretty(&task.json).into_bytes()));
-        // What an interrupted migration left is the same, and is no obstacle.
+        // A file with the same content is from an interrupted migration, and may be written again.
         if let Some((path, _)) = tasks
             .chain([(original.clone(), bytes.clone())])
             .find(|(path, new)| fs::read(path).is_ok_and(|old| old != *new))
@@ -120,6 +120,11 @@ impl PlanFolder {
         })?;
         Ok(folder)
     }
+}
+
+/// The present, in RFC 3339 and to the second.
+fn timestamp() -> String {
+    jiff::Timestamp::from_second(leat_store::now() / 1000).unwrap_or_default().to_string()
 }
 
 fn pretty(value: &Value) -> String {

@@ -14,7 +14,7 @@ use leat_tools::Workspace;
 use tokio_util::sync::CancellationToken;
 
 use crate::run::with_workspace;
-use crate::{pretty, save, unwritable};
+use crate::{pretty, save, timestamp, unwritable};
 
 const REPAIRS: usize = 3;
 const TOOL_ROUNDS: u32 = 30;
@@ -62,7 +62,7 @@ pub async fn new_plan(
             .get("answer")
             .map(print::text)
             .unwrap_or_default();
-        faults = match drafted(&answer) {
+        faults = match plan_in_reply(&answer) {
             Ok(plan) => return save(&plan, folder).map(|()| plan).map_err(unwritable(folder)),
             Err(faults) => faults,
         };
@@ -115,7 +115,7 @@ fn find_plan(answer: &str) -> Result<(Value, &str), String> {
 }
 
 /// The plan in a reply, with what follows from its tasks filled in; or its faults.
-fn drafted(answer: &str) -> Result<Plan, Vec<String>> {
+fn plan_in_reply(answer: &str) -> Result<Plan, Vec<String>> {
     let (written, text) = find_plan(answer).map_err(|fault| vec![fault])?;
     let repeated = json::repeated_keys(text)
         .into_iter()
@@ -133,13 +133,13 @@ fn drafted(answer: &str) -> Result<Plan, Vec<String>> {
         })
     };
     let tasks = draft.get("tasks").and_then(Value::as_array).unwrap_or_default().iter().map(not_begun).collect();
-    let now = jiff::Timestamp::from_second(leat_store::now() / 1000).unwrap_or_default().to_string();
+
     let plan_type = if draft.contains_key("fix_context") { "fix" } else { "feature" };
     draft.extend([
         ("tasks".into(), tasks),
         (
             "_metadata".into(),
-            map! { "timestamp" => now, "source" => "direct-planning", "plan_type" => plan_type }.into(),
+            map! { "timestamp" => timestamp(), "source" => "direct-planning", "plan_type" => plan_type }.into(),
         ),
     ]);
     let (overview, tasks) = leat_plan::split(&draft.into());

@@ -10,7 +10,7 @@ use leat_runtime::watch::{Observer, Update};
 use leat_runtime::{StepRecord, StepStatus};
 use tokio_util::sync::CancellationToken;
 
-use crate::{PlanFolder, TaskResult, unwritable};
+use crate::{PlanFolder, TaskResult, timestamp, unwritable};
 
 pub struct StatusWriter<'a> {
     folder: &'a PlanFolder,
@@ -134,8 +134,8 @@ impl<'a> StatusWriter<'a> {
         let success = step.error.is_none();
         let summary = step.outputs.get("output").map(|text| print::excerpt(&print::text(text), 2000));
         let verification = task.text("convergence.verification");
-        let is_idle = self.verify == Verify::All && success && !verified && !verification.trim().is_empty();
-        self.tasks[position].note = is_idle.then(|| {
+        let checked_nothing = self.verify == Verify::All && success && !verified && !verification.trim().is_empty();
+        self.tasks[position].note = checked_nothing.then(|| {
             format!(
                 "`{}` checked nothing: it is prose, always passes, or needs a program that is not here",
                 print::excerpt(&verification, 80)
@@ -151,11 +151,11 @@ impl<'a> StatusWriter<'a> {
             "error" => step.error.clone(),
             "convergence_verified" => verified,
         };
-        let now = jiff::Timestamp::from_second(leat_store::now() / 1000).unwrap_or_default().to_string();
+
         self.write(
             position,
             if success { "completed" } else { "failed" },
-            map! { "executed_at" => now, "result" => result },
+            map! { "executed_at" => timestamp(), "result" => result },
         );
     }
 
@@ -173,7 +173,7 @@ impl<'a> StatusWriter<'a> {
                 && source.text[json::locate(&source.text, &pointer).range()].starts_with('{');
             is_whole.then_some(()).ok_or_else(|| {
                 Problem::failed(format!("{} has been damaged while the plan ran", source.name))
-                    .hint("mend it, and run the plan again")
+                    .hint("correct it, and run the plan again")
             })?;
             let changes = map! { "status" => status }.into_iter().chain(more);
             let text =

@@ -50,7 +50,8 @@ pub fn lower(
     let mut graph = Graph { kind: Kind::Workflow, name, max_concurrent: Some(jobs), ..Graph::default() };
     let mut nodes: Vec<Option<NodeId>> = vec![None; plan.tasks.len()];
     for position in order::sorted(&plan.tasks) {
-        let (task, Some(executor)) = (&plan.tasks[position], &executors[position]) else { continue };
+        let Some(executor) = &executors[position] else { continue };
+        let task = &plan.tasks[position];
         let label = format!("{} {}", task.id, task.text("title"));
         let node = Node {
             id: task.id.clone(),

@@ -9,10 +9,11 @@ use crate::{Plan, Task};
 /// one, are left out.
 pub fn sorted(tasks: &[Task]) -> Vec<usize> {
     let mut dependents = vec![Vec::new(); tasks.len()];
-    tasks
-        .iter()
-        .enumerate()
-        .for_each(|(position, task)| task.depends_on.iter().for_each(|it| dependents[*it].push(position)));
+    for (position, task) in tasks.iter().enumerate() {
+        for dependency in &task.depends_on {
+            dependents[*dependency].push(position);
+        }
+    }
     let mut waiting: Vec<_> = tasks.iter().map(|task| task.depends_on.len()).collect();
     let mut ready = BinaryHeap::from_iter((0..tasks.len()).filter(|it| waiting[*it] == 0).map(Reverse));
     let mut order = Vec::new();
@@ -27,7 +28,7 @@ pub fn sorted(tasks: &[Task]) -> Vec<usize> {
 }
 
 /// A cycle: each task depends on the next, and the last on the first.
-pub fn circle(tasks: &[Task]) -> Option<Vec<usize>> {
+pub fn cycle(tasks: &[Task]) -> Option<Vec<usize>> {
     let mut stuck = vec![true; tasks.len()];
     sorted(tasks).into_iter().for_each(|position| stuck[position] = false);
     let mut path = indexmap::IndexSet::new();

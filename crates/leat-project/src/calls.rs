@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use leat_core::Source;
+use leat_core::lock;
 
 use crate::flow::Flow;
 use crate::problem::Problem;
@@ -21,7 +22,7 @@ impl Project {
 
     /// A flow that is called in a loop is read once.
     pub fn load_called(&self, file: &str, text: &Arc<str>) -> Result<Arc<Flow>, Problem> {
-        let called = || self.called.lock().unwrap_or_else(PoisonError::into_inner);
+        let called = || lock(&self.called);
         if let Some(flow) = called().get(file).filter(|flow| flow.source.text == *text) {
             return Ok(flow.clone());
         }

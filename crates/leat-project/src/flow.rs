@@ -128,7 +128,7 @@ impl Project {
         self.read_with(source, self)
     }
 
-    /// For what the text is, takes and gives, without reading what it names.
+    /// Reads a text's kind, inputs and outputs, without looking up the flows, tools and skills that it names.
     pub fn read_alone(&self, source: &Source) -> Reading {
         self.read_with(source, &Unchecked(self))
     }

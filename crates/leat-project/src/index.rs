@@ -88,7 +88,7 @@ impl Project {
     }
 
     /// Whether a name could stand for two published flows.
-    pub(crate) fn has_published_twins(&self) -> bool {
+    pub(crate) fn has_ambiguous_published_name(&self) -> bool {
         self.published().iter().any(|flow| self.published_as(&flow.spec.name).len() > 1)
     }
 

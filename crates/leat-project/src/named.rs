@@ -60,7 +60,7 @@ impl Project {
     }
 }
 
-/// A run's stored files are found by their paths even when their folders have gone.
+/// Removes `.` and `..` without asking the disk, since the folders of a run's stored files may no longer exist.
 fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {

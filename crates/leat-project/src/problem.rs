@@ -44,7 +44,7 @@ pub struct RunError {
     pub store_fault: Option<StoreFault>,
 }
 
-/// How the store failed, where someone decides by that.
+/// The failures of the store that callers tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StoreFault {
     /// It could not be used just now.

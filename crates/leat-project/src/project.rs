@@ -102,7 +102,7 @@ impl Project {
     /// The project with these texts in place of their files. It is this one, if they are the same.
     pub fn with_texts(self: &Arc<Self>, texts: HashMap<PathBuf, Arc<str>>) -> Arc<Project> {
         let are_current = texts.iter().all(|(path, text)| self.source(path).is_ok_and(|now| now.text == *text));
-        if texts.is_empty() || (are_current && !self.has_published_twins()) {
+        if texts.is_empty() || (are_current && !self.has_ambiguous_published_name()) {
             return self.clone();
         }
         Arc::new(Project {

@@ -70,7 +70,7 @@ impl Project {
         let (mut skill, mut warnings) = leat_lang::read_skill(&self.read_text(&path)?, name, &self.settings.limits)
             .map_err(|fault| {
                 Failure::fatal(format!("skill `{name}` is invalid: {fault}"))
-                    .hint(format!("mend {}", path.strip_prefix(&self.root).unwrap_or(&path).display()))
+                    .hint(format!("correct {}", path.strip_prefix(&self.root).unwrap_or(&path).display()))
             })?;
         let missing = skill.tools.extract_if(.., |tool| matches!(self.tool(tool), Lookup::Unknown { .. }));
         warnings.extend(missing.map(|tool| format!("`allowed-tools` names `{tool}`, which is no tool here")));

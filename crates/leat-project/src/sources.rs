@@ -5,10 +5,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use ignore::WalkBuilder;
+use leat_core::lock;
 use leat_dify::package;
 
 /// Paths are absolute.
@@ -53,7 +54,8 @@ pub struct Disk;
 static SHORTAGES: AtomicUsize = AtomicUsize::new(0);
 
 impl Disk {
-    /// How often this process has had no descriptor to read with. Whatever it read meanwhile may lack files.
+    /// How often a read has failed because file descriptors ran out. A project that was read at such a time may lack
+    /// files.
     pub fn shortages() -> usize {
         SHORTAGES.load(Ordering::SeqCst)
     }
@@ -218,8 +220,4 @@ impl Sources for Snapshot {
         let list = || self.sources.list(folder, search);
         lock(&self.listings).entry((folder.to_owned(), search)).or_insert_with(list).clone()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

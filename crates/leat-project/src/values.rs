@@ -15,8 +15,8 @@ impl Project {
         self.secrets.get(name).map(print::text)
     }
 
-    /// The secrets that a file declares and that do not come from `LEAT_SECRET_`. Each name ends in `@` and a mark of
-    /// the file.
+    /// The secrets that a file declares and that do not come from `LEAT_SECRET_`. Each name ends in `@` and a hash of
+    /// the file's path.
     pub(crate) fn own_secrets(&self, graph: &Graph, path: &Path) -> Vec<(Name, Value)> {
         let mut secrets = Vec::new();
         for declared in &graph.secrets {
@@ -32,8 +32,8 @@ impl Project {
         secrets
     }
 
-    /// For a test: the project with these `env` values, and perhaps with a placeholder for each value that is not set and
-    /// that is read by a flow which this one calls.
+    /// The project that a test runs called flows in. It has these `env` values. With `with_placeholders`, it also has a
+    /// placeholder for each unset value that a called flow reads.
     pub fn for_calls_of(self: &Arc<Self>, flow: &Flow, env: &Map, with_placeholders: bool) -> Arc<Project> {
         let texts = self.texts_called_by(flow).into_iter().filter(|(file, _)| Project::names_a_file(file));
         let called: Vec<_> = texts.filter_map(|(file, text)| self.load_called(&file, &text).ok()).collect();
@@ -53,7 +53,8 @@ impl Project {
         Arc::new(project)
     }
 
-    /// A start with the settings that a graph reads. Either kind of variable sets what the file declares.
+    /// A start with the `env` values and secrets that a graph reads. A declared one can be set by either `LEAT_ENV_` or
+    /// `LEAT_SECRET_`.
     pub fn blank_start(&self, graph: &Graph) -> Start {
         let mut start = Start {
             env: self.env.clone(),

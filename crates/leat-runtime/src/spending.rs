@@ -1,9 +1,10 @@
 //! What a command sets on the model calls of all its runs: a cap on their cost, and replies that need not be paid for.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use leat_core::effect::{Cause, Failure, ModelName, ModelReply, Usage};
+use leat_core::lock;
 use leat_core::print;
 use leat_model::Routes;
 
@@ -53,7 +54,7 @@ impl CostCap {
     }
 
     fn spent(&self) -> MutexGuard<'_, Usage> {
-        self.spent.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.spent)
     }
 }
 

@@ -1,9 +1,10 @@
 //! A limited number of slots, which go round the apps that wait for one, and within an app round its runs.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use leat_core::Name;
+use leat_core::lock;
 use tokio::sync::oneshot;
 
 /// On whose behalf work is done.
@@ -71,7 +72,7 @@ impl Slots {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

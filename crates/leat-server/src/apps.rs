@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use leat_core::Map;
 use leat_core::graph::{AppMode, Kind};
 use leat_core::input::Input;
+use leat_core::lock;
 use leat_project::files::is_test_file;
 use leat_project::{Checked, Disk, Flow, Problem, Project, Sources, Stamp, files, root_of};
 use leat_runtime::agents::{AgentError, Agents};
@@ -14,9 +15,9 @@ use leat_runtime::runs::{LiveRun, Owner, Rejection, log_problem};
 use leat_runtime::{RunRequest, Runtime, checks, conversations_of, pinned_text, scope_of};
 use leat_settings as settings;
 
+use crate::Server;
 use crate::auth::Caller;
 use crate::error::{ApiError, Result};
-use crate::{Server, lock};
 
 /// One version of an app. A run keeps it for as long as it needs.
 #[derive(Clone)]

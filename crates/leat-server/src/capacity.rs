@@ -20,7 +20,7 @@ impl Capacity {
         let runs = max_runs.min((spare * 2 / 5) as u32).max(1);
         if runs < max_runs {
             let hint = "to allow more, raise the hard limit, as `ulimit -Hn` or systemd's `LimitNOFILE` does";
-            tracing::info!(hint, "with {limit} open files, {runs} runs may be under way, and not `max_runs`");
+            tracing::info!(hint, "`max_runs` is lowered to {runs}, because this process may open only {limit} files");
         }
         Capacity { connections: (spare / 2).max(1) as usize, runs }
     }

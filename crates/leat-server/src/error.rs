@@ -103,7 +103,7 @@ pub fn status_filter(asked: Option<&str>) -> Result<Option<Status>> {
     asked.filter(|text| !text.is_empty()).map(|text| text.parse().map_err(ApiError::invalid)).transpose()
 }
 
-/// Hints about flags and commands mean nothing to a client.
+/// Hints about flags mean nothing to a client.
 impl From<Problem> for ApiError {
     fn from(Problem { kind, error }: Problem) -> ApiError {
         let hint = error.hint.filter(|hint| !hint.contains("`-"));

@@ -26,9 +26,10 @@ mod sse;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use leat_core::lock;
 use leat_project::{Problem, RunError};
 use leat_runtime::runs::{LiveRun, Owner, log_problem};
 use leat_runtime::services::History;
@@ -57,10 +58,6 @@ pub struct Server {
 }
 
 type Shared = Arc<Server>;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl Server {
     /// Reads the apps under a folder. One that is broken is logged, and does not hold up the others.

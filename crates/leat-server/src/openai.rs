@@ -136,7 +136,7 @@ async fn request_for(server: &Shared, app: &App, asked: &Completion) -> Result<R
                 let bytes = BASE64_STANDARD
                     .decode(data)
                     .map_err(|error| ApiError::invalid(format!("a file is not base64: {error}")))?;
-                let name = part["file"]["filename"].as_str().unwrap_or("image").into();
+                let name = Upload::file_name(part["file"]["filename"].as_str().unwrap_or("image"));
                 let upload = Upload {
                     file: bytes,
                     user: user.into(),

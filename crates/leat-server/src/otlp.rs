@@ -7,6 +7,7 @@ use std::io::Write;
 
 use flate2::write::GzEncoder;
 use leat_core::effect::{Failure, HttpBody, HttpRequest, Method};
+use leat_runtime::runs::LiveRun;
 use leat_runtime::{RunResult, Runtime};
 use opentelemetry_proto::tonic::collector::trace::v1::{ExportTraceServiceRequest, ExportTraceServiceResponse};
 use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
@@ -16,7 +17,6 @@ use tokio::sync::{mpsc, oneshot};
 
 use self::settings::{Compression, Sampler, Settings};
 use crate::apps::Apps;
-use leat_runtime::runs::LiveRun;
 
 /// The traces of more runs than this are dropped while the collector is slow.
 const QUEUE: usize = 1024;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crate::lock;
+use leat_core::lock;
 
 const MINUTE: Duration = Duration::from_secs(60);
 

@@ -37,10 +37,13 @@ impl Server {
                     pinned: Default::default(),
                     budget_key: None,
                 };
-                if settled.get(&key) != Some(&due)
-                    && matches!(self.fire(&app, trigger, schedule, &key, due).await, Ok(true))
-                {
-                    settled.insert(key, due);
+                if settled.get(&key) == Some(&due) {
+                    continue;
+                }
+                match self.fire(&app, trigger, schedule, &key, due).await {
+                    Ok(true) => drop(settled.insert(key, due)),
+                    Ok(false) => {}
+                    Err(error) => tracing::warn!(app = app.name, "a scheduled run is delayed: {}", error.message),
                 }
             }
         }
@@ -83,7 +86,8 @@ impl Server {
                     "a scheduled run cannot start: {}",
                     error.message
                 ),
-                _ => return Ok(false),
+                Err(error) => return Err(error),
+                Ok(()) => return Ok(false),
             }
         }
         let name = key.to_owned();

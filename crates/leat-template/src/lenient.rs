@@ -8,14 +8,7 @@ use crate::values::to_jinja;
 use crate::{JinjaValue, filters, invalid, ordering};
 
 pub fn add(env: &mut Environment<'static>) {
-    env.add_function("_compare", |state: &State, chain: Rest<JinjaValue>| {
-        for link in chain.windows(3).step_by(2) {
-            if !compare(state, &link[0], link[1].as_str().unwrap_or_default(), &link[2])? {
-                return Ok(false);
-            }
-        }
-        Ok::<_, Error>(true)
-    });
+    ordering::add_chain(env, compare);
     for (name, filter) in
         [("int", JinjaValue::from_function(filters::int)), ("float", JinjaValue::from_function(filters::float))]
     {

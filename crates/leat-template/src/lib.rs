@@ -12,6 +12,7 @@ mod namespace;
 mod nesting;
 mod ordering;
 mod output;
+mod panics;
 pub mod reads;
 mod repr;
 mod rewrite;
@@ -37,6 +38,7 @@ use minijinja::{AutoEscape, Environment, Error, ErrorKind, State};
 
 pub use self::lenient::number_in;
 use self::output::{Output, Wanted};
+pub use self::panics::silence_contained_panics;
 use self::stack::Stack;
 pub use self::unknown::{FILTERS, TESTS};
 use self::values::Dict;
@@ -132,7 +134,7 @@ impl Template {
     fn run(&self, variables: &Arc<Map>, wanted: Wanted) -> Result<Output, Failure> {
         let env = self.compiled.as_ref().map_err(Failure::clone)?;
         if self.extra_stack_bytes.is_none() && !(self.edits && size::is_bulky_map(variables)) {
-            match self.render_in(env, variables, wanted) {
+            match panics::contain(|| self.render_in(env, variables, wanted))? {
                 Err(error) if is_out_of_fuel(&error) && self.fuel > QUICK_FUEL => {}
                 rendered => return rendered.map_err(|error| self.explain(&error)),
             }
@@ -152,11 +154,12 @@ impl Template {
     }
 }
 
-/// Runs `work` here, or on a thread that has the stack for it.
+/// Runs `work` here, or on a thread that has the stack for it. A panic becomes a failure.
 fn with_stack<T: Send>(extra_bytes: Option<usize>, work: impl FnOnce() -> T + Send) -> Result<T, Failure> {
-    let Some(bytes) = extra_bytes else { return Ok(work()) };
+    let work = || panics::contain(work);
+    let Some(bytes) = extra_bytes else { return work() };
     let no_thread = |error| Failure::fatal(format!("cannot start a thread for the template: {error}"));
-    background::run_with_stack(bytes, work).map_err(no_thread)
+    background::run_with_stack(bytes, work).map_err(no_thread)?
 }
 
 impl Compiled for Template {

@@ -104,7 +104,7 @@ impl Namespace {
 
     fn extend_list(&self, state: &State, name: &str, old: JinjaValue, added: &JinjaValue) -> Result<(), Error> {
         pay_for_items(state, added.len().unwrap_or_default())?;
-        // The three are the attribute, `old` and this. With a fourth, something else could see the change.
+        // The attribute, `old` and `list` each hold a reference. Any other holder would see a change in place.
         let Some(list) = old.downcast_object::<Editable<Items>>().filter(|list| Arc::strong_count(list) == 3) else {
             pay_for_items(state, old.len().unwrap_or_default())?;
             return self.assign(state, name, old.try_iter()?.chain(added.try_iter()?).collect::<Items>().into());

@@ -14,14 +14,7 @@ use crate::{JinjaValue, MAX_DEPTH, invalid, pay_for_items};
 const LOOSER: [&str; 10] = [",", ":", "=", "and", "or", "not", "if", "else", "recursive", "as"];
 
 pub fn add(env: &mut Environment<'static>) {
-    env.add_function("_compare", |state: &State, chain: Rest<JinjaValue>| {
-        for link in chain.windows(3).step_by(2) {
-            if !compare(state, &link[0], link[1].as_str().unwrap_or_default(), &link[2])? {
-                return Ok(false);
-            }
-        }
-        Ok::<_, Error>(true)
-    });
+    add_chain(env, compare);
     for names in [&["<", "lt", "lessthan"][..], &["<=", "le"], &[">", "gt", "greaterthan"], &[">=", "ge"]] {
         for name in names {
             env.add_test(*name, move |state: &State, left: JinjaValue, right: JinjaValue| {
@@ -29,6 +22,21 @@ pub fn add(env: &mut Environment<'static>) {
             });
         }
     }
+}
+
+/// Adds `_compare(a, '<', b, '<=', c)`, which holds if `compare` does for each pair of neighbours.
+pub fn add_chain(
+    env: &mut Environment<'static>,
+    compare: fn(&State, &JinjaValue, &str, &JinjaValue) -> Result<bool, Error>,
+) {
+    env.add_function("_compare", move |state: &State, chain: Rest<JinjaValue>| {
+        for link in chain.windows(3).step_by(2) {
+            if !compare(state, &link[0], link[1].as_str().unwrap_or_default(), &link[2])? {
+                return Ok(false);
+            }
+        }
+        Ok::<_, Error>(true)
+    });
 }
 
 pub fn compare(state: &State, left: &JinjaValue, operator: &str, right: &JinjaValue) -> Result<bool, Error> {
@@ -49,7 +57,7 @@ pub fn compare(state: &State, left: &JinjaValue, operator: &str, right: &JinjaVa
     Ok(order(state, left, right, 0)?.is_some_and(holds))
 }
 
-/// `None` if either is not a number, as NaN is not.
+/// `None` if either is NaN.
 fn order(state: &State, left: &JinjaValue, right: &JinjaValue, depth: usize) -> Result<Option<Ordering>, Error> {
     use ValueKind::{Bool, Iterable, Number, Seq, String};
     let number =
@@ -106,7 +114,7 @@ pub fn require_order(state: &State, items: &JinjaValue, attribute: Option<&Jinja
         None => JinjaValue::from(vec![item]),
     };
     let mut keys: Vec<JinjaValue> = items.try_iter()?.map(key).collect();
-    // Sorted by kind, any two that have no order have such a pair of neighbours between them.
+    // After sorting, if any two keys cannot be compared, then neither can some two neighbours.
     keys.sort();
     keys.windows(2).try_for_each(|pair| order(state, &pair[0], &pair[1], 0).map(drop))
 }
@@ -141,7 +149,7 @@ pub fn rewrite(source: &str, tags: &[Tag], with_equality: bool) -> Option<String
     apply(source, changes)
 }
 
-/// In tokens. It is 0 where no comparison begins.
+/// How many tokens the comparison operator at `index` has, or 0 if there is none.
 fn operator_length(tag: &Tag, index: usize) -> usize {
     let token = &tag.tokens[index];
     let has_equals = tag.tokens.get(index + 1).is_some_and(|next| next.text == "=" && next.start == token.end());
@@ -165,10 +173,10 @@ impl Chain {
     }
 
     fn end(self, tag: &Tag, end: usize, with_equality: bool, changes: &mut Vec<Change>) {
-        let is_ours = |it: &Range<usize>| with_equality || matches!(tag.text(it.start), "<" | ">" | "in" | "not");
+        let needs_rewrite = |it: &Range<usize>| with_equality || matches!(tag.text(it.start), "<" | ">" | "in" | "not");
         // Without its last operand it would become a call that parses.
         let is_whole = self.operators.last().is_some_and(|last| last.end < end);
-        if !(is_whole && self.operators.iter().any(is_ours)) {
+        if !(is_whole && self.operators.iter().any(needs_rewrite)) {
             return;
         }
         let start = tag.tokens[self.first].start;

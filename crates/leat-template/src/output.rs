@@ -9,6 +9,9 @@ use minijinja::{AutoEscape, Error, State};
 
 use crate::{JinjaValue, filters, repr, values};
 
+/// Most texts then never have to move.
+const USUAL_BYTES: usize = 256;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Wanted {
     Text,
@@ -52,7 +55,7 @@ impl Output {
     /// It must be written to on this thread.
     pub fn new(wanted: Wanted, max_bytes: usize) -> Output {
         WANTED.set(wanted);
-        Output { pieces: Vec::new(), text: Vec::new(), room: max_bytes }
+        Output { pieces: Vec::new(), text: Vec::with_capacity(USUAL_BYTES), room: max_bytes }
     }
 
     pub fn into_text(mut self) -> String {
@@ -77,7 +80,7 @@ impl Output {
 }
 
 impl io::Write for Output {
-    /// Unlike the usual one, it hears of a value that prints as nothing.
+    /// The default skips an empty write, which would lose a value that prints as nothing.
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.room = self.room.checked_sub(bytes.len()).ok_or(io::ErrorKind::FileTooLarge)?;
         match WRITING.take() {

@@ -5,10 +5,29 @@ use std::ops::Range;
 
 use leat_core::Type;
 use leat_core::expr::Key;
+use leat_core::jinja::NameKind;
 
-use crate::tokens::{self, Tag};
+use crate::tokens::{self, Tag, unquoted};
+use crate::unknown::names_in;
 
 const KEYWORDS: [&str; 8] = ["if", "else", "and", "or", "not", "in", "is", "for"];
+
+/// The attributes and methods of the `loop` variable.
+pub const LOOP_ATTRIBUTES: [&str; 13] = [
+    "index",
+    "index0",
+    "revindex",
+    "revindex0",
+    "first",
+    "last",
+    "length",
+    "depth",
+    "depth0",
+    "previtem",
+    "nextitem",
+    "cycle",
+    "changed",
+];
 
 /// A `{{ }}` or a `{% %}`.
 pub struct TagShape<'a> {
@@ -31,12 +50,21 @@ pub struct Path<'a> {
     pub origin: Origin,
 }
 
+impl Path<'_> {
+    /// Where its last key ends, or its name if it has no keys.
+    pub fn end(&self) -> usize {
+        self.keys.last().map_or(self.start + self.name.len(), |(_, end)| *end)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
     /// The Jinja has not set the name by then.
     Outside,
     /// The name is an item of the list that this earlier path reads.
     ItemOf(usize),
+    /// The name is `loop`, in the body of a `for`.
+    Loop,
     Local,
 }
 
@@ -44,11 +72,10 @@ pub enum Origin {
 pub fn first_tag(text: &str) -> Option<TagShape<'_>> {
     let (tag, length) = tokens::first_tag(text)?;
     let statement = tag.is_statement.then(|| tag.text(0));
-    let assigns = || tag.tokens.iter().any(|token| token.text == "=");
+
     let opens_block = match statement {
         Some("if" | "for" | "macro" | "call" | "filter" | "with" | "autoescape" | "block") => true,
-        Some("set") => !assigns(),
-        _ => false,
+        _ => tag.opens_set_block(),
     };
     Some(TagShape { length, statement, opens_block })
 }
@@ -66,8 +93,8 @@ pub fn printed(source: &str) -> Vec<Range<usize>> {
 
 /// Whether some of what it prints is kept as text, for it to use later.
 pub fn captures(source: &str) -> bool {
-    let keeps = |tag: &Tag<'_>| tag.is("set") && !tag.tokens.iter().any(|token| token.text == "=");
-    tokens::tags(source).iter().any(|tag| keeps(tag) || ["macro", "call", "filter"].iter().any(|it| tag.is(it)))
+    let captures = |tag: &Tag<'_>| tag.opens_set_block() || ["macro", "call", "filter"].iter().any(|it| tag.is(it));
+    tokens::tags(source).iter().any(captures)
 }
 
 pub fn paths(source: &str) -> Vec<Path<'_>> {
@@ -75,6 +102,8 @@ pub fn paths(source: &str) -> Vec<Path<'_>> {
     let mut bound = HashMap::new();
     // For each loop that is open, the names as they were before it.
     let mut outer = Vec::new();
+    // For each `for` and `if` that is open, whether it defines `loop` here.
+    let mut defines_loop = Vec::new();
     for tag in tokens::tags(source) {
         let targets = targets(&tag);
         if tag.is("for") {
@@ -89,7 +118,10 @@ pub fn paths(source: &str) -> Vec<Path<'_>> {
                 continue;
             }
             let (mut path, after) = path_at(&tag, index);
-            path.origin = bound.get(path.name).copied().unwrap_or(Origin::Outside);
+            path.origin = match path.name {
+                "loop" if defines_loop.contains(&true) => Origin::Loop,
+                name => bound.get(name).copied().unwrap_or(Origin::Outside),
+            };
             paths.push(path);
             if tag.is("for") && targets == [1] && index == 3 && matches!(tag.text(after), "" | "if") {
                 bound.insert(tag.text(1), Origin::ItemOf(paths.len() - 1));
@@ -100,10 +132,18 @@ pub fn paths(source: &str) -> Vec<Path<'_>> {
             }
             index = after;
         }
+        let list_start = tag.tokens.get(3).map_or(0, |it| it.start);
         let is_plain_loop = tag.is("for")
-            && matches!(bound.get(tag.text(1)), Some(Origin::ItemOf(list)) if paths[*list].start == tag.tokens.get(3).map_or(0, |it| it.start));
+            && matches!(bound.get(tag.text(1)), Some(Origin::ItemOf(list)) if paths[*list].start == list_start);
         if !is_plain_loop {
             bound.extend(targets.iter().map(|target| (tag.text(*target), Origin::Local)));
+        }
+        // A `for` does not define `loop` in its own tag, nor after its `else`.
+        if tag.is("else") || tag.is("endif") || tag.is("endfor") {
+            defines_loop.pop();
+        }
+        if tag.is("for") || tag.is("if") || tag.is("else") {
+            defines_loop.push(tag.is("for"));
         }
     }
     paths
@@ -128,7 +168,7 @@ fn is_name(token: &str) -> bool {
     token.starts_with(|c: char| c.is_alphabetic() || c == '_') && !KEYWORDS.contains(&token)
 }
 
-/// A filter, a test, an attribute and a keyword argument are no variables.
+/// Whether the token is a variable, and not the name of a filter, a test, an attribute or a keyword argument.
 fn begins_path(tag: &Tag<'_>, index: usize) -> bool {
     let before = |count| index.checked_sub(count).map_or("", |at| tag.text(at));
     let is_test = before(1) == "is" || (before(1) == "not" && before(2) == "is");
@@ -157,12 +197,7 @@ fn path_at<'a>(tag: &Tag<'a>, first: usize) -> (Path<'a>, usize) {
     (Path { name: tag.text(first), keys, start: tag.tokens[first].start, compared_with, origin: Origin::Outside }, next)
 }
 
-fn unquoted(token: &str) -> Option<&str> {
-    let inside = ['\'', '"'].into_iter().find_map(|quote| token.strip_prefix(quote)?.strip_suffix(quote));
-    inside.filter(|inside| !inside.contains('\\'))
-}
-
-/// Only where the path and the text are each a whole operand.
+/// The strings that a path is compared with. Both must be whole operands, so `a.b ~ c == 'x'` gives none.
 fn compared_with<'a>(tag: &Tag<'a>, first: usize, next: usize) -> Vec<&'a str> {
     let before = |count| first.checked_sub(count).map_or("", |at| tag.text(at));
     let parts =
@@ -227,9 +262,9 @@ fn after_filter(filter: &str, given: Type) -> Type {
     }
 }
 
-/// The words that follow a `|`.
+/// The filters that it uses, including one that a string names, as in `map('trim')`.
 pub fn filters(source: &str) -> Vec<&str> {
     let tags = tokens::tags(source);
-    let pairs = tags.iter().flat_map(|tag| tag.tokens.windows(2));
-    pairs.filter(|pair| pair[0].text == "|").map(|pair| pair[1].text).collect()
+    let names = tags.iter().flat_map(names_in);
+    names.filter(|(kind, _)| *kind == NameKind::Filter).map(|(_, name)| name.text).collect()
 }

@@ -52,7 +52,8 @@ impl Stack {
     }
 }
 
-/// What names are bound to adds up, and so do blocks. Of other expressions, only the highest counts.
+/// Estimates the deepest nesting. Assignments and blocks can build on each other, so their heights add up. Of the other
+/// expressions, only the highest counts.
 fn levels(tags: &[Tag]) -> usize {
     let mut carried = 1;
     let mut highest = 0;

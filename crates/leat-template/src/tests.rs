@@ -138,6 +138,58 @@ fn finds_unknown_filters_and_tests() {
 }
 
 #[test]
+fn finds_unknown_filters_and_tests_in_strings() {
+    let template = compile("{{ x|map('strng')|select(\"evn\") }}\n{{ x|rejectattr('a', 'eqq', 1) }}");
+    let found: Vec<_> = template.unknown_names().iter().map(|it| (it.kind, it.name, it.line, it.nearest)).collect();
+    let expected = [
+        (NameKind::Filter, "strng", 1, Some("string")),
+        (NameKind::Test, "evn", 1, Some("even")),
+        (NameKind::Test, "eqq", 2, Some("eq")),
+    ];
+    assert_eq!(found, expected);
+    for call in [
+        "map(attribute='a')",
+        "map('up' ~ 'per')",
+        "map(name)",
+        "select",
+        "select('>', 1)",
+        "selectattr('a')",
+        "selectattr('a', '==', 'b')",
+        "selectattr('a', 'in', ['b'])",
+    ] {
+        let template = compile(&format!("{{{{ x|{call} }}}}"));
+        assert!(template.syntax_error().is_none(), "{call}");
+        assert_eq!(template.unknown_names(), [], "{call}");
+    }
+}
+
+#[test]
+fn loop_is_defined_only_in_the_body_of_a_for() {
+    let text = "{% for x in loop.a if loop.b %}{% if x %}{{ loop.c }}{% else %}{{ loop.d }}{% endif %}\
+        {% for y in loop.e %}{% else %}{{ loop.f }}{% endfor %}{% else %}{{ loop.g }}{% endfor %}{{ loop.h }}";
+    let paths = reads::paths(text).into_iter().filter(|path| path.origin == reads::Origin::Loop);
+    let found: Vec<_> = paths.map(|path| &text[path.start..path.end()]).collect();
+    assert_eq!(found, ["loop.c", "loop.d", "loop.e", "loop.f"]);
+}
+
+#[test]
+fn every_attribute_of_loop_is_listed() {
+    let listed = render("{% for x in [1] %}{{ loop|join(' ') }}{% endfor %}", 1000, Map::new()).unwrap();
+    assert!(listed.split(' ').all(|name| reads::LOOP_ATTRIBUTES.contains(&name)), "{listed}");
+}
+
+#[test]
+fn a_number_that_is_not_finite_cannot_become_json() {
+    for text in ["{{ 1e308 * 10 }}", "{{ {'a': [-1e308 * 10]} }}", "{{ 'nan'|float }}", "{{ (1e308 * 10)|tojson }}"] {
+        let template = compile_as(Dialect::Expression, text.into(), Span::default(), &Limits::default());
+        let Err(failure) = template.compiled.pieces(&Arc::default()) else { panic!("{text} has a value") };
+        assert!(failure.message.contains("infinite or NaN"), "{text}: {failure:?}");
+    }
+    // Jinja2 prints one, and compares it.
+    assert_eq!(render("{{ 1e308 * 10 }} {{ 1 < 'inf'|float }}", 1000, Map::new()).as_deref(), Ok("inf True"));
+}
+
+#[test]
 fn every_suggestion_exists() {
     let filters = unknown::FILTERS.split(' ').map(|name| format!("{{{{ x|{name} }}}}"));
     let tests = unknown::TESTS.split(' ').map(|name| format!("{{{{ x is {name} }}}}"));

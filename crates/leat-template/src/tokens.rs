@@ -37,6 +37,11 @@ impl<'a> Tag<'a> {
     pub fn is(&self, statement: &str) -> bool {
         self.is_statement && self.text(0) == statement
     }
+
+    /// Whether it is a `{% set name %}`, whose value is the text up to `{% endset %}`.
+    pub fn opens_set_block(&self) -> bool {
+        self.is("set") && !self.tokens.iter().any(|token| token.text == "=")
+    }
 }
 
 pub fn tags(source: &str) -> Vec<Tag<'_>> {
@@ -110,4 +115,10 @@ fn token_length(rest: &str) -> usize {
         Some((_, first)) if !in_word(first) => first.len_utf8(),
         _ => rest.find(|c| !in_word(c)).unwrap_or(rest.len()),
     }
+}
+
+/// What stands between the quotes of a string that has no escapes.
+pub fn unquoted(token: &str) -> Option<&str> {
+    let inside = ['\'', '"'].into_iter().find_map(|quote| token.strip_prefix(quote)?.strip_suffix(quote));
+    inside.filter(|inside| !inside.contains('\\'))
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use leat_core::value::{Map, Value};
 use minijinja::value::{Enumerator, Object, ObjectExt, ObjectRepr, ValueKind};
-use minijinja::{Error, ErrorKind, State};
+use minijinja::{Error, State};
 
-use crate::{JinjaValue, MAX_DEPTH, meter, pay_for_bytes};
+use crate::{JinjaValue, MAX_DEPTH, invalid, meter, pay_for_bytes};
 
 pub fn to_jinja(value: &Value) -> JinjaValue {
     match value {
@@ -28,13 +28,16 @@ pub fn to_jinja(value: &Value) -> JinjaValue {
 pub fn from_jinja(state: &State, value: &JinjaValue, depth: usize) -> Result<Value, Error> {
     pay_for_bytes(state, 64 + value.as_str().map_or(0, str::len))?;
     if depth > MAX_DEPTH {
-        return Err(Error::new(ErrorKind::InvalidOperation, "the value nests too deeply for JSON"));
+        return Err(invalid("the value nests too deeply for JSON"));
     }
     Ok(match value.kind() {
         ValueKind::Undefined | ValueKind::None => Value::Null,
         ValueKind::Bool => value.is_true().into(),
         ValueKind::Number if value.is_integer() => Value::parse_exact_number(&value.to_string()).into(),
-        ValueKind::Number => f64::try_from(value.clone())?.into(),
+        ValueKind::Number => match f64::try_from(value.clone())? {
+            number if number.is_finite() => number.into(),
+            _ => return Err(invalid("the number is infinite or NaN, which JSON cannot hold")),
+        },
         ValueKind::Seq | ValueKind::Iterable => {
             value.try_iter()?.map(|item| from_jinja(state, &item, depth + 1)).collect::<Result<_, _>>()?
         }

@@ -1,6 +1,7 @@
 //! Test files: the same machine, with mocks answering its effects.
 
-mod judge;
+mod expectations;
+mod matchers;
 mod mocks;
 mod record;
 mod starter;
@@ -19,7 +20,7 @@ use leat_runtime::watch::Silent;
 use leat_runtime::{RunRequest, RunResult, Runtime, StepStatus};
 use tokio_util::sync::CancellationToken;
 
-use crate::judge::Observed;
+use crate::expectations::Observed;
 pub use crate::mocks::{Mocks, Unmocked};
 pub use crate::record::run_to_test;
 pub use crate::starter::starter_test;
@@ -90,5 +91,6 @@ async fn run_case(runtime: &Runtime, file: &TestFile, case: &Case, live: bool) -
             drive::conclude(runtime, flow, "test".into(), driven).await
         }
     };
-    (judge::judge(case, &flow.graph, &Observed { result: &result, conversation, mocks: &mocks }), result)
+    let observed = Observed { result: &result, conversation, mocks: &mocks };
+    (expectations::failures(case, &flow.graph, &observed), result)
 }

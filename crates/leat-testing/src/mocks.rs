@@ -26,7 +26,7 @@ pub struct Mocks<'a> {
     /// Where a missing mock is reported.
     span: Span,
     unmocked: Unmocked,
-    /// By mock.
+    /// How many calls each mock has answered, by its position.
     calls: BTreeMap<usize, usize>,
     /// Calls that the mocks could not answer. The run's course means nothing after one.
     pub faults: Vec<Diagnostic>,
@@ -37,7 +37,7 @@ impl<'a> Mocks<'a> {
         Mocks { project, flow, mocks, span, unmocked, calls: BTreeMap::new(), faults: Vec::new() }
     }
 
-    pub fn unused(&self) -> impl Iterator<Item = Diagnostic> {
+    pub(crate) fn unused(&self) -> impl Iterator<Item = Diagnostic> {
         self.mocks.iter().enumerate().filter_map(|(index, mock)| {
             let title =
                 mock.inner.iter().fold(self.flow.graph[mock.node].title().to_owned(), |path, name| path + "/" + name);
@@ -76,14 +76,14 @@ impl Answerer for Mocks<'_> {
         let mocks = self.mocks;
         let is_offline = self.unmocked == Unmocked::Local;
         let steps: Vec<_> = asker.via.iter().map(|(flow, node)| &flow.graph[*node]).chain([node]).collect();
-        let is_its = |mock: &Mock| {
+        let is_for_step = |mock: &Mock| {
             let is_named = |(name, step): (&Name, &&Node)| step.id == *name || step.title() == &**name;
             mock.node == asker.outermost()
                 && mock.inner.len() == asker.via.len()
                 && mock.inner.iter().zip(&steps[1..]).all(is_named)
         };
         let title = steps.iter().map(|step| step.title()).collect::<Vec<_>>().join("/");
-        let (index, mock) = match (request, mocks.iter().enumerate().find(|(_, mock)| is_its(mock))) {
+        let (index, mock) = match (request, mocks.iter().enumerate().find(|(_, mock)| is_for_step(mock))) {
             (Request::Timer { .. }, mock) if mock.is_some() || is_offline => return Answer::Given(Outcome::Elapsed),
             (Request::Equip(_), _) if is_offline => return Answer::EquipOffline,
             (_, Some(mock)) => mock,
@@ -98,7 +98,7 @@ impl Answerer for Mocks<'_> {
         };
         let made = self.calls.entry(index).and_modify(|calls| *calls += 1).or_insert(1);
         match mock.replies.get(if mock.repeats { 0 } else { *made - 1 }) {
-            // Of this kind, it is tried again only where the step has a `retry` of its own.
+            // A `Fault` is retried only if the step has a `retry` of its own.
             Some(MockReply::Error(message)) => {
                 Answer::Given(Outcome::Failed(Failure::new(FailureKind::Fault, &**message)))
             }

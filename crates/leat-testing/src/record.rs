@@ -30,29 +30,31 @@ pub async fn run_to_test(
     // A stored agent has no file until `leat agent get` makes one.
     let path =
         if flow.path.as_os_str().is_empty() { format!("{}.yaml", flow.graph.name) } else { flow_path(&flow.path) };
-    let file = |form: Form| {
-        leat_yaml::write(&map! { "flow" => path.as_str(), "cases" => vec![case(&flow, &run, &start, form)] }.into())
+    let file = |strictness: Strictness| {
+        leat_yaml::write(
+            &map! { "flow" => path.as_str(), "cases" => vec![case(&flow, &run, &start, strictness)] }.into(),
+        )
     };
-    for text in FORMS.map(file) {
+    for text in STRICTEST_FIRST.map(file) {
         if try_out(&runtime, &text, &flow).await.0 {
             return Ok((text, true));
         }
     }
-    Ok((file(FORMS[0]), false))
+    Ok((file(STRICTEST_FIRST[0]), false))
 }
 
 #[derive(Clone, Copy)]
-struct Form {
+struct Strictness {
     mock_code: bool,
     pin_prompts: bool,
 }
 
-/// The strictest comes first. Code may read a clock or draw random numbers, and a prompt may differ from run to run.
-const FORMS: [Form; 4] = [
-    Form { mock_code: false, pin_prompts: true },
-    Form { mock_code: true, pin_prompts: true },
-    Form { mock_code: false, pin_prompts: false },
-    Form { mock_code: true, pin_prompts: false },
+/// The strictest may not pass: code can read a clock or draw random numbers, and a prompt can differ from run to run.
+const STRICTEST_FIRST: [Strictness; 4] = [
+    Strictness { mock_code: false, pin_prompts: true },
+    Strictness { mock_code: true, pin_prompts: true },
+    Strictness { mock_code: false, pin_prompts: false },
+    Strictness { mock_code: true, pin_prompts: false },
 ];
 
 /// What a model step was sent each time that it ran, unless it reads the clock.
@@ -70,7 +72,7 @@ fn prompts(node: &Node, own: &[&StepRecord]) -> Option<Value> {
     own.iter().map(sent).collect::<Option<Value>>().filter(|_| !reads_clock)
 }
 
-fn case(flow: &Flow, run: &RunDetails, start: &Start, Form { mock_code, pin_prompts }: Form) -> Value {
+fn case(flow: &Flow, run: &RunDetails, start: &Start, Strictness { mock_code, pin_prompts }: Strictness) -> Value {
     let graph = &*flow.graph;
     let result = &run.result;
     let steps = run.result.steps.as_deref().unwrap_or_default();

@@ -70,7 +70,8 @@ fn apply(Input { content, path, operation, value }: Input) -> Result<Value, Fail
     };
     let path =
         JsonPath::parse(&rooted).map_err(|error| Failure::fatal(format!("`{rooted}` is not a JSONPath: {error}")))?;
-    let pointers: Vec<_> = path.query_located(&json).locations().map(|location| location.to_json_pointer()).collect();
+    let mut pointers: Vec<_> =
+        path.query_located(&json).locations().map(|location| location.to_json_pointer()).collect();
     if operation == Operation::Get {
         let mut found: Vec<_> = pointers.iter().filter_map(|pointer| json.pointer(pointer).cloned()).collect();
         return Ok(if found.len() > 1 { found.into() } else { found.pop().unwrap_or_else(|| "".into()) });
@@ -79,6 +80,11 @@ fn apply(Input { content, path, operation, value }: Input) -> Result<Value, Fail
     let value = value
         .or((operation == Operation::Delete).then_some(Value::Null))
         .ok_or_else(|| Failure::fatal("`value` is required"))?;
+    if operation == Operation::Delete {
+        // A path may name items twice or out of order. By length first, so that `/9` comes before `/10`.
+        pointers.sort_by(|a, b| a.len().cmp(&b.len()).then_with(|| a.cmp(b)));
+        pointers.dedup();
+    }
     // From the last, so that the indexes of the others still hold.
     for pointer in pointers.iter().rev() {
         let (parent, key) = pointer.rsplit_once('/').unwrap_or_default();
@@ -114,6 +120,8 @@ mod tests {
             (Operation::Get, "$.b", None, r#""x""#),
             (Operation::Get, "c", None, r#""""#),
             (Operation::Delete, "a[*]", None, r#"{"a":[],"b":"x"}"#),
+            (Operation::Delete, "a[1,0]", None, r#"{"a":[],"b":"x"}"#),
+            (Operation::Delete, "a[0,0]", None, r#"{"a":[{"n":2}],"b":"x"}"#),
             (Operation::Replace, "..n", Some("no"), r#"{"a":[{"n":"no"},{"n":"no"}],"b":"x"}"#),
             (Operation::Insert, "a[0]", Some(r#"{"m":3}"#), r#"{"a":[{"n":1,"m":3},{"n":2}],"b":"x"}"#),
         ] {

@@ -1,5 +1,6 @@
-//! The built-in tools, and those of MCP servers. A built-in tool is one file, and one line in [`BUILT_IN`].
+//! The built-in tools, and those of MCP servers. A built-in tool is one module, and one line in [`BUILT_IN`].
 
+mod atomic_write;
 mod calculator;
 mod code_interpreter;
 mod command;
@@ -28,9 +29,10 @@ use leat_store::Files;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+pub use crate::atomic_write::replace_file;
 pub use crate::command::run_command;
 pub use crate::mcp::Mcp;
-pub use crate::workspace::{Workspace, replace_file};
+pub use crate::workspace::Workspace;
 
 pub const BUILT_IN: &[BuiltIn] = &[
     BuiltIn::of::<code_interpreter::CodeInterpreter>(),
@@ -53,6 +55,13 @@ pub struct Context<'a> {
     pub timezone: Option<&'a str>,
     /// The environment, with `.env`.
     pub variables: &'a BTreeMap<String, String>,
+}
+
+impl<'a> Context<'a> {
+    /// An environment variable, trimmed. A blank one counts as unset.
+    fn variable(&self, name: &str) -> Option<&'a str> {
+        self.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
 }
 
 trait Tool {

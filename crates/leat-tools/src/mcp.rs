@@ -124,7 +124,7 @@ impl Mcp {
                 }
                 failures::of_request(&error)
             }
-            Err(_) => failures::silence(FailureKind::Transient, seconds),
+            Err(_) => failures::timed_out(FailureKind::Transient, seconds),
         };
         Err(of_server(name, failure))
     }

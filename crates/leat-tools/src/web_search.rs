@@ -77,22 +77,20 @@ enum Service<'a> {
 
 impl<'a> Service<'a> {
     fn choose(context: &Context<'a>) -> Result<Service<'a>, Failure> {
-        let given = |text: Option<&'a String>| text.map(|it| it.trim()).filter(|it| !it.is_empty());
-        let variable = |name: &str| given(context.variables.get(name));
-        if let Some(base) = given(context.settings.searxng_url.as_ref()) {
+        if let Some(base) = context.settings.searxng_url.as_deref().map(str::trim).filter(|url| !url.is_empty()) {
             return Ok(Service::Searxng { url: search_url(base, "`searxng_url`")? });
         }
-        if let Some(base) = variable("SEARXNG_URL") {
+        if let Some(base) = context.variable("SEARXNG_URL") {
             return Ok(Service::Searxng { url: search_url(base, "SEARXNG_URL")? });
         }
-        let key = variable("TAVILY_API_KEY").ok_or_else(|| {
+        let key = context.variable("TAVILY_API_KEY").ok_or_else(|| {
             Failure::fatal("`web_search` has no service to ask: TAVILY_API_KEY is not set")
                 .hint("set TAVILY_API_KEY in the environment or `.env`, or set SEARXNG_URL to a SearXNG instance")
         })?;
         if !key.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Failure::fatal("TAVILY_API_KEY has a character that no key has").hint("copy the key again"));
         }
-        let url = search_url(variable("TAVILY_BASE_URL").unwrap_or(TAVILY_URL), "TAVILY_BASE_URL")?;
+        let url = search_url(context.variable("TAVILY_BASE_URL").unwrap_or(TAVILY_URL), "TAVILY_BASE_URL")?;
         Ok(Service::Tavily { url, key })
     }
 

@@ -7,55 +7,82 @@ use leat_core::effect::Failure;
 use leat_core::tool::ToolSpec;
 use leat_core::{Map, Name, Value, map, print};
 
+use crate::replace_file;
+
 const MOST_LINES: usize = 300;
 const LARGEST_FILE: u64 = 4 << 20;
 
-/// A name, what it does, its inputs of which the first so many are required, and whether it changes anything.
-type Described = (&'static str, &'static str, &'static [&'static str], usize, bool);
+struct FileTool {
+    name: &'static str,
+    description: &'static str,
+    inputs: &'static [&'static str],
+    /// How many of the inputs, from the first, are required.
+    required: usize,
+    writes: bool,
+}
 
-const TOOLS: [Described; 6] = [
-    ("list_files", "Lists the files under `path`, by default all. What git ignores is left out.", &["path"], 0, false),
-    (
-        "search_files",
-        "Gives the lines that match the regular expression `pattern`, in the files under `path`.",
-        &["pattern", "path"],
-        1,
-        false,
-    ),
-    (
-        "read_file",
-        "Gives the text of a file, from the line numbered `from_line` if that is given.",
-        &["path", "from_line"],
-        1,
-        false,
-    ),
-    ("write_file", "Makes a file with this `content`, or replaces all of one.", &["path", "content"], 2, true),
-    (
-        "edit_file",
-        "Replaces `old_text`, which must stand exactly once in the file, with `new_text`.",
-        &["path", "old_text", "new_text"],
-        3,
-        true,
-    ),
-    ("delete_file", "Deletes one file. Of a symbolic link, it deletes the link.", &["path"], 1, true),
+const TOOLS: [FileTool; 6] = [
+    FileTool {
+        name: "list_files",
+        description: "Lists the files under `path`, by default all. What git ignores is left out.",
+        inputs: &["path"],
+        required: 0,
+        writes: false,
+    },
+    FileTool {
+        name: "search_files",
+        description: "Gives the lines that match the regular expression `pattern`, in the files under `path`.",
+        inputs: &["pattern", "path"],
+        required: 1,
+        writes: false,
+    },
+    FileTool {
+        name: "read_file",
+        description: "Gives the text of a file, from the line numbered `from_line` if that is given.",
+        inputs: &["path", "from_line"],
+        required: 1,
+        writes: false,
+    },
+    FileTool {
+        name: "write_file",
+        description: "Makes a file with this `content`, or replaces all of one.",
+        inputs: &["path", "content"],
+        required: 2,
+        writes: true,
+    },
+    FileTool {
+        name: "edit_file",
+        description: "Replaces `old_text`, which must stand exactly once in the file, with `new_text`.",
+        inputs: &["path", "old_text", "new_text"],
+        required: 3,
+        writes: true,
+    },
+    FileTool {
+        name: "delete_file",
+        description: "Deletes one file. Of a symbolic link, it deletes the link.",
+        inputs: &["path"],
+        required: 1,
+        writes: true,
+    },
 ];
 
 #[derive(Clone, Debug)]
 pub struct Workspace {
-    /// With no symbolic link in it, like the others.
+    /// All these paths are canonical.
     pub root: PathBuf,
-    /// Folders inside it that may not be seen, and that may not be changed.
+    /// Paths under `root` that may not be seen.
     pub hidden: Vec<PathBuf>,
+    /// Paths under `root` that may not be changed.
     pub read_only: Vec<PathBuf>,
 }
 
 impl Workspace {
     pub fn tool_names(may_change: bool) -> Vec<Name> {
-        TOOLS.iter().filter(|(.., changes)| may_change || !changes).map(|(name, ..)| (*name).into()).collect()
+        TOOLS.iter().filter(|tool| may_change || !tool.writes).map(|tool| tool.name.into()).collect()
     }
 
     pub fn spec(name: &str) -> Option<ToolSpec> {
-        let (name, about, inputs, required, _) = TOOLS.iter().find(|(known, ..)| *known == name)?;
+        let FileTool { description, inputs, required, .. } = TOOLS.iter().find(|tool| tool.name == name)?;
         let properties: Map = inputs
             .iter()
             .map(|input| {
@@ -69,13 +96,13 @@ impl Workspace {
             "required" => required,
             "additionalProperties" => false,
         };
-        Some(ToolSpec { name: (*name).into(), description: (*about).into(), schema: schema.into(), fields: None })
+        Some(ToolSpec { name: name.into(), description: (*description).into(), schema: schema.into(), fields: None })
     }
 
     /// Takes inputs that suit the tool's schema. Gives `text`, or the path that was `changed`.
     pub fn call(&self, tool: &str, inputs: &Map) -> Result<Map, Failure> {
         let input = |name: &str| inputs.get(name).map(print::text).unwrap_or_default();
-        let changes = TOOLS.iter().any(|(name, .., changes)| *name == tool && *changes);
+        let changes = TOOLS.iter().any(|it| it.name == tool && it.writes);
         let work = || {
             let path = match tool {
                 "delete_file" => self.resolve_entry(&input("path")),
@@ -117,11 +144,11 @@ impl Workspace {
         let path = Path::new(path);
         let (folder, name) = path.parent().zip(path.file_name()).ok_or("it is not a file")?;
         let entry = self.allow(self.resolve(folder, true)?.join(name), true)?;
-        let is_the_way_in = |target: PathBuf| {
+        let leads_to_protected = |target: PathBuf| {
             !self.root.starts_with(&target)
                 && self.read_only.iter().chain(&self.hidden).any(|it| it.starts_with(&target))
         };
-        if entry.is_symlink() && entry.canonicalize().is_ok_and(is_the_way_in) {
+        if entry.is_symlink() && entry.canonicalize().is_ok_and(leads_to_protected) {
             return Err("it leads to the plan or to leat's data, which a task may not change".into());
         }
         Ok(entry)
@@ -156,12 +183,12 @@ impl Workspace {
 
     /// No link is followed.
     fn files(&self, under: &Path) -> Result<impl Iterator<Item = PathBuf> + use<>, String> {
-        let its_own = under.metadata().map(|_| self.clone()).map_err(|error| error.to_string())?;
+        let workspace = under.metadata().map(|_| self.clone()).map_err(|error| error.to_string())?;
         let mut walk = ignore::WalkBuilder::new(under);
         walk.hidden(false)
             .require_git(false)
             .sort_by_file_name(Ord::cmp)
-            .filter_entry(move |entry| !its_own.is_hidden(entry.path()));
+            .filter_entry(move |entry| !workspace.is_hidden(entry.path()));
         Ok(walk
             .build()
             .flatten()
@@ -203,19 +230,6 @@ fn write(path: &Path, text: &str) -> Result<(), String> {
         .map_or(Ok(()), fs::create_dir_all)
         .and_then(|()| replace_file(path, text))
         .map_err(|error| error.to_string())
-}
-
-/// All or nothing, even across a crash. The file keeps its permissions, and a link to it stays a link.
-pub fn replace_file(path: &Path, text: &str) -> std::io::Result<()> {
-    use std::io::Write;
-    use std::os::unix::fs::PermissionsExt;
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let mut new = tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(path.parent().unwrap_or(&path))?;
-    path.metadata().into_iter().try_for_each(|old| new.as_file().set_permissions(old.permissions()))?;
-    new.write_all(text.as_bytes()).and_then(|()| new.as_file().sync_data())?;
-    Ok(new.persist(path).map(drop)?)
 }
 
 /// A model writes `\n`, whatever the file has.

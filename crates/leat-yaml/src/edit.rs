@@ -70,10 +70,8 @@ fn written(text: &str, entry: &Entry, value: &Value, end: usize) -> String {
         let is_plain = !body.contains(|c: char| c.is_control() && c != '\n');
         new.contains('\n') && is_plain && body.trim() == body && !body.is_empty()
     };
-    let (Some(new), Some(indent)) = (value.as_str().filter(fits_a_block), indent_of(text, entry).filter(|_| ends_line))
-    else {
-        return inline(value);
-    };
+    let Some(new) = value.as_str().filter(fits_a_block) else { return inline(value) };
+    let Some(indent) = indent_of(text, entry).filter(|_| ends_line) else { return inline(value) };
     let header = if new.ends_with('\n') { "|" } else { "|-" };
     let lines = new.lines().map(|line| if line.is_empty() { String::new() } else { format!("{indent}  {line}") });
     std::iter::once(header.to_owned()).chain(lines).collect::<Vec<_>>().join(line_break(text))
@@ -123,7 +121,7 @@ mod tests {
             let entry = yaml.items()[0].entry("p").unwrap();
             let changes = vec![set(text, entry, &new.into()), insert_before(text, entry, "m", &"x/y".into())];
             let edited = apply(text, changes);
-            let expected = before.as_array().unwrap()[0].with(leat_core::map! { "p" => new, "m" => "x/y" });
+            let expected = before.as_array().unwrap()[0].clone().with(leat_core::map! { "p" => new, "m" => "x/y" });
             assert_eq!(read(&edited).1.as_array().unwrap()[0], expected, "{edited}");
         }
     }

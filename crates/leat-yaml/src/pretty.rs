@@ -4,7 +4,8 @@ use leat_core::{Map, Value};
 
 use crate::write::{needs_escape, one_line};
 
-/// A map's entry with this key is a comment above the map. No text has the character that it is made of.
+/// A map's entry with this key is written as a comment above the map. The key is a Unicode noncharacter, so it clashes
+/// with no real key.
 pub const COMMENT: &str = "\u{FDD2}";
 
 const WIDTH: usize = 100;

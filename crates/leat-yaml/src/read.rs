@@ -88,7 +88,8 @@ impl<'a> Reader<'a> {
     }
 
     pub fn number(&self, yaml: &Yaml, range: RangeInclusive<f64>) -> Option<f64> {
-        let older = || if let Data::Plain(text) = &yaml.data { older_integer(text).map(|it| it as f64) } else { None };
+        let older =
+            || if let Data::Plain(text) = &yaml.data { yaml_1_1_integer(text).map(|it| it as f64) } else { None };
         let Some(number) = yaml.scalar().and_then(|value| value.as_f64()).or_else(older) else {
             return self.wrong_type(yaml, "a number", "write it in digits, with no quotes or unit");
         };
@@ -189,7 +190,7 @@ impl<'a> Reader<'a> {
 }
 
 /// YAML 1.1's other spellings, which count where only a number will do: `1_000`, `0x1f`, `010` and `1:30`.
-fn older_integer(text: &str) -> Option<u64> {
+fn yaml_1_1_integer(text: &str) -> Option<u64> {
     let text = text.replace('_', "");
     match text.as_bytes() {
         [b'0', b'x', ..] => u64::from_str_radix(&text[2..], 16).ok(),
@@ -254,7 +255,7 @@ impl Drop for Keys<'_, '_> {
             let hint = match did_you_mean(&meant) {
                 _ if let Some((_, hint)) = guessed => (*hint).to_owned(),
                 Some(hint) => {
-                    // One slip, one error.
+                    // Do not also report the misspelt key as missing.
                     self.missing.retain(|missing| !meant.contains(missing));
                     hint
                 }

@@ -7,9 +7,10 @@ use leat_runtime::agents::{AgentChange, Agents, Edit, StoredAgent};
 use serde_json::json;
 
 use crate::args::{AgentArgs, AgentCommand};
+use crate::inputs;
 use crate::output::{self, BOLD, DIM, Exit, Output, printable};
 use crate::projects::open_store;
-use crate::{inputs, runs};
+use crate::time::local_time;
 
 pub async fn agent(args: AgentArgs, output: Output) -> Result<Exit, Problem> {
     let folder = match &args.command {
@@ -75,7 +76,7 @@ fn list(agents: &[StoredAgent]) {
 }
 
 fn show_change(AgentChange { revision, at_ms, cause, changes, before }: &AgentChange) {
-    output::line(format_args!("{BOLD}{revision}{BOLD:#} {cause} {DIM}{}{DIM:#}", runs::local_time(*at_ms)));
+    output::line(format_args!("{BOLD}{revision}{BOLD:#} {cause} {DIM}{}{DIM:#}", local_time(*at_ms)));
     for (key, new) in changes {
         let [old, new] = [&before[key], new].map(|value| print::excerpt(&value.to_string(), 120));
         output::line(format_args!("    {key}: {DIM}{} →{DIM:#} {}", printable(&old), printable(&new)));

@@ -8,7 +8,7 @@ use rustyline::{Behavior, Config, DefaultEditor};
 
 use crate::output::{self, BOLD, YELLOW, printable};
 
-pub fn has_someone_to_ask() -> bool {
+pub fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
@@ -45,9 +45,9 @@ pub fn ask(pending: &[Pending]) -> Option<(&Pending, (String, Map))> {
     Some((pending, (action, fields)))
 }
 
-/// No, unless there is someone to say yes.
+/// Asks a yes-or-no question. Without a terminal, the answer is no.
 pub fn confirm(question: &str) -> bool {
-    let typed = has_someone_to_ask().then(|| read_line(&format!("{} (y/N)", printable(question)))).flatten();
+    let typed = is_interactive().then(|| read_line(&format!("{} (y/N)", printable(question)))).flatten();
     typed.is_some_and(|typed| matches!(typed.to_lowercase().as_str(), "y" | "yes"))
 }
 

@@ -36,19 +36,19 @@ pub async fn chat(args: ChatArgs, output: Output) -> Result<Exit, Problem> {
 
     let unreadable = |error: ReadlineError| Problem::failed(format!("cannot read from the terminal: {error}"));
     let mut editor = DefaultEditor::new().map_err(unreadable)?;
-    let attended = approve::has_someone_to_ask();
-    if attended {
+    let is_interactive = approve::is_interactive();
+    if is_interactive {
         output::note(format_args!("{DIM}{}, conversation {name}. Ctrl-D ends it.{DIM:#}", flow.graph.name));
     }
     let mut exit = Exit::Done;
     let mut choices = Vec::<Name>::new();
-    if attended {
+    if is_interactive {
         choices.clone_from(&flow.graph.opening.questions);
         flow.graph.opening.statement.iter().for_each(|text| output::line(output::printable(text)));
         crate::report::choices(&choices);
     }
     loop {
-        let typed = if greets { Ok(String::new()) } else { editor.readline(if attended { "› " } else { "" }) };
+        let typed = if greets { Ok(String::new()) } else { editor.readline(if is_interactive { "› " } else { "" }) };
         let query = match typed {
             Ok(nothing) if std::mem::take(&mut greets) => nothing,
             Ok(line)
@@ -60,7 +60,7 @@ pub async fn chat(args: ChatArgs, output: Output) -> Result<Exit, Problem> {
             Ok(line) if line.trim().is_empty() => continue,
             Ok(line) => line,
             Err(ReadlineError::Eof | ReadlineError::Interrupted) => {
-                return Ok(if attended { Exit::Done } else { exit });
+                return Ok(if is_interactive { Exit::Done } else { exit });
             }
             Err(error) => return Err(unreadable(error)),
         };

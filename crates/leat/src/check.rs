@@ -13,7 +13,7 @@ use crate::fix;
 use crate::output::{self, Exit, GREEN, Output, RED};
 use crate::projects::Projects;
 
-/// One fix may bring the next slip to light.
+/// One fix may uncover the next misspelling.
 const MOST_ROUNDS_OF_FIXES: usize = 10;
 
 pub async fn check(args: &CheckArgs, output: Output) -> Result<Exit, Problem> {

@@ -30,9 +30,9 @@ pub async fn code() -> Exit {
         }
         Err(CodeError { kind, message, hint, lines }) => {
             let place = lines.first().map(|line| format!(" (line {line})")).unwrap_or_default();
-            let cure = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
+            let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
             output::json_line(
-                &json!({ "success": false, "error": format!("{message}{place}{cure}"), "error_type": kind }),
+                &json!({ "success": false, "error": format!("{message}{place}{hint}"), "error_type": kind }),
             );
             Exit::Failed
         }
@@ -56,24 +56,24 @@ async fn run() -> Result<Value, CodeError> {
 }
 
 fn read_request(max_bytes: usize) -> Result<Request, CodeError> {
-    let breach = |fault: &dyn std::fmt::Display| {
+    let invalid = |fault: &dyn std::fmt::Display| {
         CodeError::new(ErrorType::ContractError, format!("the request is not valid: {fault}"))
             .hint(r#"send {"code": "…", "input": …, "limits": {…}}"#)
     };
     let mut text = String::new();
     let mut stdin = encoding_rs_io::DecodeReaderBytes::new(std::io::stdin()).take((max_bytes as u64).saturating_add(1));
-    if stdin.read_to_string(&mut text).map_err(|error| breach(&error))? > max_bytes {
+    if stdin.read_to_string(&mut text).map_err(|error| invalid(&error))? > max_bytes {
         let message = format!("the request is larger than {max_bytes} bytes");
         return Err(CodeError::new(ErrorType::ResourceError, message).hint(limits::raise("file_bytes")));
     }
     // Serde would also take a list of the fields' values.
     if text.trim_start().starts_with('[') {
-        return Err(breach(&"it is a list"));
+        return Err(invalid(&"it is a list"));
     }
-    let request: Request = leat_core::json::read(text.as_bytes()).map_err(|error| breach(&error))?;
+    let request: Request = leat_core::json::read(text.as_bytes()).map_err(|error| invalid(&error))?;
     match request.limits {
         Some(it) if [it.timeout_ms, it.memory_bytes, it.max_output_bytes].contains(&Some(0)) => {
-            Err(breach(&"a limit is 0"))
+            Err(invalid(&"a limit is 0"))
         }
         _ => Ok(request),
     }

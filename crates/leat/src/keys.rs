@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::args::{KeysArgs, KeysCommand};
 use crate::output::{self, DIM, Exit, Output, printable};
 use crate::projects::open_store;
-use crate::runs::local_time;
+use crate::time::local_time;
 
 pub async fn keys(args: KeysArgs, output: Output) -> Result<Exit, Problem> {
     let runtime = open_store(&args.project.project, Overrides::default())?;

@@ -36,6 +36,7 @@ mod signals;
 mod store;
 mod table;
 mod test;
+mod time;
 mod tool;
 mod usage;
 mod users;
@@ -53,13 +54,14 @@ use crate::args::{Cli, Command, SchemaKind, Validate};
 use crate::output::{Exit, Output};
 
 fn main() -> ExitCode {
+    leat_template::silence_contained_panics();
     if std::env::args_os().nth(1).is_some_and(|first| first == javascript::ARGUMENT) {
         return javascript::serve().map_or(Exit::Failed, |()| Exit::Done).into();
     }
     if std::env::args_os().nth(1).is_some_and(|first| first == reader::ARGUMENT) {
         return reader::serve();
     }
-    process::allow_open_files();
+    process::raise_open_file_limit();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return output::usage_error(&error).into(),
@@ -67,7 +69,7 @@ fn main() -> ExitCode {
     let output = Output { json: cli.json };
     // Starting threads would take longer than a short run.
     let builder = if matches!(cli.command, Command::Serve(_) | Command::Worker(_)) {
-        process::keep_long_work_aside();
+        process::set_background_hooks();
         Builder::new_multi_thread
     } else {
         Builder::new_current_thread
@@ -88,7 +90,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         Command::Check(args)
         | Command::Chatflow(Validate::Validate(args))
         | Command::Workflow(Validate::Validate(args)) => check::check(&args, output).await,
-        // Whoever reads `--json` expects a result of one shape, also where nothing could be run.
+        // With `--json`, a run that cannot start is printed in the same shape as any other.
         Command::Run(args) => {
             Ok(run::run(args, output).await.unwrap_or_else(|it| report::result(&it.into(), output, false)))
         }
@@ -107,7 +109,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
         | Command::Worker(_)
         | Command::Keys(_)
         | Command::Mcp { .. }
-        | Command::Lsp { .. }) => of_servers(command, output).await,
+        | Command::Lsp { .. }) => dispatch_servers(command, output).await,
         Command::Store(args) => store::store(args, output).await,
         Command::Tool(args) => tool::tool(args).await,
         Command::Code => Ok(code::code().await),
@@ -136,7 +138,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit, Problem> {
 }
 
 #[cfg(feature = "servers")]
-async fn of_servers(command: Command, output: Output) -> Result<Exit, Problem> {
+async fn dispatch_servers(command: Command, output: Output) -> Result<Exit, Problem> {
     match command {
         Command::Serve(args) => serve::serve(args).await,
         Command::Worker(args) => serve::worker(args).await,
@@ -147,7 +149,7 @@ async fn of_servers(command: Command, output: Output) -> Result<Exit, Problem> {
 }
 
 #[cfg(not(feature = "servers"))]
-async fn of_servers(_: Command, _: Output) -> Result<Exit, Problem> {
+async fn dispatch_servers(_: Command, _: Output) -> Result<Exit, Problem> {
     Err(Problem::invalid("this leat was built without its servers")
         .hint("build it again without `--no-default-features`"))
 }

@@ -4,7 +4,7 @@ use leat_core::background::{self, Hooks};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Each run that waits holds a socket or two, and the usual soft limit is 1,024.
-pub fn allow_open_files() {
+pub fn raise_open_file_limit() {
     let maximum = getrlimit(Resource::Nofile).maximum;
     // macOS reports no hard limit, and refuses a soft one above this.
     let current = if cfg!(target_os = "macos") { maximum.or(Some(10_240)) } else { maximum };
@@ -12,7 +12,7 @@ pub fn allow_open_files() {
 }
 
 /// For a runtime that has several threads.
-pub fn keep_long_work_aside() {
+pub fn set_background_hooks() {
     background::set_hooks(Hooks {
         block: |work| tokio::task::block_in_place(work),
         lower_priority: || {

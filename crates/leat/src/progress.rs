@@ -11,7 +11,9 @@ use leat_runtime::{StepRecord, StepStatus};
 
 use crate::output::{self, DIM, printable};
 use crate::report::mark;
+use crate::time::duration;
 
+#[derive(Default)]
 pub struct Terminal {
     streams: bool,
     /// Gone once the answer has begun, since that may reach the same screen even through a pipe.
@@ -20,8 +22,9 @@ pub struct Terminal {
     running: BTreeMap<usize, String>,
     /// The last character of the answer so far.
     last: Option<char>,
-    /// How much of the answer is on the screen, and how much of it a resumed run has yet to say again.
+    /// How many bytes of the answer are on the screen.
     printed: usize,
+    /// How many of those a resumed run has yet to send again.
     repeats: usize,
     /// The steps that have had their line, by position.
     listed: BTreeSet<usize>,
@@ -41,14 +44,9 @@ pub fn print_answer(text: &str) {
     output::text(if io::stdout().is_terminal() { printable(text).into() } else { text.into() });
 }
 
-pub fn duration(ms: f64) -> String {
-    if ms < 1000.0 { format!("{ms:.0} ms") } else { format!("{:.1} s", ms / 1000.0) }
-}
-
 impl Terminal {
     pub fn new(streams: bool) -> Terminal {
-        let (running, listed) = Default::default();
-        let mut terminal = Terminal { streams, spinner: None, running, last: None, printed: 0, repeats: 0, listed };
+        let mut terminal = Terminal { streams, ..Terminal::default() };
         terminal.resume();
         terminal
     }
@@ -132,8 +130,8 @@ impl Observer for Terminal {
         match update {
             Update::Step(position, step) => self.step(position, step),
             Update::Text(text) => self.text(text),
-            // What is printed cannot be taken back, so the answer begins again below it.
             Update::OutputText(..) => {}
+            // What is printed cannot be taken back, so the answer begins again below it.
             Update::Replace(text) => self.text(&format!("\n{text}")),
         }
     }

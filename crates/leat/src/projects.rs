@@ -17,7 +17,7 @@ pub fn open_store(folder: &Path, overrides: Overrides) -> Result<Runtime, Proble
     Ok(runtime)
 }
 
-/// For a command that runs a flow. It speaks of the shared store only until the folder has its own.
+/// For a command that runs a flow. It warns about the shared store only until the folder has its own.
 pub fn open_to_run(file: &Path, model: Option<ModelName>, no_history: bool) -> Result<Runtime, Problem> {
     let runtime = Runtime::open(file, Overrides { model, no_history, ..Overrides::default() })?;
     let stores = &runtime.services.stores;

@@ -6,6 +6,7 @@ use leat_runtime::{RunResult, Runtime, StepRecord, StepStatus};
 
 use crate::output::{self, BOLD, DIM, Exit, GREEN, Output, RED, YELLOW, printable};
 use crate::progress;
+use crate::time::{duration, local_time};
 
 /// Shows a result, and gives its exit code. A `streamed` answer is already on the screen.
 pub fn result(result: &RunResult, output: Output, streamed: bool) -> Exit {
@@ -72,7 +73,7 @@ pub fn next_command(runtime: &Runtime, result: &RunResult) {
             pending.fields.iter().filter(|it| it.must_be_given()).map(|it| format!(" -i {}=…", it.name)).collect();
         output::line(format_args!("{YELLOW}?{YELLOW:#} {BOLD}{}{BOLD:#}", printable(&pending.prompt)));
         if let Some(due) = pending.expires_at_ms {
-            output::line(format_args!("  {DIM}until {}{DIM:#}", crate::runs::local_time(due)));
+            output::line(format_args!("  {DIM}until {}{DIM:#}", local_time(due)));
         }
         for action in pending.actions.iter().map(|action| shell_word(action)) {
             output::line(format_args!("  leat runs answer {} --action {action}{fields}{place}", pending.token));
@@ -146,7 +147,7 @@ pub fn steps(steps: &[StepRecord], real: bool) {
 fn cost(step: &StepRecord) -> String {
     let attempts = if step.attempts > 1 { format!(", {} attempts", step.attempts) } else { String::new() };
     let tokens = step.usage.map(|usage| format!(", {usage}")).unwrap_or_default();
-    format!(", {}{attempts}{tokens}", progress::duration(step.elapsed_ms))
+    format!(", {}{attempts}{tokens}", duration(step.elapsed_ms))
 }
 
 fn request(request: &Value) -> Vec<String> {

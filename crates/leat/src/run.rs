@@ -77,7 +77,7 @@ pub async fn ask_and_report(
     stop: &Stop,
 ) -> Result<Exit, Problem> {
     let runtime = runs.runtime();
-    while result.status == Status::Paused && !output.json && approve::has_someone_to_ask() {
+    while result.status == Status::Paused && !output.json && approve::is_interactive() {
         terminal.pause();
         let Some((pending, (action, mut fields))) = approve::ask(&result.pending) else { break };
         attach_inputs(&runtime, &pending.fields, &mut fields, Path::new("")).await?;

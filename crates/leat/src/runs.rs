@@ -12,9 +12,10 @@ use serde_json::json;
 
 use crate::args::{RunsArgs, RunsCommand};
 use crate::output::{self, BOLD, DIM, Exit, Output, printable};
-use crate::progress::{Terminal, duration};
+use crate::progress::Terminal;
 use crate::projects::open_store;
 use crate::signals::Stop;
+use crate::time::{duration, local_time};
 use crate::{approve, report, run, usage, users};
 
 pub async fn runs(args: RunsArgs, output: Output) -> Result<Exit, Problem> {
@@ -121,11 +122,6 @@ async fn replay(replay: Replay, yes: bool, output: Output) -> Result<Exit, Probl
     let mut consent = |call: &str| yes || approve::confirm(&format!("{call} has side effects. Make it?"));
     let result = replay.run(&mut consent, &mut terminal, &stop).await?;
     run::ask_and_report(&runs, result, terminal, output, &stop).await
-}
-
-pub fn local_time(ms: i64) -> String {
-    let time = jiff::Timestamp::from_millisecond(ms).unwrap_or_default();
-    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 fn list(runs: &[RunSummary], has_others: bool) {

@@ -2,7 +2,9 @@
 
 use std::io::IsTerminal;
 use std::path::Path;
+use std::sync::Arc;
 
+use leat_core::effect::ModelName;
 use leat_project::Problem;
 use leat_runtime::{Overrides, Purpose};
 use leat_server::{Server, listen, serve_stdio};
@@ -18,11 +20,7 @@ use crate::signals::Stop;
 pub async fn serve(args: ServeArgs) -> Result<Exit, Problem> {
     start_log(LevelFilter::INFO);
     let stop = Stop::on_signal();
-    let server = Server::open(
-        &args.folder,
-        Overrides { model: args.model.model, purpose: Purpose::Serving, ..Overrides::default() },
-    )
-    .await?;
+    let server = open_to_serve(&args.folder, args.model.model).await?;
     if let Some(temporal) = temporal_of(&server)? {
         cluster::hand_runs_over(&server, temporal).await?;
     }
@@ -42,11 +40,7 @@ pub async fn serve(args: ServeArgs) -> Result<Exit, Problem> {
 pub async fn worker(args: WorkerArgs) -> Result<Exit, Problem> {
     start_log(LevelFilter::INFO);
     let stop = Stop::on_signal();
-    let server = Server::open(
-        &args.folder,
-        Overrides { model: args.model.model, purpose: Purpose::Serving, ..Overrides::default() },
-    )
-    .await?;
+    let server = open_to_serve(&args.folder, args.model.model).await?;
     let temporal = temporal_of(&server)?.ok_or_else(|| {
         Problem::invalid("a worker gets its runs from Temporal, which is not set up")
             .hint("add [temporal] to leat.toml, or set LEAT_TEMPORAL_ADDRESS; without it, `leat serve` needs no worker")
@@ -57,6 +51,10 @@ pub async fn worker(args: WorkerArgs) -> Result<Exit, Problem> {
 pub async fn mcp(folder: &Path) -> Result<Exit, Problem> {
     start_log(LevelFilter::WARN);
     serve_stdio(Server::open(folder, Overrides::default()).await?).await.map(|()| Exit::Done)
+}
+
+async fn open_to_serve(folder: &Path, model: Option<ModelName>) -> Result<Arc<Server>, Problem> {
+    Server::open(folder, Overrides { model, purpose: Purpose::Serving, ..Overrides::default() }).await
 }
 
 fn temporal_of(server: &Server) -> Result<Option<TemporalSettings>, Problem> {

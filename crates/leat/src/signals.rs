@@ -19,7 +19,7 @@ impl Stop {
         Stop::on([SignalKind::interrupt(), SignalKind::terminate()])
     }
 
-    /// For one piece of work among several. SIGTERM keeps its usual meaning, since nobody would hear it in between.
+    /// For one piece of work among several. SIGTERM is left alone, since nothing would handle it between pieces.
     pub fn on_ctrl_c() -> Stop {
         Stop::on([SignalKind::interrupt()])
     }

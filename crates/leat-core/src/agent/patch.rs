@@ -63,7 +63,7 @@ impl Patch {
         let edits = EDITABLE.iter().flat_map(|list| {
             [("add", "Add these, and keep the others."), ("remove", "Remove these, and keep the others.")].map(
                 |(edit, about)| {
-                    let schema = Settings::schemas()[*list].with(map! { "description" => about });
+                    let schema = Settings::schemas()[*list].clone().with(map! { "description" => about });
                     (format!("{list}_{edit}").into(), schema)
                 },
             )

@@ -7,6 +7,7 @@ mod templates;
 mod unused;
 
 pub use self::conditions::impossible_value;
+pub use self::references::needs_schema;
 pub use self::secrets::key_in;
 use crate::diagnostic::Diagnostic;
 use crate::graph::Graph;

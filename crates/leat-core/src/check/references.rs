@@ -14,6 +14,12 @@ pub fn check(graph: &Graph, reader: NodeId, reference: &Ref) -> Option<Diagnosti
     }
 }
 
+/// Whether it reads the `data` of a model's step that has none.
+pub fn needs_schema(graph: &Graph, reference: &Ref) -> bool {
+    let reads_a_model = matches!(reference.root, Root::Step(node) if matches!(graph[node].step, Step::Llm(_)));
+    reads_a_model && &*reference.field == "data" && graph.field_type(reference).is_none()
+}
+
 fn unknown_field(graph: &Graph, reference: &Ref) -> Diagnostic {
     let field = &reference.field;
     let (message, known, intro): (_, Vec<Name>, _) = match reference.root {
@@ -30,9 +36,7 @@ fn unknown_field(graph: &Graph, reference: &Ref) -> Diagnostic {
         _ => (format!("`sys` has no field `{field}`"), sys_fields().into_keys().collect(), "its fields"),
     };
     let hint = match reference.root {
-        Root::Step(node) if matches!(graph[node].step, Step::Llm(_)) && &**field == "data" => {
-            "give the step a `schema` to get `data`, or read its `text`".to_owned()
-        }
+        _ if needs_schema(graph, reference) => "give the step a `schema` to get `data`, or read its `text`".to_owned(),
         Root::Step(node) if known.is_empty() || matches!(graph[node].step, Step::Branch(_)) => {
             "it only steers the flow; read the steps that it leads to".to_owned()
         }

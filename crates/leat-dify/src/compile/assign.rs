@@ -40,26 +40,26 @@ impl Compiler<'_> {
         let name = &target.field;
         let ty = self.graph.field_type(target).unwrap_or_default();
         let given = self.type_of(value);
-        let is_there = is_never_null(self.graph, value);
+        let never_null = is_never_null(self.graph, value);
         let sets = *change == Change::Set;
-        let (operation, source) =
-            if is_there && given == if sets { ty.clone() } else { ty.item() } && given != Type::Any {
-                (if sets { "over-write" } else { "append" }, self.sure_selector(name, value))
-            } else {
-                let new = self.python(value);
-                let (operation, python) = match &ty {
-                    _ if sets => (
-                        "over-write",
-                        format!("otherwise(accepted({new}, {}), {})", quoted(&ty.to_string()), literal(&blank(&ty))),
-                    ),
-                    Type::String => ("over-write", format!("{} + text({new})", self.parameter(variable(name)))),
-                    _ => ("extend", format!("additions({new}, {})", quoted(&ty.item().to_string()))),
-                };
-                (operation, self.prepared(name, python, &ty))
+        let wanted = if sets { ty.clone() } else { ty.item() };
+        let (operation, source) = if never_null && given == wanted && given != Type::Any {
+            (if sets { "over-write" } else { "append" }, self.sure_selector(name, value))
+        } else {
+            let new = self.python(value);
+            let (operation, python) = match &ty {
+                _ if sets => (
+                    "over-write",
+                    format!("otherwise(accepted({new}, {}), {})", quoted(&ty.to_string()), literal(&blank(&ty))),
+                ),
+                Type::String => ("over-write", format!("{} + text({new})", self.parameter(variable(name)))),
+                _ => ("extend", format!("additions({new}, {})", quoted(&ty.item().to_string()))),
             };
+            (operation, self.prepared(name, python, &ty))
+        };
         let mut writes = vec![by_variable(variable(name), operation, source)];
         if let Some(flag) = self.null_flags.get(name).cloned() {
-            writes.push(if is_there {
+            writes.push(if never_null {
                 by_constant(variable(&flag), "set", false.into())
             } else {
                 let still = if sets { String::new() } else { format!("{} and ", self.parameter(variable(&flag))) };
@@ -98,11 +98,8 @@ fn is_never_null(graph: &Graph, value: &Expr) -> bool {
 /// What a variable of this type holds in place of null.
 pub fn blank(ty: &Type) -> Value {
     match ty {
-        Type::Number => 0u32.into(),
-        Type::Boolean => false.into(),
-        Type::Object(_) => Map::new().into(),
-        Type::Array(_) => Vec::new().into(),
-        _ => "".into(),
+        Type::Any | Type::File => "".into(),
+        _ => ty.blank(),
     }
 }
 

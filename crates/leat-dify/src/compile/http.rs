@@ -1,7 +1,7 @@
 //! The `http` step. Dify pastes values into a request as they are, so they are encoded beforehand.
 
 use leat_core::expr::{Expr, Part, Root, Template};
-use leat_core::step::{AuthScheme, Body, Http};
+use leat_core::step::{Body, Http};
 use leat_core::{Map, Type, Value, map};
 use percent_encoding::percent_decode_str;
 
@@ -9,6 +9,7 @@ use super::prepare::{concatenated, quoted};
 use super::read::Reading;
 use super::text::{Place, as_template, as_text};
 use super::{Compiler, list};
+use crate::write::scheme_name;
 
 type Pair = (Template, Template);
 
@@ -29,11 +30,7 @@ impl Compiler<'_> {
         let authorization = match &http.auth {
             None => map! { "type" => "no-auth", "config" => Value::Null },
             Some(auth) => {
-                let scheme = match auth.scheme {
-                    AuthScheme::Bearer => "bearer",
-                    AuthScheme::Basic => "basic",
-                    AuthScheme::Custom => "custom",
-                };
+                let scheme = scheme_name(auth.scheme);
                 let key = self.text(&auth.key, Place::Header);
                 map! {
                     "type" => "api-key",

@@ -16,7 +16,7 @@ mod prepare;
 mod read;
 mod steps;
 mod text;
-mod unwritten;
+mod unsupported;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -28,6 +28,7 @@ use leat_core::{Code, Diagnostic, Graph, Map, Name, NodeId, Span, Value};
 
 use self::canvas::{Canvas, Tail};
 use self::prepare::Preparation;
+use crate::write::{list, unused};
 
 /// `graph` must come from a flow. `model` is for the steps that name none.
 pub fn compile(graph: &Graph, model: Option<&ModelName>) -> Result<Value, Vec<Diagnostic>> {
@@ -47,7 +48,7 @@ pub fn compile(graph: &Graph, model: Option<&ModelName>) -> Result<Value, Vec<Di
         kept: HashMap::new(),
         refusals: Vec::new(),
     };
-    compiler.refuse_the_unwritten();
+    compiler.refuse_unsupported();
     if !compiler.refusals.is_empty() {
         return Err(compiler.refusals);
     }
@@ -197,21 +198,6 @@ fn arms(graph: &Graph) -> Vec<Arms> {
         all.push(own);
     }
     all
-}
-
-/// The name itself, or else the first of `name_2`, `name_3`… that is free.
-fn unused(name: &str, is_taken: impl Fn(&str) -> bool) -> Name {
-    let mut candidate = name.to_owned();
-    let mut number = 1;
-    while is_taken(&candidate) {
-        number += 1;
-        candidate = format!("{name}_{number}");
-    }
-    candidate.into()
-}
-
-fn list<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Value {
-    items.into_iter().map(Into::into).collect()
 }
 
 fn no_items() -> Value {

@@ -268,7 +268,7 @@ impl Compiler<'_> {
     }
 
     fn form_field(&mut self, field: &Input) -> Map {
-        let is_checked = !field.options.is_empty() || field.max_length.is_some() || (field.must_be_given());
+        let is_checked = !field.options.is_empty() || field.max_length.is_some() || field.must_be_given();
         if field.ty != Type::String || is_checked {
             let hint = "use `{type: string, required: false}`, and test the answer in a later step";
             self.refuse(field.span, "a form's field is free, optional text in Dify", hint);
@@ -290,7 +290,8 @@ pub fn default_value(node: &Node, field: &str, value: &Expr) -> Option<Map> {
         Step::Llm(_) | Step::Render(_) => matches!(field, "text" | "output"),
         _ => false,
     };
-    let (Expr::Value(value), ty) = (value, node.fields.as_ref()?.get(field)?) else { return None };
+    let Expr::Value(value) = value else { return None };
+    let ty = node.fields.as_ref()?.get(field)?;
     let has_null = value.is_null() || value.as_array().is_some_and(|items| items.iter().any(Value::is_null));
     let fits = !has_null && ty.mismatch(value).is_none() && *ty != Type::Boolean && ty.item() != Type::Boolean;
     // The editor holds lists and objects as JSON text.

@@ -6,6 +6,7 @@ use leat_core::expr::{Expr, Part, Ref, Root, Template};
 use super::Compiler;
 use super::prepare::quoted;
 use super::read::{Reading, Selector};
+use crate::write::is_identifier;
 
 /// Where a text goes, which decides how a value is printed in it.
 #[derive(Clone, Copy, PartialEq)]
@@ -124,7 +125,5 @@ pub fn as_template(expr: &Expr) -> Option<Template> {
 }
 
 pub fn is_plain_name(name: &str, longest: usize) -> bool {
-    name.len() <= longest
-        && name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    name.len() <= longest && is_identifier(name)
 }

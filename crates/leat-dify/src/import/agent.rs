@@ -7,13 +7,13 @@ use leat_core::step::{AgentCall, InlineAgent, Step};
 use leat_core::{Map, Name, Value, map};
 
 use super::file::declarations;
-use super::{Importer, brief, flag, list};
+use super::{Importer, flag, list, without_empty};
 
 impl Importer<'_> {
     pub(super) fn agent_step(&mut self, call: &AgentCall) -> Map {
         let inline = call.inline.as_ref().expect("an app describes its agents");
         let soul = (!inline.instruction.parts.is_empty()).then(|| self.prompt("soul", &inline.instruction));
-        brief(map! {
+        without_empty(map! {
             "type" => "agent",
             "query" => self.prompt("query", &call.query),
             "memory" => Some(call.memory).filter(|turns| *turns > 0),
@@ -43,7 +43,7 @@ impl Importer<'_> {
         };
         let name: String =
             graph.name.replace(|c: char| c == '/' || c.is_control(), " ").trim().chars().take(64).collect();
-        let mut file = brief(map! {
+        let mut file = without_empty(map! {
             leat_yaml::pretty::COMMENT => graph.description.clone(),
             "kind" => "agent",
             "name" => name,
@@ -86,11 +86,11 @@ impl Importer<'_> {
                 "parameters" => spec.map(|it| it.schema.clone()),
                 "inputs" => self.plugin_inputs(&preset.tool, fixed),
             };
-            plugins.insert(preset.tool.clone(), brief(keys).into());
+            plugins.insert(preset.tool.clone(), without_empty(keys).into());
         }
         let mut changed = settings.changes_from(&Settings::default());
         changed.retain(|key, _| !matches!(&**key, "tools" | "history_window"));
         let first = map! { "model" => changed.shift_remove("model"), "soul" => soul, "tools" => list(tools), "plugins" => plugins };
-        brief(first).into_iter().chain(changed).collect()
+        without_empty(first).into_iter().chain(changed).collect()
     }
 }

@@ -5,7 +5,7 @@ use leat_core::step::{Assignment, Change};
 use leat_core::{Map, Name, Value, map, print};
 
 use super::terms::Term;
-use super::{Importer, brief};
+use super::{Importer, without_empty};
 
 impl Importer<'_> {
     /// A step sets first and then appends, and names a variable once in each, so some nodes need several.
@@ -28,7 +28,9 @@ impl Importer<'_> {
             } else {
                 map! { "id" => self.ids.fresh(&self.ids.get(id)) }
             };
-            head.into_iter().chain(brief(map! { "type" => "assign", "set" => set, "append" => append })).collect()
+            head.into_iter()
+                .chain(without_empty(map! { "type" => "assign", "set" => set, "append" => append }))
+                .collect()
         };
         groups.into_iter().enumerate().map(step).collect()
     }

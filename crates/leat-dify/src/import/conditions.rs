@@ -89,7 +89,7 @@ impl Importer<'_> {
             (Op::Ne | Op::Gt | Op::Lt | Op::Ge | Op::Le, Type::Number) if !may_be_null => {
                 format!("{it} {} {}", op.name().replace('≠', "!="), Value::parse_exact_number(&written)?)
             }
-            // The empty text has nothing in it for Dify, and has the empty text in it for Jinja.
+            // Every text contains the empty text in Jinja, and in Dify an empty one does not.
             _ if written.is_empty() => return None,
             (Op::Contains, Type::String) => format!("{} in {haystack}", quoted(&written)),
             (Op::NotContains, Type::String) => format!("{} not in {haystack}", quoted(&written)),

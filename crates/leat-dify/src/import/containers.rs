@@ -6,7 +6,7 @@ use leat_core::step::{Iterate, Loop, OnItemError};
 use leat_core::{Map, map};
 
 use super::lists::Place;
-use super::{Importer, brief, flag, list};
+use super::{Importer, flag, list, without_empty};
 
 impl Importer<'_> {
     fn body(&mut self, block: BlockId) -> Vec<Map> {
@@ -36,7 +36,7 @@ impl Importer<'_> {
             OnItemError::Skip => Some("skip"),
             OnItemError::Null => Some("null"),
         };
-        brief(map! {
+        without_empty(map! {
             "over" => over,
             "concurrency" => Some(iterate.concurrency).filter(|it| *it > 1),
             "on_item_error" => on_item_error,
@@ -60,7 +60,7 @@ impl Importer<'_> {
         let until =
             repeat.until.as_ref().map(|it| if is_mixed { self.condition_in_parts(it) } else { self.condition(it) });
         self.sure.pop();
-        brief(map! {
+        without_empty(map! {
             "max" => repeat.max,
             "variables" => variables,
             "steps" => list(steps),

@@ -13,7 +13,7 @@ use leat_yaml::pretty::COMMENT;
 use super::lists::Place;
 use super::steps::type_name;
 use super::values::filled;
-use super::{Importer, brief, flag, list, one_or_list};
+use super::{Importer, flag, list, one_or_list, without_empty};
 
 impl Importer<'_> {
     pub(super) fn flow_file(&mut self) -> Map {
@@ -39,7 +39,7 @@ impl Importer<'_> {
         let about_retries = tries_once
             .then(|| "With `retry: false` a call is tried once, as in Dify. Without it, leat retries.".into());
         let comments: Vec<String> = self.notes.take_rest().into_iter().chain(about_retries).collect();
-        let mut file = brief(map! {
+        let mut file = without_empty(map! {
             COMMENT => (!comments.is_empty()).then(|| comments.join("\n")),
             "kind" => if graph.kind == Kind::Workflow { "workflow" } else { "chatflow" },
             "name" => graph.name.clone(),
@@ -49,7 +49,7 @@ impl Importer<'_> {
             "menu_items" => list(graph.opening.questions.iter().cloned()),
             "auto_suggest" => flag(graph.suggesting.is_some()),
             "suggest_prompt" => graph.suggesting.as_ref().and_then(|it| it.prompt.clone()),
-            "moderation" => moderates.then(|| brief(moderation)),
+            "moderation" => moderates.then(|| without_empty(moderation)),
             "triggers" => one_or_list(graph.triggers.iter().map(trigger).collect()),
             "settings" => self.settings(),
             "inputs" => declarations(graph.inputs.iter().filter(is_read)),
@@ -63,8 +63,9 @@ impl Importer<'_> {
     /// The flow's own `answer` or `outputs`: its last step, if that only gives them.
     fn ending(&mut self, steps: &mut Vec<Map>) -> Map {
         let is_workflow = self.graph.kind == Kind::Workflow;
-        let (kind, own_key, key) =
-            if is_workflow { ("end", "outputs", "outputs") } else { ("answer", "text", "answer") };
+        let kind = if is_workflow { "end" } else { "answer" };
+        let own_key = if is_workflow { "outputs" } else { "text" };
+        let key = if is_workflow { "outputs" } else { "answer" };
         let only_gives = |step: &mut Map| {
             step.get("type") == Some(&kind.into())
                 && step.keys().all(|it| ["id", "label", "type", own_key, COMMENT].contains(&&**it))
@@ -125,12 +126,14 @@ fn trigger(trigger: &Trigger) -> Value {
         pairs.iter().map(|(input, name)| (input.clone(), name.clone().into())).collect::<Map>()
     };
     let response = |(status, body): &(u16, Name)| {
-        brief(map! { "status" => *status, "body" => Some(body.clone()).filter(|body| !body.is_empty()) })
+        without_empty(map! { "status" => *status, "body" => Some(body.clone()).filter(|body| !body.is_empty()) })
     };
     match &trigger.kind {
-        TriggerKind::Schedule(it) => brief(map! { "schedule" => it.cron.clone(), "timezone" => it.timezone.clone() }),
+        TriggerKind::Schedule(it) => {
+            without_empty(map! { "schedule" => it.cron.clone(), "timezone" => it.timezone.clone() })
+        }
         TriggerKind::Webhook(it) => map! {
-            "webhook" => brief(map! {
+            "webhook" => without_empty(map! {
                 "headers" => names(&it.headers),
                 "params" => names(&it.params),
                 "response" => it.response.as_ref().map(response),
@@ -148,7 +151,7 @@ fn declaration(input: &Input) -> Map {
     let options: Vec<_> = input.options.iter().filter(|it| !it.is_empty()).cloned().collect();
     let is_select = input.ty == Type::String && !options.is_empty();
     let has_default = !input.default.is_null();
-    let mut keys = brief(map! {
+    let mut keys = without_empty(map! {
         "type" => if is_select { "select".into() } else { type_name(&input.ty) },
         "options" => list(options),
         "label" => input.label.clone().filter(|label| *label != input.name),

@@ -7,7 +7,7 @@ use leat_core::{Map, Name, Node, NodeId, Value, map, print};
 use super::lists::Place;
 use super::routing::{Level, Outcome, arms};
 use super::terms::{Term, quoted};
-use super::{Importer, brief, list};
+use super::{Importer, list, without_empty};
 
 impl Importer<'_> {
     /// Nothing for a node that has one way on, or whose arms are all empty and untested.
@@ -131,14 +131,14 @@ fn route_field(node: &Node) -> &str {
 fn switch(value: String, keys: Vec<Name>, mut arms: Vec<Vec<Map>>) -> Value {
     let otherwise = list(arms.pop().unwrap_or_default());
     let cases: Map = keys.into_iter().zip(arms.into_iter().map(list)).collect();
-    brief(map! { "value" => value, "cases" => cases, "default" => otherwise }).into()
+    without_empty(map! { "value" => value, "cases" => cases, "default" => otherwise }).into()
 }
 
 fn branch(tests: Vec<Value>, mut arms: Vec<Vec<Map>>) -> Value {
     let otherwise = list(arms.pop().unwrap_or_default());
     let mut cases = tests.into_iter().zip(arms).map(|(when, steps)| map! { "when" => when, "then" => list(steps) });
     let mut branch = cases.next().unwrap_or_default();
-    branch.extend(brief(map! { "elif" => list(cases) }));
+    branch.extend(without_empty(map! { "elif" => list(cases) }));
     if !otherwise.is_empty() || (branch["then"].is_empty() && !branch.contains_key("elif")) {
         branch.insert("else".into(), otherwise);
     }

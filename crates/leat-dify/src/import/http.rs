@@ -8,14 +8,15 @@ use leat_core::step::{Auth, AuthScheme, Body, Http};
 use leat_core::{Map, Type, Value, map};
 
 use super::values::{escaped, filled};
-use super::{Importer, brief, flag, list};
+use super::{Importer, flag, list, without_empty};
+use crate::write::scheme_name;
 
 impl Importer<'_> {
     pub(super) fn http(&mut self, http: &Http) -> Map {
         let usual = if matches!(http.body, Body::None) { Method::Get } else { Method::Post };
         let mut headers = http.headers.clone();
         let authorization = http.auth.as_ref().and_then(|auth| self.authorization(auth, &mut headers));
-        let mut step = brief(map! {
+        let mut step = without_empty(map! {
             "type" => "http",
             "method" => (http.method != usual).then(|| http.method.name()),
             "url" => self.url(&http.url),
@@ -25,7 +26,7 @@ impl Importer<'_> {
             "authorization" => authorization,
         });
         step.extend(self.request_body(&http.body));
-        step.extend(brief(map! { "timeout" => timeouts(http.timeouts) }));
+        step.extend(without_empty(map! { "timeout" => timeouts(http.timeouts) }));
         step
     }
 
@@ -96,15 +97,11 @@ impl Importer<'_> {
                 return None;
             }
         };
-        let scheme = match auth.scheme {
-            AuthScheme::Bearer => "bearer",
-            AuthScheme::Basic => "basic",
-            AuthScheme::Custom => "custom",
-        };
+        let scheme = scheme_name(auth.scheme);
         let header =
             Some(auth.header.clone()).filter(|it| &**it != "Authorization" || auth.scheme == AuthScheme::Custom);
         Some(
-            map! { "type" => "api-key", "config" => brief(map! { "type" => scheme, "header" => header, "api_key" => key }) },
+            map! { "type" => "api-key", "config" => without_empty(map! { "type" => scheme, "header" => header, "api_key" => key }) },
         )
     }
 
@@ -141,7 +138,7 @@ fn map_or_list(pairs: Vec<(String, Value)>) -> Value {
 fn timeouts(given: Timeouts) -> Map {
     let usual = Timeouts::default();
     let longest = Timeouts::from_seconds(Some(0), Some(0), Some(0));
-    brief(map! {
+    without_empty(map! {
         "connect" => Some(given.connect).filter(|it| ![usual.connect, longest.connect].contains(it)),
         "read" => Some(given.read).filter(|it| *it != usual.read),
         "write" => Some(given.write).filter(|it| ![usual.write, longest.write].contains(it)),

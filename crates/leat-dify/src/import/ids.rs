@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use leat_core::step::{Reading, Step};
 use leat_core::{Graph, Name, Node, NodeId};
 
+use crate::write::unused;
+
 /// The flow language's own names, and the words that an expression would take for Jinja's.
 const RESERVED: &str = "start end answer outputs inputs secrets sys env conversation auto_suggest \
     and or not in is if else true false none null yes no on off y n loop self range dict namespace cycler joiner debug";
@@ -33,9 +35,7 @@ impl Ids {
 
     /// The name itself, or else the first of `name_2`, `name_3`… that is free.
     pub fn fresh(&mut self, name: &str) -> Name {
-        let numbered = (2..).map(|number| format!("{name}_{number}"));
-        let mut candidates = std::iter::once(name.to_owned()).chain(numbered).map(Name::from);
-        let id = candidates.find(|id| !self.taken.contains(id)).unwrap_or_default();
+        let id = unused(name, |id| self.taken.contains(id));
         self.taken.insert(id.clone());
         id
     }

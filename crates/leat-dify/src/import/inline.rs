@@ -6,7 +6,7 @@ use leat_core::step::{Change, Prompt, Render, Step};
 use leat_core::{Map, NodeId, Type, map};
 
 use super::terms::Term;
-use super::{Importer, brief};
+use super::{Importer, without_empty};
 
 impl Importer<'_> {
     pub(super) fn render(&mut self, role: &str, render: &Render) -> Map {
@@ -19,7 +19,7 @@ impl Importer<'_> {
             variables.insert("unused".into(), "{{ none }}".into());
         }
         let template = self.long_text("prompts", role, "jinja", render.template.text.to_string());
-        brief(map! { "type" => "template-transform", "variables" => variables, "template" => template })
+        without_empty(map! { "type" => "template-transform", "variables" => variables, "template" => template })
     }
 
     /// The template as a text, if it only prints variables, and a text would print them as Jinja does.

@@ -121,7 +121,7 @@ impl Importer<'_> {
     }
 }
 
-/// The first unit whose sources are all written, and if there is one, whose reads are too.
+/// Takes the first unit whose sources and reads are all written, or else the first whose sources are.
 fn take_next(pending: &mut BTreeMap<NodeId, Unit>) -> Option<(NodeId, Unit)> {
     let are_written = |units: &BTreeSet<NodeId>| !units.iter().any(|it| pending.contains_key(it));
     let mut ready = pending.iter().filter(|(_, unit)| are_written(&unit.follows));

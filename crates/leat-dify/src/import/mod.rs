@@ -33,6 +33,7 @@ use self::notes::Notes;
 use self::routing::Routing;
 use self::terms::Term;
 use crate::read::{Binding, Bindings, Data};
+use crate::write::list;
 
 #[derive(Clone, Copy)]
 pub struct ImportOptions<'a> {
@@ -169,8 +170,8 @@ impl Bindings for PluginsAsWritten<'_> {
     }
 }
 
-/// Without the entries that are null, or an empty list or map: those that say nothing.
-fn brief(mut map: Map) -> Map {
+/// Drops the entries that are null, an empty list or an empty map.
+fn without_empty(mut map: Map) -> Map {
     map.retain(|_, value| !(matches!(value, Value::Null | Value::Array(_) | Value::Object(_)) && value.is_empty()));
     map
 }
@@ -178,10 +179,6 @@ fn brief(mut map: Map) -> Map {
 /// `true`, or nothing.
 fn flag(is_on: bool) -> Option<bool> {
     is_on.then_some(true)
-}
-
-fn list<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Value {
-    items.into_iter().map(Into::into).collect()
 }
 
 /// The one item itself, or else the list.

@@ -7,7 +7,7 @@ use leat_core::{Map, Name, Value, map};
 
 use super::file::declarations;
 use super::terms::{Term, quoted};
-use super::{Importer, brief, flag, list, one_or_list};
+use super::{Importer, flag, list, one_or_list, without_empty};
 
 impl Importer<'_> {
     /// A prompt in Jinja needs a step of its own, which is added to `before`.
@@ -25,7 +25,7 @@ impl Importer<'_> {
         };
         let mut step = map! { "type" => kind };
         step.extend(llm.model.as_ref().map(|model| self.model(model)).unwrap_or_default());
-        step.extend(brief(map! {
+        step.extend(without_empty(map! {
             "completion_params" => llm.params.clone(),
             "memory" => Some(llm.memory).filter(|turns| *turns > 0),
             "files" => self.files(&llm.files),
@@ -98,7 +98,7 @@ impl Importer<'_> {
         }
         let speakers =
             |[user, assistant]: &[Name; 2]| map! { "user" => user.clone(), "assistant" => assistant.clone() };
-        let mut keys = brief(map! {
+        let mut keys = without_empty(map! {
             "mode" => llm.completion.then_some("completion"),
             "speakers" => llm.speakers.as_ref().filter(|_| llm.memory > 0).map(speakers),
             "hide_reasoning" => flag(llm.hides_reasoning),

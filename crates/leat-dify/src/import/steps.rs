@@ -8,14 +8,15 @@ use leat_core::step::{Approval, Code, CodeForm, List, Retrieve, Step, Tool};
 use leat_core::{Map, NodeId, Type, Value, map};
 
 use super::lists::Place;
-use super::terms::{Term, is_identifier};
+use super::terms::Term;
 use super::values::filled;
-use super::{Importer, brief, flag, ids, list, one_or_list};
+use super::{Importer, flag, ids, list, one_or_list, without_empty};
+use crate::write::is_identifier;
 
 /// The flow language's pause between attempts.
 const USUAL_INTERVAL_MS: u64 = 100;
 
-/// The built-in tools that one of their own fields is a plugin's `text` for.
+/// Built-in tools, each with the field that holds what the plugin gives as `text`.
 const TEXT_FIELDS: [(&str, &str); 2] = [("datetime", "formatted"), ("url_reader", "content")];
 
 impl Importer<'_> {
@@ -63,7 +64,7 @@ impl Importer<'_> {
     }
 
     pub(super) fn head(&self, id: NodeId) -> Map {
-        brief(map! { "id" => self.ids.get(id), "label" => ids::label(&self.graph[id]) })
+        without_empty(map! { "id" => self.ids.get(id), "label" => ids::label(&self.graph[id]) })
     }
 
     /// The flow says `retry: false`, so a step that says nothing is tried once.
@@ -84,7 +85,7 @@ impl Importer<'_> {
             }
         }
         let on_error = (!matches!(node.on_error, OnError::Fail)).then_some("continue");
-        brief(map! { "retry" => retry, "on_error" => on_error, "fallback" => fallback })
+        without_empty(map! { "retry" => retry, "on_error" => on_error, "fallback" => fallback })
     }
 
     fn code(&mut self, code: &Code) -> Map {
@@ -103,7 +104,7 @@ impl Importer<'_> {
         let gives_numbers = outputs.values().any(|ty| *ty == Type::Number || ty.item() == Type::Number);
         let outputs: Map =
             outputs.iter().map(|(name, ty)| (name.clone(), map! { "type" => type_name(ty) }.into())).collect();
-        let mut step = brief(map! {
+        let mut step = without_empty(map! {
             "type" => "code",
             "language" => language,
             "variables" => others,
@@ -111,7 +112,7 @@ impl Importer<'_> {
             "code" => self.long_text("code", "", extension, code.text.trim_start_matches('\n').trim_end().to_owned() + "\n"),
         });
         step.insert("outputs".into(), outputs.into());
-        step.extend(brief(map! { "booleans_as_numbers" => flag(gives_numbers) }));
+        step.extend(without_empty(map! { "booleans_as_numbers" => flag(gives_numbers) }));
         step
     }
 
@@ -123,7 +124,7 @@ impl Importer<'_> {
             "dataset_ids" => list(retrieve.named_bases()),
         };
         let filter = retrieve.filter.iter().map(|(name, value)| (name.clone(), self.value(value)));
-        step.extend(brief(map! {
+        step.extend(without_empty(map! {
             "filter" => filter.collect::<Map>(),
             "top_k" => Some(retrieve.top_k).filter(|it| *it != 4),
             "score_threshold" => retrieve.score_threshold,
@@ -147,11 +148,11 @@ impl Importer<'_> {
                 (id, "text".into()),
                 Term::Path(self.ids.get(id).to_string(), vec![Key::Name((*field).into())]),
             );
-            return brief(
+            return without_empty(
                 map! { "type" => "tool", "toolType" => call.tool.clone(), "inputs" => self.values(&call.inputs) },
             );
         }
-        brief(
+        without_empty(
             map! { "type" => "plugin", "plugin" => tool.name.clone(), "inputs" => self.plugin_inputs(&tool.name, &tool.inputs) },
         )
     }
@@ -173,7 +174,7 @@ impl Importer<'_> {
     fn approval(&mut self, approval: &Approval, after: &mut Vec<Map>) -> Map {
         let id = self.current;
         let is_usual = approval.actions.iter().map(|it| &**it).eq([Approval::APPROVE, Approval::REJECT]);
-        let step = brief(map! {
+        let step = without_empty(map! {
             "type" => "approval",
             "prompt" => self.prompt("", &approval.prompt),
             "actions" => match approval.titles.is_empty() {
@@ -200,13 +201,13 @@ impl Importer<'_> {
     fn pick(&mut self, List { over, filters, nth, order, limit }: &List) -> Map {
         let filters = filters.iter().map(|filter| {
             let key = Some(filter.key.clone()).filter(|key| !key.is_empty());
-            let mut map = brief(map! { "key" => key, "op" => filter.op.name() });
+            let mut map = without_empty(map! { "key" => key, "op" => filter.op.name() });
             map.extend((!filter.op.is_unary()).then(|| ("right".into(), self.value(&filter.right))));
             map
         });
         let filters = list(filters);
         let nth = nth.as_ref().map(|nth| self.text(nth)).map(|nth| nth.parse::<u64>().map_or(nth.into(), Value::from));
-        brief(map! {
+        without_empty(map! {
             "type" => "list",
             "over" => self.string(over),
             "where" => filters,

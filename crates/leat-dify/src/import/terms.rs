@@ -6,6 +6,7 @@ use leat_core::step::Step;
 use leat_core::{Graph, NodeId, Type, Value};
 
 use super::Importer;
+use crate::write::is_identifier;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Term {
@@ -56,10 +57,6 @@ impl Term {
 
 fn is_path_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-')
-}
-
-pub fn is_identifier(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn subscript(key: &Key) -> String {

@@ -61,9 +61,7 @@ impl Lowering<'_> {
         rounds: Option<u64>,
         instruction: Template,
     ) -> InlineAgent {
-        let enabled = tools
-            .items()
-            .filter(|it| it.get("tool_name").exists() && (it.get("enabled").is_on() || !it.get("enabled").exists()));
+        let enabled = tools.items().filter(|it| it.get("tool_name").exists() && !it.get("enabled").is_off());
         let (presets, fixed): (Vec<_>, Vec<_>) = enabled.map(|it| self.preset(it)).unzip();
         let settings = Settings {
             model: self

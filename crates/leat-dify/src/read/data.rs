@@ -61,6 +61,11 @@ impl<'y> Data<'y> {
         matches!(&*self.text().to_lowercase(), "true" | "yes" | "on" | "1")
     }
 
+    /// For a switch that is on by default: it is there, and is not on.
+    pub fn is_off(self) -> bool {
+        self.exists() && !self.is_on()
+    }
+
     /// Itself, if its `enabled` is on.
     pub fn enabled(self) -> Option<Data<'y>> {
         self.get("enabled").is_on().then_some(self)

@@ -23,7 +23,7 @@ pub fn read(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {
         );
     }
     let verify = data.get("ssl_verify");
-    if verify.exists() && !verify.is_on() && !url.text().trim().starts_with("http://") {
+    if verify.is_off() && !url.text().trim().starts_with("http://") {
         lowering.warn(
             Code::Unsupported,
             verify.span,

@@ -78,8 +78,8 @@ fn first_token(text: &str) -> Option<(Token<'_>, &str)> {
     Some((scanner.scan().ok()??, &text[..scanner.token_end()]))
 }
 
-/// Forgives a trailing comma, and a line break inside quotes. A reference is seen as `inside` there, and elsewhere as
-/// JSON.
+/// Forgives a trailing comma, and a line break inside quotes. A reference gets the view `inside` between quotes, and
+/// the JSON view elsewhere.
 fn mended(template: &Template, inside: View) -> Template {
     let mut quoted = false;
     let mut escaped = false;

@@ -130,7 +130,7 @@ pub fn iteration(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Ste
             "remove-abnormal-output" => OnItemError::Skip,
             _ => OnItemError::Fail,
         },
-        keeps_lists: data.get("flatten_output").exists() && !data.get("flatten_output").is_on(),
+        keeps_lists: data.get("flatten_output").is_off(),
     }))
 }
 
@@ -181,8 +181,7 @@ pub fn human_input(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> S
     let custom =
         vec![("__action_id".into(), Expr::Ref(own("action"))), ("__rendered_content".into(), Expr::Text(rendered))];
     // A form in the web app is the user's. One that is sent in any other way goes to staff.
-    let deliveries =
-        data.get("delivery_methods").items().filter(|it| !it.get("enabled").exists() || it.get("enabled").is_on());
+    let deliveries = data.get("delivery_methods").items().filter(|it| !it.get("enabled").is_off());
     let role = |delivery: Data<'_>| if delivery.get("type").text() == "webapp" { Roles::USER } else { Roles::STAFF };
     let by = deliveries.map(|it| role(it).into()).collect();
     Step::Approval(Box::new(Approval {

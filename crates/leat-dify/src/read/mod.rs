@@ -15,6 +15,7 @@ mod packaged_agent;
 mod params;
 mod plugins;
 mod references;
+mod retrieval;
 mod variables;
 mod workflow;
 
@@ -99,19 +100,23 @@ pub fn lower(
     let mut general = Vec::new();
     leat_core::check::check(&graph, source, &mut general);
     let mut all = read.finish();
-    all.extend(general.into_iter().filter_map(as_dify_takes_it));
+    all.extend(general.into_iter().filter_map(|diagnostic| as_dify_takes_it(diagnostic, &graph)));
     all.sort_by_key(|diagnostic| diagnostic.span.start);
     all.dedup();
     (graph, all)
 }
 
 /// Dify runs an app with any of these problems, and their hints are in the flow language's terms.
-fn as_dify_takes_it(diagnostic: Diagnostic) -> Option<Diagnostic> {
+fn as_dify_takes_it(diagnostic: Diagnostic, graph: &Graph) -> Option<Diagnostic> {
+    let needs_schema = || {
+        let mut references = graph.nodes.iter().flat_map(|node| node.refs());
+        references.any(|it| it.span == diagnostic.span && leat_core::check::needs_schema(graph, it))
+    };
     let hint = match diagnostic.code {
         Code::Unused => return None,
         Code::JinjaUnbound => Some("add it to the node's input variables".into()),
         Code::InsideLoop => Some("read the container's own output or variables".into()),
-        Code::UnknownField if diagnostic.hint.as_ref().is_some_and(|hint| hint.contains("`schema`")) => None,
+        Code::UnknownField if needs_schema() => None,
         _ => diagnostic.hint,
     };
     Some(Diagnostic { severity: Severity::Warning, hint, ..diagnostic })

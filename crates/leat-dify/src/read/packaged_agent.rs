@@ -33,7 +33,9 @@ pub fn read(lowering: &mut Lowering<'_>, data: Data<'_>, id: NodeId) -> Step {
         lowering.graph[id].routes = routes.iter().map(|route| map! { ROUTE => route.get("id").name() }).collect();
     }
     let mut fields = leat_core::types::fields([("files", Type::array(Type::File)), ("json", Type::object())]);
-    if let (Step::Agent(call), false) = (&mut step, outputs.properties.is_empty()) {
+    if let Step::Agent(call) = &mut step
+        && !outputs.properties.is_empty()
+    {
         let own =
             |name: &Name| Ref { path: vec![Key::Name(name.clone())], ..Ref::new(Root::Step(id), "data", job.span) };
         call.custom = outputs.properties.keys().map(|name| (name.clone(), Expr::Ref(own(name)))).collect();
@@ -63,7 +65,7 @@ impl ObjectSchema {
 }
 
 fn object_schema(declared: Data<'_>) -> ObjectSchema {
-    let is_required = |it: &Data<'_>| !it.get("required").exists() || it.get("required").is_on();
+    let is_required = |it: &Data<'_>| !it.get("required").is_off();
     ObjectSchema {
         properties: declared.items().map(|it| (it.get("name").name(), schema_of(it))).collect(),
         required: declared.items().filter(is_required).map(|it| it.get("name").name().into()).collect(),
@@ -176,5 +178,5 @@ impl<'a> Lowering<'a> {
 }
 
 fn is_on(item: Data<'_>) -> bool {
-    !item.get("enabled").exists() || item.get("enabled").is_on()
+    !item.get("enabled").is_off()
 }

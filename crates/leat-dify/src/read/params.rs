@@ -60,7 +60,7 @@ impl Lowering<'_> {
         self.params_for(model, model.get("completion_params").or(model.get("model_settings")))
     }
 
-    /// Those of the parameters that the provider takes which is called for this model.
+    /// The written parameters that can be sent to the provider that is really called for this model.
     pub(super) fn params_for(&self, model: Data<'_>, written: Data<'_>) -> Map {
         let named = self.model_name(model).map(|it| it.short());
         let called = named.as_ref().map(|it| self.bindings.called_model(it).provider).unwrap_or_default();

@@ -12,7 +12,7 @@ use leat_core::{Code, Name, Node, NodeId, Type};
 
 use super::references::NodeTarget;
 use super::variables::type_named;
-use super::{Data, Lowering, agent, conditions, http, logic, models, plugins};
+use super::{Data, Lowering, agent, conditions, http, logic, models, plugins, retrieval};
 
 /// Reads one type of node. It may set the node's `fields` and `routes`; otherwise they are the step's own.
 type ReadNode = fn(&mut Lowering<'_>, Data<'_>, NodeId) -> Step;
@@ -29,8 +29,8 @@ const TYPES: &[(&str, ReadNode)] = &[
     ("llm", models::llm),
     ("question-classifier", models::classifier),
     ("parameter-extractor", models::extractor),
-    ("knowledge-retrieval", models::retrieval),
-    ("knowledge-retrieval-v2", models::retrieval_v2),
+    ("knowledge-retrieval", retrieval::read),
+    ("knowledge-retrieval-v2", retrieval::read_v2),
     ("agent", agent::read),
     ("tool", plugins::read),
     ("http-request", http::read),
@@ -77,40 +77,40 @@ impl Lowering<'_> {
     pub(super) fn workflow(&mut self, workflow: Data<'_>) {
         self.declare_variables(workflow);
         let Some(graph) = self.needs(workflow, "graph").map(Data::new) else { return };
-        let mut drawn = self.drawn(graph);
+        let mut nodes = self.file_nodes(graph);
         let mut entries: Vec<_> =
-            (0..drawn.len()).filter(|it| drawn[*it].is_entry() && drawn[*it].container.is_none()).collect();
+            (0..nodes.len()).filter(|it| nodes[*it].is_entry() && nodes[*it].container.is_none()).collect();
         if entries.is_empty() {
             return self.error(Code::MissingKey, graph.span, "the graph has no start node", "add one in Dify's editor");
         }
-        entries.sort_by_key(|it| drawn[*it].kind() != "start");
-        for entry in entries.iter().map(|it| &drawn[*it]) {
+        entries.sort_by_key(|it| nodes[*it].kind() != "start");
+        for entry in entries.iter().map(|it| &nodes[*it]) {
             self.title = entry.title();
             self.declare_entry(entry.id.clone(), entry.data, entries.len() == 1);
         }
-        let door = (entries.len() > 1).then(|| self.choice_of_entry(entries.iter().map(|it| &drawn[*it].id)));
+        let entry_branch = (entries.len() > 1).then(|| self.add_entry_branch(entries.iter().map(|it| &nodes[*it].id)));
         let mut order = Vec::new();
-        self.place(&mut drawn, MAIN, entries.clone(), &mut order);
+        self.place(&mut nodes, MAIN, entries.clone(), &mut order);
         for (case, entry) in entries.iter().enumerate() {
-            if let (Some(door), Some(entry)) = (door, drawn[*entry].lowered) {
-                self.graph.connect(door, Port::Case(case), entry);
+            if let (Some(entry_branch), Some(entry)) = (entry_branch, nodes[*entry].lowered) {
+                self.graph.connect(entry_branch, Port::Case(case), entry);
             }
         }
-        for node in &drawn {
+        for node in &nodes {
             let named = node.lowered.map_or(NodeTarget::Unreachable(node.title()), |id| {
                 if node.is_entry() { NodeTarget::Entry } else { NodeTarget::Node(id) }
             });
             self.names.insert(node.id.clone(), named);
         }
-        self.warn_of_the_unreachable(&drawn);
+        self.warn_of_the_unreachable(&nodes);
         for (position, id) in order {
-            self.node(&drawn[position], id);
-            self.edges(&drawn, position, id);
+            self.node(&nodes[position], id);
+            self.edges(&nodes, position, id);
         }
     }
 
-    fn drawn<'y>(&self, graph: Data<'y>) -> Vec<FileNode<'y>> {
-        let mut drawn = Vec::new();
+    fn file_nodes<'y>(&self, graph: Data<'y>) -> Vec<FileNode<'y>> {
+        let mut nodes = Vec::new();
         let mut positions = HashMap::new();
         let is_note = |node: &Data<'_>| {
             node.get("type").text() == "custom-note" || node.get("data").get("type").text().is_empty()
@@ -127,29 +127,29 @@ impl Lowering<'_> {
                 );
                 continue;
             }
-            positions.insert(id.text(), drawn.len());
+            positions.insert(id.text(), nodes.len());
             let marked = |flag, key| data.get(flag).is_on().then(|| data.get(key).filled()).flatten();
             let container = node
                 .get("parentId")
                 .filled()
                 .or_else(|| marked("isInIteration", "iteration_id"))
                 .or_else(|| marked("isInLoop", "loop_id"));
-            drawn.push(FileNode { id: id.name(), data, container, edges: Vec::new(), reached: false, lowered: None });
+            nodes.push(FileNode { id: id.name(), data, container, edges: Vec::new(), reached: false, lowered: None });
         }
         // The editor leaves edges behind when their nodes are deleted.
         for edge in graph.get("edges").items() {
             let [from, to] = ["source", "target"].map(|end| positions.get(edge.get(end).text()).copied());
-            let Some((from, to)) = from.zip(to).filter(|(from, to)| drawn[*from].container == drawn[*to].container)
+            let Some((from, to)) = from.zip(to).filter(|(from, to)| nodes[*from].container == nodes[*to].container)
             else {
                 continue;
             };
-            drawn[from].edges.push((to, edge.get("sourceHandle").text()));
+            nodes[from].edges.push((to, edge.get("sourceHandle").text()));
         }
-        drawn
+        nodes
     }
 
     /// Leads to the trigger that started the run, or else to the first entry.
-    fn choice_of_entry<'n>(&mut self, ids: impl Iterator<Item = &'n Name>) -> NodeId {
+    fn add_entry_branch<'n>(&mut self, ids: impl Iterator<Item = &'n Name>) -> NodeId {
         let trigger = || Expr::Ref(Ref::new(Root::Sys, "trigger", Default::default()));
         let is = |op, id: &Name| {
             Condition::Compare(Comparison {
@@ -161,20 +161,20 @@ impl Lowering<'_> {
             })
         };
         let cases = ids.map(|id| Condition::Any(vec![is(Op::Is, id), is(Op::Null, id)])).collect();
-        let door = Node {
+        let entry_branch = Node {
             id: "trigger".into(),
             type_name: "branch",
             step: Step::Branch(cases),
             implicit: true,
             ..Node::default()
         };
-        self.graph.add_node(MAIN, door)
+        self.graph.add_node(MAIN, entry_branch)
     }
 
     /// Adds the nodes that `roots` lead to, each after all that lead to it, and a container's own right after it.
     fn place(
         &mut self,
-        drawn: &mut [FileNode<'_>],
+        nodes: &mut [FileNode<'_>],
         block: BlockId,
         roots: Vec<usize>,
         order: &mut Vec<(usize, NodeId)>,
@@ -182,15 +182,15 @@ impl Lowering<'_> {
         let mut incoming: HashMap<usize, usize> = roots.iter().map(|root| (*root, 0)).collect();
         let mut unvisited = roots.clone();
         while let Some(position) = unvisited.pop() {
-            drawn[position].reached = true;
-            for (target, _) in &drawn[position].edges {
+            nodes[position].reached = true;
+            for (target, _) in &nodes[position].edges {
                 unvisited.extend((!incoming.contains_key(target)).then_some(*target));
                 *incoming.entry(*target).or_default() += 1;
             }
         }
         let mut ready: VecDeque<_> = roots.into_iter().filter(|root| incoming[root] == 0).collect();
         while let Some(position) = ready.pop_front() {
-            let node = &drawn[position];
+            let node = &nodes[position];
             let label = node.data.get("title").filled();
             let span = node.data.get("title").span;
             let id = self.graph.add_node(
@@ -202,15 +202,15 @@ impl Lowering<'_> {
                 incoming.entry(*target).and_modify(|waiting| *waiting -= 1);
                 ready.extend((incoming[target] == 0).then_some(*target));
             }
-            drawn[position].lowered = Some(id);
-            if matches!(drawn[position].kind(), "iteration" | "loop") {
-                self.place_body(drawn, position, id, order);
+            nodes[position].lowered = Some(id);
+            if matches!(nodes[position].kind(), "iteration" | "loop") {
+                self.place_body(nodes, position, id, order);
             }
         }
         if let Some(stuck) =
             incoming.into_iter().filter(|(_, waiting)| *waiting > 0).map(|(position, _)| position).min()
         {
-            let node = &drawn[stuck];
+            let node = &nodes[stuck];
             let hint = "remove the edge that leads back; to repeat steps, use a loop node";
             self.error(
                 Code::Cycle,
@@ -223,7 +223,7 @@ impl Lowering<'_> {
 
     fn place_body(
         &mut self,
-        drawn: &mut [FileNode<'_>],
+        nodes: &mut [FileNode<'_>],
         container: usize,
         id: NodeId,
         order: &mut Vec<(usize, NodeId)>,
@@ -237,17 +237,17 @@ impl Lowering<'_> {
             );
         }
         let body = self.graph.add_block(id);
-        let first = drawn[container].data.get("start_node_id").text();
+        let first = nodes[container].data.get("start_node_id").text();
         let inside: Vec<_> =
-            (0..drawn.len()).filter(|it| drawn[*it].container.as_ref() == Some(&drawn[container].id)).collect();
-        let starts = |it: &&usize| drawn[**it].kind().ends_with("-start") && !drawn[**it].edges.is_empty();
+            (0..nodes.len()).filter(|it| nodes[*it].container.as_ref() == Some(&nodes[container].id)).collect();
+        let starts = |it: &&usize| nodes[**it].kind().ends_with("-start") && !nodes[**it].edges.is_empty();
         let named = inside
             .iter()
             .find(starts)
-            .or_else(|| inside.iter().find(|it| *drawn[**it].id == *first && !drawn[**it].kind().ends_with("-start")));
-        let marked = || inside.iter().find(|it| drawn[**it].data.get("isIterationStart").is_on());
-        match named.or_else(marked).or_else(|| inside.iter().find(|it| *drawn[**it].id == *first)).copied() {
-            Some(root) => self.place(drawn, body, vec![root], order),
+            .or_else(|| inside.iter().find(|it| *nodes[**it].id == *first && !nodes[**it].kind().ends_with("-start")));
+        let marked = || inside.iter().find(|it| nodes[**it].data.get("isIterationStart").is_on());
+        match named.or_else(marked).or_else(|| inside.iter().find(|it| *nodes[**it].id == *first)).copied() {
+            Some(root) => self.place(nodes, body, vec![root], order),
             None => drop(
                 self.graph
                     .add_node(body, Node { id: first.into(), type_name: "start", implicit: true, ..Node::default() }),
@@ -255,12 +255,12 @@ impl Lowering<'_> {
         }
     }
 
-    fn warn_of_the_unreachable(&self, drawn: &[FileNode<'_>]) {
+    fn warn_of_the_unreachable(&self, nodes: &[FileNode<'_>]) {
         let is_inside_another = |node: &FileNode<'_>| {
             node.container.iter().any(|id| matches!(self.names.get(id), Some(NodeTarget::Unreachable(_))))
         };
         for node in
-            drawn.iter().filter(|node| !node.reached && !node.kind().ends_with("-start") && !is_inside_another(node))
+            nodes.iter().filter(|node| !node.reached && !node.kind().ends_with("-start") && !is_inside_another(node))
         {
             let message = format!("no edge leads from the start to `{}`", node.title());
             self.warn(
@@ -272,12 +272,13 @@ impl Lowering<'_> {
         }
     }
 
-    fn node(&mut self, drawn: &FileNode<'_>, id: NodeId) {
-        let data = drawn.data;
-        self.title = drawn.title();
-        let Some((type_name, read)) = TYPES.iter().find(|(name, _)| *name == drawn.kind()) else {
-            let message = format!("`{}` is a node of type `{}`, which leat cannot run", drawn.title(), drawn.kind());
-            let hint = match drawn.kind() {
+    fn node(&mut self, file_node: &FileNode<'_>, id: NodeId) {
+        let data = file_node.data;
+        self.title = file_node.title();
+        let Some((type_name, read)) = TYPES.iter().find(|(name, _)| *name == file_node.kind()) else {
+            let message =
+                format!("`{}` is a node of type `{}`, which leat cannot run", file_node.title(), file_node.kind());
+            let hint = match file_node.kind() {
                 "trigger-plugin" => {
                     "in Dify's editor, put a webhook trigger in its place; the service can then call `leat serve`"
                         .into()
@@ -286,7 +287,7 @@ impl Lowering<'_> {
             };
             return self.error(Code::Unsupported, data.get("type").span, message, hint);
         };
-        self.check_version(drawn);
+        self.check_version(file_node);
         self.graph[id].type_name = type_name.strip_suffix("-v2").unwrap_or(type_name);
         self.graph[id].fields = Some(Fields::new());
         self.recovery(data, id);
@@ -345,9 +346,9 @@ impl Lowering<'_> {
         }
     }
 
-    fn edges(&mut self, drawn: &[FileNode<'_>], position: usize, from: NodeId) {
-        let node = &drawn[position];
-        let cases = case_handles(drawn[position].data);
+    fn edges(&mut self, nodes: &[FileNode<'_>], position: usize, from: NodeId) {
+        let node = &nodes[position];
+        let cases = case_handles(nodes[position].data);
         for (target, handle) in &node.edges {
             let port = match cases.iter().position(|case| case == handle) {
                 Some(case) => Port::Case(case),
@@ -356,7 +357,7 @@ impl Lowering<'_> {
                 // The case that it left from has been deleted.
                 None => Port::Wait,
             };
-            if let Some(to) = drawn[*target].lowered {
+            if let Some(to) = nodes[*target].lowered {
                 self.graph.connect(from, port, to);
             }
         }

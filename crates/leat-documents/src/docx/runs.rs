@@ -32,7 +32,7 @@ enum Control {
 }
 
 #[derive(Default)]
-struct Speller {
+struct Rewriter {
     /// A text box puts runs inside a run.
     runs: Vec<Run>,
     in_text: bool,
@@ -55,7 +55,7 @@ impl Run {
             "vertAlign" => self.script = attribute(tag, "val").and_then(|name| Script::named(&name)),
             "rFonts" => self.font = attribute(tag, "ascii").and_then(|name| Font::named(&name)),
             "rPr" if let Some(shift) = attribute(tag, "baseline").filter(|shift| shift != "0") => {
-                self.script = Some(if shift.starts_with('-') { Script::Lowered } else { Script::Raised })
+                self.script = Some(if shift.starts_with('-') { Script::Subscript } else { Script::Superscript })
             }
             _ => {}
         }
@@ -75,22 +75,22 @@ pub fn styles(package: &mut Package<'_>) -> Result<Styles, Failure> {
     Ok(all.into_iter().collect())
 }
 
-pub fn spell_out(part: &mut dyn BufRead, out: &mut dyn Write, styles: &Styles) -> Result<(), quick_xml::Error> {
+pub fn rewrite(part: &mut dyn BufRead, out: &mut dyn Write, styles: &Styles) -> Result<(), quick_xml::Error> {
     let mut reader = Reader::from_reader(part);
     reader.config_mut().expand_empty_elements = true;
     let mut out = Writer::new(out);
-    let mut speller = Speller::default();
+    let mut rewriter = Rewriter::default();
     let mut buffer = Vec::new();
     loop {
         buffer.clear();
         match reader.read_event_into(&mut buffer)? {
             Event::Eof => return Ok(()),
-            event => speller.take(event, styles, &mut out)?,
+            event => rewriter.take(event, styles, &mut out)?,
         }
     }
 }
 
-impl Speller {
+impl Rewriter {
     fn take(&mut self, event: Event<'_>, styles: &Styles, out: &mut Out<'_>) -> io::Result<()> {
         let run = self.runs.last().copied().unwrap_or_default();
         let is_kept = match &event {
@@ -107,7 +107,7 @@ impl Speller {
             _ if self.in_text && run.hidden => false,
             Event::Text(text)
                 if self.in_text
-                    && let Some(shown) = symbols::spell(&text.xml10_content(), run.font, run.script) =>
+                    && let Some(shown) = symbols::displayed(&text.xml10_content(), run.font, run.script) =>
             {
                 return out.write_event(Event::Text(BytesText::new(&shown)));
             }

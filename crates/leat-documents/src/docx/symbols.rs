@@ -10,8 +10,8 @@ pub enum Font {
 
 #[derive(Clone, Copy)]
 pub enum Script {
-    Raised,
-    Lowered,
+    Superscript,
+    Subscript,
 }
 
 /// The Symbol font's signs for `A` to `z`, and for the codes from 0xA1 on.
@@ -19,8 +19,8 @@ const SYMBOL_LETTERS: &str = "ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨ
 const SYMBOL_SIGNS: &str = "ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…|—↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊〈®©™∑";
 
 const PLAIN: &str = "0123456789+-−=()n";
-const RAISED: &str = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿ";
-const LOWERED: &str = "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎ₙ";
+const SUPERSCRIPTS: &str = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿ";
+const SUBSCRIPTS: &str = "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎ₙ";
 
 /// Raised text that means the same on the line.
 const ORNAMENTS: [&str; 13] = ["st", "nd", "rd", "th", "er", "re", "e", "ème", "o", "®", "™", "©", "*"];
@@ -66,8 +66,8 @@ impl Font {
 impl Script {
     pub fn named(name: &str) -> Option<Script> {
         match name {
-            "superscript" => Some(Script::Raised),
-            "subscript" => Some(Script::Lowered),
+            "superscript" => Some(Script::Superscript),
+            "subscript" => Some(Script::Subscript),
             _ => None,
         }
     }
@@ -75,8 +75,8 @@ impl Script {
     /// In Unicode's small signs where it has them all, as in `10³`, and else as in `x^(a+b)`.
     fn shows(self, text: &str) -> String {
         let (signs, mark) = match self {
-            Script::Raised => (RAISED, '^'),
-            Script::Lowered => (LOWERED, '_'),
+            Script::Superscript => (SUPERSCRIPTS, '^'),
+            Script::Subscript => (SUBSCRIPTS, '_'),
         };
         let words = text.trim();
         if words.is_empty() || (mark == '^' && ORNAMENTS.contains(&words)) {
@@ -89,7 +89,7 @@ impl Script {
 }
 
 /// `None` where the text shows what it says.
-pub fn spell(text: &str, font: Option<Font>, script: Option<Script>) -> Option<String> {
+pub fn displayed(text: &str, font: Option<Font>, script: Option<Script>) -> Option<String> {
     let signs: Option<String> = font.map(|font| text.chars().map(|stored| font.shows(stored)).collect());
     script.map(|script| script.shows(signs.as_deref().unwrap_or(text))).or(signs)
 }

@@ -32,7 +32,7 @@ impl Line<'_> {
 pub fn in_reading_order(items: &[TextItem], looks_like_a_table: bool) -> Option<Vec<Vec<TextItem>>> {
     let most = if looks_like_a_table { MAX_TABLE_LINES } else { MAX_LINES };
     let lines = Some(lines(items)).filter(|lines| lines.len() <= most)?;
-    let edge = lines.iter().map(|line| line.left - 2.0).find(|edge| parts_columns(&lines, *edge))?;
+    let edge = lines.iter().map(|line| line.left - 2.0).find(|edge| separates_columns(&lines, *edge))?;
     let spans = |line: &Line<'_>| line.left < edge && line.right > edge;
     let mut blocks = Vec::new();
     for band in lines.chunk_by(|a, b| spans(a) == spans(b)) {
@@ -48,7 +48,7 @@ pub fn in_reading_order(items: &[TextItem], looks_like_a_table: bool) -> Option<
 }
 
 /// Whether prose begins at `edge` beside other prose. In a table, most cells begin a sentence or hold a word or two.
-fn parts_columns(lines: &[Line<'_>], edge: f32) -> bool {
+fn separates_columns(lines: &[Line<'_>], edge: f32) -> bool {
     let right: Vec<_> = lines.iter().filter(|line| (edge..edge + 4.0).contains(&line.left)).collect();
     let Some((top, bottom)) = right.first().zip(right.last()) else { return false };
     let beside = lines.iter().filter(|line| (bottom.y - 4.0..=top.y + 4.0).contains(&line.y));

@@ -9,7 +9,7 @@ use lsp_types::CompletionItemKind;
 
 use super::{Offer, probe};
 use crate::document::{Document, is_in_name};
-use crate::mend::Draft;
+use crate::recovery::Draft;
 use crate::scope::{Scope, last_path};
 use crate::workspace::{Trial, Workspace};
 

@@ -10,7 +10,7 @@ use lsp_types::{
 };
 
 use crate::document::{Document, is_in_name, line_at};
-use crate::mend::{self, Draft, MARK};
+use crate::recovery::{self, Draft, MARK};
 use crate::schemas::{Schemas, Word};
 use crate::scope::open_tag;
 use crate::vocabulary::Vocabulary;
@@ -35,7 +35,7 @@ pub async fn at(workspace: &mut Workspace, file: &Document, at: usize) -> Option
     if let Some(open) = open_tag(&text[line.start..at]).map(|open| line.start + open) {
         let closed = [text[at..line.end].find("}}"), text[at..line.end].find("%}")].into_iter().flatten().min();
         let tag = Span { start: open, end: closed.map_or(at, |length| at + length + 2) };
-        let draft = if is_yaml { Some(mend::around(text, tag)?) } else { None };
+        let draft = if is_yaml { Some(recovery::draft_at(text, tag)?) } else { None };
         let offers = expression::offers(workspace, file, kind, draft.as_ref(), open..at)?;
         return Some(items(offers, file, name, ""));
     }
@@ -46,7 +46,7 @@ pub async fn at(workspace: &mut Workspace, file: &Document, at: usize) -> Option
     let length = if word.contains('/') { word.len() } else { word.len() - word.trim_end_matches(is_in_word).len() };
     let word = Span { start: at - length, end: at };
     let whole_word = Span { end: text.len() - text[at..].trim_start_matches(is_in_word).len(), ..word };
-    let draft = mend::around(text, whole_word).filter(|_| is_yaml)?;
+    let draft = recovery::draft_at(text, whole_word).filter(|_| is_yaml)?;
     if draft.place.is_expression() {
         let start = draft.place.span.start.min(at);
         let start = start + usize::from(text[start..at].starts_with(['"', '\'']));

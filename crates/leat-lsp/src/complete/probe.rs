@@ -10,11 +10,11 @@ use leat_core::{Code, Name, Type, Value};
 use leat_yaml::edit;
 
 use crate::document::Document;
-use crate::mend::{Draft, MARK};
+use crate::recovery::{Draft, MARK};
 use crate::scope::Scope;
 use crate::workspace::{Trial, Workspace};
 
-const OBJECTIONS: [Code; 8] = [
+const REFERENCE_FAULTS: [Code; 8] = [
     Code::UnknownName,
     Code::UnknownField,
     Code::ForwardReference,
@@ -42,7 +42,7 @@ pub fn readable(
             if let Type::Object(fields) = ty { fields.keys().cloned().collect() } else { vec![Name::from("any")] };
         paths.extend(fields.iter().map(|field| format!("{root}.{field}")));
     }
-    // A URL has to begin with its host, and no other text minds one.
+    // A `url` must begin with its host, and a host does no harm in any other text.
     let probe = format!("https://example.com/{{{{ {} }}}}", paths.join(" }}{{ "));
     let text = match draft {
         Some(draft) if draft.place.is_expression() => {
@@ -58,7 +58,7 @@ pub fn readable(
     let source = Arc::new(project.source(flow).ok()?);
     let start = text.find(MARK)?.saturating_sub("{{ ".len());
     let end = start + text[start..].find(['"', '\n']).unwrap_or(text.len() - start);
-    let objections = project.read(&source).diagnostics.into_iter().filter(|it| OBJECTIONS.contains(&it.code));
+    let objections = project.read(&source).diagnostics.into_iter().filter(|it| REFERENCE_FAULTS.contains(&it.code));
     let spans =
         objections.map(|it| source.file_at(it.span)).filter(|(it, _)| it.path == file.path).map(|(_, span)| span);
     let in_probe = spans.filter(|span| start <= span.start && span.end <= end);

@@ -26,7 +26,7 @@ fn entries<'t>(task: &'t Task, key: &'t str) -> impl Iterator<Item = (String, &'
     all.map(move |(index, value)| (format!("/{}/{index}", key.replace('.', "/")), value))
 }
 
-/// Whether it holds a task's id, or one that differs from the task's own in its number alone.
+/// Whether the text holds a task's id, or a word that differs from the id `own` only in its trailing number.
 fn mentions_a_task(text: &str, own: &str, positions: &HashMap<Name, usize>) -> bool {
     let stem = |id: &str| id.trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase();
     let mut words = text.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c)).filter(|word| !word.is_empty());

@@ -39,8 +39,8 @@ pub fn read(
     let mut reading = PlanReader { findings: Vec::new(), indexes: Vec::new(), strict };
     let plan = reading.plan(overview, open, present);
     reading.findings.iter_mut().for_each(|(_, found)| found.sort_by_key(|diagnostic| diagnostic.span.start));
-    let is_sound = !reading.findings.iter().flat_map(|(_, found)| found).any(Diagnostic::is_error);
-    (plan.filter(|_| is_sound), reading.findings)
+    let is_valid = !reading.findings.iter().flat_map(|(_, found)| found).any(Diagnostic::is_error);
+    (plan.filter(|_| is_valid), reading.findings)
 }
 
 /// Whether the key at a JSON Pointer, in a plan or a task of either format, decides what runs and when.
@@ -71,10 +71,10 @@ impl PlanReader {
             Ok(other) => Some((0, format!("expected an object, found {}", other.kind()))),
             Err(error) => {
                 let line = source.lines(error.line().clamp(1, source.position(source.text.len()).0), usize::MAX);
-                let said = error.to_string();
+                let description = error.to_string();
                 Some((
                     line.start + error.column().saturating_sub(1),
-                    format!("this is not JSON: {}", said.split(" at line ").next().unwrap_or(&said)),
+                    format!("this is not JSON: {}", description.split(" at line ").next().unwrap_or(&description)),
                 ))
             }
         };
@@ -91,8 +91,8 @@ impl PlanReader {
             let at = source.text.floor_char_boundary(at);
             Diagnostic::error(Code::Syntax, (at..source.text.ceil_char_boundary(at + 1)).into(), message).hint(hint)
         });
-        let is_sound = error.is_none();
-        let repeated = if is_sound { json::repeated_keys(&source.text) } else { Vec::new() };
+        let is_valid = error.is_none();
+        let repeated = if is_valid { json::repeated_keys(&source.text) } else { Vec::new() };
         self.findings.push((Arc::new(source), Vec::from_iter(error)));
         self.indexes.push(json::Index::default());
         for pointer in repeated {
@@ -101,10 +101,10 @@ impl PlanReader {
                 format!("`{}` is here twice, with different values", pointer.rsplit('/').next().unwrap_or_default());
             self.report(kind, Code::DuplicateKey, &(place.0, pointer), message, "merge the two, or remove one");
         }
-        parsed.ok().filter(|_| is_sound).map(|value| (value, place))
+        parsed.ok().filter(|_| is_valid).map(|value| (value, place))
     }
 
-    fn hold_to_schema(&mut self, faults: Vec<(String, String)>, (file, base): &Place) {
+    fn report_schema_faults(&mut self, faults: Vec<(String, String)>, (file, base): &Place) {
         let kind = if self.strict { Diagnostic::error } else { Diagnostic::warning };
         for (pointer, message) in faults {
             self.report(
@@ -147,7 +147,7 @@ impl PlanReader {
             );
             return None;
         };
-        self.hold_to_schema(schema::of_overview(&overview), &root);
+        self.report_schema_faults(schema::of_overview(&overview), &root);
         if let Some(count) =
             overview.get("task_count").and_then(Value::as_u64).filter(|count| *count != ids.len() as u64)
         {
@@ -166,10 +166,11 @@ impl PlanReader {
             let listed = (0, if is_old { format!("/tasks/{position}/id") } else { format!("/task_ids/{position}") });
             let Some(id) = self.id(id, &listed, &positions) else { continue };
             positions.insert(id.clone(), found.len());
-            let task = match inline.get(position).map_or_else(
-                || open(&task_file(&id)).map(|it| self.parse(it)),
-                |it| Ok(Some((it.clone(), (0, format!("/tasks/{position}"))))),
-            ) {
+            let parsed = match inline.get(position) {
+                Some(task) => Ok(Some((task.clone(), (0, format!("/tasks/{position}"))))),
+                None => open(&task_file(&id)).map(|source| self.parse(source)),
+            };
+            let task = match parsed {
                 Ok(task) => task,
                 Err(fault) => {
                     self.report(
@@ -223,7 +224,7 @@ impl PlanReader {
     }
 
     fn task(&mut self, id: Name, json: Value, place @ (file, base): &Place, positions: &HashMap<Name, usize>) -> Task {
-        self.hold_to_schema(schema::of_task(&json), place);
+        self.report_schema_faults(schema::of_task(&json), place);
         let mut task = Task { id, json, depends_on: Vec::new() };
         let at = |pointer: &str| (*file, format!("{base}/{pointer}"));
         if task.at("id").is_some_and(|own| own.as_str() != Some(&task.id)) {
@@ -239,13 +240,13 @@ impl PlanReader {
 
     fn check_order(&mut self, tasks: &[Task], places: &[Place]) {
         let dependencies = |position: usize| (places[position].0, format!("{}/depends_on", places[position].1));
-        if let Some(circle) = order::circle(tasks) {
-            let ids: Vec<_> = circle.iter().chain(&circle[..1]).map(|position| &*tasks[*position].id).collect();
+        if let Some(cycle) = order::cycle(tasks) {
+            let ids: Vec<_> = cycle.iter().chain(&cycle[..1]).map(|position| &*tasks[*position].id).collect();
             let message = format!("these tasks wait for each other: {}", ids.join(" → "));
             self.report(
                 Diagnostic::error,
                 Code::Cycle,
-                &dependencies(circle[0]),
+                &dependencies(cycle[0]),
                 message,
                 "remove one of the dependencies",
             );

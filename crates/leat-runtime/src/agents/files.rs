@@ -87,7 +87,7 @@ impl Agents<'_> {
             let in_its_place = match moved {
                 // What only the file that is gone named is reset when the other is next applied.
                 _ if let Some(other) = another => {
-                    let settings = file.settings.with(other.settings.as_object().cloned().unwrap_or_default());
+                    let settings = file.settings.clone().with(other.settings.as_object().cloned().unwrap_or_default());
                     AppliedFile { settings, ..other.clone() }
                 }
                 Some(moved) => AppliedFile { path: self.stored_path(&moved.path), ..file.clone() },

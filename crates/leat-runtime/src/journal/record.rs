@@ -2,6 +2,7 @@
 //!
 //! It is stored, so a field may be added, with a default, but not renamed or removed.
 
+use std::mem::take;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -104,8 +105,13 @@ impl StartRecord {
 
     /// For the store. The values that may be large are not copied.
     pub fn sealed(&self, masker: &Masker) -> Value {
-        let bare = StartRecord { text: "".into(), inputs: Map::new(), conversation: Map::new(), ..self.clone() };
-        let shared = map! { "text" => self.text.clone(), "inputs" => self.inputs.clone(), "conversation" => self.conversation.clone() };
+        let mut bare = self.clone();
+        let shared = map! {
+            "text" => take(&mut bare.text),
+            "inputs" => take(&mut bare.inputs),
+            "sys" => take(&mut bare.sys),
+            "conversation" => take(&mut bare.conversation),
+        };
         masker.seal(&Value::of(&bare).with(shared))
     }
 

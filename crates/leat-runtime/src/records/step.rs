@@ -136,7 +136,7 @@ impl StepRecord {
     /// Reads a stored trace. A value that many steps hold stays shared.
     pub(crate) fn all_in(trace: &Value) -> Result<Vec<StepRecord>, serde_json::Error> {
         let read = |step: &Value| {
-            let bare = step.with(map! { "inputs" => Value::Null, "outputs" => Value::Null });
+            let bare = step.clone().with(map! { "inputs" => Value::Null, "outputs" => Value::Null });
             let field = |name| step.get(name).cloned().unwrap_or_default();
             Ok(StepRecord { inputs: field("inputs"), outputs: field("outputs"), ..bare.to_record()? })
         };

@@ -6,13 +6,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use leat_core::lock;
 use leat_core::{Name, Status, background, size};
 use leat_project::{Flow, Problem, RunError, StoreFault};
 use leat_store::{Db, RunRow, Signal};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::{Rejection, Resumption, Runs, check_set_up, lock, run_here};
+use super::{Rejection, Resumption, Runs, check_set_up, run_here};
 use crate::records::{RunRequest, RunResult, StepRecord, pinned_text};
 use crate::runtime::Runtime;
 use crate::watch::{Observer, Update};

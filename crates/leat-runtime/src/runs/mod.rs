@@ -16,10 +16,11 @@ mod usage;
 mod worker;
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use leat_core::Value;
 use leat_core::effect::ToolRequest;
+use leat_core::lock;
 use leat_project::{Flow, Problem};
 use leat_store::{RunFilter, RunRow};
 use tokio_util::sync::CancellationToken;
@@ -33,7 +34,7 @@ pub use self::resume::Resumption;
 pub use self::reuse::Consent;
 pub use self::show::{Recorded, RunDetails, RunSummary};
 pub use self::usage::{UsageGroup, parse_time};
-pub use self::worker::{Progress, Worker};
+pub use self::worker::Worker;
 use crate::cluster::Cluster;
 use crate::drive::{self, Drive, Dry, Live};
 use crate::effects::{CallScope, tool};
@@ -233,10 +234,6 @@ async fn run_here(
 fn not_in(history: &History, message: &str) -> Problem {
     Problem::invalid(format!("{message} in {}", history.place()))
         .hint("`leat runs list` shows the runs here; for another project's, pass `--project DIR`")
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn log_problem(Problem { error, .. }: &Problem) {

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leat_core::Status;
+use leat_core::lock;
 use leat_project::Problem;
 use leat_store::{Db, RunKey, RunRow, Scope};
 
-use super::{Rejection, Runs, lock, log_problem};
+use super::{Rejection, Runs, log_problem};
 use crate::records::{RunResult, StepStatus};
 
 /// Longer than it takes to notice a dead worker.
@@ -28,7 +29,7 @@ impl Runs {
         Ok(self.stop_idle(id).await?)
     }
 
-    /// As [`Runs::stop`], in a process that drives no runs.
+    /// Stops a run that this process is not driving.
     pub async fn stop_idle(&self, id: &str) -> Result<Status, Problem> {
         let row = self.find(id).await?;
         if row.status.is_idle() {

@@ -171,7 +171,7 @@ impl Runs {
         let (result, step_counts) = match progress {
             Stored::Ended(result, counts) => (*result, counts),
             Stored::SoFar(entries, approvals) if !of_plan => {
-                let result = self.replay(row.clone(), entries, approvals).await?;
+                let result = self.result_from_journal(row.clone(), entries, approvals).await?;
                 let counts = StepCounts::of(result.steps.as_deref().unwrap_or_default());
                 (result, counts)
             }
@@ -197,7 +197,12 @@ impl Runs {
     }
 
     /// A trace is stored when a run ends. Until then, the journal gives the same.
-    async fn replay(&self, row: RunRow, entries: Vec<Entry>, approvals: Vec<Approval>) -> Result<RunResult, Problem> {
+    async fn result_from_journal(
+        &self,
+        row: RunRow,
+        entries: Vec<Entry>,
+        approvals: Vec<Approval>,
+    ) -> Result<RunResult, Problem> {
         let status = row.status;
         let run = Restored::masked(&self.runtime(), row).await?;
         let mut start = run.start();
@@ -237,7 +242,7 @@ impl Stored {
             (true, Detail::Steps) => return Ok(Stored::SoFar(db.journal(run)?, db.approvals(run)?)),
             (false, _) => {}
         }
-        let mut result: RunResult = stored.with(map! { "outputs" => Value::Null }).to_record()?;
+        let mut result: RunResult = stored.clone().with(map! { "outputs" => Value::Null }).to_record()?;
         result.outputs = stored.get("outputs").cloned();
         let counts = match stored.get(RunResult::STEP_COUNTS) {
             Some(counts) if detail == Detail::StatusOnly => counts.to_record()?,

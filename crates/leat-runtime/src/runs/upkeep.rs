@@ -5,10 +5,11 @@
 use std::sync::Arc;
 
 use leat_core::Status;
+use leat_core::lock;
 use leat_project::Problem;
 use leat_store::RunFilter;
 
-use super::{Rejection, Runs, lock, log_problem};
+use super::{Rejection, Runs, log_problem};
 use crate::journal::{MAX_CRASHES, crashed_too_often};
 
 /// Temporal's timers come first. A server steps in this much later, for runs that paused without it.

@@ -15,7 +15,7 @@ use crate::error::{ApiError, Result};
 use crate::files::Upload;
 use crate::{Server, Shared};
 
-pub async fn described(server: &Server, name: &str) -> Option<Value> {
+pub async fn describe_app(server: &Server, name: &str) -> Option<Value> {
     let apps = server.apps();
     let app = server.app(name).await.ok();
     let file = apps.files.get(name);
@@ -34,20 +34,24 @@ pub async fn described(server: &Server, name: &str) -> Option<Value> {
     })
 }
 
+pub async fn describe_apps(server: &Server) -> Result<Vec<Value>> {
+    let mut apps = Vec::new();
+    for name in server.app_names().await? {
+        apps.extend(describe_app(server, &name).await);
+    }
+    Ok(apps)
+}
+
 /// Every app. One that has never been free of errors has no `mode`.
 #[utoipa::path(get, path = "/api/apps", tag = "apps", responses((status = 200, description = "The apps")))]
 pub async fn list(State(server): State<Shared>) -> Result<Json<Value>> {
-    let mut apps = Vec::new();
-    for name in server.app_names().await? {
-        apps.extend(described(&server, &name).await);
-    }
-    Ok(Json(json!({ "apps": apps })))
+    Ok(Json(json!({ "apps": describe_apps(&server).await? })))
 }
 
 /// One app, with the diagnostics of its file as it is now.
 #[utoipa::path(get, path = "/api/apps/{name}", tag = "apps", responses((status = 200, description = "The app")))]
 pub async fn show(State(server): State<Shared>, Path(name): Path<String>) -> Result<Json<Value>> {
-    described(&server, &name).await.map(Json).ok_or_else(|| ApiError::not_found("app"))
+    describe_app(&server, &name).await.map(Json).ok_or_else(|| ApiError::not_found("app"))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -73,19 +73,19 @@ pub async fn documents(State(server): State<Shared>, Path(name): Path<String>) -
 }
 
 #[derive(Deserialize, IntoParams)]
-pub struct Adding {
+pub struct AddParams {
     /// With false, a document of the same name is not replaced, and the answer is 409.
     replace: Option<bool>,
 }
 
 /// Indexes a file, in place of an earlier one of its name and metadata. The base is made if need be.
-#[utoipa::path(post, path = "/api/knowledge/{name}/documents", tag = "knowledge", params(Adding),
+#[utoipa::path(post, path = "/api/knowledge/{name}/documents", tag = "knowledge", params(AddParams),
     request_body(content = Upload, content_type = "multipart/form-data"),
     responses((status = 200, description = "What was indexed")))]
 pub async fn add(
     State(server): State<Shared>,
     Path(name): Path<String>,
-    Query(asked): Query<Adding>,
+    Query(asked): Query<AddParams>,
     form: Multipart,
 ) -> Result<Json<Value>> {
     let runtime = server.runtime();
@@ -135,22 +135,22 @@ pub async fn index_upload(runtime: &Runtime, name: &str, upload: Upload) -> Resu
 /// A slip in the parameter's name must not remove the whole base.
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
-pub struct Which {
+pub struct RemoveParams {
     /// Only this one, as the base lists it.
     document: Option<String>,
 }
 
 /// Removes a base, or one of its documents.
-#[utoipa::path(delete, path = "/api/knowledge/{name}", tag = "knowledge", params(Which),
+#[utoipa::path(delete, path = "/api/knowledge/{name}", tag = "knowledge", params(RemoveParams),
     responses((status = 200, description = "How many went")))]
 pub async fn remove(
     State(server): State<Shared>,
     Path(name): Path<String>,
-    Query(which): Query<Which>,
+    Query(params): Query<RemoveParams>,
 ) -> Result<Json<Value>> {
     let runtime = server.runtime();
     require_base(&runtime, &name).await?;
-    let removed = match which.document {
+    let removed = match params.document {
         Some(document) => {
             let uploaded = upload_prefix(&runtime, &name)? + &document;
             let remove = move |db: &leat_store::Db<'_>| {

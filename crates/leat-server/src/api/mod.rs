@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 
 pub use self::agents::patch_schema;
 pub use self::approvals::with_links as approval_with_links;
-pub use self::apps::described as describe_app;
+pub use self::apps::{describe_app, describe_apps};
 pub use self::knowledge::documents;
 pub use self::runs::files_of;
 use crate::router::Routes;

@@ -42,7 +42,7 @@ pub async fn reply(server: &Server, run: &LiveRun, wait: Option<bool>) -> Result
 /// A parameter that is empty is as one that is left out.
 #[derive(Clone, Default, Deserialize, Serialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Which {
+pub struct RunParams {
     app: Option<String>,
     status: Option<String>,
     user: Option<String>,
@@ -57,7 +57,7 @@ pub struct Which {
     limit: Option<u32>,
 }
 
-impl Which {
+impl RunParams {
     pub fn filter(&self) -> Result<RunFilter> {
         let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
         let time = |name, text| {
@@ -96,18 +96,18 @@ impl Server {
 }
 
 /// Runs, newest first.
-#[utoipa::path(get, path = "/api/runs", tag = "runs", params(Which),
+#[utoipa::path(get, path = "/api/runs", tag = "runs", params(RunParams),
     responses((status = 200, description = "A page of them")))]
-pub async fn list(State(server): State<Shared>, Query(which): Query<Which>) -> Result<Json<Value>> {
-    let (runs, has_more) = server.page_of_runs(&which.filter()?).await?;
+pub async fn list(State(server): State<Shared>, Query(params): Query<RunParams>) -> Result<Json<Value>> {
+    let (runs, has_more) = server.page_of_runs(&params.filter()?).await?;
     Ok(Json(json!({ "runs": runs, "has_more": has_more })))
 }
 
 /// The tokens and the cost of all the runs that match.
-#[utoipa::path(get, path = "/api/usage", tag = "runs", params(Which),
+#[utoipa::path(get, path = "/api/usage", tag = "runs", params(RunParams),
     responses((status = 200, description = "How many runs and model calls there were, and their `usage`")))]
-pub async fn usage(State(server): State<Shared>, Query(which): Query<Which>) -> Result<Json<Value>> {
-    server.totals(&which.filter()?).await.map(Json)
+pub async fn usage(State(server): State<Shared>, Query(params): Query<RunParams>) -> Result<Json<Value>> {
+    server.totals(&params.filter()?).await.map(Json)
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -160,19 +160,19 @@ pub struct Wait {
 }
 
 #[derive(Deserialize, IntoParams)]
-pub struct Mending {
+pub struct ResumeParams {
     /// Whether to go on with the run's file as it is now. By default it keeps the version that it began with.
     mended: Option<bool>,
 }
 
 /// Goes on from the step that failed, was stopped or was interrupted.
-#[utoipa::path(post, path = "/api/runs/{id}/resume", tag = "runs", params(Wait, Mending),
+#[utoipa::path(post, path = "/api/runs/{id}/resume", tag = "runs", params(Wait, ResumeParams),
     responses((status = 200, description = "The result"), (status = 202, description = "The run's id")))]
 pub async fn resume(
     State(server): State<Shared>,
     Path(id): Path<String>,
     Query(asked): Query<Wait>,
-    Query(Mending { mended }): Query<Mending>,
+    Query(ResumeParams { mended }): Query<ResumeParams>,
 ) -> Result<Response> {
     server.runs.owner_of(&id).await?;
     let resumption = match mended {

@@ -2,6 +2,7 @@
 
 use leat_core::effect::ModelName;
 use leat_core::{Map, Value, map};
+use leat_runtime::runs::{LiveRun, Owner};
 use leat_runtime::{CallKind, RunResult, Runtime, StepRecord, StepStatus};
 use opentelemetry_proto::tonic::common::v1::{AnyValue, ArrayValue, KeyValue, any_value};
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
@@ -11,7 +12,6 @@ use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use crate::apps::Apps;
-use leat_runtime::runs::{LiveRun, Owner};
 
 /// Providers that the conventions call by another name.
 const PROVIDERS: &[(&str, &str)] = &[

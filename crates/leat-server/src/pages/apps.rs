@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::render::{Page, drawn, page};
 use crate::Shared;
-use crate::api::describe_app;
+use crate::api::{describe_app, describe_apps};
 use crate::dify::control;
 use crate::error::ApiError;
 
@@ -35,11 +35,7 @@ pub fn fields(inputs: &[Input]) -> Value {
 }
 
 pub async fn list(State(server): State<Shared>) -> Page {
-    let mut apps = Vec::new();
-    for name in server.app_names().await? {
-        apps.extend(describe_app(&server, &name).await);
-    }
-    page("apps", json!({ "apps": apps, "folder": server.folder }))
+    page("apps", json!({ "apps": describe_apps(&server).await?, "folder": server.folder }))
 }
 
 pub async fn show(State(server): State<Shared>, Path(name): Path<String>) -> Page {

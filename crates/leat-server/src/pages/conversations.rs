@@ -14,7 +14,7 @@ const PER_PAGE: usize = 50;
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
-pub struct Which {
+pub struct Params {
     app: String,
     rating: String,
     before: Option<i64>,
@@ -25,17 +25,17 @@ fn described(chat: &ChatSummary) -> Value {
     json!({ "app": app.unwrap_or(&chat.owner), "of": chat })
 }
 
-pub async fn list(State(server): State<Shared>, Query(which): Query<Which>) -> Page {
+pub async fn list(State(server): State<Shared>, Query(params): Query<Params>) -> Page {
     let limit = PER_PAGE as i64 + 1;
     let filter =
-        ChatFilter { app: Some(which.app.clone()), rating: Some(which.rating.clone()), before: which.before, limit };
+        ChatFilter { app: Some(params.app.clone()), rating: Some(params.rating.clone()), before: params.before, limit };
     let chats = server.store.read(move |db| db.chat_summaries(&filter)).await?;
     page(
         "conversations",
         json!({
             "chats": chats.iter().take(PER_PAGE).map(described).collect::<Value>(),
             "has_more": chats.len() > PER_PAGE,
-            "which": which,
+            "which": params,
             "apps": server.app_names().await?,
         }),
     )

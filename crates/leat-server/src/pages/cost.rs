@@ -13,24 +13,24 @@ use crate::Shared;
 
 const PERIODS: [(&str, i64); 3] = [("30 days", 30), ("7 days", 7), ("90 days", 90)];
 
-/// So many of the dearest have a colour of their own. The others share one.
+/// This many of the costliest have a colour of their own. The others share one.
 const COLOURS: usize = 5;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Which {
+pub struct Params {
     period: String,
     app: String,
 }
 
-pub async fn show(State(server): State<Shared>, Query(which): Query<Which>) -> Page {
-    let (period, days) = PERIODS.into_iter().find(|(name, _)| *name == which.period).unwrap_or(PERIODS[0]);
+pub async fn show(State(server): State<Shared>, Query(params): Query<Params>) -> Page {
+    let (period, days) = PERIODS.into_iter().find(|(name, _)| *name == params.period).unwrap_or(PERIODS[0]);
     let since = (leat_store::now() / DAY_MS + 1 - days) * DAY_MS;
     let date = |day: i64| {
         jiff::Timestamp::from_millisecond(since + day * DAY_MS).unwrap_or_default().strftime("%F").to_string()
     };
     let dates: Vec<_> = (0..days).map(date).collect();
-    let served_as = Some(which.app.clone()).filter(|app| !app.is_empty());
+    let served_as = Some(params.app.clone()).filter(|app| !app.is_empty());
     let filter = RunFilter { since: Some(since), served_as, ..RunFilter::default() };
     let groups = server.runs.usage(filter, &[Grouping::Day, Grouping::App, Grouping::Model]).await?;
     let mut total = Spent::default();
@@ -40,7 +40,7 @@ pub async fn show(State(server): State<Shared>, Query(which): Query<Which>) -> P
         json!({
             "period": period,
             "periods": PERIODS.map(|(name, _)| name),
-            "app": which.app,
+            "app": params.app,
             "apps": server.app_names().await?,
             "total": total,
             "first_date": dates[0],

@@ -10,11 +10,11 @@ use crate::Shared;
 use crate::error::ApiError;
 
 #[derive(Deserialize)]
-pub struct Which {
+pub struct Params {
     dir: Option<String>,
 }
 
-pub async fn show(State(server): State<Shared>, Query(Which { dir }): Query<Which>) -> Page {
+pub async fn show(State(server): State<Shared>, Query(Params { dir }): Query<Params>) -> Page {
     let project = server.runtime().project;
     let found = PlanFolder::all_under(&server.folder);
     let name = |path: &std::path::Path| {

@@ -17,7 +17,7 @@ use crate::error::ApiError;
 use crate::files::with_file_links;
 
 #[derive(Deserialize)]
-pub struct Which {
+pub struct Params {
     /// The id of the run that tried it.
     replay: Option<String>,
 }
@@ -25,7 +25,7 @@ pub struct Which {
 pub async fn show(
     State(server): State<Shared>,
     Path((id, position)): Path<(String, usize)>,
-    Query(Which { replay }): Query<Which>,
+    Query(Params { replay }): Query<Params>,
 ) -> Page {
     server.runs.owner_of(&id).await?;
     let first = server.runs.show(&id).await?;

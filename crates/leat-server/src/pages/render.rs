@@ -4,17 +4,19 @@ use std::sync::LazyLock;
 
 use axum::Extension;
 use axum::extract::{Request, State};
+use axum::http::response::Parts;
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Response};
+use leat_core::lock;
 use leat_core::{json, print};
 use leat_diagram::Diagram;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 use serde_json::json;
 
+use crate::Shared;
 use crate::auth::Caller;
 use crate::error::ApiError;
-use crate::{Shared, lock};
 
 /// A larger graph is not drawn on a page, which is rendered again and again.
 const MOST_SHAPES: usize = 300;
@@ -62,7 +64,7 @@ pub fn exact(record: &impl serde::Serialize) -> serde_json::Value {
     leat_core::Value::of(record).to_marked_json()
 }
 
-pub fn duration(ms: f64) -> String {
+fn duration(ms: f64) -> String {
     match ms {
         ..1.0 => "<1 ms".into(),
         ..1000.0 => format!("{ms:.0} ms"),
@@ -115,7 +117,7 @@ pub async fn frame(
     context["is_staff"] = json!(true);
     context["is_approver"] = json!(!caller.is_admin());
     context["settings_fault"] = json!(lock(&server.settings_fault).as_ref().filter(|_| caller.is_admin()));
-    let (status, extensions) = (response.status(), response.into_parts().0.extensions);
+    let Parts { status, extensions, .. } = response.into_parts().0;
     fragment(name, context).map(|html| (status, extensions, Html(html))).map_err(ErrorPage).into_response()
 }
 

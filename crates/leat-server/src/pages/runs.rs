@@ -11,8 +11,8 @@ use super::approvals::form;
 use super::chart;
 use super::render::{Page, drawn, exact, page};
 use crate::Shared;
-use crate::api::approval_with_links;
-use crate::api::runs::Which;
+use crate::api::runs::RunParams;
+use crate::api::{approval_with_links, files_of};
 use crate::files::with_file_links;
 
 const STEPS_PER_PAGE: usize = 200;
@@ -25,17 +25,17 @@ pub struct Chart {
 
 pub async fn list(
     State(server): State<Shared>,
-    Query(which): Query<Which>,
+    Query(params): Query<RunParams>,
     Query(Chart { period }): Query<Chart>,
 ) -> Page {
-    let filter = which.filter()?;
+    let filter = params.filter()?;
     let (runs, has_more) = server.page_of_runs(&filter).await?;
     page(
         "runs",
         json!({
             "runs": runs,
             "has_more": has_more,
-            "which": which,
+            "which": params,
             "totals": server.totals(&filter).await?,
             "chart": chart::of(&server, filter.served_as, &period).await?,
             "apps": server.app_names().await?,
@@ -44,7 +44,7 @@ pub async fn list(
 }
 
 #[derive(Deserialize)]
-pub struct From {
+pub struct Paging {
     /// The first step of the timeline to show.
     #[serde(default)]
     from: usize,
@@ -83,7 +83,7 @@ const STATES: [(StepStatus, &str); 7] = [
     (StepStatus::Skipped, "skipped"),
 ];
 
-pub async fn show(State(server): State<Shared>, Path(id): Path<String>, Query(From { from }): Query<From>) -> Page {
+pub async fn show(State(server): State<Shared>, Path(id): Path<String>, Query(Paging { from }): Query<Paging>) -> Page {
     let owner = server.runs.owner_of(&id).await?;
     let live = server.runs.live(&id);
     let mut run = server.runs.show(&id).await?;
@@ -129,7 +129,7 @@ pub async fn show(State(server): State<Shared>, Path(id): Path<String>, Query(Fr
             "width": width,
         })
     };
-    let links = format!("/api/runs/{id}/files/");
+    let links = files_of(&id);
     run.result.answer = run.result.answer.map(|answer| with_file_links(answer, &links));
     page(
         "run",

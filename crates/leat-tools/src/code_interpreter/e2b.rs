@@ -83,12 +83,11 @@ impl Drop for Kill {
 }
 
 pub async fn run(script: Script, context: &Context<'_>) -> Result<Scripted, Failure> {
-    let variable = |name: &str| context.variables.get(name).map(|it| it.trim()).filter(|it| !it.is_empty());
-    let key = variable("E2B_API_KEY").ok_or_else(|| {
+    let key = context.variable("E2B_API_KEY").ok_or_else(|| {
         Failure::fatal("E2B_API_KEY is not set")
             .hint("set it in the environment or in .env, or remove `e2b = true` from leat.toml to run code here")
     })?;
-    let api = variable("E2B_API_URL").unwrap_or("https://api.e2b.app").trim_end_matches('/');
+    let api = context.variable("E2B_API_URL").unwrap_or("https://api.e2b.app").trim_end_matches('/');
     let client = context.net.client_for(api)?;
 
     let body = HttpBody::Json(map! { "templateID" => TEMPLATE, "timeout" => LIFETIME_SECONDS }.into());
@@ -98,7 +97,7 @@ pub async fn run(script: Script, context: &Context<'_>) -> Result<Scripted, Fail
 
     let kill = client.delete(format!("{api}/sandboxes/{}", created.id)).header("X-API-Key", key).timeout(KILL_TIMEOUT);
     let kill = Kill(Some(kill));
-    let scripted = Remote { net: context.net, created, url: variable("E2B_SANDBOX_URL") }.run(script).await;
+    let scripted = Remote { net: context.net, created, url: context.variable("E2B_SANDBOX_URL") }.run(script).await;
     kill.send().await;
     scripted
 }

@@ -50,5 +50,7 @@ where
     };
     let opened =
         tokio::time::timeout(Duration::from_secs(seconds), leat.serve_with_lifecycle(transport, lifecycle)).await;
-    opened.map_err(|_| failures::silence(FailureKind::Unsent, seconds))?.map_err(|error| failures::of_handshake(&error))
+    opened
+        .map_err(|_| failures::timed_out(FailureKind::Unsent, seconds))?
+        .map_err(|error| failures::of_handshake(&error))
 }

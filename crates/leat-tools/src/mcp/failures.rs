@@ -26,7 +26,7 @@ pub fn carried(failure: Failure) -> StreamableHttpError<reqwest::Error> {
     io::Error::other(Carried(failure)).into()
 }
 
-pub fn silence(kind: FailureKind, seconds: u64) -> Failure {
+pub fn timed_out(kind: FailureKind, seconds: u64) -> Failure {
     Failure::new(kind, format!("timed out after {seconds} s without a reply"))
         .hint("to wait longer, raise its `timeout_seconds` in leat.toml")
 }

@@ -7,6 +7,7 @@ use futures_util::stream::BoxStream;
 use leat_core::effect::Failure;
 use leat_net::Net;
 use leat_net::redirects::{self, MAX_REDIRECTS};
+use leat_settings::mcp::{McpServer, Variables, fill, fill_all};
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use rmcp::model::ClientJsonRpcMessage;
 use rmcp::transport::streamable_http_client::{
@@ -18,7 +19,6 @@ use url::Url;
 
 use super::failures::carried;
 use super::oauth::OAuth;
-use leat_settings::mcp::{McpServer, Variables, fill, fill_all};
 
 pub type Error = StreamableHttpError<reqwest::Error>;
 type Headers = HashMap<HeaderName, HeaderValue>;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use leat_core::effect::Failure;
 use leat_net::Net;
 use leat_net::oauth::{ClientCredentials, TokenSource};
+use leat_settings::mcp::OAuthSettings;
 use tokio::sync::OnceCell;
 use url::Url;
 
 use super::discovery::{Discovery, TokenEndpoint};
-use leat_settings::mcp::OAuthSettings;
 
 pub struct OAuth {
     settings: OAuthSettings,

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use leat_core::effect::{Failure, FailureKind};
 use leat_net::{CERTIFICATE_VARIABLES, PROXY_VARIABLES};
+use leat_settings::mcp::Variables;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 
 use crate::group::Group;
-use leat_settings::mcp::Variables;
 
 const INHERITED: &[&str] = &["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TMPDIR", "TZ", "LANG", "LC_ALL"];
 
@@ -23,7 +23,7 @@ pub struct Process {
     stderr: JoinHandle<Vec<u8>>,
 }
 
-/// A server needs the same way out as leat does.
+/// A server needs the same proxies and certificates as leat does.
 pub fn network_variables(variables: &Variables) -> Vec<(&str, String)> {
     let is_wanted = |name: &str| {
         PROXY_VARIABLES.iter().chain(&CERTIFICATE_VARIABLES).any(|wanted| wanted.eq_ignore_ascii_case(name))
@@ -63,7 +63,7 @@ impl Process {
         Ok((Process { group, stderr: tokio::spawn(tail(stderr)) }, (stdout, stdin)))
     }
 
-    /// Ends a server that failed to start, and adds its last words to the failure.
+    /// Ends a server that failed to start, and adds the end of its stderr to the failure.
     pub async fn explain(self, failure: Failure) -> Failure {
         drop(self.group);
         let said = tokio::time::timeout(Duration::from_secs(2), self.stderr).await;

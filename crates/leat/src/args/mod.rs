@@ -59,7 +59,7 @@ pub enum Command {
     Compile(CompileArgs),
     /// List, show, resume, replay and answer earlier runs, and sum their cost
     Runs(RunsArgs),
-    /// Delete all that is stored of a user
+    /// Delete everything that is stored about a user
     Users(UsersArgs),
     /// Fill and search knowledge bases
     Kb(KbArgs),

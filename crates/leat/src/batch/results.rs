@@ -69,11 +69,12 @@ fn as_csv(RowResult { row, file, result }: &RowResult, outputs: &[Name], with_he
     }
     if with_header {
         // A flow may well have an output called `status`.
-        let prefixed = |(at, (name, _)): (usize, &(&str, _))| if at < own { format!("_{name}") } else { inert(name) };
+        let prefixed =
+            |(at, (name, _)): (usize, &(&str, _))| if at < own { format!("_{name}") } else { escape_formula(name) };
         write_record(cells.iter().enumerate().map(prefixed));
     }
     write_record(cells.iter().map(|(_, value)| match value {
-        Value::String(text) => inert(text),
+        Value::String(text) => escape_formula(text),
         other => print::text(other).to_string(),
     }));
     for Pending { prompt, token, .. } in &result.pending {
@@ -81,8 +82,8 @@ fn as_csv(RowResult { row, file, result }: &RowResult, outputs: &[Name], with_he
     }
 }
 
-/// A spreadsheet would take such text for a formula.
-fn inert(text: &str) -> String {
+/// Puts a quote before text that a spreadsheet would take for a formula.
+fn escape_formula(text: &str) -> String {
     let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
     if is_formula { format!("'{text}") } else { text.to_owned() }
 }

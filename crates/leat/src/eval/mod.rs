@@ -2,10 +2,11 @@
 
 mod show;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use leat_eval::{Evaluation, Options, Report};
 use leat_project::{Problem, files};
+use leat_runtime::Runtime;
 
 use crate::args::EvalArgs;
 use crate::output::{self, Exit, Output, YELLOW};
@@ -47,17 +48,21 @@ pub async fn eval(args: EvalArgs, output: Output) -> Result<Exit, Problem> {
         evaluations.push((runtime, Evaluation::prepare(runtime, file, &options, output::warning).await?));
     }
 
+    let roots: Vec<_> = loaded.iter().map(|(runtime, _)| absolute_root(runtime)).collect();
     let stop = Stop::on_signal();
     let mut all = Vec::new();
     for (runtime, evaluation) in evaluations {
-        let bar = progress::bar(Some(evaluation.length() as u64), "{spinner} {bar:30} {pos}/{len} rows, {eta} left");
+        let bar =
+            progress::bar(Some(evaluation.total_runs() as u64), "{spinner} {bar:30} {pos}/{len} rows, {eta} left");
         let variants = evaluation.run(|| bar.iter().for_each(|bar| bar.inc(1)), &stop).await;
         bar.inspect(|bar| bar.finish_and_clear());
         let Some(mut variants) = variants? else {
             output::note(format_args!("{YELLOW}stopped{YELLOW:#}; the replies so far are cached"));
             return Ok(Exit::Stopped);
         };
-        let warnings = baseline.iter().flat_map(|baseline| leat_eval::compare(&mut variants, baseline));
+        let root = absolute_root(runtime);
+        variants.iter_mut().for_each(|variant| variant.project = project_name(&root, &roots));
+        let warnings = baseline.iter().flat_map(|baseline| leat_eval::compare(&mut variants, &root, baseline));
         warnings.for_each(|warning| output::warning(&warning));
         let report = Report::of(variants);
         if let Err(problem) = leat_eval::keep_latest(runtime, &report) {
@@ -71,6 +76,17 @@ pub async fn eval(args: EvalArgs, output: Output) -> Result<Exit, Problem> {
     }
     deliver(&report, &args, output)?;
     Ok(if report.passed { Exit::Done } else { Exit::Failed })
+}
+
+fn absolute_root(runtime: &Runtime) -> PathBuf {
+    let root = Path::new(".").join(&runtime.project.root);
+    root.canonicalize().unwrap_or(root)
+}
+
+/// The path to `root` from the folder that holds all the `roots`, which is the same in every checkout.
+fn project_name(root: &Path, roots: &[PathBuf]) -> String {
+    let shared = root.ancestors().find(|folder| roots.iter().all(|other| other.starts_with(folder)));
+    shared.and_then(|shared| root.strip_prefix(shared).ok()).unwrap_or(root).display().to_string()
 }
 
 /// The results are printed first, so that a file which cannot be written loses nothing.

@@ -7,8 +7,8 @@ use leat_eval::{Calls, Report, ScoreSummary, Variant, WorseRow};
 
 use crate::junit;
 use crate::output::{self, BOLD, DIM, GREEN, RED, printable};
-use crate::progress::duration;
 use crate::table::{Table, markdown_text};
+use crate::time::duration;
 
 /// Of the rows that got worse, or failed. `--json` has them all.
 const MOST_ROWS: usize = 10;
@@ -17,12 +17,12 @@ const MOST_ROWS: usize = 10;
 type Note = (String, Vec<String>);
 
 fn by_file(report: &Report) -> impl Iterator<Item = &[Variant]> {
-    report.variants.chunk_by(|a, b| a.eval == b.eval)
+    report.variants.chunk_by(|a, b| a.eval == b.eval && a.project == b.project)
 }
 
 pub fn on_terminal(report: &Report) {
     for variants in by_file(report) {
-        output::line(format_args!("{BOLD}{}{BOLD:#}", printable(&variants[0].eval)));
+        output::line(format_args!("{BOLD}{}{BOLD:#}", printable(&variants[0].file())));
         table(variants).print();
         for (heading, lines) in variants.iter().flat_map(notes) {
             output::line(format_args!("\n{}", printable(&heading)));
@@ -44,7 +44,7 @@ pub fn markdown(report: &Report) -> String {
         let _ = writeln!(text, "{}", list(&report.failures));
     }
     for variants in by_file(report) {
-        let _ = writeln!(text, "### {}\n\n{}", markdown_text(&variants[0].eval), table(variants).to_markdown());
+        let _ = writeln!(text, "### {}\n\n{}", markdown_text(&variants[0].file()), table(variants).to_markdown());
         for (heading, lines) in variants.iter().flat_map(notes) {
             let _ = writeln!(text, "{}\n\n{}", markdown_text(&heading), list(&lines));
         }
@@ -66,7 +66,7 @@ pub fn junit(variant: &Variant) -> junit::Suite {
         case(name, score.failures().into_iter().reduce(|a, b| a + "; it " + &b))
     };
     let cases = variant.scores.iter().map(of_score).chain([case("the rows ran", variant.fault())]).collect();
-    junit::Suite { name: format!("{} on {}", variant.eval, variant.name()), cases }
+    junit::Suite { name: format!("{} on {}", variant.file(), variant.name()), cases }
 }
 
 fn table(variants: &[Variant]) -> Table {
@@ -108,7 +108,7 @@ fn notes(variant: &Variant) -> Vec<Note> {
             .filter_map(|row| Some(format!("row {}: {}", row.row, short(row.scores[name].error.as_ref()?))));
         notes.push(note(format!("`{name}` could not be worked out on {model}, and scored 0"), errors));
         if let Some(it) = &score.baseline {
-            let verdict = if it.is_regression { "more than noise" } else { "no fall beyond noise" };
+            let verdict = if it.is_regression { "more than noise" } else { "could be chance" };
             let heading = format!(
                 "`{name}` on {model} got worse in {} of {} and better in {} ({verdict})",
                 it.worse.len(),

@@ -92,7 +92,7 @@ async fn write_project(runtime: &Runtime, from: &Path, folder: &Path, output: Ou
     Ok(if refused.is_empty() { Exit::Done } else { Exit::Invalid })
 }
 
-/// One that cannot be read counts, so that the fault is reported.
+/// A file that cannot be read counts as an export, so that the fault is reported.
 fn is_export(path: &Path) -> bool {
     let source = files::read(path, leat_core::Limits::default().file_bytes).ok();
     source.is_none_or(|source| FileKind::of(path, &source) == FileKind::DifyApp)

@@ -8,7 +8,7 @@ use leat_project::{Imported, Wants};
 use leat_runtime::Runtime;
 use leat_settings::FILE_NAME;
 
-/// With their texts.
+/// The name and the text of each file.
 pub fn files(runtime: &Runtime, apps: &[(String, Imported)]) -> Vec<(String, String)> {
     let all =
         |pick: fn(&Wants) -> &BTreeSet<Name>| BTreeSet::from_iter(apps.iter().flat_map(|(_, it)| pick(&it.wants)));

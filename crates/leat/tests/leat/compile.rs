@@ -229,6 +229,13 @@ outputs: {query: "{{ sys.query }}"}"#,
 }
 
 #[test]
+fn a_filter_that_dify_lacks_is_refused_inside_map() {
+    let flow = |filter| Folder::with_flow(&format!("answer: \"{{{{ [sys.query] | map('{filter}') | join }}}}\""));
+    assert_has(&flow("text").leat(&["compile", "flow.yaml"]).exits(3).stderr, &["Dify has no filter `text`"]);
+    compile(&flow("trim"));
+}
+
+#[test]
 fn only_a_flow_is_compiled() {
     let folder = Folder::with_flow("answer: hi").file("desk.yaml", "kind: agent\nname: desk\n");
     compile(&folder);

@@ -191,6 +191,17 @@ fn codex_keeps_its_sandbox_and_a_plan_cannot_name_a_program() {
 }
 
 #[test]
+fn a_long_report_from_codex_gives_the_summary() {
+    let report = "Did it. ".repeat(1000);
+    let message = json!({"type": "item.completed", "item": {"type": "agent_message", "text": report}});
+    let events = format!("{message}\n{}\n", json!({"type": "turn.completed"}));
+    let folder = plan(&[task("A", &[], "a")]).file("events", events);
+    assert_eq!(run(&folder, "echo x > a; cat events", &[]), "completed");
+    let summary = stored(&folder, "p/.task/A.json")["result"]["summary"].clone();
+    assert!(summary.as_str().unwrap().starts_with("Did it. Did it."), "{summary}");
+}
+
+#[test]
 fn the_old_form_runs_as_it_is_and_migrates_whole() {
     let old = json!({"summary": "s", "approach": "a", "root_cause": "r", "strategy": "refactor", "severity": "Low", "risk_level": "low", "mine": 1,
         "flow_control": {"exit_conditions": {"success": "s"}}, "focus_paths": ["docs"],

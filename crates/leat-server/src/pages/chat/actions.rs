@@ -31,7 +31,7 @@ const MOST_WAITING: usize = 40;
 type RunPath = Path<(String, String)>;
 
 #[derive(Deserialize)]
-pub struct Said {
+pub struct NewMessage {
     query: String,
     conversation: Option<String>,
     #[serde(default)]
@@ -40,22 +40,23 @@ pub struct Said {
     files: Vec<leat_core::Value>,
 }
 
-pub async fn send(State(server): State<Shared>, visit: Visit, Json(said): Json<Said>) -> Result<Response> {
+pub async fn send(State(server): State<Shared>, visit: Visit, Json(message): Json<NewMessage>) -> Result<Response> {
     let app = &visit.app;
     let user = &visit.user;
-    let (conversation, mut inputs) = match said.conversation {
+    let (conversation, mut inputs) = match message.conversation {
         Some(name) => (name.clone(), server.earlier_inputs(app, user, &name).await?),
         None => (uuid::Uuid::new_v4().to_string(), Map::new()),
     };
     if inputs.is_empty() {
-        inputs = form_inputs(&app.flow.graph.inputs, said.inputs);
+        inputs = form_inputs(&app.flow.graph.inputs, message.inputs);
         server.resolve_inputs(&app.flow.graph.inputs, &mut inputs, &app.scope(), user).await?;
     }
-    let files = server.resolve_files(&Vec::from_iter(said.files.iter().map(uploads_only)), &app.scope(), user).await?;
+    let files =
+        server.resolve_files(&Vec::from_iter(message.files.iter().map(uploads_only)), &app.scope(), user).await?;
     let request = RunRequest {
         inputs,
         files,
-        query: Some(said.query),
+        query: Some(message.query),
         conversation: Some(conversation),
         user: Some(user.clone()),
         ..RunRequest::default()
@@ -155,7 +156,7 @@ pub async fn stop(State(server): State<Shared>, visit: Visit, Path((_, id)): Run
 }
 
 #[derive(Deserialize)]
-pub struct Verdict {
+pub struct NewRating {
     rating: Option<String>,
 }
 
@@ -163,7 +164,7 @@ pub async fn rate(
     State(server): State<Shared>,
     visit: Visit,
     Path((_, id)): RunPath,
-    Json(Verdict { rating }): Json<Verdict>,
+    Json(NewRating { rating }): Json<NewRating>,
 ) -> Result<Json<Value>> {
     server.rate(&visit.app, &visit.user, id, Rating { rating, comment: None }).await.map(|()| Json(json!({})))
 }

@@ -12,6 +12,7 @@ use axum::http::{HeaderMap, header};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use leat_core::Map;
+use leat_core::lock;
 use leat_store::ChatOrder;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -20,8 +21,8 @@ pub use self::turns::{Reader, transcript};
 use self::visit::{VISITOR, Visit};
 use super::apps::fields;
 use super::render::{ErrorPage, fragment};
+use crate::Shared;
 use crate::sessions::{set_cookie, set_cookie_in_frame};
-use crate::{Shared, lock};
 
 const VISITOR_SECONDS: i64 = 400 * 24 * 3600;
 
@@ -41,7 +42,7 @@ pub fn routes() -> Router<Shared> {
 }
 
 #[derive(Deserialize)]
-struct Which {
+struct Params {
     c: Option<String>,
 }
 
@@ -49,7 +50,7 @@ async fn show(
     State(server): State<Shared>,
     visit: Visit,
     headers: HeaderMap,
-    Query(Which { c }): Query<Which>,
+    Query(Params { c }): Query<Params>,
 ) -> Result<Response, ErrorPage> {
     let owner = visit.app.conversations();
     let user = visit.user.clone();

@@ -59,7 +59,7 @@ impl Reader {
             (_, Some(Cause::Budget)) => Some("cannot_answer"),
             (Status::Failed | Status::Invalid, _) => Some("failed"),
         };
-        let is_authors = result.pending.iter().any(|pending| pending.waiting.is_some());
+        let has_authors_text = result.pending.iter().any(|pending| pending.waiting.is_some());
         let links = self.files_of(run_id);
         json!({
             "run_id": run_id,
@@ -68,7 +68,7 @@ impl Reader {
             "answer": with_file_links(answer.into(), &links),
             "extras": result.extras,
             "notice": notice.map(|key| &self.words[key]),
-            "waiting": result.waiting_text().map(|text| if is_authors { text } else { &self.words["waiting"] }),
+            "waiting": result.waiting_text().map(|text| if has_authors_text { text } else { &self.words["waiting"] }),
             "approvals": result.users_approvals().map(|it| form(&with_prompt_links(it.clone(), &links))).collect::<Value>(),
             "rating": rating,
             "base": self.base,

@@ -13,8 +13,7 @@ use leat_store::KeyKind;
 
 use super::words::{self, Words};
 use crate::apps::App;
-use crate::auth::Terms;
-use crate::auth::unauthorized;
+use crate::auth::{Terms, unauthorized};
 use crate::error::{ApiError, Result};
 use crate::pages::apps::is_on_form;
 use crate::pages::render::ErrorPage;
@@ -114,8 +113,8 @@ pub fn form_inputs(declared: &[Input], mut given: Map) -> Map {
 }
 
 impl Server {
-    /// What one visitor is refused costs the link nothing. Messages and uploads have a ceiling apart from pages, which
-    /// anyone can ask for as a new visitor. The polls of pages that wait are counted apart from both.
+    /// Applies the rate limits. A request over the visitor's limit does not count against the link's. The link counts
+    /// writes, reads and polls separately, since anyone can load pages as a new visitor.
     fn count_visit(&self, link: &str, visitor: Option<&str>, request: &Parts) -> Result<()> {
         let is_poll = request.uri.path().ends_with("/waiting");
         let link = if is_poll { &format!("{link} polls") } else { link };

@@ -90,3 +90,13 @@ fn a_node_that_is_half_filled_in_is_a_warning() {
     );
     assert_eq!(folder.run(json!({}))["answer"], "no 1");
 }
+
+#[test]
+fn only_the_hint_about_a_flows_schema_is_left_out() {
+    let checked =
+        |outputs| saved(&one_node("schema:text-input", llm("Hi"), outputs)).json(&["check", "flow.yaml"]).to_string();
+    let misspelt = checked("start.schem");
+    assert!(misspelt.contains("did you mean `schema`"), "{misspelt}");
+    let no_data = checked("n.data");
+    assert!(no_data.contains("has no field `data`") && !no_data.contains("`schema`"), "{no_data}");
+}

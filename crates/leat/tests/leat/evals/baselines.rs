@@ -79,3 +79,17 @@ fn a_baseline_cannot_be_passed_by_losing_its_rows_its_model_or_its_file() {
     folder.write("rows.csv", "query,expected\nq0,q0\nq20,q20\nq21,q21");
     assert_has(&folder.leat(&["eval", "--baseline", "base.json"]).exits(1).stderr, &["only 1 of its 3 rows"]);
 }
+
+#[test]
+fn an_eval_is_compared_with_its_own_projects_results() {
+    let right = "right: row.expected in answer";
+    let folder = with_project(with_project(Folder::new(), "a", "yes", right), "b", "no", right);
+    eval(&folder, &["a", "b", "--save", "base.json"], 0);
+    let earlier_means = |paths: &[&str]| -> Value {
+        let report = eval(&folder, &[paths, &["--baseline", "base.json"]].concat(), 0);
+        let variants = report["variants"].as_array().unwrap().iter();
+        variants.map(|it| it["scores"]["right"]["baseline"]["mean"].clone()).collect()
+    };
+    assert_eq!(earlier_means(&["a", "b"]), json!([1.0, 0.0]));
+    assert_eq!(earlier_means(&["b"]), json!([0.0]));
+}

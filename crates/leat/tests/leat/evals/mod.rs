@@ -31,6 +31,17 @@ fn project(server: &Server, keys: &str, rows: usize) -> Folder {
     with_eval(folder.file("rows.csv", format!("query,expected\n{rows}")), keys)
 }
 
+/// Adds a project in the folder `name`, with six rows that expect the answer `yes`.
+fn with_project(folder: Folder, name: &str, answer: &str, scores: &str) -> Folder {
+    let rows: String = (0..6).map(|row| format!("q{row},yes\n")).collect();
+    let eval = format!("kind: eval\nflow: flow.yaml\ndata: rows.csv\nscores: {{{scores}}}");
+    folder
+        .file(&format!("{name}/leat.toml"), "")
+        .file(&format!("{name}/flow.yaml"), format!("kind: chatflow\nname: flow\nanswer: '{answer}'"))
+        .file(&format!("{name}/rows.csv"), format!("query,expected\n{rows}"))
+        .file(&format!("{name}/flow.eval.yaml"), eval)
+}
+
 fn eval(folder: &Folder, flags: &[&str], exit: i32) -> Value {
     folder.leat(&[&["eval", "--json"], flags].concat()).exits(exit).json()
 }
@@ -180,4 +191,14 @@ fn the_example_runs() {
         [0, 0, 0]
     );
     assert_eq!(variant["scores"]["intent"]["mean"], 0.2);
+}
+
+#[test]
+fn evals_of_one_name_in_two_projects_have_a_table_each() {
+    let folder = with_project(Folder::new(), "a", "yes", "right: row.expected in answer, short: answer | length < 9");
+    let folder = with_project(folder, "b", "yes", "right: row.expected in answer");
+    let shown = folder.leat(&["eval", "a", "b"]).exits(0).stdout;
+    let (first, second) = shown.split_once("b/flow.eval.yaml").expect(&shown);
+    assert_has(first, &["a/flow.eval.yaml", "right", "short"]);
+    assert!(second.contains("right") && !second.contains("short"), "{shown}");
 }

@@ -126,3 +126,21 @@ fn a_filter_of_text_takes_null_for_no_text() {
 answer: \"[{{ inputs.s | trim }}{{ inputs.s | upper }}{{ inputs.s | string }}{{ inputs.s | replace('a', 'b') }}] {{ inputs.s in 'None' }}\"";
     assert_eq!(Folder::with_flow(flow).run(json!({}))["answer"], "[] false");
 }
+
+#[test]
+fn a_panic_in_the_template_engine_fails_only_its_step() {
+    // The second spends enough fuel to start again on a thread of its own.
+    for before in ["", "{% for i in range(20000) %}{% endfor %}"] {
+        let text = format!("{before}{}", "{% for i in [1] %}{{ loop.cycle() }}{% endfor %}");
+        let flow = |more| {
+            format!(
+                "steps: [{{id: a, type: template-transform, template: '{text}'{more}}}]\nanswer: went on {{{{ a.output }}}}"
+            )
+        };
+        let failed = Folder::with_flow(&flow("")).leat(&["run", "flow.yaml", "--query", "hi"]).exits(1);
+        assert_has(&failed.stderr, &["the template engine cannot run this template"]);
+        assert!(!failed.stderr.contains("panicked"), "{}", failed.stderr);
+        let folder = Folder::with_flow(&flow(", on_error: continue"));
+        assert_has(&folder.leat(&["run", "flow.yaml", "--query", "hi"]).exits(0).stdout, &["went on"]);
+    }
+}

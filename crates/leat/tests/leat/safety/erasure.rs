@@ -60,6 +60,16 @@ fn a_deleted_user_leaves_nothing_and_takes_nothing_of_anothers() {
 }
 
 #[test]
+fn a_misspelt_parameter_deletes_no_user() {
+    let served = Folder::with_flow(NOTES).serve();
+    talk(&served.app("flow"), "ann", "quokka", "a note");
+    let refusal = served.admin().send("DELETE", "/api/users/ann?ap=x", "").is(400);
+    assert!(refusal.to_string().contains("`ap`"), "{refusal}");
+    let deleted = served.admin().send("DELETE", "/api/users/ann", "").ok();
+    assert_eq!(deleted, json!({"deleted": {"runs": 1, "conversations": 1, "uploads": 1}}));
+}
+
+#[test]
 fn a_deleted_run_takes_its_turn_its_upload_and_a_conversation_that_is_then_empty() {
     let served = Folder::with_flow(NOTES).on_sqlite().serve();
     let app = served.app("flow");

@@ -1,73 +1,16 @@
-//! `leat plan`.
+//! How a plan, and the result of running one, are printed.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use leat_core::{Value, print};
-use leat_plan::{Plan, Task, Verify};
-use leat_plan_run::{PlanFolder, PlanOptions, PlanResult};
+use leat_plan::{Plan, Task};
+use leat_plan_run::PlanResult;
 use leat_project::Problem;
-use leat_runtime::{Overrides, Runtime, StepStatus};
+use leat_runtime::StepStatus;
 use serde_json::json;
 
-use crate::args::{PlanCommand, VerifyArg};
-use crate::output::{self, BOLD, DIM, Exit, Output, printable};
-use crate::progress::Terminal;
-use crate::signals::Stop;
-use crate::{check, report};
-
-pub async fn plan(command: PlanCommand, output: Output) -> Result<Exit, Problem> {
-    let model = match &command {
-        PlanCommand::Run { model, .. } | PlanCommand::New { model, .. } => model.model.clone(),
-        _ => None,
-    };
-    let runtime = Runtime::open(Path::new("."), Overrides { model, ..Overrides::default() })?;
-    let read = |folder: &Path, strict| PlanFolder::read(folder, &runtime.project.settings.limits, strict);
-    match command {
-        PlanCommand::Check { folder, strict } => {
-            return Ok(check::verdict(&read(&folder, strict).files, false, output));
-        }
-        PlanCommand::Show { folder } => show(read(&folder, false).validated()?, None, output),
-        PlanCommand::Migrate { folder } => {
-            let original = read(&folder, false).migrate()?;
-            output.result(&json!({ "migrated": original.is_some(), "original": original }), || match &original {
-                Some(path) => output::line(format_args!("Migrated. The original is kept as {}.", path.display())),
-                None => output::line("The plan is in the new format already."),
-            });
-        }
-        PlanCommand::New { goal, out, .. } => {
-            let folder = out.unwrap_or_else(|| folder_for(&goal));
-            let mut terminal = Terminal::new(false);
-            let plan = leat_plan_run::new_plan(&runtime, &goal, &folder, &mut terminal, &Stop::on_signal()).await;
-            terminal.finish();
-            show(&plan?, Some(&folder), output);
-        }
-        PlanCommand::Run { folder, executor, jobs, verify, .. } => {
-            let tasks = read(&folder, false).plan.into_iter().flat_map(|plan| plan.tasks);
-            tasks.filter_map(|task| task.status_warning()).for_each(|warning| output::warning(&warning));
-            let verify = verify
-                .map_or(Verify::Nothing, |it| if matches!(it, VerifyArg::All) { Verify::All } else { Verify::Tests });
-            let options = PlanOptions { executor, jobs: jobs.into(), verify };
-            let mut terminal = Terminal::new(false);
-            let result = leat_plan_run::run_plan(&runtime, &folder, options, &mut terminal, &Stop::on_signal()).await;
-            terminal.finish();
-            let result = result?;
-            output.result(&result, || show_result(&result));
-            return Ok(result.status.into());
-        }
-    }
-    Ok(Exit::Done)
-}
-
-/// A new folder, named after the goal's first words.
-fn folder_for(goal: &str) -> PathBuf {
-    let words: Vec<_> = goal.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).take(6).collect();
-    let name: String =
-        if words.is_empty() { "plan".into() } else { words.join("-").to_lowercase().chars().take(50).collect() };
-    let mut names = std::iter::once(name.clone())
-        .chain((2..).map(|number| format!("{name}-{number}")))
-        .map(|name| Path::new("plans").join(name));
-    names.find(|folder| !folder.exists()).unwrap_or_default()
-}
+use crate::output::{self, BOLD, DIM, Output, printable};
+use crate::report;
 
 fn task_line(id: &str, title: &str, status: &str) -> String {
     let mark = report::mark(match status {
@@ -80,7 +23,7 @@ fn task_line(id: &str, title: &str, status: &str) -> String {
 }
 
 /// `saved` is the folder of a plan that is new.
-fn show(plan: &Plan, saved: Option<&Path>, output: Output) {
+pub fn plan(plan: &Plan, saved: Option<&Path>, output: Output) {
     let ids = |tasks: &[&Task]| tasks.iter().map(|task| task.id.clone()).collect::<Vec<_>>();
     let waves = plan.waves();
     let path = ids(&plan.critical_path());
@@ -152,7 +95,7 @@ fn show(plan: &Plan, saved: Option<&Path>, output: Output) {
     });
 }
 
-fn show_result(result: &PlanResult) {
+pub fn result(result: &PlanResult) {
     for task in &result.tasks {
         output::line(task_line(&task.id, &task.title, &task.status));
         task.error

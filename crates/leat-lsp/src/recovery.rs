@@ -18,7 +18,7 @@ pub struct Draft {
 }
 
 /// Blanks the lines that do not parse. Every other keeps its offsets.
-pub fn leniently(text: &str) -> Option<(String, Yaml)> {
+pub fn parse_leniently(text: &str) -> Option<(String, Yaml)> {
     let mut text = text.to_owned();
     for _ in 0..=MOST_BLANKED_LINES {
         let mut faults = Vec::new();
@@ -33,16 +33,16 @@ pub fn leniently(text: &str) -> Option<(String, Yaml)> {
 }
 
 /// `typed` is on one line, and gives way to the mark.
-pub fn around(text: &str, typed: Span) -> Option<Draft> {
+pub fn draft_at(text: &str, typed: Span) -> Option<Draft> {
     let line = line_at(text, typed.start);
     let before = &text[..typed.start];
     let rest_of_line = &text[typed.end..line.end];
     let closers = closers(&before[line.start..]);
     let endings = [rest_of_line.to_owned(), format!(": x{rest_of_line}"), closers.clone(), format!(": x{closers}")];
-    // Nothing below the cursor can be read from it, so that is the first to go.
+    // If that does not parse, drop the text below the cursor, which no reference here can read.
     let tries = [&text[line.end..], ""].into_iter().flat_map(|below| endings.iter().map(move |ending| (ending, below)));
     let draft = |above: &str, (ending, below)| {
-        let (text, yaml) = leniently(&format!("{above}{}{MARK}{ending}{below}", &before[line.start..]))?;
+        let (text, yaml) = parse_leniently(&format!("{above}{}{MARK}{ending}{below}", &before[line.start..]))?;
         let place = Place::at(&yaml, typed.start).filter(|_| text[typed.start..].starts_with(MARK))?;
         Some(Draft { text, place })
     };
@@ -51,7 +51,7 @@ pub fn around(text: &str, typed: Span) -> Option<Draft> {
     tries.clone().find_map(|it| draft(above, it)).or_else(|| tries.clone().find_map(|it| draft(&closed(), it)))
 }
 
-/// The parser finds fault with a later line than one that leaves a bracket or a quote open.
+/// Blanks a line that leaves a bracket or a quote open, since the parser would blame a later line.
 fn without_what_is_left_open(line: &str) -> String {
     if closers(line).is_empty() { line.into() } else { format!("{:>1$}", '\n', line.len()) }
 }

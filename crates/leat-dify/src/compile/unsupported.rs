@@ -1,4 +1,4 @@
-//! The parts of the flow language that the compiler does not write for Dify.
+//! Refuses the parts of the flow language that cannot be compiled for Dify.
 
 use leat_core::expr::{Root, View};
 use leat_core::step::{Reading, Step};
@@ -9,17 +9,17 @@ use super::Compiler;
 const HINT: &str = "take it out, and set it up in Dify's editor afterwards";
 
 impl Compiler<'_> {
-    pub(super) fn refuse_the_unwritten(&mut self) {
+    pub(super) fn refuse_unsupported(&mut self) {
         let graph = self.graph;
         let moderation = (!graph.moderation.keywords.is_empty()).then_some((Span::default(), "`moderation`"));
         let suggestions = graph.suggesting.as_ref().map(|it| (graph[graph[it.block].nodes[0]].span, "`auto_suggest`"));
-        let in_steps = graph.nodes.iter().filter_map(|node| Some((node.span, self.unwritten(node)?)));
+        let in_steps = graph.nodes.iter().filter_map(|node| Some((node.span, self.unsupported(node)?)));
         for (span, what) in Vec::from_iter(moderation.into_iter().chain(suggestions).chain(in_steps)) {
             self.refuse(span, format!("{what} cannot be compiled for Dify"), HINT);
         }
     }
 
-    fn unwritten(&self, node: &Node) -> Option<&'static str> {
+    fn unsupported(&self, node: &Node) -> Option<&'static str> {
         let is_fork = |root| matches!(root, Root::Step(id) if matches!(self.graph[id].step, Step::Branch(_)));
         Some(match &node.step {
             _ if node.refs().iter().any(|it| is_fork(it.root)) => "a reference to `case`",
