@@ -99,6 +99,7 @@ impl Models {
     }
 
     async fn exchange(&self, target: &Target, call: &Call<'_>, on_text: impl FnMut(&str)) -> Result<ModelReply, Error> {
+        self.routes.prepare_cost(&target.name);
         let protocol = call.protocol;
         let response =
             self.post(target, protocol, &target.url(&protocol.path(&call.model)), protocol.body(call)).await?;

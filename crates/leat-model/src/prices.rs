@@ -1,5 +1,8 @@
 //! What a call costs: by the project's own prices, or else by the table of the `genai-prices` project.
 
+use std::sync::Once;
+use std::thread;
+
 use genai_prices::{PriceRequest, UsageKey};
 use leat_core::effect::{ModelName, Usage};
 use leat_settings::Price;
@@ -50,6 +53,14 @@ impl Routes {
         all
     }
 
+    /// The table takes some 40 ms to decode, so that is done while the first model that needs it is answering.
+    pub(crate) fn prepare_cost(&self, model: &ModelName) {
+        static DECODING: Once = Once::new();
+        if !DECODING.is_completed() && self.own_price(model).is_none() && table_id(&model.provider).is_some() {
+            DECODING.call_once(|| drop(thread::Builder::new().spawn(genai_prices::Calculator::bundled)));
+        }
+    }
+
     /// `answered_as` is the model's name in its reply, which says what an alias or a deployment stands for.
     pub(crate) fn cost(&self, model: &ModelName, answered_as: &str, usage: Usage, cache_writes: u64) -> Option<f64> {
         if self.own_price(model).is_some() {
@@ -84,9 +95,13 @@ fn billed_output(usage: Usage) -> u64 {
     usage.completion_tokens.max(usage.total_tokens.saturating_sub(usage.prompt_tokens))
 }
 
-fn table_cost(provider: &str, model: &str, usage: Usage, cache_writes: u64) -> Option<f64> {
+fn table_id(provider: &str) -> Option<&'static str> {
     let provider = providers::find(provider)?.names[0];
-    let (_, id) = TABLE_IDS.iter().find(|(name, _)| *name == provider)?;
+    TABLE_IDS.iter().find(|(name, _)| *name == provider).map(|(_, id)| *id)
+}
+
+fn table_cost(provider: &str, model: &str, usage: Usage, cache_writes: u64) -> Option<f64> {
+    let id = table_id(provider)?;
     let counts = [
         (UsageKey::INPUT_TOKENS, usage.prompt_tokens),
         (UsageKey::CACHE_READ_TOKENS, usage.cached_tokens),
