@@ -49,7 +49,7 @@ pub fn rewrite(source: &str, tags: &[Tag], edits: bool) -> Option<String> {
     apply(source, changes)
 }
 
-/// Gives nothing if there are no changes.
+/// Gives nothing if there are no changes, or if they overlap, as they do only in a template that is broken anyway.
 pub fn apply(source: &str, mut changes: Vec<Change>) -> Option<String> {
     if changes.is_empty() {
         return None;
@@ -58,7 +58,7 @@ pub fn apply(source: &str, mut changes: Vec<Change>) -> Option<String> {
     let mut out = String::new();
     let mut copied = 0;
     for (range, text) in changes {
-        out.extend([&source[copied..range.start], &text]);
+        out.extend([source.get(copied..range.start)?, &text]);
         copied = range.end;
     }
     Some(out + &source[copied..])

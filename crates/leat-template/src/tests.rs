@@ -197,3 +197,9 @@ fn every_suggestion_exists() {
     assert!(template.syntax_error().is_none());
     assert_eq!(template.unknown_names(), []);
 }
+
+#[test]
+fn a_broken_template_whose_rewrites_overlap_has_a_syntax_error() {
+    let message = failure_of("{% set 'a' % b.c %}").message;
+    assert!(message.starts_with("syntax error"), "{message}");
+}
