@@ -1,4 +1,4 @@
-//! Confinement on macOS: a Seatbelt profile for each child. It is compiled for macOS, but has not been run there.
+//! Confinement on macOS: a Seatbelt profile for each child. It passes `cargo check`, but has never been run.
 
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::io::{Seek, Write};
